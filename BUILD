@@ -1,0 +1,10 @@
+load("//tools:stage.bzl", "stage")
+
+exports_files([".clang-tidy"])
+
+# What `./dev build` puts in build/bin. The programs look for one another in their own folder.
+stage(
+    name = "programs",
+    srcs = [],
+    visibility = ["//visibility:public"],
+)

@@ -1,0 +1,38 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "base",
+    hdrs = [
+        "link.h",
+        "scalar.h",
+        "shape.h",
+        "status_macros.h",
+        "view.h",
+    ],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "host_copy",
+    srcs = ["host_copy.cc"],
+    hdrs = ["host_copy.h"],
+    deps = [":base"],
+)
+
+cc_library(
+    name = "distribution",
+    srcs = ["distribution.cc"],
+    hdrs = ["distribution.h"],
+    deps = [":base"],
+)
+
+cc_library(
+    name = "wire",
+    srcs = ["wire.cc"],
+    hdrs = ["wire.h"],
+    deps = [
+        ":base",
+        ":distribution",
+        "//proto:matrix",
+    ],
+)

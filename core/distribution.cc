@@ -1,0 +1,154 @@
+#include "core/distribution.h"
+
+#include <algorithm>
+
+namespace tilewise {
+namespace {
+
+// Matrices up to this size cost less to copy to every rank than to communicate about.
+constexpr Index kMaxReplicatedElements = 256 * 256;
+
+// How many indices of [0, end) belong to `part`, with no offset.
+Index CountOwned(Index end, Index block, int parts, int part) {
+  const Index cycle = block * parts;
+  return end / cycle * block + std::clamp<Index>(end % cycle - part * block, 0, block);
+}
+
+void Append(std::vector<Run>& runs, Run run) {
+  if (!runs.empty() && runs.back().from + runs.back().length == run.from &&
+      runs.back().to + runs.back().length == run.to) {
+    runs.back().length += run.length;
+  } else {
+    runs.push_back(run);
+  }
+}
+
+}  // namespace
+
+Grid Grid::NearSquare(int ranks) {
+  int rows = 1;
+  for (int divisor = 2; divisor * divisor <= ranks; ++divisor) {
+    if (ranks % divisor == 0) rows = divisor;
+  }
+  return {rows, ranks / rows};
+}
+
+int Axis::parts() const {
+  switch (spread) {
+    case Spread::kNone:
+      return 1;
+    case Spread::kGridRows:
+      return grid.rows;
+    case Spread::kGridCols:
+      return grid.cols;
+    case Spread::kWorld:
+      return grid.ranks();
+  }
+  __builtin_unreachable();
+}
+
+int Axis::PartOf(int rank) const {
+  return spread == Spread::kGridRows ? grid.RowOf(rank) : rank % parts();
+}
+
+Index Axis::LocalBefore(Index index, int part) const {
+  return CountOwned(offset + index, block, parts(), part) -
+         CountOwned(offset, block, parts(), part);
+}
+
+Index Axis::MaxLocalSize() const {
+  // The first block may be cut short, so the part after its owner may hold the most.
+  return std::max(LocalSize(Owner(0)), LocalSize((Owner(0) + 1) % parts()));
+}
+
+Index Axis::GlobalIndex(Index local, int part) const {
+  const Index owned = local + CountOwned(offset, block, parts(), part);
+  return (owned / block * parts() + part) * block + owned % block - offset;
+}
+
+std::vector<Run> Axis::Runs(int part) const { return SharedRuns(Replicated(), 0, *this, part); }
+
+bool Aligned(const Axis& a, const Axis& b) {
+  if (a.size != b.size || a.parts() != b.parts()) return false;
+  if (a.parts() == 1) return true;
+  // With equal part counts, different spreads deal alike only when each part is one rank.
+  return (a.spread == b.spread || a.parts() == a.grid.ranks()) && a.block == b.block &&
+         (a.offset - b.offset) % (a.block * a.parts()) == 0;
+}
+
+std::vector<Run> SharedRuns(const Axis& from, int from_part, const Axis& to, int to_part) {
+  std::vector<Run> runs;
+  // The part's first stretch of indices that ends after `index`, cut to begin no earlier.
+  const auto stretch = [](const Axis& axis, int part, Index index) {
+    if (axis.parts() == 1) return std::pair(index, axis.size);
+    const Index begin = axis.GlobalIndex(axis.LocalBefore(index, part), part);
+    return std::pair(begin, begin + axis.block - (axis.offset + begin) % axis.block);
+  };
+  for (Index index = 0; index < from.size;) {
+    const auto [from_begin, from_end] = stretch(from, from_part, index);
+    const auto [to_begin, to_end] = stretch(to, to_part, index);
+    const Index begin = std::max(from_begin, to_begin);
+    const Index end = std::min({from_end, to_end, from.size});
+    if (begin < end) {
+      Append(runs,
+             {from.LocalBefore(begin, from_part), to.LocalBefore(begin, to_part), end - begin});
+    }
+    index = std::max(begin, end);
+  }
+  return runs;
+}
+
+Index TotalLength(const std::vector<Run>& runs) {
+  Index total = 0;
+  for (const Run& run : runs) total += run.length;
+  return total;
+}
+
+Shape Distribution::LocalShape(int rank) const {
+  return {rows.LocalSize(rows.PartOf(rank)), cols.LocalSize(cols.PartOf(rank))};
+}
+
+Rect Distribution::LocalRect(Rect rect, int rank) const {
+  const Shape shape = Sub(rect).LocalShape(rank);
+  return {rows.LocalBefore(rect.row, rows.PartOf(rank)),
+          cols.LocalBefore(rect.col, cols.PartOf(rank)), shape.rows, shape.cols};
+}
+
+int Distribution::CopyOf(int rank) const {
+  const auto uses = [&](Spread spread) { return rows.spread == spread || cols.spread == spread; };
+  if (copies() == 1) return 0;
+  if (uses(Spread::kGridRows)) return grid().ColOf(rank);
+  if (uses(Spread::kGridCols)) return grid().RowOf(rank);
+  return rank;
+}
+
+bool Aligned(const Distribution& a, const Distribution& b) {
+  return Aligned(a.rows, b.rows) && Aligned(a.cols, b.cols);
+}
+
+Layout PoolShape::ChooseLayout(Shape shape) const {
+  if (shape.elements() <= kMaxReplicatedElements) return Layout::kReplicated;
+  const Index aspect = std::max(8, 2 * grid.ranks());
+  if (shape.rows / aspect >= shape.cols) return Layout::kTall;
+  if (shape.cols / aspect >= shape.rows) return Layout::kWide;
+  return Layout::kGrid;
+}
+
+Distribution PoolShape::Distribute(Shape shape, Layout layout) const {
+  const auto over = [&](Spread rows, Spread cols) {
+    return Distribution{{shape.rows, block, rows, grid}, {shape.cols, block, cols, grid}};
+  };
+  switch (layout) {
+    case Layout::kGrid:
+      return over(Spread::kGridRows, Spread::kGridCols);
+    case Layout::kTall:
+      return over(Spread::kWorld, Spread::kNone);
+    case Layout::kWide:
+      return over(Spread::kNone, Spread::kWorld);
+    case Layout::kReplicated:
+      return over(Spread::kNone, Spread::kNone);
+  }
+  __builtin_unreachable();
+}
+
+}  // namespace tilewise

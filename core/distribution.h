@@ -1,0 +1,127 @@
+// Block-cyclic distributions: which rank owns an element, and where that rank keeps it.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/scalar.h"
+#include "core/shape.h"
+
+namespace tilewise {
+
+// P×Q ranks, numbered along the rows.
+struct Grid {
+  int rows = 1;
+  int cols = 1;
+
+  static Grid NearSquare(int ranks);  // rows ≤ cols
+  int ranks() const { return rows * cols; }
+  int RowOf(int rank) const { return rank / cols; }
+  int ColOf(int rank) const { return rank % cols; }
+  friend bool operator==(const Grid&, const Grid&) = default;
+};
+
+// The set of ranks over which the indices of one axis are dealt.
+enum class Spread {
+  kNone,      // every rank has every index
+  kGridRows,  // the P rows of the grid
+  kGridCols,  // the Q columns of the grid
+  kWorld,     // all ranks
+};
+
+// `length` consecutive indices that start at `from` on one side of a copy and at `to` on the other.
+struct Run {
+  Index from = 0;
+  Index to = 0;
+  Index length = 0;
+
+  friend bool operator==(const Run&, const Run&) = default;
+};
+
+// The indices [0, size), dealt in blocks to `parts()` parts. Index i belongs to part
+// ⌊(offset + i) / block⌋ mod parts; `offset` lets a window keep its parent's owners.
+struct Axis {
+  Index size = 0;
+  Index block = 1;
+  Spread spread = Spread::kNone;
+  Grid grid;
+  Index offset = 0;
+
+  int parts() const;
+  // The part that `rank` holds.
+  int PartOf(int rank) const;
+  int Owner(Index index) const { return static_cast<int>((offset + index) / block % parts()); }
+  // How many of `part`'s indices are below `index`. For one that it owns, that is the local index.
+  Index LocalBefore(Index index, int part) const;
+  Index LocalSize(int part) const { return LocalBefore(size, part); }
+  Index MaxLocalSize() const;
+  Index GlobalIndex(Index local, int part) const;
+  Axis Sub(Index first, Index count) const { return {count, block, spread, grid, offset + first}; }
+  // The same indices, held whole by every rank.
+  Axis Replicated() const { return {size, block, Spread::kNone, grid, 0}; }
+  // `part`'s indices, from global to local.
+  std::vector<Run> Runs(int part) const;
+};
+
+// Whether every rank holds the same indices of both axes.
+bool Aligned(const Axis& a, const Axis& b);
+
+// The indices that both parts own, from `from`'s local numbering to `to`'s, in ascending order.
+std::vector<Run> SharedRuns(const Axis& from, int from_part, const Axis& to, int to_part);
+
+Index TotalLength(const std::vector<Run>& runs);
+
+// Each rank keeps the rows and columns that it owns as one column-major matrix.
+struct Distribution {
+  Axis rows;
+  Axis cols;
+
+  const Grid& grid() const { return rows.grid; }
+  Shape shape() const { return {rows.size, cols.size}; }
+  Shape LocalShape(int rank) const;
+  Shape MaxLocalShape() const { return {rows.MaxLocalSize(), cols.MaxLocalSize()}; }
+  // What `rank` owns of a rectangle is always one rectangle of its local matrix.
+  Rect LocalRect(Rect rect, int rank) const;
+  Distribution Sub(Rect rect) const {
+    return {rows.Sub(rect.row, rect.rows), cols.Sub(rect.col, rect.cols)};
+  }
+  Distribution Transposed() const { return {cols, rows}; }
+  // The distribution of op(A), if no element moves.
+  Distribution After(Op op) const { return op == Op::kNone ? *this : Transposed(); }
+  // How many ranks hold each element.
+  int copies() const { return grid().ranks() / (rows.parts() * cols.parts()); }
+  // Numbers the ranks that hold the same elements, from 0 to copies() − 1.
+  int CopyOf(int rank) const;
+};
+
+bool Aligned(const Distribution& a, const Distribution& b);
+
+enum class Layout { kGrid, kTall, kWide, kReplicated };
+
+struct MatrixSpec {
+  ScalarType type = ScalarType::kFloat64;
+  Shape shape;
+  Layout layout = Layout::kGrid;
+
+  friend bool operator==(const MatrixSpec&, const MatrixSpec&) = default;
+};
+
+// All that plans and distributions need to know of a pool.
+struct PoolShape {
+  Grid grid;
+  Index block = 256;
+  bool gpu = false;
+
+  static Index DefaultBlock(bool gpu) { return gpu ? 1024 : 256; }
+  Layout ChooseLayout(Shape shape) const;
+  Distribution Distribute(Shape shape, Layout layout) const;
+  Distribution Distribute(const MatrixSpec& spec) const {
+    return Distribute(spec.shape, spec.layout);
+  }
+  // The size of the largest shard.
+  int64_t BytesPerRank(const MatrixSpec& spec) const {
+    return Distribute(spec).MaxLocalShape().elements() * SizeOf(spec.type);
+  }
+};
+
+}  // namespace tilewise

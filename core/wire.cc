@@ -1,0 +1,117 @@
+#include "core/wire.h"
+
+#include "absl/crc/crc32c.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "core/status_macros.h"
+
+namespace tilewise {
+namespace {
+
+// The messages list each enum's values in core's order, after UNSPECIFIED.
+template <typename To, typename From>
+To Shift(From value, int by) {
+  return static_cast<To>(static_cast<int>(value) + by);
+}
+
+absl::Status Unknown(std::string_view what, int value) {
+  return absl::InvalidArgumentError(absl::StrCat(value, " is not a known ", what));
+}
+
+}  // namespace
+
+absl::Status CheckShape(ScalarType type, Shape shape) {
+  if (shape.rows < 0 || shape.cols < 0) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the size ", ToString(shape), " is negative; sizes must be 0 or more"));
+  }
+  if (shape.rows > kMaxExtent || shape.cols > kMaxExtent ||
+      (shape.rows > 0 && shape.cols > kMaxMatrixBytes / SizeOf(type) / shape.rows)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the size of a ", ToString(shape), " ", Name(type),
+                     " matrix overflows; the limits are 2^48 rows or columns and 2^56 bytes"));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ScalarType> FromProto(v1::ElementType type) {
+  if (type == v1::ELEMENT_TYPE_UNSPECIFIED) {
+    return absl::InvalidArgumentError(
+        "the element type is missing; give float32, float64, complex64 or complex128");
+  }
+  if (!v1::ElementType_IsValid(type)) return Unknown("element type", type);
+  return Shift<ScalarType>(type, -1);
+}
+
+absl::StatusOr<Order> FromProto(v1::ElementOrder order) {
+  if (!v1::ElementOrder_IsValid(order)) return Unknown("element order", order);
+  return order == v1::ELEMENT_ORDER_COLUMN_MAJOR ? Order::kColumnMajor : Order::kRowMajor;
+}
+
+Rect FromProto(const v1::Rect& rect) { return {rect.row(), rect.col(), rect.rows(), rect.cols()}; }
+
+absl::StatusOr<Layout> FromProto(v1::Layout layout, Shape shape, const PoolShape& pool) {
+  if (!v1::Layout_IsValid(layout)) return Unknown("layout", layout);
+  return layout == v1::LAYOUT_UNSPECIFIED ? pool.ChooseLayout(shape) : Shift<Layout>(layout, -1);
+}
+
+absl::StatusOr<MatrixSpec> FromProto(const v1::MatrixSpec& spec, const PoolShape& pool) {
+  const Shape shape{spec.rows(), spec.cols()};
+  ASSIGN_OR_RETURN(const ScalarType type, FromProto(spec.type()));
+  RETURN_IF_ERROR(CheckShape(type, shape));
+  ASSIGN_OR_RETURN(const Layout layout, FromProto(spec.layout(), shape, pool));
+  return MatrixSpec{type, shape, layout};
+}
+
+v1::ElementType ToProto(ScalarType type) { return Shift<v1::ElementType>(type, 1); }
+
+v1::ElementOrder ToProto(Order order) {
+  return order == Order::kColumnMajor ? v1::ELEMENT_ORDER_COLUMN_MAJOR
+                                      : v1::ELEMENT_ORDER_ROW_MAJOR;
+}
+
+v1::Layout ToProto(Layout layout) { return Shift<v1::Layout>(layout, 1); }
+
+v1::Rect ToProto(Rect rect) {
+  v1::Rect message;
+  message.set_row(rect.row);
+  message.set_col(rect.col);
+  message.set_rows(rect.rows);
+  message.set_cols(rect.cols);
+  return message;
+}
+
+v1::MatrixSpec ToProto(const MatrixSpec& spec) {
+  v1::MatrixSpec message;
+  message.set_type(ToProto(spec.type));
+  message.set_rows(spec.shape.rows);
+  message.set_cols(spec.shape.cols);
+  message.set_layout(ToProto(spec.layout));
+  return message;
+}
+
+uint32_t Crc32c(std::string_view data) { return static_cast<uint32_t>(absl::ComputeCrc32c(data)); }
+
+absl::Status CheckTile(const v1::Tile& tile, ScalarType type, Shape matrix) {
+  const Rect rect = FromProto(tile.rect());
+  if (!Contains(matrix, rect)) {
+    return absl::OutOfRangeError(absl::StrCat("the tile ", ToString(rect), " lies outside the ",
+                                              ToString(matrix), " matrix"));
+  }
+  RETURN_IF_ERROR(FromProto(tile.order()).status());
+  const int64_t bytes = rect.shape().elements() * SizeOf(type);
+  if (std::ssize(tile.data()) != bytes) {
+    return absl::InvalidArgumentError(absl::StrCat("the ", Name(type), " tile ", ToString(rect),
+                                                   " needs ", bytes, " bytes but has ",
+                                                   tile.data().size()));
+  }
+  if (!tile.has_crc32c()) return absl::OkStatus();
+  if (const uint32_t actual = Crc32c(tile.data()); actual != tile.crc32c()) {
+    return absl::DataLossError(absl::StrFormat(
+        "the tile %s fails its checksum: its CRC32C is %08x but it claims %08x; send it again",
+        ToString(rect), actual, tile.crc32c()));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tilewise

@@ -1,0 +1,56 @@
+load("//tools:proto.bzl", "cc_messages", "cc_services", "python_messages")
+load("//tools:stage.bzl", "stage")
+
+package(default_visibility = ["//visibility:public"])
+
+PUBLIC = glob(["tilewise/v1/*.proto"])
+
+# Matrices and tiles alone, so that their users do not rebuild when an operation is added.
+MATRIX = ["tilewise/v1/matrix.proto"]
+
+LINK = ["tilewise/internal/link.proto"]
+
+exports_files(PUBLIC)
+
+cc_messages(
+    name = "matrix",
+    srcs = MATRIX,
+)
+
+cc_messages(
+    name = "v1",
+    srcs = [file for file in PUBLIC if file not in MATRIX],
+    imports = MATRIX,
+    deps = [":matrix"],
+)
+
+cc_services(
+    name = "v1_grpc",
+    srcs = ["tilewise/v1/service.proto"],
+    imports = [file for file in PUBLIC if not file.endswith("/service.proto")],
+    deps = [":v1"],
+)
+
+cc_messages(
+    name = "link",
+    srcs = LINK,
+    imports = PUBLIC,
+    deps = [":v1"],
+)
+
+cc_services(
+    name = "link_grpc",
+    srcs = LINK,
+    imports = PUBLIC,
+    deps = [":link"],
+)
+
+python_messages(
+    name = "python_source",
+    srcs = PUBLIC,
+)
+
+stage(
+    name = "python",
+    srcs = [":python_source"],
+)

@@ -1,0 +1,3 @@
+"""See java/repositories.bzl."""
+
+JDK_BUILD_TEMPLATE = ""

@@ -1,0 +1,85 @@
+"""Makes the conda environment and the CUDA toolkit visible to Bazel."""
+
+# Target name -> pkg-config packages. Conda's compiler finds the headers by itself.
+_PACKAGES = {
+    "absl": [
+        "absl_cord",
+        "absl_crc32c",
+        "absl_log",
+        "absl_log_globals",
+        "absl_log_initialize",
+        "absl_check",
+        "absl_flat_hash_map",
+        "absl_flat_hash_set",
+        "absl_random_random",
+        "absl_status",
+        "absl_statusor",
+        "absl_str_format",
+        "absl_strings",
+        "absl_synchronization",
+        "absl_time",
+    ],
+    "grpc": ["grpc++", "protobuf"],
+    "gtest": ["gmock", "gtest"],
+    "gtest_main": ["gtest_main", "gmock", "gtest"],
+    "mpi": ["ompi-c"],
+    "openblas": ["openblas"],
+    "protobuf": ["protobuf"],
+    "zlib": ["zlib"],
+}
+
+# Libraries without a usable pkg-config file. Header-only ones link nothing.
+_LIBRARIES = {
+    "cli11": [],
+    "fast_float": [],
+    "grpc_reflection": ["-Wl,--push-state,--no-as-needed", "-lgrpc++_reflection", "-Wl,--pop-state"],
+    "json": [],
+    "scalapack": ["-lscalapack"],
+}
+
+def _conda_repository(ctx):
+    prefix = ctx.getenv("TILEWISE_PREFIX") or fail("run Bazel as `./dev bazel ...`")
+    ctx.watch(prefix + "/environment.yml")
+    libraries = dict(_LIBRARIES)
+    for name, packages in _PACKAGES.items():
+        found = ctx.execute(
+            [prefix + "/bin/pkg-config", "--libs-only-l"] + packages,
+            environment = {"PKG_CONFIG_PATH": prefix + "/lib/pkgconfig"},
+        )
+        if found.return_code:
+            fail(found.stderr)
+        libraries[name] = [flag for flag in found.stdout.strip().split(" ") if flag] + ["-pthread"]
+    ctx.file("BUILD", "\n".join([
+        'cc_library(name = "%s", linkopts = %r, visibility = ["//visibility:public"])' % entry
+        for entry in libraries.items()
+    ]))
+    ctx.file("defs.bzl", "PREFIX = %r\n" % prefix)
+
+conda_repository = repository_rule(implementation = _conda_repository, local = True)
+
+_CUDA_BUILD = """
+package(default_visibility = ["//visibility:public"])
+
+cc_library(name = "headers", hdrs = glob(["include/**"]), includes = ["include", "include/cccl"])
+
+[
+    cc_library(name = name, linkopts = ["-L{home}/lib64"] + flags, deps = [":headers"])
+    for name, flags in {{
+        "cublas": ["-lcublas", "-lcublasLt"],
+        "cusolver": ["-lcusolver"],
+        "nccl": ["-lnccl"],
+        "runtime": ["-lcudart_static", "-ldl", "-lrt"],
+    }}.items()
+]
+"""
+
+def _cuda_repository(ctx):
+    home = ctx.getenv("CUDA_HOME", "")
+    needed = ["/bin/nvcc", "/include/cublas_v2.h", "/include/nccl.h"]
+    found = bool(home) and all([ctx.path(home + path).exists for path in needed])
+    if found:
+        ctx.symlink(home + "/include", "include")
+    ctx.file("BUILD", _CUDA_BUILD.format(home = home))
+    ctx.file("defs.bzl", "HAS_CUDA = %r\nCUDA_HOME = %r\n" % (found, home))
+
+cuda_repository = repository_rule(implementation = _cuda_repository, local = True)
