@@ -36,3 +36,13 @@ cc_library(
         "//proto:matrix",
     ],
 )
+
+cc_library(
+    name = "data_root",
+    srcs = ["data_root.cc"],
+    hdrs = ["data_root.h"],
+    deps = [
+        ":base",
+        "//proto:v1",
+    ],
+)

@@ -1,0 +1,19 @@
+package(default_visibility = [
+    "//bench:__subpackages__",
+    "//client:__subpackages__",
+    "//examples:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "formats",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["matrix_file.h"],
+    ),
+    hdrs = ["matrix_file.h"],
+    deps = ["//core:base"],
+)

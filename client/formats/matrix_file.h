@@ -1,0 +1,91 @@
+// Reads and writes matrix files in bounded memory: .npy, Matrix Market, CSV and TSV.
+//
+// A reader or writer owns its files, and is used by one thread at a time. Errors name the file and,
+// in text, the line and column. A malformed file is INVALID_ARGUMENT.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/scalar.h"
+#include "core/shape.h"
+
+namespace tilewise {
+
+// Settles what a CSV or TSV file leaves open. What is unset is found from the file. Errors call
+// these `--separator`, `--decimal` and `--skip-rows`.
+struct ReadOptions {
+  // Between cells. A space stands for any run of spaces and tabs.
+  std::optional<char> separator;
+  // '.' or ','.
+  std::optional<char> decimal;
+  // The lines above the first row of numbers.
+  std::optional<Index> skip_rows;
+};
+
+struct MatrixFileInfo {
+  ScalarType type = ScalarType::kFloat64;
+  Shape shape;
+  // The file holds a 1-D array, which reads as one column.
+  bool vector = false;
+  // What the user should be told, such as "a.csv: skipped 2 rows above the numbers".
+  std::vector<std::string> notes;
+};
+
+// A rectangle's elements: packed, little-endian, at most 2 MiB and never empty.
+struct MatrixBlock {
+  Rect rect;
+  Order order = Order::kColumnMajor;
+  std::string data;
+};
+
+class MatrixReader {
+ public:
+  virtual ~MatrixReader() = default;
+
+  virtual const MatrixFileInfo& info() const = 0;
+  // The next block, or nothing after the last. Blocks are disjoint, cover the matrix and come in
+  // any order. The file is known to be sound only when this has returned nothing.
+  virtual absl::StatusOr<std::optional<MatrixBlock>> Next() = 0;
+};
+
+// `pattern` is a file, or a glob whose files are stacked by rows in natural order (2 before 10).
+// The first bytes tell the format. Nothing the size of the matrix is allocated, so the caller can
+// refuse a shape before reading on.
+absl::StatusOr<std::unique_ptr<MatrixReader>> OpenMatrixReader(const std::string& pattern,
+                                                               const ReadOptions& options = {});
+
+// Takes a matrix band by band. Destroying it before Commit leaves nothing behind.
+class MatrixWriter {
+ public:
+  virtual ~MatrixWriter() = default;
+
+  // The order of the elements within each band.
+  virtual Order order() const = 0;
+  // Zero for an empty matrix.
+  virtual Index band_count() const = 0;
+  // At most 32 MiB. Safe to call from any thread, so that bands can be fetched ahead.
+  virtual Rect Band(Index index) const = 0;
+  // Takes the packed elements of the first band that has not been written yet.
+  virtual absl::Status Write(std::string_view band) = 0;
+  // After the last band: makes the file appear, replacing any that was there.
+  virtual absl::Status Commit() = 0;
+};
+
+// The name tells the format: .npy, or .mtx, .csv or .tsv with an optional .gz. `vector` writes a
+// single row or column as a 1-D array where the format has those.
+absl::StatusOr<std::unique_ptr<MatrixWriter>> CreateMatrixWriter(const std::string& path,
+                                                                 ScalarType type, Shape shape,
+                                                                 bool vector = false);
+
+// Fails as CreateMatrixWriter would for a bad name or folder, so that no work is spent first.
+absl::Status CheckOutputPath(const std::string& path);
+
+// Writes all that `reader` holds to a new file.
+absl::Status ConvertMatrixFile(MatrixReader& reader, const std::string& path);
+
+}  // namespace tilewise
