@@ -46,3 +46,10 @@ cc_library(
         "//proto:v1",
     ],
 )
+
+cc_library(
+    name = "gemm_strategy",
+    srcs = ["gemm_strategy.cc"],
+    hdrs = ["gemm_strategy.h"],
+    deps = [":distribution"],
+)

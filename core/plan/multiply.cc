@@ -1,0 +1,43 @@
+#include "absl/strings/str_cat.h"
+#include "core/plan/planner.h"
+#include "core/status_macros.h"
+
+namespace tilewise {
+
+absl::Status PlanOperation(const v1::Multiply& multiply, Planner& planner) {
+  ASSIGN_OR_RETURN(const PlannedOperand a, planner.Operand("A", multiply.a()));
+  ASSIGN_OR_RETURN(const PlannedOperand b, planner.OperandOfSameType("B", multiply.b()));
+  if (a.shape().cols != b.shape().rows) {
+    return absl::InvalidArgumentError(absl::StrCat("op(A) is ", ToString(a.shape()),
+                                                   " but op(B) is ", ToString(b.shape()),
+                                                   "; the inner sizes must match"));
+  }
+  RETURN_IF_ERROR(planner.Number("alpha", multiply.alpha(), a.type).status());
+  ASSIGN_OR_RETURN(const Coefficient beta, planner.Number("beta", multiply.beta(), a.type));
+  const Shape shape{a.shape().rows, b.shape().cols};
+  ASSIGN_OR_RETURN(const Distribution output, planner.AddOutput(a.type, shape));
+
+  if (multiply.has_c()) {
+    ASSIGN_OR_RETURN(const PlannedOperand c, planner.OperandOfSameType("C", multiply.c()));
+    if (c.shape() != shape) {
+      return absl::InvalidArgumentError(absl::StrCat("op(A)·op(B) is ", ToString(shape),
+                                                     " but C is ", ToString(c.shape()),
+                                                     "; the sizes must match"));
+    }
+    if (beta != 0.0) planner.AddPhase(a.type, ChooseCopyStrategy(c.distribution, output).cost);
+  } else if (beta != 0.0) {
+    return absl::InvalidArgumentError("beta is not 0 but C is missing; give C or leave beta out");
+  }
+
+  const GemmStrategy strategy =
+      ChooseGemmStrategy(a.distribution, b.distribution, output, planner.pool().gpu);
+  const Distribution* resting[] = {&a.distribution, &b.distribution, &output};
+  planner.SetAlgorithm(Name(strategy.stationary), *resting[static_cast<int>(strategy.stationary)],
+                       strategy.panel_width);
+  planner.AddPhase(a.type, strategy.cost);
+  planner.AddFlops(a.type,
+                   2 * static_cast<double>(shape.elements()) * static_cast<double>(a.shape().cols));
+  return absl::OkStatus();
+}
+
+}  // namespace tilewise

@@ -1,0 +1,67 @@
+#include "core/plan/plan.h"
+
+#include "core/plan/planner.h"
+#include "core/status_macros.h"
+#include "google/protobuf/descriptor.h"
+
+namespace tilewise {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
+
+absl::Status PlanArm(const v1::Step& step, Planner& planner) {
+  switch (step.operation_case()) {
+    case v1::Step::kMultiply:
+      return PlanOperation(step.multiply(), planner);
+    case v1::Step::kCopy:
+      return PlanOperation(step.copy(), planner);
+    case v1::Step::kLoadNpy:
+    case v1::Step::kSaveNpy:
+    case v1::Step::OPERATION_NOT_SET:
+      break;
+  }
+  return absl::InvalidArgumentError("the step has no operation that this service knows");
+}
+
+void CollectOperands(Message& message, std::vector<v1::Operand*>& operands) {
+  if (auto* operand = google::protobuf::DynamicCastMessage<v1::Operand>(&message)) {
+    operands.push_back(operand);
+    return;
+  }
+  const auto& reflection = *message.GetReflection();
+  std::vector<const FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  for (const FieldDescriptor* field : fields) {
+    if (field->message_type() == nullptr) continue;
+    if (!field->is_repeated()) {
+      CollectOperands(*reflection.MutableMessage(&message, field), operands);
+      continue;
+    }
+    for (int i = 0; i < reflection.FieldSize(message, field); ++i) {
+      CollectOperands(*reflection.MutableRepeatedMessage(&message, field, i), operands);
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<v1::StepPlan> PlanStep(const v1::Step& step, const PoolShape& pool,
+                                      OperandLookup lookup) {
+  Planner planner(step, pool, lookup);
+  RETURN_IF_ERROR(PlanArm(step, planner));
+  return std::move(planner).Finish();
+}
+
+std::string_view OperationName(const v1::Step& step) {
+  const FieldDescriptor* field = v1::Step::descriptor()->FindFieldByNumber(step.operation_case());
+  return field == nullptr ? "empty" : field->name();
+}
+
+std::vector<v1::Operand*> MutableOperands(v1::Step& step) {
+  std::vector<v1::Operand*> operands;
+  CollectOperands(step, operands);
+  return operands;
+}
+
+}  // namespace tilewise

@@ -1,0 +1,76 @@
+// What the plan of each operation is written against.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "core/gemm_strategy.h"
+#include "core/plan/plan.h"
+
+namespace tilewise {
+
+Op FromProto(v1::Op op);
+Coefficient FromProto(const v1::Number& number);
+
+// An operand after its window and op.
+struct PlannedOperand {
+  ScalarType type;
+  Distribution distribution;
+
+  Shape shape() const { return distribution.shape(); }
+};
+
+// Checks one step's parts and collects its plan.
+class Planner {
+ public:
+  Planner(const v1::Step& step, const PoolShape& pool, OperandLookup lookup)
+      : step_(step), pool_(pool), lookup_(lookup) {}
+
+  const PoolShape& pool() const { return pool_; }
+
+  // `label` names the operand in errors, as in "A". A missing operand is an error.
+  absl::StatusOr<PlannedOperand> Operand(std::string_view label, const v1::Operand& operand);
+  // Also requires the operand to have the type of the step's first operand.
+  absl::StatusOr<PlannedOperand> OperandOfSameType(std::string_view label,
+                                                   const v1::Operand& operand);
+  // Rejects an imaginary part when `type` is real.
+  absl::StatusOr<Coefficient> Number(std::string_view label, const v1::Number& number,
+                                     ScalarType type) const;
+  // Adds the next output. Its layout is the one the caller forced, else `preferred`, else by shape.
+  absl::StatusOr<Distribution> AddOutput(ScalarType type, Shape shape,
+                                         std::optional<Layout> preferred = std::nullopt);
+
+  // `resting` is the matrix whose distribution decides where the work is done.
+  void SetAlgorithm(std::string_view name, const Distribution& resting, Index panel_width);
+  // `flops` counts a multiply-add as 2; it is quadrupled for complex types.
+  void AddFlops(ScalarType type, double flops);
+  // For phases that follow one another: traffic adds up, and the largest workspace counts.
+  void AddPhase(ScalarType type, Cost cost);
+  // Workspace that is held through all phases, on the device or on the host.
+  void AddHeldBytes(int64_t bytes) { held_bytes_ += bytes; }
+  void AddHostBytes(int64_t bytes) { host_bytes_ += bytes; }
+  // The step needs all ranks even if its operands and outputs are replicated.
+  void RequireAllRanks() { all_replicated_ = false; }
+
+  absl::StatusOr<v1::StepPlan> Finish() &&;
+
+ private:
+  const v1::Step& step_;
+  const PoolShape& pool_;
+  OperandLookup lookup_;
+  v1::StepPlan plan_;
+  std::optional<std::pair<std::string, ScalarType>> first_operand_;
+  int64_t phase_bytes_ = 0;
+  int64_t held_bytes_ = 0;
+  int64_t host_bytes_ = 0;
+  bool all_replicated_ = true;
+};
+
+// One for each operation, each in its own file.
+absl::Status PlanOperation(const v1::Multiply& multiply, Planner& planner);
+absl::Status PlanOperation(const v1::Copy& copy, Planner& planner);
+
+}  // namespace tilewise
