@@ -5,6 +5,8 @@ exports_files([".clang-tidy"])
 # What `./dev build` puts in build/bin. The programs look for one another in their own folder.
 stage(
     name = "programs",
-    srcs = [],
+    srcs = [
+        "//worker/runtime:tilewise-rank",
+    ],
     visibility = ["//visibility:public"],
 )

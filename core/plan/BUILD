@@ -8,4 +8,5 @@ cc_library(
         "//core:wire",
         "//proto:v1",
     ],
+    alwayslink = True,
 )

@@ -4,8 +4,9 @@
 #include "core/wire.h"
 
 namespace tilewise {
+namespace {
 
-absl::Status PlanOperation(const v1::Copy& copy, Planner& planner) {
+absl::Status Plan(const v1::Copy& copy, Planner& planner) {
   ASSIGN_OR_RETURN(const PlannedOperand a, planner.Operand("A", copy.a()));
   ScalarType type = a.type;
   if (copy.type() != v1::ELEMENT_TYPE_UNSPECIFIED) {
@@ -26,4 +27,7 @@ absl::Status PlanOperation(const v1::Copy& copy, Planner& planner) {
   return absl::OkStatus();
 }
 
+const bool kRegistered = OperationTable<Planner>::Add(Plan);
+
+}  // namespace
 }  // namespace tilewise

@@ -3,8 +3,9 @@
 #include "core/status_macros.h"
 
 namespace tilewise {
+namespace {
 
-absl::Status PlanOperation(const v1::Multiply& multiply, Planner& planner) {
+absl::Status Plan(const v1::Multiply& multiply, Planner& planner) {
   ASSIGN_OR_RETURN(const PlannedOperand a, planner.Operand("A", multiply.a()));
   ASSIGN_OR_RETURN(const PlannedOperand b, planner.OperandOfSameType("B", multiply.b()));
   if (a.shape().cols != b.shape().rows) {
@@ -40,4 +41,7 @@ absl::Status PlanOperation(const v1::Multiply& multiply, Planner& planner) {
   return absl::OkStatus();
 }
 
+const bool kRegistered = OperationTable<Planner>::Add(Plan);
+
+}  // namespace
 }  // namespace tilewise

@@ -10,20 +10,6 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
-absl::Status PlanArm(const v1::Step& step, Planner& planner) {
-  switch (step.operation_case()) {
-    case v1::Step::kMultiply:
-      return PlanOperation(step.multiply(), planner);
-    case v1::Step::kCopy:
-      return PlanOperation(step.copy(), planner);
-    case v1::Step::kLoadNpy:
-    case v1::Step::kSaveNpy:
-    case v1::Step::OPERATION_NOT_SET:
-      break;
-  }
-  return absl::InvalidArgumentError("the step has no operation that this service knows");
-}
-
 void CollectOperands(Message& message, std::vector<v1::Operand*>& operands) {
   if (auto* operand = google::protobuf::DynamicCastMessage<v1::Operand>(&message)) {
     operands.push_back(operand);
@@ -49,8 +35,13 @@ void CollectOperands(Message& message, std::vector<v1::Operand*>& operands) {
 absl::StatusOr<v1::StepPlan> PlanStep(const v1::Step& step, const PoolShape& pool,
                                       OperandLookup lookup) {
   Planner planner(step, pool, lookup);
-  RETURN_IF_ERROR(PlanArm(step, planner));
+  RETURN_IF_ERROR(OperationTable<Planner>::Call(step, planner));
   return std::move(planner).Finish();
+}
+
+const Message* OperationOf(const v1::Step& step) {
+  const FieldDescriptor* field = v1::Step::descriptor()->FindFieldByNumber(step.operation_case());
+  return field == nullptr ? nullptr : &v1::Step::GetReflection()->GetMessage(step, field);
 }
 
 std::string_view OperationName(const v1::Step& step) {

@@ -1,4 +1,5 @@
-// What the plan of each operation is written against.
+// What the plan of each operation is written against. Each is a file of this folder that adds
+// itself to OperationTable<Planner>.
 #pragma once
 
 #include <optional>
@@ -8,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/gemm_strategy.h"
+#include "core/plan/operation_table.h"
 #include "core/plan/plan.h"
 
 namespace tilewise {
@@ -68,9 +70,5 @@ class Planner {
   int64_t host_bytes_ = 0;
   bool all_replicated_ = true;
 };
-
-// One for each operation, each in its own file.
-absl::Status PlanOperation(const v1::Multiply& multiply, Planner& planner);
-absl::Status PlanOperation(const v1::Copy& copy, Planner& planner);
 
 }  // namespace tilewise

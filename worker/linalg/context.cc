@@ -1,0 +1,101 @@
+#include "worker/linalg/context.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "absl/strings/cord.h"
+#include "core/status_macros.h"
+
+namespace tilewise {
+namespace {
+
+constexpr std::string_view kAgreedPayload = "tilewise/agreed";
+// The host queues no more panels than this ahead of the device, or it could not stop them.
+constexpr size_t kMaxQueuedPanels = 3;
+
+absl::Status Agreed(absl::Status status) {
+  status.SetPayload(kAgreedPayload, absl::Cord());
+  return status;
+}
+
+}  // namespace
+
+Context::Context(Device& device, Communicator& communicator, Index block, StepSignals& signals)
+    : device_(device),
+      communicator_(communicator),
+      pool_{communicator.grid(), block, !device.host_accessible()},
+      signals_(signals),
+      timer_(device) {}
+
+absl::StatusOr<Scratch> Context::Allocate(ScalarType type, Shape shape) {
+  const int64_t bytes = shape.elements() * SizeOf(type);
+  Scratch scratch;
+  ASSIGN_OR_RETURN(scratch.buffer_, device_.Allocate(bytes));
+  scratch.view_.local = scratch.buffer_.view(type, shape);
+  scratch.count_ = {&workspace_, Scratch::Uncount{bytes}};
+  workspace_ += bytes;
+  peak_workspace_ = std::max(peak_workspace_, workspace_);
+  return scratch;
+}
+
+absl::StatusOr<Scratch> Context::Allocate(ScalarType type, const Distribution& distribution) {
+  ASSIGN_OR_RETURN(Scratch scratch, Allocate(type, distribution.LocalShape(rank())));
+  scratch.view_.distribution = distribution;
+  scratch.view_.rank = rank();
+  return scratch;
+}
+
+absl::Status Context::Wait(Request request) {
+  if (communicator_.size() == 1) return request.Wait();
+  return timer_.During(Phase::kCommunication, [&] { return request.Wait(); });
+}
+
+absl::Status Context::MaxOverRanks(std::span<double> values) {
+  return Wait(communicator_.AllReduceHost(values, Reduction::kMax));
+}
+
+absl::Status Context::Agree(const absl::Status& mine) {
+  const double claim = mine.ok() ? 0 : communicator_.size() - rank();
+  double winner = claim;
+  RETURN_IF_ERROR(MaxOverRanks({&winner, 1}));
+  if (winner == 0) return absl::OkStatus();
+
+  // The others contribute zeros, so the maximum is the winner's code followed by its message.
+  constexpr size_t kMaxMessage = 2048;
+  std::vector<double> words(1 + kMaxMessage);
+  if (claim == winner) {
+    words[0] = static_cast<double>(mine.code());
+    std::ranges::transform(mine.message().substr(0, kMaxMessage), words.begin() + 1,
+                           [](char letter) { return static_cast<unsigned char>(letter); });
+  }
+  RETURN_IF_ERROR(MaxOverRanks(words));
+  std::string message;
+  for (size_t i = 1; i < words.size() && words[i] != 0; ++i) {
+    message.push_back(static_cast<char>(static_cast<int>(words[i])));
+  }
+  return Agreed({static_cast<absl::StatusCode>(static_cast<int>(words[0])), message});
+}
+
+absl::Status Context::Checkpoint(double progress) {
+  RETURN_IF_ERROR(stream().status());
+  checkpoints_.push_back(stream().Record());
+  if (checkpoints_.size() > kMaxQueuedPanels) {
+    RETURN_IF_ERROR(checkpoints_.front()->Synchronize());
+    checkpoints_.pop_front();
+  }
+  signals_.progress = progress;
+  if (cancel_request_) {
+    RETURN_IF_ERROR(Wait(*std::exchange(cancel_request_, std::nullopt)));
+    if (cancel_vote_ != 0) return Agreed(absl::CancelledError("the step was cancelled"));
+  }
+  cancel_vote_ = signals_.cancel ? 1 : 0;
+  cancel_request_ = communicator_.AllReduceHost({&cancel_vote_, 1}, Reduction::kMax);
+  return absl::OkStatus();
+}
+
+bool Context::IsAgreed(const absl::Status& status) {
+  return status.GetPayload(kAgreedPayload).has_value();
+}
+
+}  // namespace tilewise

@@ -1,0 +1,91 @@
+// What an algorithm runs with during one step.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "worker/comm/communicator.h"
+#include "worker/device/device.h"
+#include "worker/linalg/matrix.h"
+#include "worker/linalg/phase_timer.h"
+
+namespace tilewise {
+
+// Shared between a running step and the threads that watch it.
+struct StepSignals {
+  std::atomic<bool> cancel = false;
+  std::atomic<double> progress = 0;
+};
+
+// A temporary matrix that counts as workspace. Move-only; it must not outlive its context.
+class Scratch {
+ public:
+  Scratch() = default;
+
+  View local() const { return view_.local; }
+  // Only for one that was allocated with a distribution.
+  const DistView& view() const { return view_; }
+
+ private:
+  friend class Context;
+  struct Uncount {
+    void operator()(int64_t* held) const { *held -= bytes; }
+
+    int64_t bytes;
+  };
+
+  Buffer buffer_;
+  DistView view_;
+  std::unique_ptr<int64_t, Uncount> count_{nullptr, Uncount{0}};
+};
+
+// Every rank has one, and all make the same collective calls in the same order. An algorithm may
+// return an error on some ranks only if the pool cannot go on; any other error passes through
+// Agree() or comes from Checkpoint(). Used by one thread.
+class Context {
+ public:
+  Context(Device& device, Communicator& communicator, Index block, StepSignals& signals);
+
+  Device& device() const { return device_; }
+  Stream& stream() const { return device_.stream(); }
+  Communicator& communicator() const { return communicator_; }
+  int rank() const { return communicator_.rank(); }
+  const PoolShape& pool() const { return pool_; }
+  PhaseTimer& timer() { return timer_; }
+
+  // Packed and uninitialized.
+  absl::StatusOr<Scratch> Allocate(ScalarType type, Shape shape);
+  absl::StatusOr<Scratch> Allocate(ScalarType type, const Distribution& distribution);
+  int64_t peak_workspace_bytes() const { return peak_workspace_; }
+
+  // Waits for communication, and books the time.
+  absl::Status Wait(Request request);
+
+  // Collective. Returns OK if every rank passed OK, and otherwise the lowest failing rank's error.
+  absl::Status Agree(const absl::Status& mine);
+  // Collective, once per panel. Returns CANCELLED on all ranks together, one call after any of them
+  // was told to stop, so that no rank waits for the vote. `progress` goes from 0 to 1.
+  absl::Status Checkpoint(double progress);
+  // Whether every rank returned this error, so that the pool is still in step.
+  static bool IsAgreed(const absl::Status& status);
+
+ private:
+  absl::Status MaxOverRanks(std::span<double> values);
+
+  Device& device_;
+  Communicator& communicator_;
+  const PoolShape pool_;
+  StepSignals& signals_;
+  PhaseTimer timer_;
+  int64_t workspace_ = 0;
+  int64_t peak_workspace_ = 0;
+  std::deque<std::unique_ptr<Event>> checkpoints_;
+  double cancel_vote_ = 0;
+  std::optional<Request> cancel_request_;
+};
+
+}  // namespace tilewise

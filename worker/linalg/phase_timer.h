@@ -1,0 +1,58 @@
+// Splits a step's time on the main stream into phases.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "worker/device/device.h"
+
+namespace tilewise {
+
+enum class Phase { kCompute, kCommunication, kTransfer };
+
+struct PhaseSeconds {
+  double compute = 0;
+  double communication = 0;
+  double transfer = 0;
+};
+
+// Marks each change of phase with an event, so that a GPU's time is measured where it is spent, not
+// where it is queued. Each phase is also a profiler range. Used by one thread.
+class PhaseTimer {
+ public:
+  // Starts in the compute phase.
+  explicit PhaseTimer(Device& device);
+  PhaseTimer(const PhaseTimer&) = delete;
+  PhaseTimer& operator=(const PhaseTimer&) = delete;
+  ~PhaseTimer();
+
+  // Runs `work` in `phase`, then returns to the phase before.
+  template <typename Work>
+  auto During(Phase phase, Work&& work) {
+    const Phase before = marks_.back().phase;
+    Enter(phase);
+    auto result = work();
+    Enter(before);
+    return result;
+  }
+
+  // Waits for the main stream.
+  absl::StatusOr<PhaseSeconds> Total();
+
+ private:
+  struct Mark {
+    Phase phase;
+    std::unique_ptr<Event> start;
+  };
+
+  void Enter(Phase phase);
+  void FoldOldest();
+
+  Device& device_;
+  std::deque<Mark> marks_;
+  std::array<double, 3> seconds_{};
+};
+
+}  // namespace tilewise

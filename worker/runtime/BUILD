@@ -1,0 +1,70 @@
+package(default_visibility = [
+    "//tests:__subpackages__",
+    "//worker/runtime:__subpackages__",
+])
+
+cc_library(
+    name = "shards",
+    srcs = [
+        "block_copier.cc",
+        "shard_store.cc",
+    ],
+    hdrs = [
+        "block_copier.h",
+        "rank_state.h",
+        "shard_store.h",
+    ],
+    deps = [
+        "//core:host_copy",
+        "//core:wire",
+        "//proto:v1",
+        "//worker/linalg:context",
+    ],
+)
+
+cc_library(
+    name = "steps",
+    srcs = [
+        "run_step.cc",
+        "step_queue.cc",
+        "step_scope.cc",
+    ],
+    hdrs = [
+        "run_step.h",
+        "step_queue.h",
+        "step_scope.h",
+    ],
+    deps = [
+        ":shards",
+        "//core/plan",
+        "//proto:link",
+    ],
+)
+
+cc_library(
+    name = "gateway_link",
+    srcs = ["gateway_link.cc"],
+    hdrs = ["gateway_link.h"],
+    deps = [
+        "//core:base",
+        "//proto:link_grpc",
+    ],
+)
+
+cc_binary(
+    name = "tilewise-rank",
+    srcs = [
+        "data_server.cc",
+        "data_server.h",
+        "main.cc",
+        "rank.cc",
+        "rank.h",
+    ],
+    visibility = ["//:__pkg__"],
+    deps = [
+        ":gateway_link",
+        ":steps",
+        "//worker:backend",
+        "//worker/runtime/operations",
+    ],
+)

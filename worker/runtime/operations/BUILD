@@ -1,0 +1,26 @@
+package(default_visibility = [
+    "//tests:__subpackages__",
+    "//worker/runtime:__pkg__",
+])
+
+# Every family of operations. Each adds itself to a table, so each is always linked.
+cc_library(
+    name = "operations",
+    deps = [
+        ":blas",
+    ],
+)
+
+cc_library(
+    name = "blas",
+    srcs = [
+        "copy.cc",
+        "multiply.cc",
+    ],
+    deps = [
+        "//worker/linalg:gemm",
+        "//worker/linalg:redistribute",
+        "//worker/runtime:steps",
+    ],
+    alwayslink = True,
+)

@@ -1,0 +1,147 @@
+#include "worker/runtime/rank.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdlib>
+#include <iostream>
+#include <thread>
+#include <utility>
+
+#include "core/link.h"
+#include "core/status_macros.h"
+#include "worker/runtime/data_server.h"
+#include "worker/runtime/run_step.h"
+#include "worker/runtime/step_queue.h"
+
+namespace tilewise {
+namespace {
+
+// A GPU keeps this much of its limit for transposing the tiles of its data streams.
+constexpr int64_t kTransferReserveBytes = 128 << 20;
+
+// The pool fails as a unit: the launcher ends the other ranks, and the gateway starts new ones.
+[[noreturn]] void Die(int rank, std::string_view cause) {
+  std::cerr << "tilewise-rank " << rank << ": " << cause << '\n';
+  std::_Exit(EXIT_FAILURE);
+}
+
+v1::Rank Describe(const Device& device) {
+  v1::Rank rank;
+  rank.set_device(device.info().kind);
+  rank.set_device_name(device.info().name);
+  rank.set_threads(device.info().threads);
+  const int64_t limit = device.memory().limit;
+  const int64_t reserve = device.host_accessible() ? 0 : std::min(kTransferReserveBytes, limit / 4);
+  rank.set_memory_limit_bytes(limit - reserve);
+  return rank;
+}
+
+internal::ControlRequest Hello(const Backend& backend,
+                               const absl::StatusOr<std::unique_ptr<Device>>& device) {
+  internal::ControlRequest message;
+  internal::Hello& hello = *message.mutable_hello();
+  if (device.ok()) {
+    *hello.mutable_rank() = Describe(**device);
+  } else {
+    *hello.mutable_error() = ToProto(device.status());
+  }
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  hello.mutable_rank()->set_host(host.data());
+  hello.mutable_rank()->set_rank(backend.rank());
+  hello.mutable_rank()->set_pid(getpid());
+  hello.set_world_size(backend.size());
+  hello.set_version(kVersion);
+  return message;
+}
+
+// Waits for the gateway to hang up, so that it reads the cause before it sees the launcher exit.
+absl::Status GiveUp(ControlStream& control, const absl::Status& cause) {
+  for (internal::ControlResponse ignored; control.Read(ignored);) {
+  }
+  return cause;
+}
+
+void ServeData(RankState& rank, const LinkAddress& address) {
+  absl::StatusOr<std::unique_ptr<Stream>> stream = rank.device.NewStream();
+  if (!stream.ok()) Die(address.rank, stream.status().message());
+  DataServer server(rank, *std::move(stream));
+  const std::unique_ptr<DataStream> link = OpenDataStream(address);
+  for (internal::DataResponse command; link->Read(command) && link->Write(server.Serve(command));) {
+    if (!server.status().ok()) Die(address.rank, server.status().message());
+  }
+}
+
+// Also the watchdog: after a device error, the step's thread may be stuck in a collective.
+void SendHeartbeats(RankState& rank, const StepQueue& steps, ControlStream& control) {
+  internal::ControlRequest message;
+  do {
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+    if (const absl::Status status = rank.device.stream().status(); !status.ok()) {
+      Die(rank.communicator.rank(), status.message());
+    }
+    message.mutable_heartbeat()->Clear();
+    message.mutable_heartbeat()->set_memory_used_bytes(rank.device.memory().in_use);
+    steps.Describe(*message.mutable_heartbeat());
+  } while (control.Write(message));
+}
+
+void ReadCommands(RankState& rank, StepQueue& steps, ControlStream& control) {
+  for (internal::ControlResponse command; control.Read(command);) {
+    if (command.has_run_step()) steps.Push(std::move(*command.mutable_run_step()));
+    if (command.has_cancel_step()) steps.Cancel(command.cancel_step().sequence());
+    for (const uint64_t id : command.free().ids()) rank.shards.Erase(id);
+  }
+}
+
+[[noreturn]] void Serve(RankState& rank, ControlStream& control, const LinkAddress& address,
+                        int data_streams) {
+  StepQueue steps([&](internal::RunStep& command, StepSignals& signals) {
+    internal::ControlRequest message;
+    *message.mutable_step_done() = RunStep(rank, command, signals);
+    control.Write(message);
+    if (message.step_done().fatal()) Die(address.rank, message.step_done().error().message());
+  });
+  for (int i = 0; i < data_streams; ++i) std::thread([&] { ServeData(rank, address); }).detach();
+  std::thread([&] { SendHeartbeats(rank, steps, control); }).detach();
+  std::thread([&] { steps.Drain(); }).detach();
+  ReadCommands(rank, steps, control);
+  std::_Exit(EXIT_SUCCESS);
+}
+
+}  // namespace
+
+absl::Status RunRank(RankOptions options) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Backend> backend, Backend::Start());
+  options.link.rank = backend->rank();
+  const absl::StatusOr<std::unique_ptr<Device>> device = backend->OpenDevice(options.device);
+  const std::unique_ptr<ControlStream> control = OpenControlStream(options.link);
+  control->Write(Hello(*backend, device));
+  if (!device.ok()) return GiveUp(*control, device.status());
+
+  internal::ControlResponse first;
+  if (!control->Read(first) || !first.has_configure()) {
+    Die(backend->rank(), "the gateway at " + options.link.gateway + " did not take this rank");
+  }
+  const internal::Configure& settings = first.configure();
+  const PoolShape pool{{settings.grid_rows(), settings.grid_cols()},
+                       settings.block_size(),
+                       !(*device)->host_accessible()};
+  const auto communicator = backend->OpenCommunicator(**device, pool.grid, options.communicator);
+  internal::ControlRequest ready;
+  if (communicator.ok()) {
+    ready.mutable_ready()->set_communicator((*communicator)->name());
+  } else {
+    *ready.mutable_ready()->mutable_error() = ToProto(communicator.status());
+  }
+  control->Write(ready);
+  if (!communicator.ok()) return GiveUp(*control, communicator.status());
+
+  RankState rank{**device, **communicator, pool, settings.data_root()};
+  Serve(rank, *control, options.link, settings.data_streams());
+}
+
+}  // namespace tilewise

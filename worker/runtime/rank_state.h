@@ -1,0 +1,28 @@
+// What the threads of a configured rank share.
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "tilewise/v1/job.pb.h"
+#include "worker/comm/communicator.h"
+#include "worker/runtime/shard_store.h"
+
+namespace tilewise {
+
+struct RankState {
+  Device& device;
+  Communicator& communicator;
+  PoolShape pool;
+  std::string data_root;
+  ShardStore shards;
+};
+
+inline v1::JobError ToProto(const absl::Status& status) {
+  v1::JobError error;
+  error.set_code(static_cast<int>(status.code()));
+  error.set_message(status.message());
+  return error;
+}
+
+}  // namespace tilewise

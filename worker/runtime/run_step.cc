@@ -1,0 +1,85 @@
+#include "worker/runtime/run_step.h"
+
+#include <chrono>
+#include <string>
+
+#include "absl/cleanup/cleanup.h"
+#include "core/status_macros.h"
+#include "core/wire.h"
+#include "worker/comm/transport.h"
+#include "worker/runtime/block_copier.h"
+#include "worker/runtime/step_scope.h"
+
+namespace tilewise {
+namespace {
+
+absl::Status ReturnInline(const internal::RunStep& command, StepScope& scope,
+                          internal::StepDone& done) {
+  ASSIGN_OR_RETURN(const Order order, FromProto(command.inline_order()));
+  BlockCopier copier(scope.ctx().device(), scope.ctx().stream());
+  for (int i = 0; i < command.outputs_size(); ++i) {
+    if (!command.outputs(i).return_inline()) continue;
+    const ConstView output = scope.output(i).local;
+    internal::InlineResult& result = *done.add_results();
+    result.set_output(i);
+    result.mutable_data()->resize(output.bytes());
+    RETURN_IF_ERROR(scope.ctx().timer().During(Phase::kTransfer, [&] {
+      return copier.ToHost(output, order, result.mutable_data()->data());
+    }));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Execute(RankState& rank, Context& ctx, internal::RunStep& command, bool cancelled,
+                     internal::StepDone& done) {
+  StepScope scope(rank, ctx, command.plan());
+  RETURN_IF_ERROR(ctx.Agree(cancelled ? absl::CancelledError("the step was cancelled")
+                                      : scope.Prepare(*command.mutable_step())));
+  RETURN_IF_ERROR(OperationTable<StepScope>::Call(command.step(), scope));
+  if (rank.communicator.rank() == 0) RETURN_IF_ERROR(ReturnInline(command, scope, done));
+  ASSIGN_OR_RETURN(const PhaseSeconds seconds, ctx.timer().Total());
+  for (int i = 0; i < command.outputs_size(); ++i) {
+    if (const uint64_t id = command.outputs(i).id()) rank.shards.Insert(id, scope.output_shard(i));
+  }
+  v1::StepReport& report = *done.mutable_report();
+  report.set_algorithm(scope.algorithm());
+  report.set_compute_seconds(seconds.compute);
+  report.set_communication_seconds(seconds.communication);
+  report.set_transfer_seconds(seconds.transfer);
+  report.set_peak_workspace_bytes(ctx.peak_workspace_bytes());
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+internal::StepDone RunStep(RankState& rank, internal::RunStep& command, StepSignals& signals) {
+  const auto start = std::chrono::steady_clock::now();
+  Device& device = rank.device;
+  device.ResetPeak();
+  device.PushRange(command.plan().operation().c_str());
+  const absl::Cleanup pop_range = [&] { device.PopRange(); };
+
+  // A rank-local step sees a pool of one rank, and so never communicates.
+  Communicator alone("self", Grid{1, 1}, 0, device.stream(), nullptr, nullptr);
+  Communicator& communicator = command.plan().rank_local() ? alone : rank.communicator;
+  const int64_t received_before = communicator.bytes_received();
+  Context ctx(device, communicator, rank.pool.block, signals);
+
+  internal::StepDone done;
+  done.set_sequence(command.sequence());
+  if (const absl::Status status = Execute(rank, ctx, command, signals.cancel, done); !status.ok()) {
+    *done.mutable_error() = ToProto(status);
+    const bool in_step = communicator.size() == 1 || Context::IsAgreed(status);
+    done.set_fatal(!in_step || !device.stream().Synchronize().ok());
+  }
+  const MemoryUsage memory = device.memory();
+  done.set_memory_used_bytes(memory.in_use);
+  v1::StepReport& report = *done.mutable_report();
+  report.set_peak_memory_bytes(memory.peak);
+  report.set_bytes_moved(communicator.bytes_received() - received_before);
+  report.set_seconds(
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  return done;
+}
+
+}  // namespace tilewise

@@ -1,0 +1,45 @@
+// This rank's parts of the pool's matrices.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "worker/device/device.h"
+#include "worker/linalg/matrix.h"
+
+namespace tilewise {
+
+struct Shard {
+  // Uninitialized, and ready for `first_user`.
+  static absl::StatusOr<std::shared_ptr<Shard>> Allocate(Device& device, Stream& first_user,
+                                                         const MatrixSpec& spec,
+                                                         const PoolShape& pool, int rank);
+
+  // `pool` may differ from the one it was allocated for only if the matrix is replicated.
+  DistView view(const PoolShape& pool, int rank) const {
+    return {pool.Distribute(spec), rank, local};
+  }
+
+  MatrixSpec spec;
+  Buffer buffer;
+  View local;
+};
+
+// Thread-safe. An erased shard lives on until its last user drops it.
+class ShardStore {
+ public:
+  void Insert(uint64_t id, std::shared_ptr<Shard> shard);
+  // ABORTED if there is none: the gateway names only matrices that exist or that a step was to
+  // make.
+  absl::StatusOr<std::shared_ptr<Shard>> Find(uint64_t id) const;
+  void Erase(uint64_t id);
+
+ private:
+  mutable std::mutex mutex_;
+  absl::flat_hash_map<uint64_t, std::shared_ptr<Shard>> shards_;
+};
+
+}  // namespace tilewise

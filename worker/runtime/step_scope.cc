@@ -1,0 +1,60 @@
+#include "worker/runtime/step_scope.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/status_macros.h"
+#include "core/wire.h"
+#include "worker/runtime/block_copier.h"
+
+namespace tilewise {
+
+absl::Status StepScope::Prepare(v1::Step& step) {
+  for (const v1::MatrixSpec& message : plan_.outputs()) {
+    ASSIGN_OR_RETURN(const MatrixSpec spec, FromProto(message, ctx_.pool()));
+    ASSIGN_OR_RETURN(outputs_.emplace_back(),
+                     Shard::Allocate(ctx_.device(), ctx_.stream(), spec, ctx_.pool(), ctx_.rank()));
+  }
+  if (const int64_t free = ctx_.device().memory().free(); free < plan_.workspace_bytes_per_rank()) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the step needs ", plan_.workspace_bytes_per_rank(),
+                     " bytes of workspace but a rank has ", free, " free"));
+  }
+  for (const v1::Operand* message : MutableOperands(step)) {
+    ASSIGN_OR_RETURN(ConstDistView matrix, Resolve(*message));
+    if (message->has_window()) matrix = matrix.Sub(FromProto(message->window()));
+    operands_[message] = {matrix, FromProto(message->op())};
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ConstDistView> StepScope::Resolve(const v1::Operand& message) {
+  if (message.has_inline_matrix()) {
+    return ctx_.timer().During(Phase::kTransfer,
+                               [&] { return LoadInline(message.inline_matrix()); });
+  }
+  ASSIGN_OR_RETURN(inputs_.emplace_back(), rank_.shards.Find(message.id()));
+  return ConstDistView(inputs_.back()->view(ctx_.pool(), ctx_.rank()));
+}
+
+absl::StatusOr<ConstDistView> StepScope::LoadInline(const v1::InlineMatrix& matrix) {
+  ASSIGN_OR_RETURN(const ScalarType type, FromProto(matrix.type()));
+  ASSIGN_OR_RETURN(const Order order, FromProto(matrix.order()));
+  const Shape shape{matrix.rows(), matrix.cols()};
+  ASSIGN_OR_RETURN(Scratch scratch,
+                   ctx_.Allocate(type, ctx_.pool().Distribute(shape, Layout::kReplicated)));
+  const void* elements = matrix.data().data();
+  std::vector<float> narrowed;
+  if (!matrix.values().empty()) {
+    elements = matrix.values().data();
+    if (RealType(type) == ScalarType::kFloat32) {
+      narrowed.assign(matrix.values().begin(), matrix.values().end());
+      elements = narrowed.data();
+    }
+  }
+  RETURN_IF_ERROR(
+      BlockCopier(ctx_.device(), ctx_.stream()).ToDevice(elements, order, scratch.local()));
+  return ConstDistView(inline_inputs_.emplace_back(std::move(scratch)).view());
+}
+
+}  // namespace tilewise

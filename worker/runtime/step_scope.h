@@ -1,0 +1,54 @@
+// What each operation is written against on a rank. Each is a collective function in a file under
+// operations/ that adds itself to OperationTable<StepScope>.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
+#include "core/plan/planner.h"
+#include "worker/linalg/context.h"
+#include "worker/runtime/rank_state.h"
+
+namespace tilewise {
+
+// Holds one step's operands and outputs while it runs. The step was validated when it was planned.
+class StepScope {
+ public:
+  StepScope(RankState& rank, Context& ctx, const v1::StepPlan& plan)
+      : rank_(rank), ctx_(ctx), plan_(plan), algorithm_(plan.algorithm()) {}
+
+  // Finds the operands, allocates the outputs and checks that the workspace fits. Not collective.
+  absl::Status Prepare(v1::Step& step);
+
+  Context& ctx() const { return ctx_; }
+  const v1::StepPlan& plan() const { return plan_; }
+  const std::string& data_root() const { return rank_.data_root; }
+  // `message` is a field of the prepared step.
+  const Operand& operand(const v1::Operand& message) const { return operands_.at(&message); }
+  // Uninitialized.
+  DistView output(int index) const { return outputs_[index]->view(ctx_.pool(), ctx_.rank()); }
+  const std::shared_ptr<Shard>& output_shard(int index) const { return outputs_[index]; }
+
+  // What ran, for the report: the plan's algorithm unless an operation says otherwise.
+  const std::string& algorithm() const { return algorithm_; }
+  void set_algorithm(std::string_view name) { algorithm_ = name; }
+
+ private:
+  absl::StatusOr<ConstDistView> Resolve(const v1::Operand& message);
+  absl::StatusOr<ConstDistView> LoadInline(const v1::InlineMatrix& matrix);
+
+  RankState& rank_;
+  Context& ctx_;
+  const v1::StepPlan& plan_;
+  std::string algorithm_;
+  std::vector<std::shared_ptr<Shard>> inputs_;
+  std::vector<Scratch> inline_inputs_;
+  std::vector<std::shared_ptr<Shard>> outputs_;
+  absl::flat_hash_map<const v1::Operand*, Operand> operands_;
+};
+
+}  // namespace tilewise
