@@ -34,6 +34,7 @@ cc_library(
         ":base",
         ":distribution",
         "//proto:matrix",
+        "@conda//:crc32c",
     ],
 )
 
@@ -43,6 +44,9 @@ cc_library(
     hdrs = ["data_root.h"],
     deps = [
         ":base",
+        ":file",
+        ":npy",
+        ":wire",
         "//proto:v1",
     ],
 )
@@ -52,4 +56,27 @@ cc_library(
     srcs = ["gemm_strategy.cc"],
     hdrs = ["gemm_strategy.h"],
     deps = [":distribution"],
+)
+
+cc_library(
+    name = "bands",
+    hdrs = ["bands.h"],
+    deps = [":base"],
+)
+
+cc_library(
+    name = "file",
+    srcs = ["file.cc"],
+    hdrs = ["file.h"],
+    deps = [":base"],
+)
+
+cc_library(
+    name = "npy",
+    srcs = ["npy.cc"],
+    hdrs = ["npy.h"],
+    deps = [
+        ":base",
+        ":file",
+    ],
 )

@@ -15,5 +15,13 @@ cc_library(
         exclude = ["matrix_file.h"],
     ),
     hdrs = ["matrix_file.h"],
-    deps = ["//core:base"],
+    deps = [
+        "//core:bands",
+        "//core:base",
+        "//core:file",
+        "//core:host_copy",
+        "//core:npy",
+        "@conda//:fast_float",
+        "@conda//:zlib",
+    ],
 )

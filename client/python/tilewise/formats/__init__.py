@@ -1,12 +1,12 @@
-"""Matrix files, read and written in bounded memory.
+"""Matrix files, read and written in bounded memory: .npy, Matrix Market, CSV, TSV and Parquet.
 
-source = open_matrix("x-*.csv", separator=None, decimal=None, skip_rows=None)
-source.dtype, source.shape, source.vector, source.notes    # shape is always (rows, cols)
-for row, col, block in source.blocks(): ...    # disjoint 2-D arrays, C or F order, <= 2 MiB
+source = open_matrix("x-*.csv")
+for row, col, block in source.blocks():
+    ...
 
-with create_matrix("y.npy", dtype, shape) as out:    # shape may be (n,), for a 1-D array
-    for row, col, rows, cols in out.bands():         # each <= 32 MiB; out.order is "C" or "F"
-        out.write(array_of_that_band)                # 2-D, any layout; out.order avoids a copy
+with create_matrix("y.npy", dtype, shape) as sink:
+    for row, col, rows, cols in sink.bands():
+        sink.write(y[row : row + rows, col : col + cols])
 """
 
 from tilewise.formats.base import MatrixSource

@@ -1,0 +1,48 @@
+#include "client/formats/numbers.h"
+
+#include <fast_float/fast_float.h>
+
+namespace tilewise {
+
+const char* ScanReal(const char* first, const char* last, char decimal, double& value) {
+  using fast_float::chars_format;
+  const auto scan = [&](chars_format format) {
+    const auto [end, error] = fast_float::from_chars_advanced(
+        first, last, value,
+        fast_float::parse_options(format | chars_format::allow_leading_plus, decimal));
+    // Out of range, the value has been rounded to zero or infinity.
+    return error == std::errc::invalid_argument ? nullptr : end;
+  };
+  const char* end = scan(chars_format::general);
+  // Fortran's format would also read "1-2" as 0.01, so it is kept for the letter D.
+  if (end != nullptr && end != last && (*end == 'D' || *end == 'd')) {
+    end = scan(chars_format::fortran);
+  }
+  // Neither C's "nan(...)" nor a number with a comma after it.
+  return end == nullptr || end[-1] == ')' || end[-1] == ',' ? nullptr : end;
+}
+
+std::optional<double> ParseReal(std::string_view text, char decimal) {
+  double value = 0;
+  const char* const last = text.data() + text.size();
+  if (text.empty() || ScanReal(text.data(), last, decimal, value) != last) return std::nullopt;
+  return value;
+}
+
+std::optional<std::complex<double>> ParseComplex(std::string_view text, char decimal) {
+  if (const std::optional<double> real = ParseReal(text, decimal)) return *real;
+  // Only around a complex number: to an accountant, "(3)" is −3.
+  if (text.starts_with('(') && text.ends_with(')')) text = text.substr(1, text.size() - 2);
+  if (!text.ends_with('j') && !text.ends_with('i')) return std::nullopt;
+  text.remove_suffix(1);
+  double first = 0;
+  const char* const end = ScanReal(text.data(), text.data() + text.size(), decimal, first);
+  if (end == nullptr) return std::nullopt;
+  text.remove_prefix(end - text.data());
+  if (text.empty()) return std::complex(0.0, first);
+  const std::optional<double> second = ParseReal(text, decimal);
+  if (!second || (text[0] != '+' && text[0] != '-')) return std::nullopt;
+  return std::complex(first, *second);
+}
+
+}  // namespace tilewise

@@ -1,0 +1,72 @@
+#include "client/formats/parsed_text.h"
+
+#include <algorithm>
+#include <string>
+#include <thread>
+#include <utility>
+
+#include "core/status_macros.h"
+
+namespace tilewise {
+
+ParsedText::ParsedText(TextFile text, LineParser parser)
+    : text_(std::move(text)), parser_(std::move(parser)), lines_done_(text_.line_number()) {}
+
+absl::Status ParsedText::StartTasks() {
+  constexpr size_t kMaxBytesInFlight = 16 << 20;
+  static const size_t max_tasks = 2 * std::max(1U, std::thread::hardware_concurrency());
+  while (tasks_.size() < max_tasks && bytes_in_flight_ < kMaxBytesInFlight) {
+    ASSIGN_OR_RETURN(std::string chunk, text_.NextChunk());
+    if (chunk.empty()) break;
+    const size_t bytes = chunk.size();
+    bytes_in_flight_ += bytes;
+    tasks_.push_back({bytes, std::async([parser = parser_, chunk = std::move(chunk)] {
+                        ParsedChunk parsed;
+                        parsed.values.reserve(chunk.size() / 16);
+                        for (std::string_view rest = chunk; !rest.empty() && !parsed.error;) {
+                          parser(TakeLine(rest), parsed);
+                          ++parsed.lines;
+                        }
+                        return parsed;
+                      })});
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<ParsedChunk>> ParsedText::Next() {
+  RETURN_IF_ERROR(StartTasks());
+  if (tasks_.empty()) return std::nullopt;
+  ParsedChunk parsed = tasks_.front().result.get();
+  bytes_in_flight_ -= tasks_.front().bytes;
+  tasks_.pop_front();
+  lines_done_ += parsed.lines;
+  if (!parsed.error) return parsed;
+  parsed.error->line = lines_done_;
+  return parsed.error->In(name());
+}
+
+DenseBlocks::DenseBlocks(const MatrixFileInfo& info, Order order, Index block_bytes)
+    : element_bytes_(SizeOf(info.type)), bands_(info.shape, order, block_bytes / element_bytes_) {}
+
+absl::StatusOr<std::optional<MatrixBlock>> DenseBlocks::Next(ParsedText& text) {
+  // After the last band, the rest of the file is only counted.
+  const bool surplus = next_band_ == bands_.count();
+  MatrixBlock block{surplus ? Rect{} : bands_[next_band_], bands_.order(), {}};
+  const size_t bytes = block.rect.shape().elements() * element_bytes_;
+  block.data.reserve(bytes);
+  while (true) {
+    const std::string_view taken = unused_.substr(0, bytes - block.data.size());
+    block.data += taken;
+    unused_.remove_prefix(taken.size());
+    if (!surplus && block.data.size() == bytes) break;
+    ASSIGN_OR_RETURN(std::optional<ParsedChunk> chunk, text.Next());
+    if (!chunk) return std::nullopt;
+    values_ = std::move(chunk->values);
+    unused_ = {reinterpret_cast<const char*>(values_.data()), values_.size() * sizeof(double)};
+    bytes_seen_ += std::ssize(unused_);
+  }
+  ++next_band_;
+  return block;
+}
+
+}  // namespace tilewise

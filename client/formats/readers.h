@@ -1,0 +1,19 @@
+// The reader of each format. Their blocks have at most `block_bytes` bytes.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "client/formats/matrix_file.h"
+#include "client/formats/text_file.h"
+#include "core/file.h"
+
+namespace tilewise {
+
+absl::StatusOr<std::unique_ptr<MatrixReader>> OpenNpy(File file, Index block_bytes);
+absl::StatusOr<std::unique_ptr<MatrixReader>> OpenMatrixMarket(TextFile text, Index block_bytes);
+absl::StatusOr<std::unique_ptr<MatrixReader>> OpenCsv(TextFile text, const ReadOptions& options,
+                                                      Index block_bytes);
+
+}  // namespace tilewise

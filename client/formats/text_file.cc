@@ -1,0 +1,121 @@
+#include "client/formats/text_file.h"
+
+#include <fcntl.h>
+#include <zlib.h>
+
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "core/status_macros.h"
+
+namespace tilewise {
+namespace {
+
+constexpr size_t kChunkBytes = 1 << 20;
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+}  // namespace
+
+void CloseGzip::operator()(gzFile_s* stream) const { gzclose(stream); }
+
+absl::StatusOr<GzipStream> OpenGzipStream(const File& file, const char* mode) {
+  GzipStream stream(gzdopen(fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0), mode));
+  if (!stream) return FileError(file.name());
+  gzbuffer(stream.get(), 1 << 16);
+  return stream;
+}
+
+absl::Status TextError::In(std::string_view name) const {
+  return absl::InvalidArgumentError(
+      absl::StrCat(name, ": line ", line, ", column ", column, ": ", cause));
+}
+
+absl::StatusOr<TextFile> TextFile::Open(const File& file) {
+  ASSIGN_OR_RETURN(GzipStream stream, OpenGzipStream(file, "rb"));
+  return TextFile(std::move(stream), file.name());
+}
+
+absl::StatusOr<bool> TextFile::AppendBytes(std::string& text) {
+  const size_t old_size = text.size();
+  text.resize(old_size + kChunkBytes);
+  const int count = gzread(stream_.get(), text.data() + old_size, kChunkBytes);
+  int error = Z_OK;
+  gzerror(stream_.get(), &error);
+  if (error == Z_ERRNO) return FileError(name_);
+  if (error != Z_OK || count < 0) {
+    return absl::InvalidArgumentError(absl::StrCat(name_, ": the gzip data is truncated or damaged"));
+  }
+  text.resize(old_size + count);
+  if (std::exchange(at_start_, false)) {
+    if (text.find('\0') != std::string::npos) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(name_, ": is neither .npy nor UTF-8 text; save a workbook or UTF-16 text "
+                              "as UTF-8 CSV"));
+    }
+    if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  }
+  return count > 0;
+}
+
+absl::StatusOr<std::string> TextFile::ReadChunk() {
+  std::string text = std::exchange(unfinished_line_, {});
+  while (true) {
+    // A final '\r' waits for the next byte, which tells whether it is half of a "\r\n".
+    const size_t searched = text.empty() ? 0 : text.size() - 1;
+    ASSIGN_OR_RETURN(const bool more, AppendBytes(text));
+    if (!more) {
+      if (!text.empty()) text += '\n';
+      return text;
+    }
+    for (size_t at = text.find('\r', searched); at < text.size() - 1 && !text.empty();
+         at = text.find('\r', at + 1)) {
+      if (text[at + 1] != '\n') text[at] = '\n';
+    }
+    const size_t last = std::string_view(text).substr(searched).rfind('\n');
+    if (last != std::string::npos) {
+      unfinished_line_ = text.substr(searched + last + 1);
+      text.resize(searched + last + 1);
+      return text;
+    }
+    if (text.size() > kMaxLineBytes) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(name_, ": has a line of more than ", kMaxLineBytes >> 20, " MiB"));
+    }
+  }
+}
+
+absl::StatusOr<std::optional<std::string_view>> TextFile::NextLine() {
+  if (position_ == chunk_.size()) {
+    ASSIGN_OR_RETURN(chunk_, ReadChunk());
+    position_ = 0;
+    if (chunk_.empty()) return std::nullopt;
+  }
+  std::string_view rest = std::string_view(chunk_).substr(position_);
+  const std::string_view line = TakeLine(rest);
+  position_ += line.size() + 1;
+  ++line_number_;
+  return absl::StripSuffix(line, "\r");
+}
+
+absl::StatusOr<std::string> TextFile::NextChunk() {
+  if (position_ == chunk_.size()) return ReadChunk();
+  return std::exchange(chunk_, {}).substr(std::exchange(position_, 0));
+}
+
+absl::Status TextFile::Rewind() {
+  if (gzrewind(stream_.get()) != 0) return FileError(name_);
+  *this = TextFile(std::move(stream_), name_);
+  return absl::OkStatus();
+}
+
+std::string PlainName(std::string_view path) {
+  return std::string(absl::StripSuffix(absl::AsciiStrToLower(path), ".gz"));
+}
+
+std::string Count(Index count, std::string_view noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+}  // namespace tilewise

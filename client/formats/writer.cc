@@ -1,0 +1,186 @@
+// Writes .npy, Matrix Market, CSV and TSV files.
+#include <fcntl.h>
+#include <zlib.h>
+
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "client/formats/csv_cells.h"
+#include "client/formats/matrix_file.h"
+#include "client/formats/text_file.h"
+#include "core/bands.h"
+#include "core/npy.h"
+#include "core/status_macros.h"
+
+namespace tilewise {
+namespace {
+
+constexpr Index kBandBytes = 32 << 20;
+
+enum class Format { kNpy, kMarket, kCsv, kTsv };
+
+bool IsGzip(const std::string& path) { return absl::EndsWithIgnoreCase(path, ".gz"); }
+
+absl::StatusOr<Format> FormatOf(const std::string& path) {
+  const std::string name = PlainName(path);
+  if (name.ends_with(".npy") && !IsGzip(path)) return Format::kNpy;
+  if (name.ends_with(".mtx")) return Format::kMarket;
+  if (name.ends_with(".csv")) return Format::kCsv;
+  if (name.ends_with(".tsv")) return Format::kTsv;
+  return absl::InvalidArgumentError(absl::StrCat(
+      path, ": the name must end in .npy, or in .mtx, .csv or .tsv with an optional .gz"));
+}
+
+absl::StatusOr<PendingFile> StartFile(std::string path, int64_t expected_bytes) {
+  // A link keeps pointing at the file, which is replaced where it is.
+  if (char* const target = realpath(path.c_str(), nullptr)) {
+    path = target;
+    std::free(target);
+  }
+  const std::string parent = SplitPath(path).first + ".";
+  const int folder = open(parent.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0) return FileError(path);
+  return PendingFile::Create(File(folder, parent), path, expected_bytes,
+                             PendingFile::Sharing::kPrivate);
+}
+
+std::string Preamble(Format format, ScalarType type, Shape shape, bool vector) {
+  switch (format) {
+    case Format::kNpy:
+      return FormatNpyHeader(type, shape, vector);
+    case Format::kMarket:
+      return absl::StrCat("%%MatrixMarket matrix array ", IsComplex(type) ? "complex" : "real",
+                          " general\n", shape.rows, " ", shape.cols, "\n");
+    case Format::kCsv:
+    case Format::kTsv:
+      return shape.empty() ? absl::StrCat(kEmptyCsvPrefix, shape.rows, " x ", shape.cols, "\n") : "";
+  }
+  __builtin_unreachable();
+}
+
+// The fewest digits that read back as the same float64. Text has no other precision, so a float32
+// is written as the float64 that equals it.
+void AppendNumber(double value, std::string& text) {
+  char digits[32];
+  text.append(digits, std::to_chars(digits, std::end(digits), value).ptr);
+}
+
+class FileWriter : public MatrixWriter {
+ public:
+  FileWriter(PendingFile file, GzipStream stream, Format format, ScalarType type, Shape shape)
+      : file_(std::move(file)),
+        stream_(std::move(stream)),
+        format_(format),
+        type_(type),
+        cols_(shape.cols),
+        bands_(shape, format == Format::kMarket ? Order::kColumnMajor : Order::kRowMajor,
+               kBandBytes / SizeOf(type)) {}
+
+  Order order() const override { return bands_.order(); }
+  Index band_count() const override { return bands_.count(); }
+  Rect Band(Index index) const override { return bands_[index]; }
+
+  absl::Status Write(std::string_view band) override {
+    if (written_ == band_count() ||
+        std::ssize(band) != Band(written_).shape().elements() * SizeOf(type_)) {
+      return absl::InvalidArgumentError(absl::StrCat(name(), ": ", band.size(),
+                                                     " bytes are not band ", written_ + 1, " of ",
+                                                     band_count()));
+    }
+    RETURN_IF_ERROR(format_ == Format::kNpy
+                        ? Put(band)
+                        : Dispatch(type_, [&]<Scalar T>() { return PutAsText<T>(band); }));
+    ++written_;
+    return absl::OkStatus();
+  }
+
+  absl::Status Commit() override {
+    if (written_ < band_count() || !stream_) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          name(), ": commit once, after all ", band_count(), " bands; ", written_, " are written"));
+    }
+    if (gzclose(stream_.release()) != Z_OK) return FileError(name());
+    return file_.Commit();
+  }
+
+  absl::Status Put(std::string_view bytes) {
+    const bool complete = bytes.empty() || gzwrite(stream_.get(), bytes.data(), bytes.size()) > 0;
+    return complete ? absl::OkStatus() : FileError(name());
+  }
+
+ private:
+  const std::string& name() const { return file_.file().name(); }
+
+  template <Scalar T>
+  absl::Status PutAsText(std::string_view band) {
+    constexpr size_t kFlushBytes = 1 << 20;
+    const bool market = format_ == Format::kMarket;
+    const char separator = format_ == Format::kTsv ? '\t' : ',';
+    Index position = bands_.Start(written_);
+    std::string text;
+    for (size_t offset = 0; offset < band.size(); offset += sizeof(T)) {
+      T value;
+      std::memcpy(&value, band.data() + offset, sizeof(T));
+      AppendNumber(std::real(value), text);
+      if constexpr (kIsComplex<T>) {
+        if (market || !std::signbit(value.imag())) text += market ? ' ' : '+';
+        AppendNumber(value.imag(), text);
+        if (!market) text += 'j';
+      }
+      text += market || ++position % cols_ == 0 ? '\n' : separator;
+      if (text.size() >= kFlushBytes) {
+        RETURN_IF_ERROR(Put(text));
+        text.clear();
+      }
+    }
+    return Put(text);
+  }
+
+  PendingFile file_;
+  GzipStream stream_;
+  Format format_;
+  ScalarType type_;
+  Index cols_;
+  Bands bands_;
+  Index written_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<MatrixWriter>> CreateMatrixWriter(const std::string& path,
+                                                                 ScalarType type, Shape shape,
+                                                                 bool vector) {
+  ASSIGN_OR_RETURN(const Format format, FormatOf(path));
+  RETURN_IF_ERROR(CheckDenseSize(path, type, shape));
+  if (vector && shape.rows != 1 && shape.cols != 1) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(path, ": a ", ToString(shape), " matrix is not a vector"));
+  }
+  if ((format == Format::kCsv || format == Format::kTsv) && shape.cols > kMaxCsvColumns) {
+    return absl::InvalidArgumentError(absl::StrCat(path, ": a row can have at most ", kMaxCsvColumns,
+                                                   " cells, not ", shape.cols, "; use .npy or .mtx"));
+  }
+  // Text takes at least a digit and a separator for each element.
+  const int64_t least_bytes = shape.elements() * (format == Format::kNpy ? SizeOf(type) : 2);
+  constexpr int64_t kBestCompression = 1032;
+  ASSIGN_OR_RETURN(PendingFile file,
+                   StartFile(path, IsGzip(path) ? least_bytes / kBestCompression : least_bytes));
+  // Digits gain little from slower compression. Mode T does not compress at all.
+  ASSIGN_OR_RETURN(GzipStream stream, OpenGzipStream(file.file(), IsGzip(path) ? "wb1" : "wbT"));
+  auto writer =
+      std::make_unique<FileWriter>(std::move(file), std::move(stream), format, type, shape);
+  RETURN_IF_ERROR(writer->Put(Preamble(format, type, shape, vector)));
+  return writer;
+}
+
+absl::Status CheckOutputPath(const std::string& path) {
+  RETURN_IF_ERROR(FormatOf(path).status());
+  return StartFile(path, 0).status();
+}
+
+}  // namespace tilewise

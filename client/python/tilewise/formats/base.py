@@ -1,0 +1,128 @@
+"""What the readers and writers of all formats share."""
+
+import os
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilewise.errors import Error, FileAccessError, FileFormatError, MissingFileError
+
+type Array = NDArray[Any]
+type Block = tuple[int, int, Array]
+type Order = Literal["C", "F"]
+type Shape = tuple[int, int]
+
+BLOCK_BYTES = 2 << 20
+
+
+@dataclass(frozen=True)
+class MatrixSource:
+    """A matrix in one or more files. It holds no file open until its blocks are read."""
+
+    dtype: np.dtype[Any]
+    shape: Shape
+    #: Yields the blocks, given the most elements that each may have.
+    read: Callable[[int], Iterator[Block]] = field(repr=False)
+    #: The file holds a 1-D array, which reads as one column.
+    vector: bool = False
+    #: What the user should be told, such as the rows that were skipped.
+    notes: tuple[str, ...] = ()
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield disjoint `(row, col, array)` blocks of at most 2 MiB that cover the matrix.
+
+        The file is known to be sound only once the iteration has ended.
+        """
+        return self.read(BLOCK_BYTES // self.dtype.itemsize)
+
+
+def bands(shape: Shape, order: Order, max_elements: int) -> Iterator[tuple[int, int, int, int]]:
+    """Yield `(row, col, rows, cols)` rectangles that follow one another in packed storage."""
+    line_count, line_length = shape if order == "C" else shape[::-1]
+    if line_length == 0:
+        return
+    length = min(line_length, max_elements)
+    step = max_elements // length
+    for line in range(0, line_count, step):
+        for first in range(0, line_length, length):
+            lines, part = min(step, line_count - line), min(length, line_length - first)
+            yield (line, first, lines, part) if order == "C" else (first, line, part, lines)
+
+
+def dense_blocks(
+    pieces: Iterable[Array], shape: Shape, order: Order, max_elements: int
+) -> Iterator[Block]:
+    """Cut 1-D pieces that list every element into blocks. Always reads `pieces` to their end."""
+    remaining = iter(pieces)
+    unused: Array = np.empty(0)
+    for row, col, rows, cols in bands(shape, order, max_elements):
+        taken = []
+        missing = rows * cols
+        while missing > len(unused):
+            taken.append(unused)
+            missing -= len(unused)
+            unused = next(remaining)
+        taken.append(unused[:missing])
+        unused = unused[missing:]
+        yield row, col, np.concatenate(taken).reshape((rows, cols), order=order)
+    for _ in remaining:
+        pass
+
+
+@contextmanager
+def file_errors(path: str) -> Iterator[None]:
+    """Turn the operating system's errors into Tilewise's."""
+    try:
+        yield
+    except Error:
+        raise
+    except OSError as error:
+        kind = MissingFileError if isinstance(error, FileNotFoundError) else FileAccessError
+        raise kind(f"{path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def open_regular(path: str) -> Iterator[BinaryIO]:
+    """Open a file for reading. A pipe or a device is refused without waiting for it."""
+    with file_errors(path):
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise not_regular(path)
+        with open(path, "rb") as file:
+            yield file
+
+
+def not_regular(path: str) -> FileAccessError:
+    return FileAccessError(f"{path}: is a folder, pipe or device, not a regular file")
+
+
+def changed(path: str) -> FileFormatError:
+    return FileFormatError(f"{path}: changed while it was being read")
+
+
+def check_dense_size(path: str, dtype: np.dtype[Any], shape: Shape) -> None:
+    size = shape[0] * shape[1] * dtype.itemsize
+    if size > 1 << 56 or max(shape) > 1 << 48:
+        raise FileFormatError(
+            f"{path}: a dense {shape[0]}×{shape[1]} {dtype} matrix takes {size:.3g} bytes; "
+            "that is too large for any pool"
+        )
+
+
+def plain_name(path: str) -> str:
+    return path.lower().removesuffix(".gz")
+
+
+def quoted(text: bytes) -> str:
+    """The start of a file's text, safe to show in a terminal."""
+    escaped = text[:40].decode("latin-1").encode("unicode_escape").decode()
+    escaped = escaped.replace("'", "\\'").replace('"', '\\"')
+    return f"'{escaped}{'...' if len(text) > 40 else ''}'"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
