@@ -6,6 +6,7 @@ exports_files([".clang-tidy"])
 stage(
     name = "programs",
     srcs = [
+        "//client/cli:tilewise",
         "//worker/runtime:tilewise-rank",
     ],
     visibility = ["//visibility:public"],

@@ -1,0 +1,39 @@
+cc_library(
+    name = "command",
+    srcs = [
+        "command.cc",
+        "parser.cc",
+    ],
+    hdrs = ["command.h"],
+    # Parsing runs once, and CLI11 takes far longer to compile with the optimizer.
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    deps = [
+        "//core:base",
+        "@conda//:cli11",
+    ],
+)
+
+cc_binary(
+    name = "tilewise",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "command.*",
+            "parser.cc",
+        ],
+    ),
+    visibility = [
+        "//:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        ":command",
+        "//client/formats",
+    ],
+)

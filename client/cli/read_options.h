@@ -1,0 +1,13 @@
+// The options of every command that reads matrix files.
+#pragma once
+
+#include "client/cli/command.h"
+#include "client/formats/matrix_file.h"
+
+namespace tilewise::cli {
+
+Options TextFileOptions();
+absl::StatusOr<ReadOptions> ParseReadOptions(const Arguments& arguments);
+void PrintNotes(const MatrixFileInfo& info);
+
+}  // namespace tilewise::cli
