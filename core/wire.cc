@@ -1,6 +1,7 @@
 #include "core/wire.h"
 
-#include "absl/crc/crc32c.h"
+#include <crc32c/crc32c.h>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/status_macros.h"
@@ -90,7 +91,8 @@ v1::MatrixSpec ToProto(const MatrixSpec& spec) {
   return message;
 }
 
-uint32_t Crc32c(std::string_view data) { return static_cast<uint32_t>(absl::ComputeCrc32c(data)); }
+// Conda's Abseil is built without the processor's CRC instruction, which this library uses.
+uint32_t Crc32c(std::string_view data) { return crc32c::Crc32c(data.data(), data.size()); }
 
 absl::Status CheckTile(const v1::Tile& tile, ScalarType type, Shape matrix) {
   const Rect rect = FromProto(tile.rect());

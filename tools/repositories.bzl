@@ -31,6 +31,7 @@ _PACKAGES = {
 # Libraries without a usable pkg-config file. Header-only ones link nothing.
 _LIBRARIES = {
     "cli11": [],
+    "crc32c": ["-lcrc32c"],
     "fast_float": [],
     "grpc_reflection": ["-Wl,--push-state,--no-as-needed", "-lgrpc++_reflection", "-Wl,--pop-state"],
     "json": [],
