@@ -38,6 +38,9 @@ _LIBRARIES = {
     "scalapack": ["-lscalapack"],
 }
 
+# Selects a variant of precompiled.h.
+_DEFINES = {"grpc": ["TILEWISE_USES_GRPC"]}
+
 def _conda_repository(ctx):
     prefix = ctx.getenv("TILEWISE_PREFIX") or fail("run Bazel as `./dev bazel ...`")
     ctx.watch(prefix + "/environment.yml")
@@ -51,8 +54,9 @@ def _conda_repository(ctx):
             fail(found.stderr)
         libraries[name] = [flag for flag in found.stdout.strip().split(" ") if flag] + ["-pthread"]
     ctx.file("BUILD", "\n".join([
-        'cc_library(name = "%s", linkopts = %r, visibility = ["//visibility:public"])' % entry
-        for entry in libraries.items()
+        'cc_library(name = %r, linkopts = %r, defines = %r, visibility = ["//visibility:public"])' %
+        (name, flags, _DEFINES.get(name, []))
+        for name, flags in libraries.items()
     ]))
     ctx.file("defs.bzl", "PREFIX = %r\n" % prefix)
 
