@@ -1,0 +1,53 @@
+"""Dense linear algebra on a pool of CPUs or GPUs.
+
+with tw.local(ranks=4) as s:      # or tw.connect("host:7410")
+    a = s.upload(A)               # stays on the pool
+    G = (a.H @ a).numpy()
+"""
+
+from tilewise._local import local
+from tilewise._matrix import Matrix
+from tilewise._scipy import aslinearoperator
+from tilewise._session import Session, connect
+from tilewise.errors import (
+    CancelledError,
+    DataLossError,
+    DeadlineExceededError,
+    ElementTypeError,
+    Error,
+    FileAccessError,
+    FileFormatError,
+    IndexingError,
+    InternalError,
+    InvalidArgumentError,
+    MissingFileError,
+    NotFoundError,
+    OutOfMemoryError,
+    PermissionDeniedError,
+    PreconditionError,
+    UnavailableError,
+)
+
+__all__ = [
+    "CancelledError",
+    "DataLossError",
+    "DeadlineExceededError",
+    "ElementTypeError",
+    "Error",
+    "FileAccessError",
+    "FileFormatError",
+    "IndexingError",
+    "InternalError",
+    "InvalidArgumentError",
+    "Matrix",
+    "MissingFileError",
+    "NotFoundError",
+    "OutOfMemoryError",
+    "PermissionDeniedError",
+    "PreconditionError",
+    "Session",
+    "UnavailableError",
+    "aslinearoperator",
+    "connect",
+    "local",
+]

@@ -1,0 +1,25 @@
+"""What a session and its handles share."""
+
+import contextlib
+import weakref
+
+from tilewise._jobs import Jobs
+from tilewise._lease import Lease
+from tilewise._options import Seconds, duration
+from tilewise._rpc import Connection
+
+
+class Client:
+    """An open session. It ends when it is closed, when nothing refers to it, or at exit.
+
+    It takes over `cleanup`, and unwinds it after the session has ended.
+    """
+
+    def __init__(
+        self, address: str, token: str | None, lease: Seconds | None, cleanup: contextlib.ExitStack
+    ) -> None:
+        self.connection = Connection(address, token)
+        cleanup.callback(self.connection.close)
+        self.lease = Lease(self.connection, duration("lease", lease), cleanup)
+        self.jobs = Jobs(self.connection, self.lease)
+        weakref.finalize(self, self.lease.end)

@@ -1,0 +1,67 @@
+"""NumPy's arrays and types, and the four element types of the pool."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilewise import errors
+from tilewise.v1 import matrix_pb2
+
+Array = NDArray[Any]
+DType = np.dtype[Any]
+
+ELEMENT_TYPES: dict[DType, matrix_pb2.ElementType] = {
+    np.dtype(np.float32): matrix_pb2.ELEMENT_TYPE_FLOAT32,
+    np.dtype(np.float64): matrix_pb2.ELEMENT_TYPE_FLOAT64,
+    np.dtype(np.complex64): matrix_pb2.ELEMENT_TYPE_COMPLEX64,
+    np.dtype(np.complex128): matrix_pb2.ELEMENT_TYPE_COMPLEX128,
+}
+DTYPES = {element_type: dtype for dtype, element_type in ELEMENT_TYPES.items()}
+
+
+def pool_dtype(dtype: DType) -> DType:
+    """The type in which the pool keeps elements of `dtype`."""
+    if dtype.kind in "biu":
+        return np.dtype(np.float64)
+    if dtype.kind in "fc" and (held := np.promote_types(dtype, np.float32)) in ELEMENT_TYPES:
+        return held
+    raise errors.ElementTypeError(
+        f"elements of type {dtype} cannot go on the pool; "
+        "convert them to float32, float64, complex64 or complex128"
+    )
+
+
+def on_wire(dtype: DType) -> DType:
+    return dtype.newbyteorder("<")
+
+
+def as_array(value: object) -> Array:
+    """`value` as an array of numbers with at most two dimensions. Arrays are not copied."""
+    if isinstance(value, np.ma.MaskedArray):
+        raise errors.ElementTypeError(
+            "the pool has no masked arrays; choose a value for the masked elements with .filled()"
+        )
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise errors.InvalidArgumentError(f"the value is not a matrix: {error}") from None
+    if array.dtype == object and array.ndim == 0:
+        advice = "; make it dense with .toarray()" if hasattr(value, "toarray") else ""
+        raise errors.ElementTypeError(f"a {type(value).__name__} is not an array{advice}")
+    pool_dtype(array.dtype)
+    if array.ndim > 2:
+        raise errors.InvalidArgumentError(
+            f"the array of shape {array.shape} is {array.ndim}-D; a matrix is 1-D or 2-D"
+        )
+    return array
+
+
+def as_2d(array: Array) -> Array:
+    """A view in which a vector is one column."""
+    return array[(..., *[np.newaxis] * (2 - array.ndim))]
+
+
+def is_column_major(array: Array) -> bool:
+    """Whether a 2-D array's elements lie closer together down a column than along a row."""
+    return min(array.shape) > 1 and abs(array.strides[0]) < abs(array.strides[1])

@@ -1,0 +1,108 @@
+"""A private pool on this machine."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import Literal
+
+from tilewise import errors
+from tilewise._client import Client
+from tilewise._session import Session
+
+_PROGRAM = "tilewise-gateway"
+_POLL_SECONDS = 0.01
+_STOP_SECONDS = 15.0
+# A Unix socket's path has room for about 100 bytes.
+_MAX_FOLDER_BYTES = 64
+
+
+def local(
+    ranks: int | None = None,
+    *,
+    device: Literal["auto", "cpu", "cuda"] = "auto",
+    grid: tuple[int, int] | None = None,
+    block_size: int | None = None,
+    communicator: Literal["mpi", "nccl"] | None = None,
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
+    data_root: str | os.PathLike[str] | None = None,
+) -> Session:
+    """Starts a private pool, which stops when the session ends or this process dies.
+
+    The arguments are those of `tilewise serve`, which chooses the ones left out. `threads` and
+    `memory_limit` (bytes, or text such as "8GiB") are for each rank.
+    """
+    if grid is not None and ranks is None:
+        ranks = grid[0] * grid[1]
+    options = {
+        "ranks": ranks,
+        "device": device,
+        "grid": grid and f"{grid[0]}x{grid[1]}",
+        "block-size": block_size,
+        "communicator": communicator,
+        "threads": threads,
+        "memory-limit": memory_limit,
+        "data-root": data_root and os.path.abspath(data_root),
+    }
+    flags = [f"--{flag}={value}" for flag, value in options.items() if value is not None]
+    with contextlib.ExitStack() as cleanup:
+        return Session(Client(_start(flags, cleanup), None, None, cleanup))
+
+
+def _find_gateway() -> Path:
+    if home := os.environ.get("TILEWISE_HOME"):
+        program = Path(home, "bin", _PROGRAM)
+        problem = f"TILEWISE_HOME is set, but there is no {program}"
+    elif cli := shutil.which("tilewise"):
+        program = Path(cli).resolve().with_name(_PROGRAM)
+        problem = f"there is no {_PROGRAM} beside {cli}"
+    else:
+        program, problem = None, "`tilewise` is not on PATH"
+    if program is None or not os.access(program, os.X_OK):
+        raise errors.UnavailableError(
+            f"a private pool needs the Tilewise service, and {problem}. Unpack the archive that "
+            "`./dev dist` builds and set TILEWISE_HOME to its folder, or run under `./dev exec`"
+        )
+    return program
+
+
+def _start(flags: list[str], cleanup: contextlib.ExitStack) -> str:
+    """Returns the gateway's address once it is ready."""
+    program = _find_gateway()
+    parent = None if len(os.fsencode(tempfile.gettempdir())) <= _MAX_FOLDER_BYTES else "/tmp"
+    folder = Path(tempfile.mkdtemp(prefix="tilewise-", dir=parent))
+    cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+    address_file, log_file = folder / "address", folder / "log"
+    private = [f"--listen=unix:{folder}/socket", f"--address-file={address_file}"]
+    with log_file.open("wb") as log:
+        # In a session of its own, so that Ctrl-C cancels a job and leaves the pool running.
+        gateway = subprocess.Popen(
+            [program, *flags, *private, "--exit-with-stdin", "--quiet"],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    cleanup.callback(_stop, gateway)
+    while not address_file.exists():
+        if gateway.poll() is not None:
+            raise errors.UnavailableError(
+                f"the private pool did not start (exit status {gateway.returncode}): "
+                + log_file.read_text(errors="replace").strip()
+            )
+        time.sleep(_POLL_SECONDS)
+    return address_file.read_text().strip()
+
+
+def _stop(gateway: subprocess.Popen[bytes]) -> None:
+    with gateway:
+        # Closing its stdin would do, unless a forked child of this process also holds the pipe.
+        gateway.terminate()
+        try:
+            gateway.wait(_STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            gateway.kill()

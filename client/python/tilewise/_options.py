@@ -1,0 +1,45 @@
+"""Checks the options that many calls share, and converts them for the service."""
+
+import datetime
+from typing import Literal, get_args
+
+from google.protobuf.duration_pb2 import Duration
+
+from tilewise import errors
+
+Layout = Literal["grid", "tall", "wide", "replicated"]
+Seconds = float | datetime.timedelta
+
+_MAX_SECONDS = 100 * 365 * 24 * 3600
+
+
+def layout_name(layout: Layout | None) -> str:
+    """The name of the protocol's enum value."""
+    if layout is None:
+        return "LAYOUT_UNSPECIFIED"
+    if layout not in get_args(Layout):
+        raise errors.InvalidArgumentError(
+            f"the layout {layout!r} is not one of {', '.join(get_args(Layout))}"
+        )
+    return f"LAYOUT_{layout.upper()}"
+
+
+def duration(what: str, time: Seconds | None) -> Duration | None:
+    if time is None:
+        return None
+    seconds = time.total_seconds() if isinstance(time, datetime.timedelta) else time
+    if not 0 < seconds <= _MAX_SECONDS:
+        raise errors.InvalidArgumentError(
+            f"{what} is {seconds} seconds; it must be above 0 and at most 100 years"
+        )
+    message = Duration()
+    message.FromNanoseconds(round(seconds * 1e9))
+    return message
+
+
+def time_to_live(name: str | None, ttl: Seconds | None) -> Duration | None:
+    if name == "":
+        raise errors.InvalidArgumentError("a matrix's name cannot be empty")
+    if name is None and ttl is not None:
+        raise errors.InvalidArgumentError("ttl applies to named matrices; give a name too")
+    return duration("ttl", ttl)

@@ -1,0 +1,180 @@
+"""A session on a pool: the entry to everything else."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from typing import Self
+
+from numpy.typing import ArrayLike
+
+from tilewise import _blas, _files, _steps, errors
+from tilewise._client import Client
+from tilewise._elements import as_array, pool_dtype
+from tilewise._matrix import Matrix
+from tilewise._options import Layout, Seconds
+from tilewise._resident import Resident
+from tilewise._upload import array_blocks, upload
+from tilewise.v1 import matrix_pb2
+from tilewise.v1.job_pb2 import StepPlan
+from tilewise.v1.matrix_pb2 import MatrixRef
+from tilewise.v1.pool_pb2 import Pool
+from tilewise.v1.service_pb2 import (
+    DeleteMatrixRequest,
+    GetMatrixRequest,
+    GetPoolRequest,
+    ListMatricesRequest,
+)
+
+
+class Session:
+    """A client's hold on a pool, made by `connect` or `local`. Thread-safe.
+
+    Its unnamed matrices go when it ends: on `close`, at the end of a `with` block, when neither it
+    nor any of its handles is left, or at exit.
+    """
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    @property
+    def address(self) -> str:
+        """What another client would pass to `connect`."""
+        return self._client.connection.address
+
+    def upload(
+        self,
+        array: ArrayLike,
+        name: str | None = None,
+        *,
+        ttl: Seconds | None = None,
+        layout: Layout | None = None,
+    ) -> Matrix:
+        """Puts a 1-D or 2-D array on the pool. Integers and booleans become float64.
+
+        With a `name` it outlives the session, for `ttl` seconds or for ever.
+        """
+        values = as_array(array)
+        dtype = pool_dtype(values.dtype)
+        blocks = array_blocks(values, dtype)
+        return Matrix(
+            upload(self._client, blocks, dtype, values.shape, name=name, ttl=ttl, layout=layout)
+        )
+
+    def load(
+        self,
+        path: _files.PathLike,
+        name: str | None = None,
+        *,
+        ttl: Seconds | None = None,
+        layout: Layout | None = None,
+        separator: str | None = None,
+        decimal: str | None = None,
+        skip_rows: int | None = None,
+    ) -> Matrix:
+        """Streams a file, or the row shards that match a glob, onto the pool.
+
+        `separator`, `decimal` and `skip_rows` override what is detected in a CSV or TSV file.
+        """
+        return _files.load(
+            self._client,
+            path,
+            name=name,
+            ttl=ttl,
+            layout=layout,
+            separator=separator,
+            decimal=decimal,
+            skip_rows=skip_rows,
+        )
+
+    def save(self, matrix: Matrix, path: _files.PathLike) -> None:
+        """Streams a matrix into a file, in the format of its suffix. It appears whole or not."""
+        _files.save(self._client, matrix, path)
+
+    def multiply(
+        self,
+        a: ArrayLike,
+        b: ArrayLike,
+        alpha: complex = 1,
+        beta: complex = 0,
+        c: ArrayLike | None = None,
+        *,
+        layout: Layout | None = None,
+    ) -> Matrix:
+        """Submits α·a·b + β·c, on handles or arrays. `layout` forces that of the result."""
+        return _blas.multiply(self._client, a, b, alpha, beta, c, layout)
+
+    def plan[**P](
+        self, operation: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs
+    ) -> StepPlan:
+        """How an operation would run, without running it: `s.plan(s.multiply, a, b)`."""
+        return _steps.plan(lambda: operation(*args, **kwargs))
+
+    def matrix(self, name: str) -> Matrix:
+        """The matrix that has this name now."""
+        request = GetMatrixRequest(matrix=MatrixRef(name=name))
+        return self._borrow(self._client.connection.call_patiently("GetMatrix", request))
+
+    def matrices(self) -> dict[str, Matrix]:
+        """Every named matrix on the pool, by name."""
+        named: dict[str, Matrix] = {}
+        request = ListMatricesRequest()
+        while True:
+            page = self._client.connection.call_patiently("ListMatrices", request)
+            named |= {found.name: self._borrow(found) for found in page.matrices}
+            if not page.next_page_token:
+                return named
+            request.page_token = page.next_page_token
+
+    def delete(self, matrix: Matrix | str) -> None:
+        """Deletes a matrix, given by handle or by name. Jobs that already use it go on."""
+        if isinstance(matrix, str):
+            ref = MatrixRef(name=matrix)
+        elif isinstance(matrix, Matrix) and matrix._is_whole():
+            _steps.check_owner(self._client, matrix)
+            ref = matrix._resident.ref()
+        else:
+            raise errors.InvalidArgumentError("delete takes a name or a whole matrix, not a view")
+        self._client.connection.call("DeleteMatrix", DeleteMatrixRequest(matrix=ref))
+
+    def status(self) -> Pool:
+        """The pool's ranks, grid, memory and counters."""
+        self._client.lease.flush()
+        pool: Pool = self._client.connection.call_patiently("GetPool", GetPoolRequest())
+        return pool
+
+    def close(self) -> None:
+        """Frees the unnamed matrices, cancels their jobs, and stops a private pool."""
+        self._client.lease.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<tilewise.Session on {self.address}>"
+
+    def _borrow(self, named: matrix_pb2.Matrix) -> Matrix:
+        return Matrix(Resident(self._client, named, owned=False))
+
+
+def connect(
+    address: str | None = None, token: str | None = None, *, lease: Seconds | None = None
+) -> Session:
+    """Joins the service at "host:port" or "unix:PATH", by default that in TILEWISE_SERVER.
+
+    `token` is sent as a bearer token; the service does not check it yet. If this process dies, its
+    unnamed matrices go after `lease` seconds (60 by default).
+    """
+    address = address or os.environ.get("TILEWISE_SERVER")
+    if not address:
+        raise errors.InvalidArgumentError(
+            "give an address or set TILEWISE_SERVER; tilewise.local() starts a private pool"
+        )
+    if token is not None and not (token.isascii() and token.isprintable()):
+        raise errors.InvalidArgumentError(
+            "the token must be printable ASCII; if it came from a file, strip its newline"
+        )
+    with contextlib.ExitStack() as cleanup:
+        return Session(Client(address, token, lease, cleanup))

@@ -1,0 +1,117 @@
+"""Pools that the tests share. TILEWISE_TEST_DEVICE and TILEWISE_TEST_COMM choose their kind."""
+
+import os
+import time
+
+import numpy as np
+import pytest
+
+import tilewise as tw
+
+
+def _start_pool(**options):
+    return tw.local(
+        device=os.environ.get("TILEWISE_TEST_DEVICE", "cpu"),
+        communicator=os.environ.get("TILEWISE_TEST_COMM") or None,
+        **{"threads": 1, "memory_limit": 1 << 30, **options},
+    )
+
+
+@pytest.fixture(scope="session")
+def start_pool():
+    """`tw.local`, on the device under test."""
+    return _start_pool
+
+
+@pytest.fixture(scope="session")
+def small_block_pool():
+    with _start_pool(grid=(2, 2), block_size=4) as pool:
+        yield pool
+
+
+@pytest.fixture(scope="session")
+def data_root(tmp_path_factory):
+    return tmp_path_factory.mktemp("data-root")
+
+
+@pytest.fixture(scope="session")
+def bulk_pool(data_root):
+    with _start_pool(ranks=2, data_root=data_root) as pool:
+        yield pool
+
+
+def _session_on(pool):
+    with tw.connect(pool.address) as session:
+        yield session
+    for name in pool.matrices():
+        pool.delete(name)
+
+
+@pytest.fixture
+def s(small_block_pool):
+    """A session on 2×2 ranks with blocks of 4: with `layout=`, small matrices are distributed."""
+    yield from _session_on(small_block_pool)
+
+
+@pytest.fixture
+def bulk(bulk_pool):
+    """A session on two ranks with the default block size and a data root, for megabytes."""
+    yield from _session_on(bulk_pool)
+
+
+@pytest.fixture(
+    scope="session",
+    params=[(1, 1), (1, 2), (2, 1), (1, 3), (2, 2), (2, 3), (3, 2)],
+    ids=lambda grid: f"{grid[0]}x{grid[1]}",
+)
+def each_grid(request):
+    """A session on each process grid in turn, with blocks of 4."""
+    with _start_pool(grid=request.param, block_size=4) as pool:
+        yield pool
+
+
+@pytest.fixture(params=["float32", "float64", "complex64", "complex128"])
+def dtype(request):
+    return np.dtype(request.param)
+
+
+@pytest.fixture
+def random():
+    """Makes seeded normal arrays: `random((3, 4), dtype)`."""
+    generator = np.random.default_rng(7410)
+
+    def make(shape, dtype=np.float64):
+        values = generator.standard_normal(shape)
+        if np.dtype(dtype).kind == "c":
+            values = values + 1j * generator.standard_normal(shape)
+        return values.astype(dtype)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def assert_close():
+    """Checks a handle's shape, type and values against NumPy's, to rounding. NaN never passes."""
+
+    def check(handle, expected, ulps=200):
+        expected = np.asarray(expected)
+        assert (handle.shape, handle.dtype) == (expected.shape, expected.dtype)
+        tolerance = ulps * np.finfo(expected.dtype).eps * np.abs(expected).max(initial=0)
+        np.testing.assert_allclose(
+            handle.numpy(), expected, rtol=0, atol=tolerance, equal_nan=False, strict=True
+        )
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def eventually():
+    """Waits until a condition holds."""
+
+    def wait(condition, seconds=60):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, "the condition never held"
+            time.sleep(0.02)
+
+    return wait

@@ -1,0 +1,223 @@
+"""What the SDK puts on the wire, and what it does with a service that misbehaves."""
+
+import concurrent.futures
+import contextlib
+import io
+import signal
+import sys
+import threading
+
+import google_crc32c
+import grpc
+import numpy as np
+import pytest
+from google.protobuf import message_factory
+from google.protobuf.empty_pb2 import Empty
+
+import tilewise as tw
+from tilewise import _progress
+from tilewise._tiles import TileEncoder
+from tilewise.v1 import matrix_pb2, service_pb2
+from tilewise.v1.job_pb2 import Job
+
+SERVICE = service_pb2.DESCRIPTOR.services_by_name["TilewiseService"]
+
+
+class ScriptedService(grpc.GenericRpcHandler):
+    """Answers each method with the function in `answers`, and keeps the requests."""
+
+    def __init__(self):
+        self.requests = []
+        self.shape = (2, 2)
+        self.answers = {
+            "OpenSession": lambda *_: service_pb2.Session(id=1, lease={"seconds": 60}),
+            "RenewSession": lambda *_: service_pb2.Session(id=1),
+            "CloseSession": lambda *_: Empty(),
+            "GetMatrix": lambda *_: self.matrix(),
+            "CreateMatrix": lambda *_: self.matrix(),
+            "Submit": lambda *_: Job(id=5, steps=[{"outputs": [self.matrix()]}]),
+            "CancelJob": lambda *_: Job(id=5),
+        }
+
+    def matrix(self):
+        spec = {"type": "ELEMENT_TYPE_FLOAT64", "rows": self.shape[0], "cols": self.shape[1]}
+        return matrix_pb2.Matrix(id=9, spec=spec)
+
+    def service(self, details):
+        method = SERVICE.methods_by_name[details.method.rpartition("/")[2]]
+
+        def answer(request, context):
+            self.requests.append((method.name, request, dict(details.invocation_metadata)))
+            return self.answers[method.name](request, context)
+
+        sides = (
+            "stream" if on else "unary" for on in (method.client_streaming, method.server_streaming)
+        )
+        return getattr(grpc, "_".join([*sides, "rpc_method_handler"]))(
+            answer,
+            message_factory.GetMessageClass(method.input_type).FromString,
+            lambda response: response.SerializeToString(),
+        )
+
+    def received(self, name):
+        return [request for method, request, _ in self.requests if method == name]
+
+
+@pytest.fixture
+def service():
+    return ScriptedService()
+
+
+@pytest.fixture
+def session(service):
+    server = grpc.server(concurrent.futures.ThreadPoolExecutor(16), [service])
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    with tw.connect(f"127.0.0.1:{port}", token="sesame") as session:
+        yield session
+    server.stop(None).wait()
+
+
+@pytest.fixture
+def interruptible():
+    """A shell starts background commands with SIGINT ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+def tile(row, rows, *, cols=2, data=None, crc_error=0):
+    data = np.arange(2.0 * row, 2 * (row + rows)).tobytes() if data is None else data
+    return service_pb2.DownloadTilesResponse(
+        tile={
+            "rect": {"row": row, "rows": rows, "cols": cols},
+            "data": data,
+            "crc32c": google_crc32c.value(data) ^ crc_error,
+        }
+    )
+
+
+def test_protobuf_reads_the_framed_tiles_and_they_never_change(random, dtype):
+    encoder = TileEncoder(2**64 - 1, dtype)
+    blocks = [random((5, 3), dtype) for _ in range(5)] + [random((3, 4), dtype).T]
+    messages = [encoder.encode(2**48, 300, block) for block in blocks]
+    for block, message in zip(blocks, messages, strict=True):
+        request = service_pb2.UploadTilesRequest.FromString(message)
+        rows, cols = block.shape
+        assert request.matrix_id == 2**64 - 1
+        assert request.tile.rect == matrix_pb2.Rect(row=2**48, col=300, rows=rows, cols=cols)
+        assert request.tile.order == (1 if block.flags.c_contiguous else 2)
+        assert request.tile.data == block.tobytes("A")
+        assert request.tile.crc32c == google_crc32c.value(request.tile.data)
+
+
+def test_every_call_carries_the_token(service, session):
+    service.answers["DownloadTiles"] = lambda *_: iter([tile(1, 1), tile(0, 1)])
+    assert session.matrix("a").numpy().tolist() == [[0, 1], [2, 3]]
+    assert {metadata["authorization"] for *_, metadata in service.requests} == {"Bearer sesame"}
+
+
+@pytest.mark.parametrize(
+    ("tiles", "message"),
+    [
+        ([tile(0, 2, crc_error=1)], "checksum"),
+        ([tile(0, 2, data=b"short")], "5 bytes"),
+        ([tile(0, 1)], "ended without"),
+        ([tile(0, 1), tile(0, 1)], "overlaps"),
+        ([tile(1, 2)], "not asked for"),
+    ],
+)
+def test_a_damaged_download_is_an_error(service, session, tiles, message):
+    service.answers["DownloadTiles"] = lambda *_: iter(tiles)
+    with pytest.raises(tw.DataLossError, match=message):
+        session.matrix("a").numpy()
+
+
+def test_a_retried_submit_is_the_same_request(service, session):
+    submit = service.answers["Submit"]
+
+    def fail_once(request, context):
+        service.answers["Submit"] = submit
+        context.abort(grpc.StatusCode.UNAVAILABLE, "gone for a moment")
+
+    service.answers["Submit"] = fail_once
+    session.multiply(np.eye(2), np.eye(2))
+    first, second = service.received("Submit")
+    assert first.request_id
+    assert first == second
+
+
+def test_a_later_failure_is_raised_on_every_use(service, session):
+    service.answers["WaitJob"] = lambda *_: Job(done=True, error={"code": 15, "message": "lost"})
+    product = session.multiply(np.eye(2), np.eye(2))
+    assert not service.received("WaitJob")
+    for use in product.wait, product.T.numpy, lambda: product.persist("p"):
+        with pytest.raises(tw.DataLossError, match="lost"):
+            use()
+
+
+def test_a_failure_outlasts_the_record_of_its_job(service, session):
+    service.answers["WaitJob"] = lambda _, context: context.abort(grpc.StatusCode.NOT_FOUND, "job")
+    service.answers["DownloadTiles"] = lambda _, context: context.abort(
+        grpc.StatusCode.DATA_LOSS, "lost"
+    )
+    with pytest.raises(tw.DataLossError, match="lost"):
+        session.multiply(np.eye(2), np.eye(2)).wait()
+
+
+@pytest.mark.parametrize("method", ["WaitJob", "UploadTiles", "DownloadTiles"])
+@pytest.mark.parametrize("size", [2, 2000])
+@pytest.mark.usefixtures("interruptible")
+def test_ctrl_c_ends_the_call(service, session, eventually, method, size):
+    first, ended = threading.Lock(), []
+
+    def interrupt_and_hang(_, context):
+        done = threading.Event()
+        if context.add_callback(done.set):
+            if first.acquire(blocking=False):
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            done.wait(0.2 if method == "WaitJob" else None)
+        ended.append(method)
+        context.abort(grpc.StatusCode.CANCELLED, "cancelled")
+
+    service.shape = (size, size)
+    service.answers[method] = interrupt_and_hang
+    action = {
+        "WaitJob": lambda: session.multiply([1], [1]).wait(),
+        "UploadTiles": lambda: session.upload(np.ones(service.shape)),
+        "DownloadTiles": lambda: session.matrix("a").numpy(),
+    }[method]
+    with pytest.raises(KeyboardInterrupt):
+        action()
+    eventually(lambda: len(ended) == len(service.received(method)))
+    if method == "WaitJob":
+        assert [cancel.job_id for cancel in service.received("CancelJob")] == [5]
+    if method == "UploadTiles":
+        assert service.received("RenewSession")[0].release == [9]
+
+
+@pytest.mark.usefixtures("interruptible")
+def test_ctrl_c_at_any_moment_leaves_the_session_usable(session):
+    def look_up_until_interrupted(delay):
+        timer = threading.Timer(delay, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
+        with contextlib.suppress(KeyboardInterrupt):
+            timer.start()
+            while True:
+                session.matrix("a")
+
+    for delay in np.linspace(0.002, 0.006, 100):
+        look_up_until_interrupted(delay)
+    with concurrent.futures.ThreadPoolExecutor() as thread:
+        assert thread.submit(session.matrix, "a").result().shape == (2, 2)
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_is_shown_only_on_a_terminal(service, session, monkeypatch, terminal):
+    stderr = io.StringIO()
+    stderr.isatty = lambda: terminal
+    monkeypatch.setattr(sys, "stderr", stderr)
+    monkeypatch.setattr(_progress, "_DELAY_SECONDS", 0)
+    states = iter([Job(progress=0.25), Job(progress=0.5), Job(done=True, steps=[{}])])
+    service.answers["WaitJob"] = lambda *_: next(states)
+    session.multiply([1], [1]).wait()
+    assert "job 5:  25%" in stderr.getvalue() if terminal else not stderr.getvalue()
