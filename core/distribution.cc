@@ -134,6 +134,10 @@ Layout PoolShape::ChooseLayout(Shape shape) const {
   return Layout::kGrid;
 }
 
+int64_t PoolShape::BytesPerRank(const MatrixSpec& spec) const {
+  return Distribute(spec).MaxLocalShape().elements() * SizeOf(spec.type);
+}
+
 Distribution PoolShape::Distribute(Shape shape, Layout layout) const {
   const auto over = [&](Spread rows, Spread cols) {
     return Distribution{{shape.rows, block, rows, grid}, {shape.cols, block, cols, grid}};

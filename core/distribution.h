@@ -102,6 +102,8 @@ struct MatrixSpec {
   ScalarType type = ScalarType::kFloat64;
   Shape shape;
   Layout layout = Layout::kGrid;
+  // Above 0, this is an L-BFGS history that keeps so many pairs of such matrices.
+  int history_slots = 0;
 
   friend bool operator==(const MatrixSpec&, const MatrixSpec&) = default;
 };
@@ -119,9 +121,7 @@ struct PoolShape {
     return Distribute(spec.shape, spec.layout);
   }
   // The size of the largest shard.
-  int64_t BytesPerRank(const MatrixSpec& spec) const {
-    return Distribute(spec).MaxLocalShape().elements() * SizeOf(spec.type);
-  }
+  int64_t BytesPerRank(const MatrixSpec& spec) const;
 };
 
 }  // namespace tilewise
