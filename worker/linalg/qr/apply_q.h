@@ -1,0 +1,32 @@
+// Products with the unitary matrix that Householder reflectors define (ormqr, orgqr). Collective.
+#pragma once
+
+#include "absl/status/status.h"
+#include "worker/linalg/context.h"
+
+namespace tilewise {
+
+// Q = H(1)…H(k), of order m, as a product of blocks I − V·T·Vᴴ. It owns nothing.
+struct Reflectors {
+  // m×n with n ≥ k, in any layout. Only what is below the diagonal of the first k columns is used.
+  Operand vectors;
+  // w×k, whole on every rank: each block's T, side by side, with zeros below its diagonal.
+  ConstView block_factors;
+};
+
+// Builds `block_factors` (BlockFactorsShape) from `tau` (k×1), both whole on every rank. Costs
+// BlockFactorsCost.
+absl::Status BuildBlockFactors(Context& ctx, const Operand& vectors, ConstView tau,
+                               View block_factors);
+
+// C = op(Q)·C or C·op(Q), for any layout and window. `op` is kNone or kAdjoint. Costs ApplyQCost.
+absl::Status ApplyQ(Context& ctx, const Reflectors& q, Side side, Op op, const DistView& c);
+
+// The same into `product`, which does not overlap C. Costs a Copy, then ApplyQCost on `product`.
+absl::Status ApplyQ(Context& ctx, const Reflectors& q, Side side, Op op, const Operand& c,
+                    const DistView& product);
+
+// `columns` (m×c, k ≤ c ≤ m) = the first columns of Q. Costs ApplyQCost from the left.
+absl::Status FormQ(Context& ctx, const Reflectors& q, const DistView& columns);
+
+}  // namespace tilewise
