@@ -1,3 +1,6 @@
+load("@cuda//:defs.bzl", "CUDA_HOME")
+load("//tools:cuda.bzl", "NEEDS_CUDA")
+
 package(default_visibility = [
     "//bench:__subpackages__",
     "//tests:__subpackages__",
@@ -6,9 +9,44 @@ package(default_visibility = [
 
 cc_library(
     name = "backend",
+    srcs = ["backend.cc"],
     hdrs = ["backend.h"],
+    linkopts = ["-ldl"],
+    deps = [
+        ":backend_plugin",
+        "//worker/comm",
+        "//worker/comm/mpi",
+        "//worker/device",
+        "//worker/device/cpu",
+    ],
+)
+
+cc_library(
+    name = "backend_plugin",
+    hdrs = ["backend_plugin.h"],
     deps = [
         "//worker/comm",
         "//worker/device",
+    ],
+)
+
+cc_binary(
+    name = "libtilewise_cuda.so",
+    srcs = ["backend_cuda.cc"],
+    linkopts = [
+        "-Wl,-z,defs",
+        "-Wl,-rpath,%s/lib64" % CUDA_HOME,
+    ],
+    linkshared = True,
+    target_compatible_with = NEEDS_CUDA,
+    visibility = [
+        "//:__pkg__",
+        "//bench:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        ":backend_plugin",
+        "//worker/comm/nccl",
+        "//worker/device/cuda",
     ],
 )

@@ -39,6 +39,8 @@ struct CommunicatorOptions {
   CommunicatorKind kind = CommunicatorKind::kAuto;
   // The most bytes in one MPI call. Tests lower it.
   int64_t max_message_bytes = int64_t{1} << 30;
+  // Makes MPI go through pinned buffers on a CPU too, as it does on a GPU. For tests.
+  bool always_stage = false;
 };
 
 // At most one per process, ever; it outlives the devices and communicators that it opens. Every

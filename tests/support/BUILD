@@ -3,9 +3,31 @@ package(default_visibility = ["//tests:__subpackages__"])
 cc_library(
     name = "mpi_main",
     testonly = True,
+    srcs = ["mpi_main.cc"],
     hdrs = ["backend.h"],
     deps = [
         "//worker:backend",
         "@conda//:gtest",
+    ],
+)
+
+cc_library(
+    name = "dense",
+    testonly = True,
+    srcs = ["dense.cc"],
+    hdrs = ["dense.h"],
+    deps = ["//core:host_copy"],
+)
+
+cc_library(
+    name = "test_pool",
+    testonly = True,
+    srcs = ["test_pool.cc"],
+    hdrs = ["test_pool.h"],
+    deps = [
+        ":dense",
+        ":mpi_main",
+        "//worker/runtime:steps",
+        "//worker/runtime/operations",
     ],
 )

@@ -6,9 +6,14 @@ package(default_visibility = [
 
 cc_library(
     name = "comm",
+    srcs = [
+        "communicator.cc",
+        "transport.cc",
+    ],
     hdrs = [
         "communicator.h",
         "request.h",
+        "transport.h",
     ],
     deps = [
         "//core:base",

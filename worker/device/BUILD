@@ -6,14 +6,32 @@ package(default_visibility = [
 
 cc_library(
     name = "device",
-    srcs = glob(["stream*.cc"]),
+    srcs = [
+        "stream.cc",
+        "stream_blas.cc",
+        "stream_elements.cc",
+    ],
     hdrs = [
         "buffer.h",
         "device.h",
+        "kernels.h",
         "stream.h",
     ],
     deps = [
         "//core:base",
         "//core:distribution",
     ],
+)
+
+cc_library(
+    name = "memory",
+    srcs = [
+        "block_cache.cc",
+        "ledger.cc",
+    ],
+    hdrs = [
+        "block_cache.h",
+        "ledger.h",
+    ],
+    deps = [":device"],
 )

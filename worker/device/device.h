@@ -12,9 +12,9 @@
 namespace tilewise {
 
 struct DeviceInfo {
-  std::string kind;  // "cpu" or "cuda:N"
-  std::string name;  // the model
-  std::string id;    // equal for the ranks of a host that share the hardware
+  std::string kind;         // "cpu" or "cuda:N"
+  std::string name;         // the model
+  std::string id;           // equal for the ranks of a host that share the hardware
   int64_t total_bytes = 0;  // of the card or the host
   int64_t free_bytes = 0;   // of the card or the host, when the device was opened
   int threads = 1;          // that a kernel uses on the host

@@ -16,6 +16,7 @@ namespace tilewise {
 class BlasKernels;
 class ElementKernels;
 class TransferKernels;
+enum class Direction;
 
 // A point in a stream. Cheap and thread-safe. It may be dropped at any time, and may outlive its
 // stream but not its device.
@@ -98,10 +99,13 @@ class Stream {
   virtual BlasKernels& blas() = 0;
 
  private:
-  // Whether a kernel should run: no earlier error, and an output of the `expected` shape and type
-  // that is not empty.
+  // Fails the stream unless `view` has the type and the shape.
+  bool Matches(const char* kernel, ScalarType type, Shape expected, ConstView view);
+  // Whether a kernel should run: the output matches and is not empty, and there is no error.
   bool Admit(const char* kernel, ScalarType type, Shape expected, ConstView output);
   bool AdmitTriangular(const char* kernel, Side side, Coefficient alpha, ConstView a, View b);
+  void Transfer(Direction direction, const void* from, void* to, int64_t bytes);
+  void Transfer(Direction direction, ConstView from, View to);
 
   mutable std::mutex mutex_;
   absl::Status status_;

@@ -1,0 +1,32 @@
+#include "worker/comm/transport.h"
+
+#include <vector>
+
+#include "core/status_macros.h"
+#include "worker/device/device.h"
+
+namespace tilewise {
+
+absl::Status Warm(Transport& transport, Device& device, Grid grid, int rank) {
+  ASSIGN_OR_RETURN(const Buffer buffer, device.Allocate(grid.ranks() * int64_t{sizeof(double)}));
+  const View slots = buffer.view(ScalarType::kFloat64, {grid.ranks(), 1});
+  const View mine = slots.Rows(rank, 1);
+  device.stream().Fill(0, slots);
+  for (const Group group : {Group::kWorld, Group::kRow, Group::kColumn}) {
+    if (SizeOf(group, grid) == 1) continue;
+    RETURN_IF_ERROR(transport.Broadcast(group, 0, mine).Wait());
+    RETURN_IF_ERROR(transport.Reduce(group, 0, mine).Wait());
+    RETURN_IF_ERROR(transport.AllReduce(group, mine, Reduction::kSum).Wait());
+  }
+  std::vector<Send> sends;
+  std::vector<Receive> receives;
+  for (int peer = 0; peer < grid.ranks(); ++peer) {
+    if (peer == rank) continue;
+    sends.push_back({peer, mine.data, mine.bytes()});
+    receives.push_back({peer, slots.Rows(peer, 1).data, mine.bytes()});
+  }
+  RETURN_IF_ERROR(transport.Exchange(sends, receives).Wait());
+  return device.stream().Synchronize();
+}
+
+}  // namespace tilewise

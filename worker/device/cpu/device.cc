@@ -1,0 +1,154 @@
+#include "worker/device/cpu/device.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+
+#include "core/host_copy.h"
+#include "core/status_macros.h"
+#include "worker/device/block_cache.h"
+#include "worker/device/cpu/blas.h"
+#include "worker/device/cpu/elements.h"
+#include "worker/device/cpu/openblas.h"
+#include "worker/device/ledger.h"
+
+namespace tilewise {
+namespace {
+
+constexpr int64_t kHugePage = int64_t{2} << 20;
+// Smaller blocks come from malloc, since a process may hold only some 65,000 mappings.
+constexpr int64_t kMinMappedBytes = int64_t{1} << 20;
+constexpr int64_t kMaxCachedBytes = int64_t{1} << 30;
+constexpr int64_t kMaxCachedPinnedBytes = int64_t{64} << 20;
+
+// `bytes` is a whole number of pages.
+std::byte* AcquirePages(int64_t bytes) {
+  if (bytes < kMinMappedBytes) return static_cast<std::byte*>(std::aligned_alloc(64, bytes));
+  // Huge pages need an aligned start, so map more and give both ends back.
+  void* const mapping =
+      mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) return nullptr;
+  const int64_t lead = -reinterpret_cast<uintptr_t>(mapping) % kHugePage;
+  std::byte* const data = static_cast<std::byte*>(mapping) + lead;
+  if (lead > 0) munmap(mapping, lead);
+  munmap(data + bytes, kHugePage - lead);
+  madvise(data, bytes, MADV_HUGEPAGE);
+  return data;
+}
+
+void FreePages(std::byte* data, int64_t bytes) {
+  if (bytes < kMinMappedBytes) return std::free(data);
+  munmap(data, bytes);
+}
+
+class CpuEvent final : public Event {
+ public:
+  absl::StatusOr<bool> Reached() const override { return true; }
+  absl::Status Synchronize() const override { return absl::OkStatus(); }
+  absl::StatusOr<double> SecondsSince(const Event& start) const override {
+    return std::chrono::duration<double>(time_ - static_cast<const CpuEvent&>(start).time_).count();
+  }
+
+ private:
+  const std::chrono::steady_clock::time_point time_ = std::chrono::steady_clock::now();
+};
+
+class CpuTransfers final : public TransferKernels {
+ public:
+  void CopyBytes(Direction, const void* from, void* to, int64_t bytes) override {
+    std::memcpy(to, from, bytes);
+  }
+  void CopyStrided(Direction, ConstView from, View to) override { HostCopy(Op::kNone, from, to); }
+  void Memset(void* to, uint8_t value, int64_t bytes) override { std::memset(to, value, bytes); }
+};
+
+class CpuStream final : public Stream {
+ public:
+  explicit CpuStream(const CpuBlas& blas) : blas_(blas) {}
+
+  absl::Status Synchronize() override { return status(); }
+  std::unique_ptr<Event> Record() override { return std::make_unique<CpuEvent>(); }
+  void Wait(const Event&) override {}
+
+ private:
+  TransferKernels& transfers() override { return transfers_; }
+  ElementKernels& elements() override { return elements_; }
+  BlasKernels& blas() override { return blas_; }
+
+  CpuTransfers transfers_;
+  CpuElements elements_;
+  CpuBlas blas_;
+};
+
+// The CPU reaches all host memory at full speed, so there is nothing to undo.
+class NoRegistration final : public Lender {
+ public:
+  void Release(std::byte*, int64_t) override {}
+};
+
+class CpuDevice final : public Device, private Lender {
+ public:
+  CpuDevice(DeviceInfo info, int64_t memory_limit, Index max_blas_size)
+      : info_(std::move(info)),
+        blas_(max_blas_size),
+        ledger_(memory_limit),
+        blocks_({AcquirePages, FreePages}, std::min(kMaxCachedBytes, memory_limit / 2)) {}
+
+  const DeviceInfo& info() const override { return info_; }
+  bool host_accessible() const override { return true; }
+  Stream& stream() override { return stream_; }
+  absl::StatusOr<std::unique_ptr<Stream>> NewStream() override {
+    return std::make_unique<CpuStream>(blas_);
+  }
+
+  absl::StatusOr<Buffer> Allocate(int64_t bytes, Stream&) override {
+    if (bytes == 0) return Buffer();
+    RETURN_IF_ERROR(ledger_.Charge(bytes));
+    const absl::StatusOr<std::byte*> data = blocks_.Take(bytes, ledger_.usage().free());
+    if (data.ok()) return Buffer(*data, bytes, *this);
+    ledger_.Refund(bytes);
+    return data.status();
+  }
+  MemoryUsage memory() const override { return ledger_.usage(); }
+  void ResetPeak() override { ledger_.ResetPeak(); }
+
+  absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) override { return pinned_.Lend(bytes); }
+  absl::StatusOr<Buffer> RegisterHost(void* host, int64_t bytes) override {
+    return Buffer(static_cast<std::byte*>(host), bytes, registration_);
+  }
+
+  void PushRange(const char*) override {}
+  void PopRange() override {}
+
+ private:
+  void Release(std::byte* data, int64_t bytes) override {
+    blocks_.Release(data, bytes);
+    ledger_.Refund(bytes);
+  }
+
+  const DeviceInfo info_;
+  const CpuBlas blas_;
+  CpuStream stream_{blas_};
+  Ledger ledger_;
+  BlockCache blocks_;
+  BlockCache pinned_{{AcquirePages, FreePages}, kMaxCachedPinnedBytes};
+  NoRegistration registration_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> OpenCpuDevice(const HostResources& host, int threads, int64_t memory_limit,
+                                      Index max_blas_size) {
+  return std::make_unique<CpuDevice>(DeviceInfo{.kind = "cpu",
+                                                .name = host.processor,
+                                                .id = "cpu",
+                                                .total_bytes = host.total_bytes,
+                                                .free_bytes = host.free_bytes,
+                                                .threads = openblas::SetThreads(threads)},
+                                     memory_limit, max_blas_size);
+}
+
+}  // namespace tilewise

@@ -1,0 +1,15 @@
+// The kernel families of a CUDA stream, one source file each. The stream owns them.
+#pragma once
+
+#include <memory>
+
+#include "worker/device/cuda/stream.h"
+#include "worker/device/kernels.h"
+
+namespace tilewise {
+
+std::unique_ptr<TransferKernels> NewCudaTransfers(CudaStream& stream);
+std::unique_ptr<ElementKernels> NewCudaElements(CudaStream& stream);
+std::unique_ptr<BlasKernels> NewCudaBlas(CudaStream& stream);
+
+}  // namespace tilewise

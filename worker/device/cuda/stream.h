@@ -1,0 +1,45 @@
+// A CUDA stream as a Stream.
+#pragma once
+
+#include <memory>
+
+#include "worker/device/cuda/gpu.h"
+#include "worker/device/kernels.h"
+#include "worker/device/stream.h"
+
+namespace tilewise {
+
+class CudaStream final : public Stream {
+ public:
+  // An urgent stream's kernels get the multiprocessors that come free first, so that they overlap
+  // a long kernel on another stream.
+  enum class Priority { kNormal, kUrgent };
+
+  // `gpu` outlives the stream.
+  static absl::StatusOr<std::unique_ptr<CudaStream>> Create(Gpu& gpu, Priority priority);
+  ~CudaStream() override;
+
+  Gpu& gpu() const { return gpu_; }
+  // Also selects the GPU for the calling thread.
+  cudaStream_t Use() const;
+  void Check(const char* call, cudaError_t code) { Fail(CudaStatus(call, code)); }
+
+  absl::Status Synchronize() override;
+  std::unique_ptr<Event> Record() override;
+  void Wait(const Event& event) override;
+
+ private:
+  CudaStream(Gpu& gpu, cudaStream_t handle);
+
+  TransferKernels& transfers() override { return *transfers_; }
+  ElementKernels& elements() override { return *elements_; }
+  BlasKernels& blas() override { return *blas_; }
+
+  Gpu& gpu_;
+  const Owned<cudaStream_t, cudaStreamDestroy> handle_;
+  const std::unique_ptr<TransferKernels> transfers_;
+  const std::unique_ptr<ElementKernels> elements_;
+  const std::unique_ptr<BlasKernels> blas_;
+};
+
+}  // namespace tilewise
