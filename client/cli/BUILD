@@ -34,6 +34,9 @@ cc_binary(
     ],
     deps = [
         ":command",
+        "//client/cpp",
+        "//client/cpp:local_pool",
         "//client/formats",
+        "@conda//:json",
     ],
 )

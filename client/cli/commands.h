@@ -5,6 +5,16 @@
 
 namespace tilewise::cli {
 
+Command ServeCommand();
+// Replaces this process with the gateway, which parses `arguments` itself. Returns only on failure.
+absl::Status ExecGateway(char** arguments);
+Command StatusCommand();
+
+Command PutCommand();
+Command GetCommand();
+Command ListCommand();
+Command RemoveCommand();
+
 Command ConvertCommand();
 
 }  // namespace tilewise::cli

@@ -27,7 +27,7 @@ absl::Status Convert(const Arguments& arguments) {
   RETURN_IF_ERROR(CheckOutputPath(arguments.Text("--output")));
   ASSIGN_OR_RETURN(const auto file, OpenMatrixReader(arguments.Text("IN"), options));
   PrintNotes(file->info());
-  const CleanUpOnInterrupt clean_up;
+  CleanUpOnInterrupt();
   InterruptibleReader reader(*file);
   return ConvertMatrixFile(reader, arguments.Text("--output"));
 }

@@ -8,7 +8,7 @@ namespace tilewise::cli {
 namespace {
 
 std::atomic<int> received_signal = 0;
-std::atomic<int> clean_up_scopes = 0;
+std::atomic<bool> needs_clean_up = false;
 
 // Never destroyed, because the watching thread outlives main.
 std::stop_source& Source() {
@@ -33,7 +33,7 @@ void WatchForInterrupts() {
     received_signal = number;
     Source().request_stop();
     constexpr timespec kGrace = {.tv_sec = 15};
-    if (clean_up_scopes > 0) sigtimedwait(&signals, nullptr, &kGrace);
+    if (needs_clean_up) sigtimedwait(&signals, nullptr, &kGrace);
     EndIfInterrupted();
   }).detach();
 }
@@ -49,7 +49,6 @@ void EndIfInterrupted() {
   std::raise(received_signal);
 }
 
-CleanUpOnInterrupt::CleanUpOnInterrupt() { ++clean_up_scopes; }
-CleanUpOnInterrupt::~CleanUpOnInterrupt() { --clean_up_scopes; }
+void CleanUpOnInterrupt() { needs_clean_up = true; }
 
 }  // namespace tilewise::cli

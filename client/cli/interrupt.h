@@ -14,14 +14,8 @@ std::stop_token InterruptToken();
 // If a signal has come, ends the process by it, which tells a calling shell to stop too.
 void EndIfInterrupted();
 
-// While one lives, a signal only requests a stop. At other times there is nothing to clean up, and
-// a signal ends the process at once.
-class CleanUpOnInterrupt {
- public:
-  CleanUpOnInterrupt();
-  CleanUpOnInterrupt(const CleanUpOnInterrupt&) = delete;
-  CleanUpOnInterrupt& operator=(const CleanUpOnInterrupt&) = delete;
-  ~CleanUpOnInterrupt();
-};
+// From now on a signal only requests a stop. Until then there is nothing to clean up, and a signal
+// ends the process at once.
+void CleanUpOnInterrupt();
 
 }  // namespace tilewise::cli

@@ -1,5 +1,6 @@
 // The `tilewise` program: its list of commands and its exit codes.
 #include "client/cli/commands.h"
+#include "client/cli/computation.h"
 #include "client/cli/interrupt.h"
 #include "client/cli/terminal.h"
 
@@ -8,7 +9,14 @@ namespace {
 
 Command Program() {
   Command program = {"tilewise", "Dense linear algebra on a pool of CPUs or GPUs"};
-  program.subcommands = {ConvertCommand()};
+  Command plan = {"plan", "Say how a computing command would run, without running it"};
+  for (const Computation& computation : {MultiplyComputation()}) {
+    program.subcommands.push_back(ComputeCommand(computation));
+    plan.subcommands.push_back(PlanCommand(computation));
+  }
+  program.subcommands.insert(program.subcommands.end(),
+                             {plan, ServeCommand(), StatusCommand(), PutCommand(), GetCommand(),
+                              ListCommand(), RemoveCommand(), ConvertCommand()});
   return program;
 }
 
@@ -31,9 +39,14 @@ int ExitCode(const absl::Status& status) {
   return kFailed;
 }
 
-int Main(int argc, char** argv) {
+absl::Status RunCommand(int argc, char** argv) {
+  if (argc > 1 && argv[1] == ServeCommand().name) return ExecGateway(argv + 2);
   WatchForInterrupts();
-  const absl::Status status = ParseAndRun(Program(), argc, argv);
+  return ParseAndRun(Program(), argc, argv);
+}
+
+int Main(int argc, char** argv) {
+  const absl::Status status = RunCommand(argc, argv);
   HideProgress();
   EndIfInterrupted();
   if (!status.ok()) PrintMessage("error", status.message());

@@ -1,0 +1,155 @@
+#include "client/cli/computation.h"
+
+#include "absl/strings/str_cat.h"
+#include "client/cli/connection.h"
+#include "client/cli/print.h"
+#include "client/cli/read_options.h"
+#include "client/cpp/files.h"
+#include "core/status_macros.h"
+
+namespace tilewise::cli {
+namespace {
+
+// A computation that is ready to submit, though no element has been read yet.
+struct Prepared {
+  Session session;
+  Inputs inputs;
+  std::vector<Step> steps;
+};
+
+absl::StatusOr<Inputs> OpenFiles(const Computation& computation, const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const ReadOptions options, ParseReadOptions(arguments));
+  std::map<std::string, std::shared_ptr<MatrixFile>> files;
+  Inputs inputs;
+  for (const Option& input : computation.inputs) {
+    if (!arguments.Has(input.key())) continue;
+    const std::string text = arguments.Text(input.key());
+    if (IsResident(text)) {
+      RETURN_IF_ERROR(RequireServer(arguments, text));
+      continue;
+    }
+    std::shared_ptr<MatrixFile>& file = files[text];
+    if (!file) {
+      ASSIGN_OR_RETURN(file, MatrixFile::Open(text, options));
+      PrintNotes(file->info());
+    }
+    inputs.emplace(input.key(), file);
+  }
+  return inputs;
+}
+
+absl::StatusOr<Prepared> Prepare(const Computation& computation, const Arguments& arguments) {
+  ScalarType type = ScalarType::kFloat32;
+  for (const Option& coefficient : computation.coefficients) {
+    ASSIGN_OR_RETURN(const Coefficient value, arguments.Number(coefficient.key(), 0));
+    if (value.imag() != 0) type = ScalarType::kComplex64;
+  }
+  ASSIGN_OR_RETURN(Inputs inputs, OpenFiles(computation, arguments));
+  ASSIGN_OR_RETURN(Session session, ConnectOrStartPool(arguments));
+  for (const Option& input : computation.inputs) {
+    if (!IsResident(arguments.Text(input.key()))) continue;
+    ASSIGN_OR_RETURN(const std::string name, ResidentName(arguments.Text(input.key())));
+    ASSIGN_OR_RETURN(Matrix matrix, session.GetMatrix(name));
+    inputs.emplace(input.key(), std::move(matrix));
+  }
+  for (const auto& [key, input] : inputs) type = Promote(type, *input.type());
+  for (auto& [key, input] : inputs) input = input.As(type);
+  ASSIGN_OR_RETURN(std::vector<Step> steps, computation.steps(arguments, inputs));
+  return Prepared{std::move(session), std::move(inputs), std::move(steps)};
+}
+
+// The service speaks of A and B, so a refusal also says which files those are.
+absl::StatusOr<std::vector<StepPlan>> Plan(const Prepared& prepared, const Arguments& arguments) {
+  absl::StatusOr<std::vector<StepPlan>> plans = prepared.session.Plan(prepared.steps);
+  if (!absl::IsInvalidArgument(plans.status())) return plans;
+  std::string message(plans.status().message());
+  for (const auto& [key, input] : prepared.inputs) {
+    absl::StrAppend(&message, "\n", key, " is ", arguments.Text(key), ", ",
+                    ToString(*input.shape()));
+  }
+  return absl::InvalidArgumentError(message);
+}
+
+absl::Status CheckDestination(const Arguments& arguments, const std::string& destination) {
+  if (!IsResident(destination)) return CheckOutputPath(destination);
+  RETURN_IF_ERROR(ResidentName(destination).status());
+  return RequireServer(arguments, destination);
+}
+
+absl::Status Compute(const Computation& computation, const Arguments& arguments) {
+  std::vector<Computation::Output> outputs = computation.outputs;
+  std::erase_if(outputs, [&](const auto& output) { return !arguments.Has(output.option.key()); });
+  for (const Computation::Output& output : outputs) {
+    RETURN_IF_ERROR(CheckDestination(arguments, arguments.Text(output.option.key())));
+  }
+  ASSIGN_OR_RETURN(const std::optional<absl::Duration> ttl, ParseTimeToLive(arguments));
+  ASSIGN_OR_RETURN(Prepared prepared, Prepare(computation, arguments));
+  for (Computation::Output& output : outputs) {
+    output.step = output.step.value_or(std::ssize(prepared.steps) - 1);
+    prepared.steps[*output.step].output(output.position).keep = true;
+  }
+  RETURN_IF_ERROR(Plan(prepared, arguments).status());
+
+  // Outputs get their names only at the end, so that the job dies with this process.
+  ASSIGN_OR_RETURN(const Job job, prepared.session.Submit(prepared.steps));
+  ASSIGN_OR_RETURN(const JobInfo finished, job.Wait());
+  std::vector<StoredMatrix> stored;
+  for (const Computation::Output& output : outputs) {
+    const std::string destination = arguments.Text(output.option.key());
+    ASSIGN_OR_RETURN(const Matrix matrix, job.Output(*output.step, output.position));
+    RETURN_IF_ERROR(IsResident(destination) ? matrix.Persist(destination.substr(1), ttl).status()
+                                            : Save(matrix, destination));
+    stored.push_back({destination, matrix});
+  }
+  Printer(arguments).Computed(stored, finished);
+  return absl::OkStatus();
+}
+
+absl::Status ShowPlan(const Computation& computation, const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const Prepared prepared, Prepare(computation, arguments));
+  ASSIGN_OR_RETURN(const std::vector<StepPlan> plans, Plan(prepared, arguments));
+  Printer(arguments).Plans(plans);
+  return absl::OkStatus();
+}
+
+Options AllOptions(const Computation& computation, bool outputs_are_required) {
+  Options outputs;
+  for (const Computation::Output& output : computation.outputs) {
+    outputs.push_back(output.option);
+    outputs.back().required &= outputs_are_required;
+  }
+  return Join({computation.inputs,
+               outputs,
+               computation.coefficients,
+               computation.options,
+               {TimeToLiveOption()},
+               ServerOptions(),
+               PoolOptions(),
+               TextFileOptions()});
+}
+
+}  // namespace
+
+Command ComputeCommand(const Computation& computation) {
+  return {computation.name, computation.help, AllOptions(computation, true),
+          std::bind_front(Compute, computation)};
+}
+
+Command PlanCommand(const Computation& computation) {
+  return {computation.name, computation.help, AllOptions(computation, false),
+          std::bind_front(ShowPlan, computation)};
+}
+
+Option OpOption(std::string name, std::string_view matrix) {
+  return {
+      .names = std::move(name),
+      .help = absl::StrCat("Use ", matrix, " as it is, its transpose or its conjugate transpose"),
+      .choices = {"n", "t", "c"}};
+}
+
+Op ParseOp(const Arguments& arguments, const std::string& key) {
+  if (arguments.Text(key) == "t") return Op::kTranspose;
+  return arguments.Text(key) == "c" ? Op::kAdjoint : Op::kNone;
+}
+
+}  // namespace tilewise::cli

@@ -1,0 +1,29 @@
+// Gives a command its session. The session shows progress on a terminal and obeys Ctrl-C.
+#pragma once
+
+#include "client/cli/command.h"
+#include "client/cpp/session.h"
+
+namespace tilewise::cli {
+
+// --server and --json.
+Options ServerOptions();
+// What describes a private pool.
+Options PoolOptions();
+
+absl::StatusOr<Session> ConnectToServer(const Arguments& arguments);
+// Starts a private pool if no server is named.
+absl::StatusOr<Session> ConnectOrStartPool(const Arguments& arguments);
+// Fails if no server is named, saying that `what` needs one.
+absl::Status RequireServer(const Arguments& arguments, std::string_view what);
+
+// "@name" stands for a resident matrix wherever a file could be.
+inline bool IsResident(std::string_view text) { return text.starts_with('@'); }
+// The name, with or without the "@".
+absl::StatusOr<std::string> ResidentName(std::string_view text);
+
+// --ttl.
+Option TimeToLiveOption();
+absl::StatusOr<std::optional<absl::Duration>> ParseTimeToLive(const Arguments& arguments);
+
+}  // namespace tilewise::cli

@@ -1,0 +1,33 @@
+// Writes a command's result to standard output, as text or as one line of JSON.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "client/cli/command.h"
+#include "client/cpp/matrix.h"
+
+namespace tilewise::cli {
+
+struct StoredMatrix {
+  // A path or "@name".
+  std::string destination;
+  Matrix matrix;
+};
+
+class Printer {
+ public:
+  explicit Printer(const Arguments& arguments);
+
+  void Pool(const std::string& address, const PoolInfo& pool) const;
+  void Matrices(const std::vector<MatrixInfo>& matrices) const;
+  void Stored(const StoredMatrix& stored) const;
+  void Deleted(const std::vector<std::string>& names) const;
+  void Plans(const std::vector<StepPlan>& plans) const;
+  void Computed(const std::vector<StoredMatrix>& outputs, const JobInfo& job) const;
+
+ private:
+  bool json_;
+};
+
+}  // namespace tilewise::cli

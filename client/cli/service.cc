@@ -1,0 +1,37 @@
+// `tilewise serve` and `tilewise status`.
+#include <unistd.h>
+
+#include "client/cli/commands.h"
+#include "client/cli/connection.h"
+#include "client/cli/print.h"
+#include "client/cpp/internal/local_pool.h"
+#include "core/status_macros.h"
+
+namespace tilewise::cli {
+namespace {
+
+absl::Status ShowStatus(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const Session session, ConnectToServer(arguments));
+  ASSIGN_OR_RETURN(const PoolInfo pool, session.GetPool());
+  Printer(arguments).Pool(session.address(), pool);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Command ServeCommand() { return {"serve", "Start a gateway and its pool"}; }
+
+absl::Status ExecGateway(char** arguments) {
+  std::string program = internal::GatewayProgram();
+  std::vector<char*> argv = {program.data()};
+  for (; *arguments != nullptr; ++arguments) argv.push_back(*arguments);
+  argv.push_back(nullptr);
+  execvp(argv[0], argv.data());
+  return absl::ErrnoToStatus(errno, "cannot run " + program + ", which belongs beside tilewise");
+}
+
+Command StatusCommand() {
+  return {"status", "Describe the server's pool", ServerOptions(), ShowStatus};
+}
+
+}  // namespace tilewise::cli

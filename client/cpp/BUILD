@@ -1,0 +1,53 @@
+package(default_visibility = [
+    "//bench:__subpackages__",
+    "//client:__subpackages__",
+    "//examples:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "local_pool",
+    srcs = ["internal/local_pool.cc"],
+    hdrs = [
+        "internal/local_pool.h",
+        "options.h",
+    ],
+    deps = ["//core:distribution"],
+)
+
+cc_library(
+    name = "transport",
+    srcs = ["internal/transport.cc"],
+    hdrs = ["internal/transport.h"],
+    deps = [
+        "@conda//:absl",
+        "@conda//:grpc",
+    ],
+)
+
+# The headers beside this file are public, and those in internal/ are not.
+cc_library(
+    name = "cpp",
+    srcs = glob(
+        [
+            "*.cc",
+            "internal/*",
+        ],
+        exclude = [
+            "internal/local_pool.*",
+            "internal/transport.*",
+        ],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = [
+        ":local_pool",
+        ":transport",
+        "//client/formats",
+        "//core:base",
+        "//core:distribution",
+        "//core:host_copy",
+        "//core:wire",
+        "//proto:v1",
+        "@conda//:crc32c",
+    ],
+)

@@ -1,0 +1,64 @@
+#include "client/cpp/blas.h"
+
+#include "client/cpp/internal/step_writer.h"
+
+namespace tilewise {
+namespace {
+
+// Above this, parallel connections gain more than the extra calls cost.
+constexpr int64_t kMaxRunResultBytes = 4 << 20;
+
+}  // namespace
+
+Step MultiplyStep(const Operand& a, const Operand& b, const MultiplyOptions& options) {
+  Step step([=](internal::StepWriter& writer) {
+    v1::Multiply& multiply = *writer.step().mutable_multiply();
+    *multiply.mutable_alpha() = internal::ToProto(options.alpha);
+    *multiply.mutable_beta() = internal::ToProto(options.beta);
+    RETURN_IF_ERROR(writer.Write(internal::VectorAsRow(a), multiply.mutable_a()));
+    RETURN_IF_ERROR(writer.Write(internal::VectorAsColumn(b), multiply.mutable_b()));
+    if (!options.c) return absl::OkStatus();
+    const bool row = a.is_vector() || (a.shape() && a.shape()->rows == 1);
+    return writer.Write((row ? internal::VectorAsRow : internal::VectorAsColumn)(*options.c),
+                        multiply.mutable_c());
+  });
+  step.output().matrix.vector = a.is_vector() || b.is_vector();
+  return step;
+}
+
+absl::StatusOr<Matrix> Multiply(const Session& session, const Operand& a, const Operand& b,
+                                const MultiplyOptions& options) {
+  return internal::SubmitForOutput(session, MultiplyStep(a, b, options));
+}
+
+absl::StatusOr<HostMatrix> MultiplyToHost(const Session& session, const Operand& a,
+                                          const Operand& b, const MultiplyOptions& options) {
+  const Index rows = internal::VectorAsRow(a).shape().value_or(Shape()).rows;
+  const Index cols = internal::VectorAsColumn(b).shape().value_or(Shape()).cols;
+  const Index most = kMaxRunResultBytes / SizeOf(a.type().value_or(ScalarType::kFloat64));
+  if (cols > 0 && rows > most / cols) {
+    ASSIGN_OR_RETURN(const Matrix product, Multiply(session, a, b, options));
+    return product.Download();
+  }
+  ASSIGN_OR_RETURN(RunResult result, session.Run({MultiplyStep(a, b, options)}));
+  return std::move(result.downloads.front());
+}
+
+Step CopyStep(const Operand& a, const CopyOptions& options) {
+  Step step([=](internal::StepWriter& writer) {
+    v1::Copy& copy = *writer.step().mutable_copy();
+    if (options.type) copy.set_type(ToProto(*options.type));
+    // The step conjugates by itself, which spares such an operand a temporary copy.
+    const bool conjugated = internal::StepWriter::IsConjugated(a);
+    copy.set_conjugate(options.conjugate != conjugated);
+    return writer.Write(conjugated ? a.Adjoint().Transposed() : a, copy.mutable_a());
+  });
+  step.output().matrix = {.layout = options.layout, .vector = a.is_vector()};
+  return step;
+}
+
+absl::StatusOr<Matrix> Copy(const Session& session, const Operand& a, const CopyOptions& options) {
+  return internal::SubmitForOutput(session, CopyStep(a, options));
+}
+
+}  // namespace tilewise

@@ -1,0 +1,38 @@
+// Products and copies. A function that returns a Matrix submits its step and does not wait for it.
+#pragma once
+
+#include <optional>
+
+#include "client/cpp/session.h"
+
+namespace tilewise {
+
+struct MultiplyOptions {
+  Coefficient alpha = 1;
+  Coefficient beta = 0;
+  // Required when β ≠ 0.
+  std::optional<Operand> c;
+};
+
+// α·a·b + β·c. The operands have one type. As in NumPy, a vector is a row on the left and a column
+// on the right, and makes the product a vector.
+Step MultiplyStep(const Operand& a, const Operand& b, const MultiplyOptions& options = {});
+absl::StatusOr<Matrix> Multiply(const Session& session, const Operand& a, const Operand& b,
+                                const MultiplyOptions& options = {});
+// Waits and downloads. A small product of small operands takes one call to the service.
+absl::StatusOr<HostMatrix> MultiplyToHost(const Session& session, const Operand& a,
+                                          const Operand& b, const MultiplyOptions& options = {});
+
+struct CopyOptions {
+  // The operand's if unset. Complex does not convert to real.
+  std::optional<ScalarType> type;
+  bool conjugate = false;
+  std::optional<Layout> layout;
+};
+
+// The operand as a matrix of its own.
+Step CopyStep(const Operand& a, const CopyOptions& options = {});
+absl::StatusOr<Matrix> Copy(const Session& session, const Operand& a,
+                            const CopyOptions& options = {});
+
+}  // namespace tilewise

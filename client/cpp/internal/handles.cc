@@ -1,0 +1,52 @@
+#include "client/cpp/internal/handles.h"
+
+#include "absl/time/clock.h"
+#include "client/cpp/internal/messages.h"
+
+namespace tilewise::internal {
+
+Resident::Resident(std::shared_ptr<SessionState> session, const MatrixInfo& info, uint64_t job_id,
+                   size_t step)
+    : session(std::move(session)),
+      id(info.id),
+      type(info.spec.type),
+      shape(info.spec.shape),
+      vector(info.vector),
+      job_id(job_id),
+      step(step) {
+  this->session->Hold(id);
+}
+
+absl::StatusOr<JobInfo> GetJob(SessionState& session, uint64_t job_id) {
+  v1::GetJobRequest request;
+  request.set_job_id(job_id);
+  ASSIGN_OR_RETURN(const v1::Job job, session.Call<v1::Job>("GetJob", request));
+  return FromProto(job);
+}
+
+absl::StatusOr<JobInfo> WaitForJob(SessionState& session, uint64_t job_id, absl::Duration timeout) {
+  const absl::Duration slice =
+      session.reports_progress() ? absl::Milliseconds(200) : absl::Minutes(1);
+  const absl::Time deadline = absl::Now() + timeout;
+  v1::WaitJobRequest request;
+  request.set_job_id(job_id);
+  for (int failures = 0;;) {
+    *request.mutable_timeout() =
+        ToProto(std::clamp(deadline - absl::Now(), absl::Milliseconds(1), slice));
+    const absl::StatusOr<v1::Job> job = session.Call<v1::Job>("WaitJob", request);
+    if (job.ok()) {
+      failures = 0;
+      session.Report({Progress::Phase::kCompute, job->progress()});
+      if (job->done()) return FromProto(*job);
+    } else if (!absl::IsUnavailable(job.status()) || !session.PauseBeforeRetry(++failures)) {
+      session.CancelJobIfStopped(job_id);
+      return job.status();
+    }
+    if (absl::Now() >= deadline) {
+      return absl::DeadlineExceededError(
+          absl::StrCat("job ", job_id, " is not done after ", absl::FormatDuration(timeout)));
+    }
+  }
+}
+
+}  // namespace tilewise::internal

@@ -1,0 +1,57 @@
+// The insides of the public handles.
+#pragma once
+
+#include <memory>
+
+#include "client/cpp/internal/session_state.h"
+#include "client/cpp/session.h"
+
+namespace tilewise::internal {
+
+// A stored matrix, shared by its handles and views. The service frees it after the last of them
+// only if it is unnamed and this session's.
+struct Resident {
+  Resident(std::shared_ptr<SessionState> session, const MatrixInfo& info, uint64_t job_id,
+           size_t step);
+  Resident(const Resident&) = delete;
+  Resident& operator=(const Resident&) = delete;
+  ~Resident() { session->Drop(id); }
+
+  const std::shared_ptr<SessionState> session;
+  const uint64_t id;
+  const ScalarType type;
+  const Shape shape;
+  const bool vector;
+  // The job that makes it, or 0.
+  const uint64_t job_id;
+  const size_t step;
+};
+
+struct Access {
+  static Session MakeSession(std::shared_ptr<SessionState> state) {
+    return Session(std::move(state));
+  }
+  static Job MakeJob(std::shared_ptr<SessionState> state, JobInfo info) {
+    return {std::move(state), std::move(info)};
+  }
+  static Matrix MakeMatrix(std::shared_ptr<SessionState> state, const MatrixInfo& info,
+                           uint64_t job_id = 0, size_t step = 0) {
+    return {std::make_shared<const Resident>(std::move(state), info, job_id, step), info.name};
+  }
+
+  static const std::shared_ptr<SessionState>& State(const Session& session) {
+    return session.state_;
+  }
+  static const Resident& ResidentOf(const Matrix& matrix) { return *matrix.resident_; }
+  static Session SessionOf(const Matrix& matrix) { return Session(matrix.resident_->session); }
+  static Rect WindowOf(const Matrix& matrix) { return matrix.window_; }
+  static bool IsTransposed(const Matrix& matrix) { return matrix.transposed_; }
+  static bool IsConjugated(const Matrix& matrix) { return matrix.conjugated_; }
+};
+
+absl::StatusOr<JobInfo> GetJob(SessionState& session, uint64_t job_id);
+
+// Returns the job once it is done, whether or not it succeeded, and reports its progress meanwhile.
+absl::StatusOr<JobInfo> WaitForJob(SessionState& session, uint64_t job_id, absl::Duration timeout);
+
+}  // namespace tilewise::internal

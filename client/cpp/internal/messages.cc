@@ -1,0 +1,132 @@
+#include "client/cpp/internal/messages.h"
+
+#include "absl/strings/str_cat.h"
+
+namespace tilewise::internal {
+namespace {
+
+// The messages list each enum's values in the SDK's order, after UNSPECIFIED. A value that this
+// version does not know becomes the nearest that it does.
+template <typename Enum>
+Enum FromWire(int value, Enum last) {
+  return static_cast<Enum>(std::clamp(value - 1, 0, static_cast<int>(last)));
+}
+
+absl::Time ToTime(const google::protobuf::Timestamp& time) {
+  return absl::FromUnixSeconds(time.seconds()) + absl::Nanoseconds(time.nanos());
+}
+
+StepReport ToReport(const v1::StepReport& report) {
+  return {.operation = report.operation(),
+          .algorithm = report.algorithm(),
+          .grid = {report.grid_rows(), report.grid_cols()},
+          .seconds = report.seconds(),
+          .compute_seconds = report.compute_seconds(),
+          .communication_seconds = report.communication_seconds(),
+          .transfer_seconds = report.transfer_seconds(),
+          .flops_per_second = report.flops_per_second(),
+          .bytes_moved = report.bytes_moved(),
+          .peak_workspace_bytes = report.peak_workspace_bytes(),
+          .peak_memory_bytes = report.peak_memory_bytes()};
+}
+
+}  // namespace
+
+MatrixSpec FromProto(const v1::MatrixSpec& spec) {
+  return {FromWire(spec.type(), ScalarType::kComplex128),
+          {spec.rows(), spec.cols()},
+          FromWire(spec.layout(), Layout::kReplicated)};
+}
+
+MatrixInfo FromProto(const v1::Matrix& matrix) {
+  MatrixInfo info = {.id = matrix.id(),
+                     .name = matrix.name(),
+                     .spec = FromProto(matrix.spec()),
+                     .state = FromWire(matrix.state(), MatrixState::kFailed),
+                     .vector = matrix.vector(),
+                     .create_time = ToTime(matrix.create_time())};
+  if (matrix.has_expire_time()) info.expire_time = ToTime(matrix.expire_time());
+  return info;
+}
+
+StepPlan FromProto(const v1::StepPlan& plan) {
+  StepPlan result = {.operation = plan.operation(),
+                     .algorithm = plan.algorithm(),
+                     .grid = {plan.grid_rows(), plan.grid_cols()},
+                     .panel_width = plan.panel_width(),
+                     .flops = plan.flops(),
+                     .bytes_moved = plan.bytes_moved(),
+                     .output_bytes_per_rank = plan.output_bytes_per_rank(),
+                     .workspace_bytes_per_rank = plan.workspace_bytes_per_rank(),
+                     .peak_host_bytes_per_rank = plan.peak_host_bytes_per_rank(),
+                     .peak_device_bytes_per_rank = plan.peak_device_bytes_per_rank()};
+  for (const v1::MatrixSpec& output : plan.outputs()) result.outputs.push_back(FromProto(output));
+  return result;
+}
+
+JobInfo FromProto(const v1::Job& job) {
+  JobInfo info = {
+      .id = job.id(),
+      .request_id = job.request_id(),
+      .state = FromWire(job.state(), JobState::kCancelled),
+      .done = job.done(),
+      .error = {static_cast<absl::StatusCode>(job.error().code()), job.error().message()},
+      .progress = job.progress(),
+      .create_time = ToTime(job.create_time())};
+  if (job.has_end_time()) info.end_time = ToTime(job.end_time());
+  for (const v1::StepStatus& status : job.steps()) {
+    StepInfo& step = info.steps.emplace_back();
+    step.plan = FromProto(status.plan());
+    for (const v1::Matrix& output : status.outputs()) step.outputs.push_back(FromProto(output));
+    if (status.has_report()) step.report = ToReport(status.report());
+  }
+  return info;
+}
+
+PoolInfo FromProto(const v1::Pool& pool) {
+  PoolInfo info = {.state = FromWire(pool.state(), PoolState::kStopping),
+                   .epoch = pool.epoch(),
+                   .grid = {pool.grid_rows(), pool.grid_cols()},
+                   .block_size = pool.block_size(),
+                   .communicator = pool.communicator(),
+                   .version = pool.version(),
+                   .gateway_pid = pool.gateway_pid(),
+                   .data_root = pool.data_root(),
+                   .matrices = pool.matrices(),
+                   .active_jobs = pool.active_jobs(),
+                   .bytes_uploaded = pool.bytes_uploaded(),
+                   .bytes_downloaded = pool.bytes_downloaded(),
+                   .reserved_bytes_per_rank = pool.reserved_bytes_per_rank()};
+  for (const v1::Rank& rank : pool.ranks()) {
+    info.ranks.push_back({rank.rank(), rank.pid(), rank.host(), rank.device(), rank.device_name(),
+                          rank.memory_limit_bytes(), rank.memory_used_bytes(), rank.threads()});
+  }
+  return info;
+}
+
+google::protobuf::Duration ToProto(absl::Duration duration) {
+  // The most that the message can hold: 10,000 years.
+  constexpr absl::Duration kLimit = absl::Seconds(315'576'000'000);
+  duration = std::clamp(duration, -kLimit, kLimit);
+  google::protobuf::Duration message;
+  message.set_seconds(absl::IDivDuration(duration, absl::Seconds(1), &duration));
+  message.set_nanos(static_cast<int32_t>(absl::ToInt64Nanoseconds(duration)));
+  return message;
+}
+
+v1::Number ToProto(Coefficient number) {
+  v1::Number message;
+  message.set_real(number.real());
+  message.set_imag(number.imag());
+  return message;
+}
+
+absl::Status CheckView(HostView view) {
+  if (view.data == nullptr && !view.shape.empty()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the data pointer of a ", ToString(view.shape), " host view is null"));
+  }
+  return CheckShape(view.type, view.shape);
+}
+
+}  // namespace tilewise::internal

@@ -1,0 +1,26 @@
+// Converts between the service's messages and the SDK's values.
+#pragma once
+
+#include "client/cpp/host_matrix.h"
+#include "client/cpp/info.h"
+#include "core/wire.h"
+#include "tilewise/v1/service.pb.h"
+
+namespace tilewise::internal {
+
+using tilewise::FromProto;
+using tilewise::ToProto;
+
+MatrixSpec FromProto(const v1::MatrixSpec& spec);
+MatrixInfo FromProto(const v1::Matrix& matrix);
+StepPlan FromProto(const v1::StepPlan& plan);
+JobInfo FromProto(const v1::Job& job);
+PoolInfo FromProto(const v1::Pool& pool);
+
+google::protobuf::Duration ToProto(absl::Duration duration);
+v1::Number ToProto(Coefficient number);
+
+// Refuses a caller's view that has no data, or a negative or overflowing size.
+absl::Status CheckView(HostView view);
+
+}  // namespace tilewise::internal

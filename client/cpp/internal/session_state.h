@@ -1,0 +1,120 @@
+// What all the handles of one session share.
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <unordered_map>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "client/cpp/internal/local_pool.h"
+#include "client/cpp/internal/transport.h"
+#include "client/cpp/options.h"
+#include "core/status_macros.h"
+
+namespace tilewise::internal {
+
+template <typename Message>
+absl::StatusOr<Message> Parse(const absl::Cord& bytes) {
+  Message message;
+  if (message.ParseFromString(bytes)) return message;
+  return absl::InternalError(absl::StrCat("the server sent a malformed ", message.GetTypeName()));
+}
+
+// Owns the connections, the thread that renews the lease, and any private pool. Thread-safe.
+class SessionState {
+ public:
+  static absl::StatusOr<std::shared_ptr<SessionState>> Open(const std::string& address,
+                                                            const SessionOptions& options,
+                                                            std::unique_ptr<LocalPool> pool);
+  ~SessionState() { Close(); }
+  void Close();
+
+  uint64_t id() const { return id_; }
+  const std::string& address() const { return address_; }
+  // How many connections a transfer of `bytes` should use.
+  int ConnectionsFor(int64_t bytes) const;
+
+  template <typename Response, typename Request>
+  absl::StatusOr<Response> Call(std::string_view method, const Request& request) {
+    ASSIGN_OR_RETURN(const absl::Cord response,
+                     transport_->Call(method, request.SerializeAsCord(), {stop_.get_token()}));
+    return Parse<Response>(response);
+  }
+  std::unique_ptr<Stream> OpenStream(std::string_view method, int connection = 0) {
+    return transport_->Open(method, {.stop = stop_.get_token(), .connection = connection});
+  }
+  // A brief attempt that is made even after a stop request. If it fails, the lease runs out.
+  void CleanUp(std::string_view method, const absl::Cord& request);
+  void CancelJobIfStopped(uint64_t job_id);
+
+  // Sleeps before another try, for longer after each of the `failures` in a row. False when it is
+  // time to give up, after about five seconds in all.
+  bool PauseBeforeRetry(int failures);
+
+  // Counts the holders of a matrix's id, and releases it after the last.
+  void Hold(uint64_t matrix_id);
+  void Drop(uint64_t matrix_id);
+  // Queues an id for the next job, or for the renewal that follows shortly.
+  void Release(uint64_t matrix_id);
+  std::vector<uint64_t> TakeReleased();
+  // Returns when the service has freed all that was released.
+  absl::Status FlushReleased();
+
+  bool reports_progress() const { return progress_ != nullptr; }
+  void Report(Progress progress);
+
+ private:
+  SessionState(const std::string& address, const SessionOptions& options);
+
+  void KeepAlive(absl::Duration lease);
+  absl::Status Renew(bool even_if_nothing_is_released);
+
+  const std::string address_;
+  const int connections_;
+  const std::function<void(Progress)> progress_;
+  std::unique_ptr<LocalPool> pool_;
+  const std::unique_ptr<Transport> transport_;
+  uint64_t id_ = 0;
+
+  std::stop_source stop_;
+  std::stop_callback<std::function<void()>> on_callers_stop_;
+  std::once_flag closed_;
+  std::mutex progress_mutex_;
+  // Held for the length of a renewal.
+  std::mutex renew_mutex_;
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::unordered_map<uint64_t, int> holders_;
+  std::vector<uint64_t> released_;
+
+  std::thread keep_alive_;
+};
+
+// Adds up the elements that the threads of one transfer have moved. Thread-safe.
+class ProgressMeter {
+ public:
+  ProgressMeter(SessionState& session, Progress::Phase phase, Index elements)
+      : session_(session), phase_(phase), total_(elements) {}
+
+  void Add(Index elements) {
+    if (!session_.reports_progress() || total_ == 0) return;
+    const std::scoped_lock lock(mutex_);
+    done_ += elements;
+    session_.Report({phase_, static_cast<double>(done_) / static_cast<double>(total_)});
+  }
+
+ private:
+  SessionState& session_;
+  const Progress::Phase phase_;
+  const Index total_;
+  std::mutex mutex_;
+  Index done_ = 0;
+};
+
+}  // namespace tilewise::internal

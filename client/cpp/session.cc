@@ -1,0 +1,129 @@
+#include "client/cpp/session.h"
+
+#include "client/cpp/internal/download.h"
+#include "client/cpp/internal/step_writer.h"
+#include "client/cpp/internal/upload.h"
+
+namespace tilewise {
+namespace {
+
+using internal::Access;
+using internal::SessionState;
+
+// Calls `take` with each page of a listing.
+template <typename Response, typename Request, typename Take>
+absl::Status ForEachPage(SessionState& state, std::string_view method, Request request, Take take) {
+  do {
+    ASSIGN_OR_RETURN(const Response page, state.Call<Response>(method, request));
+    take(page);
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return absl::OkStatus();
+}
+
+// Sends a job's request, with the ids of the dropped matrices riding along.
+template <typename Send>
+absl::StatusOr<JobInfo> SendJob(const Session& session, const std::vector<Step>& steps, Send send) {
+  SessionState& state = *Access::State(session);
+  internal::StepWriter writer(session);
+  v1::SubmitRequest request;
+  ASSIGN_OR_RETURN(*request.mutable_steps(), writer.Prepare(steps));
+  request.set_session_id(state.id());
+  const std::vector<uint64_t> released = state.TakeReleased();
+  request.mutable_release()->Assign(released.begin(), released.end());
+  const absl::StatusOr<v1::Job> job = send(std::move(request));
+  if (job.ok()) return internal::FromProto(*job);
+  for (const uint64_t id : released) state.Release(id);
+  return job.status();
+}
+
+}  // namespace
+
+const std::string& Session::address() const { return state_->address(); }
+
+absl::StatusOr<Matrix> Session::Upload(HostView source, const MatrixOptions& options) const {
+  return internal::Upload(state_, source, source.type, options);
+}
+
+absl::StatusOr<Matrix> Session::GetMatrix(const std::string& name) const {
+  v1::GetMatrixRequest request;
+  request.mutable_matrix()->set_name(name);
+  ASSIGN_OR_RETURN(const v1::Matrix matrix, state_->Call<v1::Matrix>("GetMatrix", request));
+  return Access::MakeMatrix(state_, internal::FromProto(matrix));
+}
+
+absl::StatusOr<std::vector<MatrixInfo>> Session::ListMatrices(bool include_unnamed) const {
+  RETURN_IF_ERROR(state_->FlushReleased());
+  v1::ListMatricesRequest request;
+  request.set_include_unnamed(include_unnamed);
+  std::vector<MatrixInfo> matrices;
+  RETURN_IF_ERROR(ForEachPage<v1::ListMatricesResponse>(
+      *state_, "ListMatrices", request, [&](const v1::ListMatricesResponse& page) {
+        for (const v1::Matrix& each : page.matrices())
+          matrices.push_back(internal::FromProto(each));
+      }));
+  return matrices;
+}
+
+absl::Status Session::DeleteMatrix(const std::string& name) const {
+  v1::DeleteMatrixRequest request;
+  request.mutable_matrix()->set_name(name);
+  return state_->Call<google::protobuf::Empty>("DeleteMatrix", request).status();
+}
+
+absl::StatusOr<std::vector<StepPlan>> Session::Plan(const std::vector<Step>& steps) const {
+  return internal::StepWriter(*this).Plan(steps);
+}
+
+absl::StatusOr<Job> Session::Submit(const std::vector<Step>& steps,
+                                    const std::string& request_id) const {
+  ASSIGN_OR_RETURN(JobInfo job, SendJob(*this, steps, [&](v1::SubmitRequest request) {
+                     request.set_request_id(request_id);
+                     return state_->Call<v1::Job>("Submit", request);
+                   }));
+  return Access::MakeJob(state_, std::move(job));
+}
+
+absl::StatusOr<RunResult> Session::Run(const std::vector<Step>& steps) const {
+  std::vector<HostMatrix> downloads;
+  ASSIGN_OR_RETURN(JobInfo job, SendJob(*this, steps, [&](v1::SubmitRequest request) {
+                     return internal::RunJob(*state_, std::move(request), downloads);
+                   }));
+  return RunResult{Access::MakeJob(state_, std::move(job)), std::move(downloads)};
+}
+
+absl::StatusOr<Job> Session::GetJob(uint64_t id) const {
+  ASSIGN_OR_RETURN(JobInfo job, internal::GetJob(*state_, id));
+  return Access::MakeJob(state_, std::move(job));
+}
+
+absl::StatusOr<std::vector<JobInfo>> Session::ListJobs() const {
+  std::vector<JobInfo> jobs;
+  RETURN_IF_ERROR(ForEachPage<v1::ListJobsResponse>(*state_, "ListJobs", v1::ListJobsRequest(),
+                                                    [&](const v1::ListJobsResponse& page) {
+                                                      for (const v1::Job& each : page.jobs())
+                                                        jobs.push_back(internal::FromProto(each));
+                                                    }));
+  return jobs;
+}
+
+absl::StatusOr<PoolInfo> Session::GetPool() const {
+  ASSIGN_OR_RETURN(const v1::Pool pool, state_->Call<v1::Pool>("GetPool", v1::GetPoolRequest()));
+  return internal::FromProto(pool);
+}
+
+void Session::Close() const { state_->Close(); }
+
+absl::StatusOr<Session> Connect(const std::string& address, const SessionOptions& options) {
+  ASSIGN_OR_RETURN(auto state, SessionState::Open(address, options, nullptr));
+  return Access::MakeSession(std::move(state));
+}
+
+absl::StatusOr<Session> StartLocal(const LocalPoolOptions& pool, const SessionOptions& options) {
+  ASSIGN_OR_RETURN(auto local, internal::LocalPool::Start(pool, options.stop));
+  const std::string address = local->address();
+  ASSIGN_OR_RETURN(auto state, SessionState::Open(address, options, std::move(local)));
+  return Access::MakeSession(std::move(state));
+}
+
+}  // namespace tilewise

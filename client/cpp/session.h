@@ -1,0 +1,62 @@
+// A client's connection to a pool, and its hold on the unnamed matrices there.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cpp/job.h"
+#include "client/cpp/options.h"
+#include "client/cpp/step.h"
+
+namespace tilewise {
+
+// Cheap to copy and thread-safe. A background thread renews its lease. It closes with Close, or
+// when its last copy, matrix and job have gone.
+class Session {
+ public:
+  const std::string& address() const;
+
+  // Returns when every element is on the pool. A failed upload leaves no matrix.
+  absl::StatusOr<Matrix> Upload(HostView source, const MatrixOptions& options = {}) const;
+
+  absl::StatusOr<Matrix> GetMatrix(const std::string& name) const;
+  absl::StatusOr<std::vector<MatrixInfo>> ListMatrices(bool include_unnamed = false) const;
+  absl::Status DeleteMatrix(const std::string& name) const;
+
+  // Validates steps and says how they would run. Large host operands and files are not uploaded.
+  absl::StatusOr<std::vector<StepPlan>> Plan(const std::vector<Step>& steps) const;
+  // Validates the steps, uploads their operands, queues the job and returns. A second call with the
+  // same `request_id` returns the first one's job.
+  absl::StatusOr<Job> Submit(const std::vector<Step>& steps,
+                             const std::string& request_id = "") const;
+  // Submits, waits and downloads in one call over one connection, which suits small results.
+  absl::StatusOr<RunResult> Run(const std::vector<Step>& steps) const;
+
+  absl::StatusOr<Job> GetJob(uint64_t id) const;
+  // Without their steps.
+  absl::StatusOr<std::vector<JobInfo>> ListJobs() const;
+
+  absl::StatusOr<PoolInfo> GetPool() const;
+
+  // Frees the unnamed matrices, cancels the jobs that name no output, and stops a private pool.
+  // Later calls return CANCELLED.
+  void Close() const;
+
+ private:
+  friend struct internal::Access;
+
+  explicit Session(std::shared_ptr<internal::SessionState> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<internal::SessionState> state_;
+};
+
+// `address` is HOST:PORT or unix:PATH.
+absl::StatusOr<Session> Connect(const std::string& address, const SessionOptions& options = {});
+
+// Starts a private pool on this host. It stops when the session closes or this process ends.
+absl::StatusOr<Session> StartLocal(const LocalPoolOptions& pool = {},
+                                   const SessionOptions& options = {});
+
+}  // namespace tilewise
