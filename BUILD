@@ -7,6 +7,7 @@ stage(
     name = "programs",
     srcs = [
         "//client/cli:tilewise",
+        "//server:tilewise-gateway",
         "//worker/runtime:tilewise-rank",
     ],
     visibility = ["//visibility:public"],

@@ -1,0 +1,189 @@
+package(default_visibility = ["//tests:__subpackages__"])
+
+cc_library(
+    name = "call",
+    hdrs = ["call.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "admission",
+    srcs = ["admission.cc"],
+    hdrs = ["admission.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "coverage",
+    srcs = ["coverage.cc"],
+    hdrs = ["coverage.h"],
+    deps = ["//core:base"],
+)
+
+cc_library(
+    name = "tiling",
+    srcs = ["tiling.cc"],
+    hdrs = ["tiling.h"],
+    deps = ["//core:distribution"],
+)
+
+cc_library(
+    name = "sessions",
+    srcs = ["sessions.cc"],
+    hdrs = ["sessions.h"],
+    deps = [":call"],
+)
+
+cc_library(
+    name = "fields",
+    srcs = ["fields.cc"],
+    hdrs = ["fields.h"],
+    deps = [
+        ":call",
+        "//core:base",
+        "//proto:v1",
+    ],
+)
+
+cc_library(
+    name = "catalogue",
+    srcs = ["catalogue.cc"],
+    hdrs = ["catalogue.h"],
+    deps = [
+        ":admission",
+        ":fields",
+        "//core:wire",
+    ],
+)
+
+cc_library(
+    name = "pool",
+    srcs = ["pool.cc"],
+    hdrs = ["pool.h"],
+    deps = [
+        ":fields",
+        ":tiling",
+        "//core:wire",
+        "//proto:link",
+    ],
+)
+
+cc_library(
+    name = "supervisor",
+    srcs = [
+        "launcher.cc",
+        "supervisor.cc",
+    ],
+    hdrs = [
+        "launcher.h",
+        "supervisor.h",
+    ],
+    deps = [":pool"],
+)
+
+cc_library(
+    name = "scheduler",
+    srcs = [
+        "job.cc",
+        "job_history.cc",
+        "job_plan.cc",
+        "scheduler.cc",
+    ],
+    hdrs = [
+        "job.h",
+        "job_history.h",
+        "job_plan.h",
+        "scheduler.h",
+    ],
+    deps = [
+        ":catalogue",
+        ":pool",
+        "//core/plan",
+    ],
+)
+
+cc_library(
+    name = "transfer_slots",
+    srcs = ["transfer_slots.cc"],
+    hdrs = ["transfer_slots.h"],
+    deps = [":call"],
+)
+
+cc_library(
+    name = "transfer",
+    srcs = ["transfer.cc"],
+    hdrs = ["transfer.h"],
+    deps = [
+        ":coverage",
+        ":pool",
+        ":transfer_slots",
+    ],
+)
+
+cc_library(
+    name = "gateway",
+    srcs = [
+        "gateway.cc",
+        "gateway_jobs.cc",
+        "gateway_matrices.cc",
+    ],
+    hdrs = ["gateway.h"],
+    deps = [
+        ":scheduler",
+        ":sessions",
+        ":transfer",
+        "//core:data_root",
+    ],
+)
+
+cc_library(
+    name = "rpc",
+    srcs = [
+        "rpc/link_server.cc",
+        "rpc/public_server.cc",
+    ],
+    hdrs = ["rpc/servers.h"],
+    deps = [
+        ":gateway",
+        ":supervisor",
+        "//proto:link_grpc",
+        "//proto:v1_grpc",
+        "@conda//:grpc_reflection",
+    ],
+)
+
+cc_library(
+    name = "flags",
+    srcs = ["flags.cc"],
+    hdrs = ["flags.h"],
+    # The parser is large and runs once.
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    deps = [
+        "//core:distribution",
+        "@conda//:cli11",
+    ],
+)
+
+cc_library(
+    name = "host",
+    srcs = ["host.cc"],
+    hdrs = ["host.h"],
+    deps = ["//core:base"],
+)
+
+cc_binary(
+    name = "tilewise-gateway",
+    srcs = ["main.cc"],
+    visibility = [
+        "//:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        ":flags",
+        ":host",
+        ":rpc",
+    ],
+)

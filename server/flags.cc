@@ -1,0 +1,88 @@
+#include "server/flags.h"
+
+#include <CLI/CLI.hpp>
+#include <filesystem>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "core/link.h"
+
+namespace tilewise::server {
+namespace {
+
+constexpr int kMaxRanks = 4096;
+constexpr int kUsageError = 2;
+
+Grid ParseGrid(const std::string& text) {
+  const std::pair<std::string_view, std::string_view> sides =
+      absl::StrSplit(text, absl::MaxSplits('x', 1));
+  Grid grid;
+  if (!absl::SimpleAtoi(sides.first, &grid.rows) || !absl::SimpleAtoi(sides.second, &grid.cols) ||
+      grid.rows < 1 || grid.cols < 1 || grid.rows > kMaxRanks / grid.cols) {
+    throw CLI::ValidationError("--grid", absl::StrCat(text, " is not a grid such as 2x3, of at most ",
+                                                      kMaxRanks, " ranks"));
+  }
+  return grid;
+}
+
+}  // namespace
+
+std::variant<Flags, int> ParseFlags(int argc, char** argv) {
+  Flags flags;
+  std::string grid;
+  CLI::App app("Starts a pool of ranks and serves it over gRPC.", "tilewise serve");
+  app.set_version_flag("--version", std::string(kVersion));
+  app.add_option("--ranks", flags.ranks, "Processes in the pool; one per GPU on a GPU pool")
+      ->check(CLI::Range(1, kMaxRanks))
+      ->capture_default_str();
+  app.add_option("--listen", flags.listen, "HOST:PORT or unix:PATH; port 0 picks a free port")
+      ->type_name("ADDR")
+      ->capture_default_str();
+  app.add_flag("--insecure", flags.insecure,
+               "Allow an address beyond loopback, with no encryption or authentication");
+  app.add_option("--state-dir", flags.state_dir, "A folder that only this service may use")
+      ->type_name("DIR");
+  app.add_option("--device", flags.device, "Where the ranks compute")
+      ->check(CLI::IsMember({"auto", "cpu", "cuda"}))
+      ->capture_default_str();
+  app.add_option("--grid", grid, "The process grid; near-square by default")->type_name("PxQ");
+  app.add_option("--block-size", flags.block_size, "The edge of a distribution block, in elements")
+      ->check(CLI::Range(1, 1 << 20));
+  app.add_option("--communicator", flags.communicator, "How the ranks exchange data")
+      ->check(CLI::IsMember({"auto", "mpi", "nccl"}))
+      ->capture_default_str();
+  app.add_option("--threads", flags.threads, "BLAS threads per rank")->check(CLI::Range(1, 4096));
+  app.add_option("--memory-limit", flags.memory_limit, "Memory per rank, such as 512MiB or 8GB")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->check(CLI::Range(int64_t{1}, int64_t{1} << 56).description(""))
+      ->type_name("SIZE");
+  app.add_option("--data-root", flags.data_root, "Let ranks read and write .npy files under DIR")
+      ->check(CLI::Validator(CLI::ExistingDirectory).description(""))
+      ->type_name("DIR");
+  app.add_option("--address-file", flags.address_file, "Write the address here once ready")
+      ->type_name("FILE");
+  app.add_flag("--exit-with-stdin", flags.exit_with_stdin)->group("");
+  app.add_flag("--quiet", flags.quiet, "Print errors only");
+  try {
+    app.parse(argc, argv);
+    if (app.count("--grid") > 0) {
+      flags.grid = ParseGrid(grid);
+      if (app.count("--ranks") == 0) flags.ranks = flags.grid->ranks();
+      if (flags.grid->ranks() != flags.ranks) {
+        throw CLI::ValidationError("--grid", absl::StrCat(grid, " has ", flags.grid->ranks(),
+                                                          " ranks but --ranks is ", flags.ranks));
+      }
+    }
+    if (!flags.data_root.empty()) {
+      std::error_code error;
+      flags.data_root = std::filesystem::canonical(flags.data_root, error);
+      if (error) throw CLI::ValidationError("--data-root", error.message());
+    }
+  } catch (const CLI::Error& error) {
+    return app.exit(error) == 0 ? 0 : kUsageError;
+  }
+  return flags;
+}
+
+}  // namespace tilewise::server

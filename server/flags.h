@@ -1,0 +1,33 @@
+// The gateway's command line.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "core/distribution.h"
+
+namespace tilewise::server {
+
+struct Flags {
+  int ranks = 1;
+  std::string listen = "127.0.0.1:7410";
+  bool insecure = false;
+  std::string state_dir;
+  std::string device = "auto";
+  std::optional<Grid> grid;
+  std::optional<Index> block_size;
+  std::string communicator = "auto";
+  std::optional<int> threads;
+  std::optional<int64_t> memory_limit;
+  std::string data_root;  // absolute, with no link in it
+  std::string address_file;
+  bool exit_with_stdin = false;
+  bool quiet = false;
+};
+
+// The flags, or the exit status once help or an error has been printed.
+std::variant<Flags, int> ParseFlags(int argc, char** argv);
+
+}  // namespace tilewise::server

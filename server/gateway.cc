@@ -1,0 +1,165 @@
+// Sessions, the pool's comings and goings, and what the other calls share.
+#include "server/gateway.h"
+
+#include <unistd.h>
+
+#include "absl/strings/str_cat.h"
+#include "core/data_root.h"
+#include "core/link.h"
+#include "core/status_macros.h"
+
+namespace tilewise::server {
+namespace {
+
+constexpr auto kMinLease = std::chrono::seconds(1);
+constexpr auto kDefaultLease = std::chrono::seconds(60);
+constexpr auto kMaxLease = std::chrono::hours(24);
+
+v1::Session DescribeSession(uint64_t id, Clock::duration lease) {
+  v1::Session session;
+  session.set_id(id);
+  *session.mutable_lease() = ToDuration(lease);
+  return session;
+}
+
+}  // namespace
+
+Gateway::Change::Change(Gateway& gateway, uint64_t session_id)
+    : lock(gateway.mutex_), gateway_(gateway), session_id_(session_id) {
+  gateway_.sessions_.BeginCall(session_id_);
+}
+
+Gateway::Change::~Change() {
+  gateway_.sessions_.EndCall(session_id_);
+  gateway_.Settle();
+}
+
+void Gateway::Settle() {
+  scheduler_.Pump();
+  changed_.notify_all();
+}
+
+absl::Status Gateway::AwaitChange(Lock& lock, const Call& call, absl::FunctionRef<bool()> ready) {
+  RETURN_IF_ERROR(
+      Await(lock, changed_, call, [&] { return !refusal_.ok() || (shape_ && ready()); }));
+  return refusal_;
+}
+
+Resident Gateway::Adopt(Matrix& matrix, int upload_streams) {
+  catalogue_.CountUploadStreams(matrix, upload_streams);
+  const auto unpin = [this, upload_streams](Matrix* pinned) {
+    const Change change(*this);
+    catalogue_.CountUploadStreams(*pinned, -upload_streams);
+    catalogue_.Unpin(*pinned);
+  };
+  return {scheduler_.pool(), matrix.id, matrix.spec, std::shared_ptr<Matrix>(&matrix, unpin)};
+}
+
+absl::StatusOr<v1::Session> Gateway::OpenSession(const v1::OpenSessionRequest& request) {
+  Clock::duration lease = kDefaultLease;
+  if (request.has_lease()) {
+    const absl::StatusOr<Clock::duration> asked = ParseDuration(request.lease(), "lease");
+    if (!asked.ok() || *asked < kMinLease || *asked > kMaxLease) {
+      return absl::InvalidArgumentError(absl::StrCat("the lease is ", request.lease().seconds(),
+                                                     " s; it must be from 1 second to 1 day"));
+    }
+    lease = *asked;
+  }
+  const Lock lock(mutex_);
+  return DescribeSession(sessions_.Open(lease), lease);
+}
+
+absl::StatusOr<v1::Session> Gateway::RenewSession(const v1::RenewSessionRequest& request) {
+  const Change change(*this);
+  ASSIGN_OR_RETURN(const Clock::duration lease, sessions_.Renew(request.session_id()));
+  for (const uint64_t id : request.release()) catalogue_.Release(request.session_id(), id);
+  return DescribeSession(request.session_id(), lease);
+}
+
+absl::Status Gateway::CloseSession(const v1::CloseSessionRequest& request) {
+  const Change change(*this);
+  RETURN_IF_ERROR(sessions_.Renew(request.session_id()).status());
+  EndSession(request.session_id());
+  return absl::OkStatus();
+}
+
+void Gateway::EndSession(uint64_t id) {
+  sessions_.Close(id);
+  scheduler_.CancelUnwanted(id);
+  catalogue_.ReleaseAll(id);
+}
+
+absl::StatusOr<v1::LoadNpy> Gateway::InspectFiles(const v1::InspectFilesRequest& request) {
+  return InspectNpyFiles(data_root_, request.pattern());
+}
+
+v1::Pool Gateway::GetPool() {
+  const Lock lock(mutex_);
+  v1::Pool pool;
+  pool.set_state(scheduler_.pool() ? v1::POOL_STATE_READY : v1::POOL_STATE_STARTING);
+  if (stopping_) pool.set_state(v1::POOL_STATE_STOPPING);
+  pool.set_epoch(epoch_);
+  if (scheduler_.pool()) scheduler_.pool()->Describe(pool);
+  if (shape_) {
+    pool.set_grid_rows(shape_->grid.rows);
+    pool.set_grid_cols(shape_->grid.cols);
+    pool.set_block_size(shape_->block);
+  }
+  pool.set_version(kVersion);
+  pool.set_gateway_pid(getpid());
+  pool.set_data_root(data_root_);
+  pool.set_matrices(catalogue_.size());
+  pool.set_active_jobs(scheduler_.unfinished());
+  pool.set_bytes_uploaded(bytes_uploaded_);
+  pool.set_bytes_downloaded(bytes_downloaded_);
+  pool.set_reserved_bytes_per_rank(admission_.reserved());
+  return pool;
+}
+
+void Gateway::Expire() {
+  const Change change(*this);
+  const Clock::time_point now = Clock::now();
+  for (const uint64_t id : sessions_.Expired(now)) EndSession(id);
+  catalogue_.RemoveExpired(now);
+}
+
+void Gateway::Stop() {
+  const Change change(*this);
+  stopping_ = true;
+  refusal_ = absl::UnavailableError("the service is stopping");
+  scheduler_.FailAll(refusal_);
+}
+
+void Gateway::OnPoolReady(std::shared_ptr<Pool> pool) {
+  const Change change(*this);
+  if (!stopping_) refusal_ = absl::OkStatus();
+  shape_ = pool->shape();
+  epoch_ = pool->epoch();
+  admission_.set_limit(pool->memory_limit());
+  scheduler_.OnPoolReady(std::move(pool));
+}
+
+void Gateway::OnPoolLost(const std::string& cause) {
+  const Change change(*this);
+  ++epoch_;
+  scheduler_.OnPoolLost(cause);
+}
+
+void Gateway::OnPoolUnavailable(const std::string& cause) {
+  const Change change(*this);
+  refusal_ = absl::UnavailableError(
+      absl::StrCat("the pool cannot restart (", cause, "); the service keeps trying"));
+  scheduler_.FailAll(refusal_);
+}
+
+void Gateway::OnStepDone(const Pool& pool, internal::StepDone done) {
+  const Change change(*this);
+  if (&pool == scheduler_.pool().get()) scheduler_.OnStepDone(std::move(done));
+}
+
+void Gateway::OnProgress(const Pool& pool, uint64_t sequence, double progress) {
+  const Lock lock(mutex_);
+  if (&pool == scheduler_.pool().get()) scheduler_.OnProgress(sequence, progress);
+}
+
+}  // namespace tilewise::server

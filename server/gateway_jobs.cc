@@ -1,0 +1,200 @@
+// The calls on jobs.
+#include "absl/strings/str_cat.h"
+#include "core/status_macros.h"
+#include "core/wire.h"
+#include "server/gateway.h"
+
+namespace tilewise::server {
+namespace {
+
+constexpr size_t kMaxRequestIdBytes = 256;
+// A job that ends sooner is answered with a single message.
+constexpr auto kProgressPeriod = std::chrono::milliseconds(100);
+// Inline results and the job share the last message only if that stays well under 4 MiB.
+constexpr size_t kMaxSharedMessageBytes = 3 << 20;
+
+v1::ResultTile& AddTile(const JobResult& result, v1::RunResponse& response) {
+  v1::ResultTile& tile = *response.add_tiles();
+  tile.set_step(result.step);
+  tile.set_output(result.output);
+  *tile.mutable_spec() = ToProto(result.spec);
+  return tile;
+}
+
+// The results of a job that an earlier call made, which only kept outputs can supply.
+absl::StatusOr<std::vector<JobResult>> KeptResults(const v1::Job& job, const Steps& steps,
+                                                   Catalogue& catalogue) {
+  const DownloadChoice downloads(steps);
+  std::vector<JobResult> results;
+  for (int step = 0; step < job.steps_size(); ++step) {
+    for (int output = 0; output < job.steps(step).outputs_size(); ++output) {
+      if (!downloads.Includes(step, output)) continue;
+      const uint64_t id = job.steps(step).outputs(output).id();
+      if (id == 0) {
+        return absl::AlreadyExistsError(absl::StrCat(
+            "job ", job.id(), " has already run for this request_id and did not keep its results; "
+            "mark them `keep`, or use a new request_id"));
+      }
+      ASSIGN_OR_RETURN(Matrix* const matrix, catalogue.Find(id));
+      results.push_back({step, output, matrix->spec, matrix});
+    }
+  }
+  for (const JobResult& result : results) ++result.matrix->pins;
+  return results;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::PlanResponse> Gateway::Plan(const v1::PlanRequest& request, Call& call) {
+  Lock lock(mutex_);
+  RETURN_IF_ERROR(AwaitChange(lock, call, [] { return true; }));
+  ASSIGN_OR_RETURN(JobPlan plan, PlanJob(request.steps(), JobMode::kSubmit, *shape_, catalogue_));
+  v1::PlanResponse response;
+  for (PlannedStep& step : plan.steps) *response.add_steps() = std::move(step.plan);
+  return response;
+}
+
+absl::StatusOr<Gateway::Accepted> Gateway::Accept(const v1::SubmitRequest& request, JobMode mode,
+                                                  v1::ElementOrder order, Lock& lock,
+                                                  const Call& call) {
+  if (request.request_id().size() > kMaxRequestIdBytes) {
+    return absl::InvalidArgumentError(absl::StrCat("the request_id has ", request.request_id().size(),
+                                                   " bytes; the limit is ", kMaxRequestIdBytes));
+  }
+  const uint64_t session_id = request.session_id();
+  for (const uint64_t id : request.release()) catalogue_.Release(session_id, id);
+  const int64_t weight = Scheduler::Weigh(request);
+  std::optional<uint64_t> earlier;
+  RETURN_IF_ERROR(AwaitChange(lock, call, [&] {
+    earlier = scheduler_.history().FindRequest(request.request_id());
+    return earlier || scheduler_.HasRoom(session_id, weight);
+  }));
+  if (earlier) return Accepted{*earlier};
+  RETURN_IF_ERROR(sessions_.Check(session_id));
+  ASSIGN_OR_RETURN(JobPlan plan, PlanJob(request.steps(), mode, *shape_, catalogue_));
+  ASSIGN_OR_RETURN(std::shared_ptr<Job> job, scheduler_.Submit(request, std::move(plan), order));
+  Settle();
+  return Accepted{job->status.id(), std::move(job)};
+}
+
+absl::StatusOr<v1::Job> Gateway::Submit(const v1::SubmitRequest& request, Call& call) {
+  Change change(*this, request.session_id());
+  ASSIGN_OR_RETURN(const Accepted accepted, Accept(request, JobMode::kSubmit,
+                                                   v1::ELEMENT_ORDER_UNSPECIFIED, change.lock, call));
+  return scheduler_.Describe(accepted.id);
+}
+
+absl::Status Gateway::Follow(Job& job, Writer<v1::RunResponse> write, Lock& lock, const Call& call) {
+  v1::RunResponse update;
+  while (true) {
+    RETURN_IF_ERROR(Await(
+        lock, job.done, call, [&] { return job.status.done(); }, Clock::now() + kProgressPeriod));
+    if (job.status.done()) return absl::OkStatus();
+    if (update.job().state() == job.status.state() &&
+        update.job().progress() == job.status.progress()) {
+      continue;
+    }
+    *update.mutable_job() = job.status;
+    lock.unlock();
+    const bool open = write(update, /*last=*/false);
+    lock.lock();
+    if (!open) return CallEnded();
+  }
+}
+
+absl::Status Gateway::RunToEnd(const v1::RunRequest& request, Writer<v1::RunResponse> write,
+                               Call& call, Finished& finished) {
+  Change change(*this, request.job().session_id());
+  ASSIGN_OR_RETURN(const Accepted accepted,
+                   Accept(request.job(), JobMode::kRun, request.order(), change.lock, call));
+  absl::Status status;
+  if (accepted.job) {
+    status = Follow(*accepted.job, write, change.lock, call);
+    if (!status.ok()) scheduler_.Cancel(accepted.id, " because its call ended");
+    finished.status = accepted.job->status;
+    finished.results = std::move(accepted.job->results);
+    status.Update(ToStatus(finished.status.error()));
+  } else {
+    if (const std::shared_ptr<Job> job = scheduler_.FindUnfinished(accepted.id)) {
+      RETURN_IF_ERROR(Follow(*job, write, change.lock, call));
+    }
+    ASSIGN_OR_RETURN(finished.status, scheduler_.Describe(accepted.id));
+    RETURN_IF_ERROR(ToStatus(finished.status.error()));
+    ASSIGN_OR_RETURN(finished.results,
+                     KeptResults(finished.status, request.job().steps(), catalogue_));
+  }
+  for (JobResult& result : finished.results) {
+    std::optional<Resident>& resident = finished.residents.emplace_back();
+    if (result.matrix == nullptr) continue;
+    status.Update(result.matrix->error);
+    resident = Adopt(*std::exchange(result.matrix, nullptr));
+  }
+  return status;
+}
+
+absl::Status Gateway::Run(const v1::RunRequest& request, Writer<v1::RunResponse> write, Call& call) {
+  ASSIGN_OR_RETURN(const Order order, FromProto(request.order()));
+  Finished finished;
+  RETURN_IF_ERROR(RunToEnd(request, write, call, finished));
+
+  v1::RunResponse last;
+  for (size_t i = 0; i < finished.results.size(); ++i) {
+    JobResult& result = finished.results[i];
+    const Rect whole = Whole(result.spec.shape);
+    if (whole.empty()) {
+      AddTile(result, last);
+    } else if (const std::optional<Resident> resident = std::move(finished.residents[i])) {
+      v1::RunResponse response;
+      v1::Tile& tile = *AddTile(result, response).mutable_tile();
+      RETURN_IF_ERROR(ReadTiles(*resident, whole, order, slots_, call, tile, [&] {
+        bytes_downloaded_ += std::ssize(tile.data());
+        return write(response, /*last=*/false);
+      }));
+    } else {
+      v1::Tile& tile = *AddTile(result, last).mutable_tile();
+      *tile.mutable_rect() = ToProto(whole);
+      tile.set_order(ToProto(order));
+      tile.set_crc32c(Crc32c(result.data));
+      bytes_downloaded_ += std::ssize(result.data);
+      tile.set_data(std::move(result.data));
+    }
+  }
+  if (last.ByteSizeLong() + finished.status.ByteSizeLong() > kMaxSharedMessageBytes) {
+    if (!write(last, /*last=*/false)) return CallEnded();
+    last.Clear();
+  }
+  *last.mutable_job() = std::move(finished.status);
+  return write(last, /*last=*/true) ? absl::OkStatus() : CallEnded();
+}
+
+absl::StatusOr<v1::Job> Gateway::GetJob(const v1::GetJobRequest& request) {
+  const Lock lock(mutex_);
+  return scheduler_.Describe(request.job_id());
+}
+
+absl::StatusOr<v1::ListJobsResponse> Gateway::ListJobs(const v1::ListJobsRequest& request) {
+  ASSIGN_OR_RETURN(const Page page, ParsePage(request.page_size(), request.page_token()));
+  const Lock lock(mutex_);
+  return scheduler_.List(page);
+}
+
+absl::StatusOr<v1::Job> Gateway::WaitJob(const v1::WaitJobRequest& request, Call& call) {
+  Clock::time_point deadline = kNever;
+  if (request.has_timeout()) {
+    ASSIGN_OR_RETURN(const Clock::duration timeout, ParseDuration(request.timeout(), "timeout"));
+    deadline = Clock::now() + timeout;
+  }
+  Lock lock(mutex_);
+  const std::shared_ptr<Job> job = scheduler_.FindUnfinished(request.job_id());
+  if (!job) return scheduler_.Describe(request.job_id());
+  RETURN_IF_ERROR(Await(lock, job->done, call, [&] { return job->status.done(); }, deadline));
+  return job->status;
+}
+
+absl::StatusOr<v1::Job> Gateway::CancelJob(const v1::CancelJobRequest& request) {
+  const Change change(*this);
+  scheduler_.Cancel(request.job_id(), "");
+  return scheduler_.Describe(request.job_id());
+}
+
+}  // namespace tilewise::server

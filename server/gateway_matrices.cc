@@ -1,0 +1,207 @@
+// The calls on matrices: uploads, downloads, names and deletion.
+#include "absl/strings/str_cat.h"
+#include "core/status_macros.h"
+#include "core/wire.h"
+#include "server/gateway.h"
+
+namespace tilewise::server {
+namespace {
+
+constexpr size_t kMaxMissingTiles = 65'536;
+
+absl::Status CheckUploading(const Matrix& matrix) {
+  RETURN_IF_ERROR(matrix.error);
+  if (matrix.state == v1::MATRIX_STATE_UPLOADING) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("matrix ", matrix.id, " is not being uploaded: it is committed or a job's output"));
+}
+
+Rect WindowOf(const v1::DownloadTilesRequest& request, Shape shape) {
+  return request.has_window() ? FromProto(request.window()) : Whole(shape);
+}
+
+}  // namespace
+
+absl::StatusOr<Resident> Gateway::Reserve(const v1::CreateMatrixRequest& request, Call& call) {
+  Change change(*this, request.session_id());
+  RETURN_IF_ERROR(AwaitChange(change.lock, call, [] { return true; }));
+  RETURN_IF_ERROR(sessions_.Check(request.session_id()));
+  ASSIGN_OR_RETURN(const MatrixSpec spec, FromProto(request.spec(), *shape_));
+  ASSIGN_OR_RETURN(Naming naming, ParseNaming(request));
+  if (request.vector()) RETURN_IF_ERROR(CheckVector(spec.shape));
+  const int64_t bytes = shape_->BytesPerRank(spec);
+  RETURN_IF_ERROR(admission_.Check(
+      bytes, absl::StrCat("a ", ToString(spec.shape), " ", Name(spec.type), " matrix")));
+
+  const Admission::Ticket ticket = admission_.Enqueue(bytes);
+  admission_.Hold(bytes);
+  absl::Status status = AwaitChange(
+      change.lock, call, [&] { return scheduler_.pool() && admission_.TryStart(ticket); });
+  admission_.Unhold(bytes);
+  if (!status.ok()) {
+    admission_.Withdraw(ticket);
+    return status;
+  }
+  if (status = sessions_.Check(request.session_id()); !status.ok()) {
+    admission_.Release(bytes);
+    return status;
+  }
+  return Adopt(catalogue_.Add({.spec = spec,
+                               .bytes = bytes,
+                               .state = v1::MATRIX_STATE_UPLOADING,
+                               .naming = std::move(naming),
+                               .vector = request.vector(),
+                               .session_id = request.session_id(),
+                               .reserved = true,
+                               .on_ranks = true,
+                               .upload = std::make_shared<Upload>(spec.shape)}));
+}
+
+absl::StatusOr<v1::Matrix> Gateway::CreateMatrix(const v1::CreateMatrixRequest& request,
+                                                 Call& call) {
+  ASSIGN_OR_RETURN(const Resident resident, Reserve(request, call));
+  const auto keep = [pin = resident.pin](const absl::Status&) {};
+  absl::Status status =
+      resident.pool->Allocate(resident.id, resident.spec, keep)->Wait(call).status();
+  if (call.Ended()) status = CallEnded();  // nobody would learn the id
+  const Change change(*this);
+  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(resident.id));
+  if (status.ok()) return Describe(*matrix);
+  catalogue_.Remove(*matrix);
+  return status;
+}
+
+absl::StatusOr<Gateway::UploadTarget> Gateway::OpenUpload(uint64_t id) {
+  const Lock lock(mutex_);
+  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(id));
+  RETURN_IF_ERROR(CheckUploading(*matrix));
+  ++matrix->pins;
+  return UploadTarget{Adopt(*matrix, /*upload_streams=*/1), matrix->upload};
+}
+
+absl::StatusOr<v1::UploadTilesResponse> Gateway::UploadTiles(Reader<v1::UploadTilesRequest> read,
+                                                             Call& call) {
+  v1::UploadTilesResponse response;
+  UploadTarget target;
+  TileWriter writer(call);
+  TransferSlot slot(slots_, call);
+  RETURN_IF_ERROR(slot.Take());
+  while (true) {
+    if (v1::UploadTilesRequest request; slot.WaitOnClient([&] { return read(request); })) {
+      if (request.matrix_id() != 0 && request.matrix_id() != target.matrix.id) {
+        ASSIGN_OR_RETURN(target, OpenUpload(request.matrix_id()));
+      }
+      if (!target.upload) return absl::InvalidArgumentError("the first message needs a matrix_id");
+      if (!request.has_tile()) continue;
+      const int64_t bytes = std::ssize(request.tile().data());
+      RETURN_IF_ERROR(writer.Write(target.matrix, target.upload, *request.mutable_tile()));
+      response.set_tiles(response.tiles() + 1);
+      response.set_bytes(response.bytes() + bytes);
+      bytes_uploaded_ += bytes;
+    } else {
+      RETURN_IF_ERROR(writer.Flush());
+      return response;
+    }
+    if (slot.ShouldYield()) {
+      RETURN_IF_ERROR(writer.Flush());
+      slot.Give();
+      RETURN_IF_ERROR(slot.Take());
+    }
+  }
+}
+
+absl::StatusOr<v1::GetMissingTilesResponse> Gateway::GetMissingTiles(
+    const v1::GetMissingTilesRequest& request) {
+  ASSIGN_OR_RETURN(const UploadTarget target, OpenUpload(request.matrix_id()));
+  std::vector<Rect> missing = target.upload->Missing(kMaxMissingTiles + 1);
+  v1::GetMissingTilesResponse response;
+  response.set_truncated(missing.size() > kMaxMissingTiles);
+  if (response.truncated()) missing.pop_back();
+  for (const Rect& gap : missing) *response.add_missing() = ToProto(gap);
+  return response;
+}
+
+absl::StatusOr<v1::Matrix> Gateway::CommitMatrix(const v1::CommitMatrixRequest& request,
+                                                 Call& call) {
+  const absl::StatusOr<UploadTarget> target = OpenUpload(request.matrix_id());
+  if (target.ok()) RETURN_IF_ERROR(target->upload->Seal(call));
+  const Change change(*this);
+  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(request.matrix_id()));
+  if (matrix->state != v1::MATRIX_STATE_READY) {
+    RETURN_IF_ERROR(CheckUploading(*matrix));
+    RETURN_IF_ERROR(target.status());
+    catalogue_.MarkReady(*matrix);
+  }
+  return Describe(*matrix);
+}
+
+absl::StatusOr<Resident> Gateway::OpenDownload(const v1::DownloadTilesRequest& request,
+                                               v1::Matrix& description, Call& call) {
+  Change change(*this);
+  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(request.matrix()));
+  RETURN_IF_ERROR(CheckReadable(*matrix));
+  const Shape shape = matrix->spec.shape;
+  if (const Rect window = WindowOf(request, shape); !Contains(shape, window)) {
+    return absl::OutOfRangeError(absl::StrCat("the window ", ToString(window), " lies outside the ",
+                                              ToString(shape), " matrix"));
+  }
+  ++matrix->pins;
+  absl::Status status =
+      AwaitChange(change.lock, call, [&] { return matrix->state != v1::MATRIX_STATE_PENDING; });
+  status.Update(matrix->error);
+  if (!status.ok()) {
+    catalogue_.Unpin(*matrix);
+    return status;
+  }
+  description = Describe(*matrix);
+  return Adopt(*matrix);
+}
+
+absl::Status Gateway::DownloadTiles(const v1::DownloadTilesRequest& request,
+                                    Writer<v1::DownloadTilesResponse> write, Call& call) {
+  ASSIGN_OR_RETURN(const Order order, FromProto(request.order()));
+  v1::DownloadTilesResponse response;
+  ASSIGN_OR_RETURN(const Resident matrix, OpenDownload(request, *response.mutable_matrix(), call));
+  const Rect window = WindowOf(request, matrix.spec.shape);
+  if (window.empty()) return write(response, /*last=*/true) ? absl::OkStatus() : CallEnded();
+  return ReadTiles(matrix, window, order, slots_, call, *response.mutable_tile(), [&] {
+    bytes_downloaded_ += std::ssize(response.tile().data());
+    const bool open = write(response, /*last=*/false);
+    response.clear_matrix();
+    return open;
+  });
+}
+
+absl::StatusOr<v1::Matrix> Gateway::GetMatrix(const v1::GetMatrixRequest& request) {
+  const Lock lock(mutex_);
+  ASSIGN_OR_RETURN(const Matrix* const matrix, catalogue_.Find(request.matrix()));
+  return Describe(*matrix);
+}
+
+absl::StatusOr<v1::ListMatricesResponse> Gateway::ListMatrices(
+    const v1::ListMatricesRequest& request) {
+  ASSIGN_OR_RETURN(const Page page, ParsePage(request.page_size(), request.page_token()));
+  const Lock lock(mutex_);
+  return catalogue_.List(page, request.include_unnamed());
+}
+
+absl::StatusOr<v1::Matrix> Gateway::PersistMatrix(const v1::PersistMatrixRequest& request) {
+  if (request.name().empty()) return absl::InvalidArgumentError("the name is empty");
+  ASSIGN_OR_RETURN(Naming naming, ParseNaming(request));
+  const Change change(*this);
+  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(request.matrix()));
+  RETURN_IF_ERROR(matrix->error);
+  if (request.vector()) RETURN_IF_ERROR(CheckVector(matrix->spec.shape));
+  if (request.has_vector()) matrix->vector = request.vector();
+  catalogue_.Rename(*matrix, std::move(naming));
+  return Describe(*matrix);
+}
+
+absl::Status Gateway::DeleteMatrix(const v1::DeleteMatrixRequest& request) {
+  const Change change(*this);
+  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(request.matrix()));
+  catalogue_.Remove(*matrix);
+  return absl::OkStatus();
+}
+
+}  // namespace tilewise::server

@@ -1,0 +1,149 @@
+#include "server/host.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "core/status_macros.h"
+
+namespace tilewise::server {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kUnixScheme = "unix:";
+constexpr std::string_view kScratchPrefix = "tilewise-pool.";
+// Leaves room for the sockets that go inside, whose paths may have 107 bytes.
+constexpr size_t kMaxScratchParentBytes = 48;
+
+absl::Status CheckUnixPath(std::string_view path) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  if (path.empty() || path.size() >= sizeof address.sun_path) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the socket path ", path, " must have from 1 to 107 bytes"));
+  }
+  path.copy(address.sun_path, path.size());
+  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  const absl::Cleanup closer = [probe] { close(probe); };
+  if (connect(probe, reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 && errno != EAGAIN) {
+    return absl::OkStatus();
+  }
+  return absl::UnavailableError(absl::StrCat("cannot listen on unix:", path, ": it is in use"));
+}
+
+bool IsLoopback(const std::string& host) {
+  in_addr address{};
+  if (inet_pton(AF_INET, host.c_str(), &address) != 1) return host == "[::1]";
+  return ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET;
+}
+
+// A descriptor that holds the lock on a folder, or -1 with errno set.
+int LockFolder(const std::string& folder) {
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0 || flock(descriptor, LOCK_EX | LOCK_NB) == 0) return descriptor;
+  const int error = errno;
+  close(descriptor);
+  errno = error;
+  return -1;
+}
+
+void RemoveAbandonedScratch(const std::string& parent) {
+  std::error_code error;
+  for (fs::directory_iterator entry(parent, error), end; entry != end; entry.increment(error)) {
+    const fs::path& path = entry->path();
+    struct stat info {};
+    // A gateway locks its folder before it puts anything there, so an empty one may be a new one's.
+    if (!path.filename().string().starts_with(kScratchPrefix) || lstat(path.c_str(), &info) != 0 ||
+        !S_ISDIR(info.st_mode) || info.st_uid != geteuid() || fs::is_empty(path, error)) {
+      continue;
+    }
+    if (const int lock = LockFolder(path); lock >= 0) {
+      fs::remove_all(path, error);
+      close(lock);
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> CheckListenAddress(const std::string& address, bool insecure) {
+  if (address.starts_with(kUnixScheme)) {
+    RETURN_IF_ERROR(CheckUnixPath(absl::StripPrefix(address, kUnixScheme)));
+    return address;
+  }
+  const size_t colon = address.rfind(':');
+  int port = -1;
+  if (colon == std::string::npos || colon == 0 ||
+      !absl::SimpleAtoi(address.substr(colon + 1), &port) || port < 0 || port > 65535) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--listen ", address, " is neither HOST:PORT nor unix:PATH"));
+  }
+  std::string host = address.substr(0, colon);
+  // gRPC is content to bind one of a name's addresses, so two servers could share "localhost".
+  if (host == "localhost") host = "127.0.0.1";
+  if (!insecure && !IsLoopback(host)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "--listen ", address, " is not a loopback address, and the service has no encryption or ",
+        "authentication; add --insecure if everyone who can reach it is trusted"));
+  }
+  return absl::StrCat(host, ":", port);
+}
+
+std::string BoundAddress(const std::string& address, int port) {
+  if (address.starts_with(kUnixScheme)) return address;
+  return absl::StrCat(address.substr(0, address.rfind(':') + 1), port);
+}
+
+absl::Status LockStateFolder(const std::string& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (!error && LockFolder(folder) >= 0) return absl::OkStatus();
+  if (!error && errno == EWOULDBLOCK) {
+    return absl::UnavailableError(
+        absl::StrCat("the state directory ", folder, " is in use by another service"));
+  }
+  const int cause = error ? error.value() : errno;
+  return absl::ErrnoToStatus(cause, absl::StrCat("cannot use the state directory ", folder));
+}
+
+absl::Status WriteFileAtomically(const std::string& path, const std::string& text) {
+  const std::string draft = absl::StrCat(path, ".", getpid(), ".tmp");
+  if (std::ofstream(draft) << text << std::flush && rename(draft.c_str(), path.c_str()) == 0) {
+    return absl::OkStatus();
+  }
+  const int cause = errno;
+  unlink(draft.c_str());
+  return absl::ErrnoToStatus(cause, absl::StrCat("cannot write ", path));
+}
+
+absl::StatusOr<std::unique_ptr<ScratchFolder>> ScratchFolder::Make() {
+  const char* const chosen = std::getenv("TMPDIR");
+  const std::string_view wanted = chosen ? chosen : "";
+  const std::string parent(
+      wanted.starts_with('/') && wanted.size() <= kMaxScratchParentBytes ? wanted : "/tmp");
+  RemoveAbandonedScratch(parent);
+  std::string path = absl::StrCat(parent, "/", kScratchPrefix, "XXXXXX");
+  const int lock = mkdtemp(path.data()) ? LockFolder(path) : -1;
+  if (lock < 0) return absl::ErrnoToStatus(errno, absl::StrCat("cannot make a folder in ", parent));
+  return std::unique_ptr<ScratchFolder>(new ScratchFolder(std::move(path), lock));
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+  close(lock_);
+}
+
+}  // namespace tilewise::server

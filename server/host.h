@@ -1,0 +1,42 @@
+// What the gateway claims on its host: an address, folders and files.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace tilewise::server {
+
+// The address to bind for `--listen`. Refuses one beyond loopback unless `insecure`, and a Unix
+// socket that a server answers on, which gRPC would silently take over.
+absl::StatusOr<std::string> CheckListenAddress(const std::string& address, bool insecure);
+
+// `address` with the port that was bound.
+std::string BoundAddress(const std::string& address, int port);
+
+// Makes the folder if need be, and locks it until the process ends.
+absl::Status LockStateFolder(const std::string& folder);
+
+// A reader sees the whole text or no file.
+absl::Status WriteFileAtomically(const std::string& path, const std::string& text);
+
+// A private temporary folder, removed with its contents. One that a killed gateway left behind is
+// removed by the next.
+class ScratchFolder {
+ public:
+  static absl::StatusOr<std::unique_ptr<ScratchFolder>> Make();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  ScratchFolder(std::string path, int lock) : path_(std::move(path)), lock_(lock) {}
+
+  std::string path_;
+  int lock_;
+};
+
+}  // namespace tilewise::server

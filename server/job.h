@@ -1,0 +1,70 @@
+// An accepted job: its steps, bound to the catalogue's matrices, and how far it has come.
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "server/admission.h"
+#include "server/catalogue.h"
+#include "server/job_plan.h"
+#include "tilewise/internal/link.pb.h"
+#include "tilewise/v1/job.pb.h"
+
+namespace tilewise::server {
+
+// A step pins its inputs and outputs until it has answered or been dropped.
+struct JobStep {
+  internal::RunStep command;
+  std::vector<Matrix*> inputs;
+  std::vector<Matrix*> outputs;  // null for one that nothing uses
+  double share = 0;              // of the job's work
+};
+
+// An output that `Run` streams.
+struct JobResult {
+  int step = 0;
+  int output = 0;
+  MatrixSpec spec;
+  Matrix* matrix = nullptr;  // pinned for the caller; null if the elements come back in `data`
+  std::string data;
+};
+
+// Guarded by the gateway's mutex.
+struct Job {
+  v1::Job status;
+  std::condition_variable done;
+  uint64_t session_id = 0;
+  std::vector<JobStep> steps;
+  std::vector<JobResult> results;  // in the order of their steps
+  int64_t request_bytes = 0;
+
+  // Until it starts: its claim, the inputs that other jobs have yet to send to the ranks, and the
+  // outputs that will take their bytes out of the claim.
+  Admission::Ticket ticket = 0;
+  std::vector<Matrix*> awaited;
+  std::vector<Matrix*> lasting;
+  int64_t claimed_bytes = 0;
+  bool serial = false;  // memory is too tight to send a step before the last has answered
+
+  int sent = 0;
+  int answered = 0;
+  double finished_share = 0;
+
+  bool started() const { return sent > 0; }
+  // The job's error as a user of one of its outputs sees it.
+  absl::Status OutputError() const;
+};
+
+// Adds the plan's outputs to the catalogue, and pins all that the job uses.
+void BindJob(JobPlan plan, v1::ElementOrder result_order, Catalogue& catalogue, Job& job);
+
+// Adds one rank's answer to the others': the largest times and peaks, and the most telling error.
+void MergeAnswer(internal::StepDone answer, internal::StepDone& merged);
+
+// Records a step that has succeeded. Fails if a result that should have come with it has not.
+absl::Status RecordStep(int index, internal::StepDone answer, Job& job);
+
+}  // namespace tilewise::server

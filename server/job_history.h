@@ -1,0 +1,41 @@
+// The most recent finished jobs, and the request ids of all jobs that are still known.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "tilewise/v1/job.pb.h"
+
+namespace tilewise::server {
+
+// Forgets the oldest jobs beyond a fixed count and size. Not thread-safe.
+class JobHistory {
+ public:
+  static constexpr size_t kMaxJobs = 10'000;
+  static constexpr size_t kMaxBytes = 32 << 20;
+
+  void AddRequest(const std::string& request_id, uint64_t job_id);
+  std::optional<uint64_t> FindRequest(const std::string& request_id) const;
+
+  void Add(const v1::Job& job);
+  std::optional<v1::Job> Find(uint64_t id) const;
+  // The lowest id above `id`.
+  std::optional<uint64_t> After(uint64_t id) const;
+
+ private:
+  struct Record {
+    std::string request_id;
+    std::string job;  // serialized, which takes a fifth of the room
+  };
+
+  std::map<uint64_t, Record> records_;
+  std::deque<uint64_t> by_age_;
+  size_t bytes_ = 0;
+  absl::flat_hash_map<std::string, uint64_t> requests_;
+};
+
+}  // namespace tilewise::server

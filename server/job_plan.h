@@ -1,0 +1,66 @@
+// Plans a whole job: its steps, what becomes of each output, and the memory that it needs.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/distribution.h"
+#include "server/catalogue.h"
+#include "tilewise/v1/job.pb.h"
+
+namespace tilewise::server {
+
+using Steps = google::protobuf::RepeatedPtrField<v1::Step>;
+
+// `Submit` keeps the outputs that feed no later step; `Run` streams outputs back instead.
+enum class JobMode { kSubmit, kRun };
+
+struct OutputPlan {
+  MatrixSpec spec;
+  int64_t bytes = 0;  // per rank
+  Naming naming;
+  bool vector = false;
+  bool kept = false;           // it is listed in the catalogue
+  bool download = false;       // `Run` streams it
+  bool return_inline = false;  // its elements come back with the step's answer
+  int last_use = -1;           // the last step that reads it
+
+  bool outlives_job() const { return kept || (download && !return_inline); }
+  bool needs_id() const { return outlives_job() || last_use >= 0; }
+};
+
+struct PlannedStep {
+  v1::Step step;  // with names replaced by ids
+  v1::StepPlan plan;
+  std::vector<OutputPlan> outputs;
+};
+
+struct JobPlan {
+  std::vector<PlannedStep> steps;
+  // The most bytes per rank that the job adds, when each step is sent after the last has answered.
+  int64_t serial_peak = 0;
+  // The same when it is sent before, so that intermediates stay one step longer.
+  int64_t overlapped_peak = 0;
+};
+
+// Changes nothing in the catalogue.
+absl::StatusOr<JobPlan> PlanJob(const Steps& steps, JobMode mode, const PoolShape& pool,
+                                Catalogue& catalogue);
+
+// Whether `Run` streams an output: it is marked, or none is and it belongs to the last step.
+class DownloadChoice {
+ public:
+  explicit DownloadChoice(const Steps& steps);
+  bool Includes(int step, int output) const;
+
+ private:
+  const Steps& steps_;
+  bool any_marked_ = false;
+};
+
+// "step 2 (multiply): "
+std::string StepPrefix(int index, std::string_view operation);
+
+}  // namespace tilewise::server

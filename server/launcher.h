@@ -1,0 +1,46 @@
+// Starts the ranks with mpirun, and makes sure that they end.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/call.h"
+
+namespace tilewise::server {
+
+struct LaunchOptions {
+  std::string program_folder;  // holds tilewise-rank, and perhaps mpirun
+  std::string scratch_folder;  // private; each launch makes and removes a folder inside it
+  std::vector<std::string> rank_arguments;
+};
+
+// Owns the launcher's process. The kernel ends that process when the thread that started it ends,
+// so that thread must outlive it. Not thread-safe.
+class Launcher {
+ public:
+  static absl::StatusOr<std::unique_ptr<Launcher>> Start(const LaunchOptions& options, int ranks,
+                                                         uint64_t epoch, const std::string& token);
+  Launcher(const Launcher&) = delete;
+  Launcher& operator=(const Launcher&) = delete;
+  ~Launcher();
+
+  // How the launcher ended, if it has.
+  std::optional<std::string> Exit() const;
+  bool AwaitExit(Clock::duration timeout) const;
+  // Ends the launcher and those of `rank_pids` that it started, even stopped ones.
+  void Kill(const std::vector<int>& rank_pids);
+
+ private:
+  Launcher(pid_t pid, std::string folder) : pid_(pid), folder_(std::move(folder)) {}
+
+  pid_t pid_;  // also its session's id; 0 once it has been reaped
+  std::string folder_;
+};
+
+}  // namespace tilewise::server

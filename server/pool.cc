@@ -1,0 +1,295 @@
+#include "server/pool.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/link.h"
+#include "core/status_macros.h"
+#include "core/wire.h"
+#include "server/fields.h"
+
+namespace tilewise::server {
+namespace {
+
+constexpr auto kMaxSilence = std::chrono::seconds(8);
+// About this many data streams in all keep a large host's cores busy.
+constexpr int kDataStreams = 8;
+
+void SetPiece(const Piece& piece, Order order, internal::Piece& message) {
+  *message.mutable_local() = ToProto(piece.local);
+  message.set_order(ToProto(order));
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Piece>> Replies::Wait(const Call& call) {
+  Lock lock(mutex_);
+  RETURN_IF_ERROR(Await(lock, finished_changed_, call, [&] { return finished_; }));
+  RETURN_IF_ERROR(status_);
+  return std::move(pieces_);
+}
+
+void Replies::Answer(size_t piece, const absl::Status& status, absl::Cord data) {
+  Lock lock(mutex_);
+  status_.Update(status);
+  pieces_[piece].data = std::move(data);
+  if (--left_ > 0) return;
+  lock.unlock();
+  std::exchange(done_, nullptr)(status_);
+  lock.lock();
+  finished_ = true;
+  lock.unlock();
+  finished_changed_.notify_all();
+}
+
+Pool::Pool(PoolOptions options, uint64_t epoch, PoolObserver& observer)
+    : options_(std::move(options)), epoch_(epoch), observer_(observer) {
+  for (int rank = 0; rank < size(); ++rank) {
+    members_.emplace_back().streams.resize(std::max(2, kDataStreams / size()));
+  }
+}
+
+absl::Status Pool::CheckJoin(int rank) const {
+  if (loss_) return absl::UnavailableError("the pool has ended");
+  if (rank >= 0 && rank < size()) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("a pool of ", size(), " has no rank ", rank));
+}
+
+absl::Status Pool::AttachControl(int rank, std::shared_ptr<ControlOutlet> outlet) {
+  const Lock lock(mutex_);
+  RETURN_IF_ERROR(CheckJoin(rank));
+  if (members_[rank].control) {
+    LoseLocked(absl::StrCat("two processes joined as rank ", rank,
+                            "; is mpirun from the MPI that the ranks were built with?"));
+    return absl::AlreadyExistsError(*loss_);
+  }
+  members_[rank].control = std::move(outlet);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int> Pool::AttachData(int rank, std::shared_ptr<DataOutlet> outlet) {
+  const Lock lock(mutex_);
+  RETURN_IF_ERROR(CheckJoin(rank));
+  Member& member = members_[rank];
+  if (member.attached_streams == std::ssize(member.streams)) {
+    return absl::AlreadyExistsError(absl::StrCat("rank ", rank, " has all its data streams"));
+  }
+  member.streams[member.attached_streams].outlet = std::move(outlet);
+  changed_.notify_all();
+  return member.attached_streams++;
+}
+
+void Pool::OnControl(int rank, internal::ControlRequest message) {
+  Lock lock(mutex_);
+  if (loss_) return;
+  Member& member = members_[rank];
+  member.silence = {};
+  if (message.has_hello()) return OnHello(rank, message.hello());
+  if (!member.hello) return;
+  if (message.has_ready()) {
+    if (message.ready().has_error()) {
+      return LoseLocked(absl::StrCat("rank ", rank, ": ", message.ready().error().message()));
+    }
+    member.ready = true;
+    communicator_ = message.ready().communicator();
+    changed_.notify_all();
+  } else if (message.has_heartbeat()) {
+    const internal::Heartbeat& beat = message.heartbeat();
+    member.hello->set_memory_used_bytes(beat.memory_used_bytes());
+    lock.unlock();
+    if (beat.progress() > 0) observer_.OnProgress(*this, beat.sequence(), beat.progress());
+  } else if (message.has_step_done()) {
+    internal::StepDone& done = *message.mutable_step_done();
+    if (done.fatal()) return LoseLocked(absl::StrCat("rank ", rank, ": ", done.error().message()));
+    member.hello->set_memory_used_bytes(done.memory_used_bytes());
+    lock.unlock();
+    observer_.OnStepDone(*this, std::move(done));
+  }
+}
+
+void Pool::OnHello(int rank, const internal::Hello& hello) {
+  if (hello.has_error()) {
+    return LoseLocked(absl::StrCat("rank ", rank, ": ", hello.error().message()));
+  }
+  if (hello.version() != kVersion || hello.world_size() != size()) {
+    return LoseLocked(absl::StrCat("rank ", rank, " is one of ", hello.world_size(), " of version ",
+                                   hello.version(), ", but the gateway started ", size(),
+                                   " and has version ", kVersion));
+  }
+  members_[rank].hello = hello.rank();
+  if (!std::ranges::all_of(members_, [](const Member& m) { return m.hello.has_value(); })) return;
+
+  const auto has_gpu = [](const Member& member) { return member.hello->device() != "cpu"; };
+  shape_.gpu = has_gpu(members_[0]);
+  if (std::ranges::count(members_, shape_.gpu, has_gpu) != size()) {
+    return LoseLocked("some ranks have a GPU and some have none; choose one kind with --device");
+  }
+  shape_.grid = options_.grid.value_or(Grid::NearSquare(size()));
+  shape_.block = options_.block_size.value_or(PoolShape::DefaultBlock(shape_.gpu));
+  internal::ControlResponse message;
+  internal::Configure& configure = *message.mutable_configure();
+  configure.set_grid_rows(shape_.grid.rows);
+  configure.set_grid_cols(shape_.grid.cols);
+  configure.set_block_size(shape_.block);
+  configure.set_data_streams(static_cast<int>(members_[0].streams.size()));
+  configure.set_data_root(options_.data_root);
+  Send(std::move(message), size());
+}
+
+void Pool::OnData(int rank, int number, const internal::DataRequest& message) {
+  DataStream& stream = members_[rank].streams[number];
+  Lock lock(stream.mutex);
+  if (stream.unanswered.empty()) return;  // the pool has been closed
+  const Unanswered command = std::move(stream.unanswered.front());
+  stream.unanswered.pop_front();
+  --stream.load;
+  lock.unlock();
+  command.replies->Answer(command.piece, ToStatus(message.error()), message.data());
+}
+
+void Pool::Lose(std::string cause) {
+  const Lock lock(mutex_);
+  LoseLocked(std::move(cause));
+}
+
+void Pool::LoseLocked(std::string cause) {
+  if (!loss_) loss_ = std::move(cause);
+  changed_.notify_all();
+}
+
+void Pool::Wait(Clock::duration timeout, bool until_ready) {
+  Lock lock(mutex_);
+  changed_.wait_for(lock, timeout, [&] { return loss_ || (until_ready && ReadyLocked()); });
+}
+
+bool Pool::ReadyLocked() const {
+  return !loss_ && std::ranges::all_of(members_, [](const Member& member) {
+    return member.ready && member.attached_streams == std::ssize(member.streams);
+  });
+}
+
+bool Pool::ready() const {
+  const Lock lock(mutex_);
+  return ReadyLocked();
+}
+
+std::optional<std::string> Pool::loss() const {
+  const Lock lock(mutex_);
+  return loss_;
+}
+
+absl::Status Pool::LostError() const {
+  return absl::DataLossError(absl::StrCat("the matrix was lost with the pool (", *loss(), ")"));
+}
+
+void Pool::CheckHeartbeats(Clock::duration period) {
+  const Lock lock(mutex_);
+  for (int rank = 0; rank < size(); ++rank) {
+    if ((members_[rank].silence += period) >= kMaxSilence) {
+      LoseLocked(absl::StrCat("rank ", rank, " sent no heartbeat for ", kMaxSilence.count(), " s"));
+    }
+  }
+}
+
+std::vector<int> Pool::pids() const {
+  const Lock lock(mutex_);
+  std::vector<int> pids;
+  for (const Member& member : members_) {
+    if (member.hello) pids.push_back(member.hello->pid());
+  }
+  return pids;
+}
+
+void Pool::Close() {
+  Lose("the pool was closed");  // from here on no stream attaches
+  for (Member& member : members_) {
+    if (member.control) member.control->Close();
+  }
+  for (Member& member : members_) {
+    for (DataStream& stream : member.streams) {
+      Lock lock(stream.mutex);
+      if (const auto outlet = std::exchange(stream.outlet, nullptr)) outlet->Close();
+      const std::deque<Unanswered> unanswered = std::exchange(stream.unanswered, {});
+      lock.unlock();
+      for (const auto& [replies, piece] : unanswered) replies->Answer(piece, LostError(), {});
+    }
+  }
+}
+
+int64_t Pool::memory_limit() const {
+  const Lock lock(mutex_);
+  int64_t limit = std::numeric_limits<int64_t>::max();
+  for (const Member& member : members_) limit = std::min(limit, member.hello->memory_limit_bytes());
+  return limit;
+}
+
+void Pool::Describe(v1::Pool& description) const {
+  const Lock lock(mutex_);
+  for (const Member& member : members_) *description.add_ranks() = *member.hello;
+  description.set_communicator(communicator_);
+}
+
+void Pool::Send(internal::ControlResponse message, int count) {
+  for (int rank = count - 1; rank > 0; --rank) members_[rank].control->Send(message);
+  members_[0].control->Send(std::move(message));
+}
+
+std::shared_ptr<Replies> Pool::Command(std::vector<Piece> pieces, Replies::Callback done,
+                                       const std::function<internal::DataResponse(Piece&)>& make) {
+  std::vector<std::pair<int, internal::DataResponse>> commands;
+  commands.reserve(pieces.size());
+  for (Piece& piece : pieces) commands.emplace_back(piece.rank, make(piece));
+  auto replies = std::make_shared<Replies>(std::move(pieces), std::move(done));
+  for (size_t i = 0; i < commands.size(); ++i) {
+    DataStream& stream =
+        *std::ranges::min_element(members_[commands[i].first].streams, {},
+                                  [](const DataStream& candidate) { return candidate.load.load(); });
+    ++stream.load;
+    Lock lock(stream.mutex);
+    if (stream.outlet) {
+      stream.unanswered.push_back({replies, i});
+      stream.outlet->Send(std::move(commands[i].second));
+    } else {
+      lock.unlock();
+      replies->Answer(i, LostError(), {});
+    }
+  }
+  return replies;
+}
+
+std::shared_ptr<Replies> Pool::Allocate(uint64_t id, const MatrixSpec& spec,
+                                        Replies::Callback done) {
+  std::vector<Piece> shards(size());
+  for (int rank = 0; rank < size(); ++rank) shards[rank].rank = rank;
+  return Command(std::move(shards), std::move(done), [&](Piece&) {
+    internal::DataResponse command;
+    command.set_matrix_id(id);
+    *command.mutable_allocate() = ToProto(spec);
+    return command;
+  });
+}
+
+std::shared_ptr<Replies> Pool::Put(uint64_t id, Order order, std::vector<Piece> pieces,
+                                   Replies::Callback done) {
+  return Command(std::move(pieces), std::move(done), [&](Piece& piece) {
+    internal::DataResponse command;
+    command.set_matrix_id(id);
+    SetPiece(piece, order, *command.mutable_put());
+    command.set_data(std::exchange(piece.data, {}));
+    return command;
+  });
+}
+
+std::shared_ptr<Replies> Pool::Get(uint64_t id, Order order, std::vector<Piece> pieces,
+                                   Replies::Callback done) {
+  return Command(std::move(pieces), std::move(done), [&](Piece& piece) {
+    internal::DataResponse command;
+    command.set_matrix_id(id);
+    SetPiece(piece, order, *command.mutable_get());
+    return command;
+  });
+}
+
+}  // namespace tilewise::server

@@ -1,0 +1,36 @@
+// The gateway's two gRPC servers, behind an interface that needs no gRPC header.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace tilewise::server {
+
+class Gateway;
+class Supervisor;
+
+// Destroying a server ends its calls and waits for their handlers.
+class RpcServer {
+ public:
+  virtual ~RpcServer() = default;
+};
+
+class PublicServer : public RpcServer {
+ public:
+  // The bound TCP port.
+  virtual int port() const = 0;
+  // What the health service answers. It starts as not serving.
+  virtual void SetServing(bool serving) = 0;
+};
+
+// tilewise.v1, health and reflection.
+absl::StatusOr<std::unique_ptr<PublicServer>> ServePublic(const std::string& address,
+                                                          Gateway& gateway);
+
+// tilewise.internal, for the ranks.
+absl::StatusOr<std::unique_ptr<RpcServer>> ServeLink(const std::string& address,
+                                                     Supervisor& supervisor);
+
+}  // namespace tilewise::server

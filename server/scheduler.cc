@@ -1,0 +1,317 @@
+#include "server/scheduler.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "absl/strings/str_cat.h"
+#include "core/status_macros.h"
+
+namespace tilewise::server {
+namespace {
+
+// With one step running and one waiting on the ranks, they do not idle for a round trip.
+constexpr size_t kMaxSentSteps = 2;
+constexpr int64_t kBytesPerQueuedStep = 2 << 10;
+// Requests this small never wait for other sessions' large ones.
+constexpr int64_t kSmallRequestBytes = 16 << 10;
+constexpr size_t kMaxIdsPerFree = 1 << 16;
+
+absl::Status FirstError(const std::vector<Matrix*>& matrices) {
+  const auto failed = std::ranges::find_if(matrices, &Matrix::failed);
+  return failed == matrices.end() ? absl::OkStatus() : (*failed)->error;
+}
+
+std::string PrefixOf(const Job& job, int step) {
+  return StepPrefix(step, job.status.steps(step).plan().operation());
+}
+
+v1::JobState StateAfter(const absl::Status& outcome) {
+  if (outcome.ok()) return v1::JOB_STATE_SUCCEEDED;
+  return absl::IsCancelled(outcome) ? v1::JOB_STATE_CANCELLED : v1::JOB_STATE_FAILED;
+}
+
+// Whether an output that is still to come will take a name, or is pinned from outside the job.
+bool IsWanted(const Job& job) {
+  absl::flat_hash_map<const Matrix*, int> own_pins;
+  const auto remaining = job.steps | std::views::drop(job.answered);
+  for (const JobStep& step : remaining) {
+    for (const Matrix* input : step.inputs) ++own_pins[input];
+  }
+  return std::ranges::any_of(remaining, [&](const JobStep& step) {
+    return std::ranges::any_of(step.outputs, [&](const Matrix* output) {
+      return output && (!output->naming.name.empty() || output->pins > 1 + own_pins[output]);
+    });
+  });
+}
+
+}  // namespace
+
+int64_t Scheduler::Weigh(const v1::SubmitRequest& request) {
+  return static_cast<int64_t>(request.ByteSizeLong()) + request.steps_size() * kBytesPerQueuedStep;
+}
+
+bool Scheduler::HasRoom(uint64_t session_id, int64_t request_bytes) const {
+  const auto lane = lanes_.find(session_id);
+  if (lane != lanes_.end() && lane->second.jobs.size() >= kMaxUnfinishedJobsPerSession) return false;
+  return request_bytes <= kSmallRequestBytes || queued_request_bytes_ < kMaxQueuedRequestBytes;
+}
+
+absl::StatusOr<std::shared_ptr<Job>> Scheduler::Submit(const v1::SubmitRequest& request,
+                                                       JobPlan plan,
+                                                       v1::ElementOrder result_order) {
+  RETURN_IF_ERROR(admission_.Check(plan.serial_peak, "the job"));
+  auto job = std::make_shared<Job>();
+  job->serial = !admission_.Fits(plan.overlapped_peak);
+  job->claimed_bytes = job->serial ? plan.serial_peak : plan.overlapped_peak;
+  job->ticket = admission_.Enqueue(job->claimed_bytes);
+  job->session_id = request.session_id();
+  job->request_bytes = Weigh(request);
+  job->status.set_id(next_id_++);
+  job->status.set_request_id(request.request_id());
+  job->status.set_state(v1::JOB_STATE_QUEUED);
+  *job->status.mutable_create_time() = TimestampIn();
+  BindJob(std::move(plan), result_order, catalogue_, *job);
+
+  queued_request_bytes_ += job->request_bytes;
+  history_.AddRequest(request.request_id(), job->status.id());
+  unfinished_[job->status.id()] = job;
+  Lane& lane = lanes_[job->session_id];
+  if (lane.jobs.empty()) lane.turn = turns_.insert(turns_.end(), job->session_id);
+  lane.jobs.push_back(job);
+  return job;
+}
+
+void Scheduler::Cancel(uint64_t id, std::string_view reason) {
+  if (const std::shared_ptr<Job> job = FindUnfinished(id)) {
+    Finish(*job, absl::CancelledError(absl::StrCat("job ", id, " was cancelled", reason)));
+  }
+}
+
+void Scheduler::CancelUnwanted(uint64_t session_id) {
+  const auto lane = lanes_.find(session_id);
+  if (lane == lanes_.end()) return;
+  // Newest first, because cancelling a job withdraws its interest in earlier ones.
+  const std::deque<std::shared_ptr<Job>> jobs = lane->second.jobs;
+  for (const std::shared_ptr<Job>& job : jobs | std::views::reverse) {
+    if (!IsWanted(*job)) Cancel(job->status.id(), " because its session ended");
+  }
+}
+
+void Scheduler::FailAll(const absl::Status& error) {
+  while (!unfinished_.empty()) Finish(*FindUnfinished(unfinished_.begin()->first), error);
+}
+
+void Scheduler::Pump() {
+  if (!pool_) return;
+  do {
+    SendFrees();
+  } while (sent_.size() < kMaxSentSteps && Advance());
+}
+
+bool Scheduler::Advance() {
+  for (const uint64_t session_id : turns_) {
+    Lane& lane = lanes_.at(session_id);
+    const auto next = std::ranges::find_if(
+        lane.jobs, [](const auto& job) { return job->sent < std::ssize(job->steps); });
+    if (next == lane.jobs.end()) continue;
+    const std::shared_ptr<Job> job = *next;  // NOLINT(performance-*): `Finish` erases it
+
+    std::vector<Matrix*>& awaited = job->awaited;
+    while (!awaited.empty() && awaited.back()->on_ranks) awaited.pop_back();
+    absl::Status error = FirstError(job->steps[job->sent].inputs);
+    if (!awaited.empty()) error.Update(awaited.back()->error);
+    if (!error.ok()) {
+      Finish(*job, error);
+      return true;
+    }
+    if (job->started() ? job->serial && job->answered < job->sent : !TryStart(*job)) continue;
+    turns_.splice(turns_.end(), turns_, lane.turn);
+    SendStep(job);
+    return true;
+  }
+  return false;
+}
+
+bool Scheduler::TryStart(Job& job) {
+  // A job that held memory while it waited for another could keep that one from starting.
+  if (!job.awaited.empty() || !admission_.TryStart(job.ticket)) return false;
+  for (Matrix* output : std::exchange(job.lasting, {})) {
+    output->reserved = true;
+    job.claimed_bytes -= output->bytes;
+  }
+  job.status.set_state(v1::JOB_STATE_RUNNING);
+  return true;
+}
+
+void Scheduler::SendStep(const std::shared_ptr<Job>& job) {
+  JobStep& step = job->steps[job->sent++];
+  bool alone = step.command.plan().rank_local();
+  for (Matrix* output : step.outputs) {
+    if (output == nullptr) continue;
+    output->on_ranks = true;
+    alone = false;
+  }
+  sent_.push_back({next_sequence_++, job, alone ? 1 : pool_->size()});
+  step.command.set_sequence(sent_.back().sequence);
+  internal::ControlResponse message;
+  message.mutable_run_step()->Swap(&step.command);
+  pool_->Send(std::move(message), sent_.back().ranks);
+}
+
+void Scheduler::SendFrees() {
+  const std::vector<uint64_t> ids = catalogue_.TakeFreed();
+  for (size_t first = 0; first < ids.size(); first += kMaxIdsPerFree) {
+    internal::ControlResponse message;
+    message.mutable_free()->mutable_ids()->Add(
+        ids.data() + first, ids.data() + std::min(ids.size(), first + kMaxIdsPerFree));
+    pool_->Send(std::move(message), pool_->size());
+  }
+}
+
+void Scheduler::OnStepDone(internal::StepDone done) {
+  const auto step = std::ranges::find(sent_, done.sequence(), &SentStep::sequence);
+  if (step == sent_.end()) return;
+  ++step->answers;
+  MergeAnswer(std::move(done), step->merged);
+  while (!sent_.empty() && sent_.front().answers >= sent_.front().ranks) RetireOldestStep();
+}
+
+void Scheduler::RetireOldestStep() {
+  SentStep sent = std::move(sent_.front());
+  sent_.pop_front();
+  Job& job = *sent.job;
+  const int index = job.answered;
+  JobStep& step = job.steps[index];
+  if (!job.status.done()) {
+    absl::Status outcome = FirstError(step.inputs);
+    if (outcome.ok()) {
+      outcome = sent.merged.error().code() != 0 ? ToStatus(sent.merged.error())
+                                                : RecordStep(index, std::move(sent.merged), job);
+      if (!outcome.ok()) outcome = Prefixed(PrefixOf(job, index), outcome);
+    }
+    if (outcome.ok()) {
+      for (int i = 0; i < std::ssize(step.outputs); ++i) {
+        if (step.outputs[i] == nullptr) continue;
+        catalogue_.MarkReady(*step.outputs[i]);
+        v1::Matrix& description = *job.status.mutable_steps(index)->mutable_outputs(i);
+        if (description.id() != 0) description = server::Describe(*step.outputs[i]);
+      }
+    }
+    if (!outcome.ok() || index + 1 == std::ssize(job.steps)) Finish(job, outcome);
+  }
+  Unpin(step);
+  ++job.answered;
+  ReleaseIfIdle(job);
+}
+
+void Scheduler::OnProgress(uint64_t sequence, double progress) {
+  if (sent_.empty() || sent_.front().sequence != sequence) return;
+  Job& job = *sent_.front().job;
+  if (job.status.done()) return;
+  const double share = job.finished_share + progress * job.steps[job.answered].share;
+  job.status.set_progress(std::min(1.0, std::max(job.status.progress(), share)));
+}
+
+void Scheduler::OnPoolLost(const std::string& cause) {
+  pool_.reset();
+  const absl::Status lost = absl::UnavailableError(
+      absl::StrCat("the pool was lost (", cause, "); its matrices are gone and it is restarting"));
+  for (const auto& [id, job] : std::map(unfinished_)) {
+    if (job->started()) Finish(*job, Prefixed(PrefixOf(*job, job->answered), lost));
+  }
+  while (!sent_.empty()) RetireOldestStep();
+  catalogue_.LoseAll(cause);
+  for (const auto& [id, job] : std::map(unfinished_)) {
+    absl::Status error;
+    for (const JobStep& step : job->steps) error.Update(FirstError(step.inputs));
+    if (!error.ok()) Finish(*job, error);
+  }
+}
+
+void Scheduler::Finish(Job& job, const absl::Status& outcome) {
+  job.status.set_done(true);
+  job.status.set_state(StateAfter(outcome));
+  *job.status.mutable_end_time() = TimestampIn();
+  if (outcome.ok()) {
+    job.status.set_progress(1);
+  } else {
+    job.status.mutable_error()->set_code(outcome.raw_code());
+    job.status.mutable_error()->set_message(outcome.message());
+    const absl::Status error = job.OutputError();
+    for (int index = job.answered; index < std::ssize(job.steps); ++index) {
+      for (Matrix* output : job.steps[index].outputs) {
+        if (output != nullptr) catalogue_.MarkFailed(*output, error);
+      }
+      for (v1::Matrix& output : *job.status.mutable_steps(index)->mutable_outputs()) {
+        if (output.id() != 0) output.set_state(v1::MATRIX_STATE_FAILED);
+      }
+      if (index >= job.sent) Unpin(job.steps[index]);
+    }
+    for (const SentStep& step : sent_) {
+      if (step.job.get() != &job || !pool_) continue;
+      internal::ControlResponse message;
+      message.mutable_cancel_step()->set_sequence(step.sequence);
+      pool_->Send(std::move(message), step.ranks);
+    }
+  }
+  if (!job.started()) admission_.Withdraw(job.ticket);
+  ReleaseIfIdle(job);
+  queued_request_bytes_ -= job.request_bytes;
+  history_.Add(job.status);
+  job.done.notify_all();
+
+  Lane& lane = lanes_.at(job.session_id);
+  lane.jobs.erase(std::ranges::find(lane.jobs, &job, [](const auto& held) { return held.get(); }));
+  if (lane.jobs.empty()) {
+    turns_.erase(lane.turn);
+    lanes_.erase(job.session_id);
+  }
+  unfinished_.erase(job.status.id());
+}
+
+void Scheduler::Unpin(JobStep& step) {
+  for (Matrix* input : std::exchange(step.inputs, {})) catalogue_.Unpin(*input);
+  for (Matrix* output : std::exchange(step.outputs, {})) {
+    if (output != nullptr) catalogue_.Unpin(*output);
+  }
+}
+
+void Scheduler::ReleaseIfIdle(Job& job) {
+  if (job.status.done() && job.started() && job.answered == job.sent) {
+    admission_.Release(std::exchange(job.claimed_bytes, 0));
+  }
+}
+
+std::shared_ptr<Job> Scheduler::FindUnfinished(uint64_t id) const {
+  const auto found = unfinished_.find(id);
+  return found == unfinished_.end() ? nullptr : found->second;
+}
+
+absl::StatusOr<v1::Job> Scheduler::Describe(uint64_t id) const {
+  if (const std::shared_ptr<Job> job = FindUnfinished(id)) return job->status;
+  if (std::optional<v1::Job> job = history_.Find(id)) return *std::move(job);
+  return absl::NotFoundError(absl::StrCat("there is no job ", id, "; the service remembers the last ",
+                                          JobHistory::kMaxJobs, " that ended"));
+}
+
+v1::ListJobsResponse Scheduler::List(Page page) const {
+  v1::ListJobsResponse response;
+  for (uint64_t last = page.after;;) {
+    std::optional<uint64_t> next = history_.After(last);
+    if (const auto job = unfinished_.upper_bound(last); job != unfinished_.end()) {
+      next = std::min(job->first, next.value_or(job->first));
+    }
+    if (!next) break;
+    if (response.jobs_size() == page.size) {
+      response.set_next_page_token(absl::StrCat(last));
+      break;
+    }
+    last = *next;
+    v1::Job job = *Describe(last);
+    job.clear_steps();
+    response.add_jobs()->CopyFrom(job);  // a move would keep the cleared steps' memory
+  }
+  return response;
+}
+
+}  // namespace tilewise::server

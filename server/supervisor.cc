@@ -1,0 +1,134 @@
+#include "server/supervisor.h"
+
+#include <algorithm>
+#include <random>
+
+#include "absl/strings/str_cat.h"
+
+namespace tilewise::server {
+namespace {
+
+using std::chrono_literals::operator""ms;
+using std::chrono_literals::operator""s;
+
+// Time is counted in ticks, so that a gateway that was itself suspended blames no rank.
+constexpr auto kTick = 500ms;
+constexpr auto kStartTimeout = 60s;
+constexpr auto kFirstBackOff = 100ms;
+constexpr auto kMaxBackOff = 10s;
+constexpr auto kStableLifetime = 10s;  // a pool that lasted this long resets the back-off
+constexpr int kFailedStartsBeforeRefusing = 3;
+
+std::string NewToken() {
+  std::random_device entropy("/dev/urandom");
+  std::string token;
+  for (int i = 0; i < 8; ++i) absl::StrAppend(&token, absl::Hex(entropy(), absl::kZeroPad8));
+  return token;
+}
+
+bool EqualInConstantTime(std::string_view a, std::string_view b) {
+  if (a.size() != b.size()) return false;
+  volatile int difference = 0;
+  for (size_t i = 0; i < a.size(); ++i) difference = difference | (a[i] ^ b[i]);
+  return difference == 0;
+}
+
+}  // namespace
+
+void Supervisor::Start() { thread_ = std::thread(&Supervisor::Supervise, this); }
+
+void Supervisor::Stop() {
+  {
+    const Lock lock(mutex_);
+    stopping_ = true;
+    if (pool_) pool_->Lose("the service is stopping");
+  }
+  stop_requested_.notify_all();
+  if (thread_.joinable()) thread_.join();
+}
+
+bool Supervisor::stopping() const {
+  const Lock lock(mutex_);
+  return stopping_;
+}
+
+std::optional<absl::Status> Supervisor::first_start() const {
+  const Lock lock(mutex_);
+  return first_start_;
+}
+
+absl::StatusOr<std::shared_ptr<Pool>> Supervisor::Authenticate(std::string_view token,
+                                                               uint64_t epoch) const {
+  const Lock lock(mutex_);
+  if (pool_ && EqualInConstantTime(token, token_) && epoch == pool_->epoch()) return pool_;
+  return absl::UnauthenticatedError("the launch token or the epoch is not the current pool's");
+}
+
+void Supervisor::Supervise() {
+  Clock::duration back_off = kFirstBackOff;
+  int failed_starts = 0;
+  for (uint64_t epoch = 1;; ++epoch) {
+    const auto pool = std::make_shared<Pool>(pool_options_, epoch, observer_);
+    const std::string token = NewToken();
+    Lock lock(mutex_);
+    if (stopping_) return;
+    pool_ = pool;
+    token_ = token;
+    lock.unlock();
+
+    const std::optional<Clock::duration> served = RunPool(pool, token);
+    const std::string cause = *pool->loss();
+    if (stopping()) return;
+    if (epoch == 1 && !served) {
+      lock.lock();
+      first_start_ = absl::UnavailableError(absl::StrCat("the pool cannot start: ", cause));
+      return;
+    }
+    failed_starts = served ? 0 : failed_starts + 1;
+    if (failed_starts >= kFailedStartsBeforeRefusing) observer_.OnPoolUnavailable(cause);
+    if (served && *served >= kStableLifetime) back_off = kFirstBackOff;
+    log_(absl::StrCat("pool ", epoch, served ? " was lost: " : " did not start: ", cause,
+                      "; restarting"));
+    lock.lock();
+    stop_requested_.wait_for(lock, back_off, [&] { return stopping_; });
+    back_off = std::min<Clock::duration>(2 * back_off, kMaxBackOff);
+  }
+}
+
+std::optional<Clock::duration> Supervisor::RunPool(const std::shared_ptr<Pool>& pool,
+                                                   const std::string& token) {
+  const absl::StatusOr<std::unique_ptr<Launcher>> started =
+      Launcher::Start(launch_options_, pool->size(), pool->epoch(), token);
+  if (!started.ok()) {
+    pool->Lose(std::string(started.status().message()));
+    return std::nullopt;
+  }
+  Launcher& launcher = **started;
+
+  std::optional<Clock::duration> served;
+  for (Clock::duration waited{}; !pool->loss(); waited += kTick) {
+    pool->Wait(kTick, /*until_ready=*/!served);
+    if (const std::optional<std::string> exit = launcher.Exit()) {
+      pool->Lose(*exit);
+    } else if (served) {
+      *served += kTick;
+      pool->CheckHeartbeats(kTick);
+    } else if (pool->ready()) {
+      served.emplace();
+      observer_.OnPoolReady(pool);
+      if (pool->epoch() > 1) log_(absl::StrCat("pool ", pool->epoch(), " is ready"));
+      const Lock lock(mutex_);
+      first_start_ = absl::OkStatus();
+    } else if (waited >= kStartTimeout) {
+      pool->Lose(absl::StrCat("the ranks were not ready after ", kStartTimeout.count(), " s"));
+    }
+  }
+
+  if (served) observer_.OnPoolLost(*pool->loss());
+  pool->Close();
+  if (served && stopping()) launcher.AwaitExit(2s);  // ranks leave when their streams end
+  launcher.Kill(pool->pids());
+  return served;
+}
+
+}  // namespace tilewise::server

@@ -1,0 +1,128 @@
+#include "server/transfer.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/status_macros.h"
+#include "core/wire.h"
+
+namespace tilewise::server {
+namespace {
+
+// The bytes that a stream leaves unanswered while it takes its next tile. A small tile counts as
+// `kMinTileCost`, which bounds their number.
+constexpr int64_t kWriteAheadBytes = 2 * kTileBytes;
+constexpr int64_t kMinTileCost = 16 << 10;
+constexpr size_t kReadAheadTiles = 2;
+constexpr size_t kMissingTilesNamed = 4;
+
+}  // namespace
+
+absl::Status Upload::BeginTile(Rect tile) {
+  const Lock lock(mutex_);
+  RETURN_IF_ERROR(error_);
+  if (sealed_) return absl::FailedPreconditionError("the matrix is committed and takes no tiles");
+  RETURN_IF_ERROR(coverage_.Claim(tile));
+  ++on_their_way_;
+  return absl::OkStatus();
+}
+
+void Upload::EndTile(Rect tile, const absl::Status& status) {
+  const Lock lock(mutex_);
+  error_.Update(status);
+  if (status.ok()) coverage_.Acknowledge(tile);
+  if (--on_their_way_ == 0) settled_.notify_all();
+}
+
+std::vector<Rect> Upload::Missing(size_t limit) {
+  const Lock lock(mutex_);
+  return coverage_.Missing(limit);
+}
+
+absl::Status Upload::Seal(const Call& call) {
+  Lock lock(mutex_);
+  RETURN_IF_ERROR(Await(lock, settled_, call, [&] { return on_their_way_ == 0; }));
+  RETURN_IF_ERROR(error_);
+  if (coverage_.missing_elements() == 0) {
+    sealed_ = true;
+    return absl::OkStatus();
+  }
+  std::vector<std::string> names;
+  for (const Rect& gap : coverage_.Missing(kMissingTilesNamed + 1)) names.push_back(ToString(gap));
+  if (names.size() > kMissingTilesNamed) names.back() = "and more";
+  return absl::FailedPreconditionError(
+      absl::StrCat(coverage_.missing_elements(), " elements are missing: ", absl::StrJoin(names, ", "),
+                   "; send those tiles and commit again"));
+}
+
+absl::Status TileWriter::Write(const Resident& matrix, const std::shared_ptr<Upload>& upload,
+                               v1::Tile& tile) {
+  RETURN_IF_ERROR(CheckTile(tile, matrix.spec.type, matrix.spec.shape));
+  ASSIGN_OR_RETURN(const Order order, FromProto(tile.order()));
+  const Rect rect = FromProto(tile.rect());
+  if (rect.empty()) return absl::OkStatus();
+  const int64_t cost = std::max<int64_t>(kMinTileCost, std::ssize(tile.data()));
+  RETURN_IF_ERROR(WaitUntilAtMost(std::max<int64_t>(0, kWriteAheadBytes - cost)));
+  RETURN_IF_ERROR(upload->BeginTile(rect));
+  std::vector<Piece> pieces = SplitTile(matrix.Tile(rect, order), std::move(*tile.mutable_data()));
+  const auto done = [upload, rect, pin = matrix.pin](const absl::Status& status) {
+    upload->EndTile(rect, status);
+  };
+  unanswered_.push_back({matrix.pool->Put(matrix.id, order, std::move(pieces), done), cost});
+  cost_ += cost;
+  return absl::OkStatus();
+}
+
+absl::Status TileWriter::WaitUntilAtMost(int64_t cost) {
+  while (cost_ > cost) {
+    RETURN_IF_ERROR(unanswered_.front().replies->Wait(call_).status());
+    cost_ -= unanswered_.front().cost;
+    unanswered_.pop_front();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadTiles(const Resident& matrix, Rect window, Order order, TransferSlots& slots,
+                       Call& call, v1::Tile& tile, absl::FunctionRef<bool()> send) {
+  const int64_t element_bytes = SizeOf(matrix.spec.type);
+  TileWalk walk(window, kTileBytes / element_bytes);
+  std::optional<Rect> next = walk.Next();
+  std::deque<std::pair<TileShape, std::shared_ptr<Replies>>> asked;
+  const auto ask = [&] {
+    const TileShape shape = matrix.Tile(*std::exchange(next, walk.Next()), order);
+    asked.emplace_back(shape, matrix.pool->Get(matrix.id, order, TileSources(shape),
+                                               [pin = matrix.pin](const absl::Status&) {}));
+  };
+  const auto receive = [&]() -> absl::Status {
+    const auto [shape, replies] = std::move(asked.front());
+    asked.pop_front();
+    ASSIGN_OR_RETURN(const std::vector<Piece> pieces, replies->Wait(call));
+    for (const Piece& piece : pieces) {
+      if (std::cmp_not_equal(piece.data.size(), piece.local.shape().elements() * element_bytes)) {
+        return absl::InternalError(absl::StrCat("rank ", piece.rank, " returned ", piece.data.size(),
+                                                " bytes for ", ToString(piece.local)));
+      }
+    }
+    JoinTile(shape, pieces, *tile.mutable_data());
+    *tile.mutable_rect() = ToProto(Rect{shape.rect.row - window.row, shape.rect.col - window.col,
+                                        shape.rect.rows, shape.rect.cols});
+    tile.set_order(ToProto(order));
+    tile.set_crc32c(Crc32c(tile.data()));
+    return absl::OkStatus();
+  };
+
+  while (next) {
+    TransferSlot slot(slots, call);
+    RETURN_IF_ERROR(slot.Take());
+    for (ask(); !asked.empty();) {
+      while (next && asked.size() < kReadAheadTiles && !slot.ShouldYield()) ask();
+      RETURN_IF_ERROR(receive());
+      if (!slot.WaitOnClient(send)) return CallEnded();
+    }
+    std::string().swap(*tile.mutable_data());  // a stream without a slot holds no memory
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tilewise::server

@@ -1,0 +1,78 @@
+// Moves tiles between a client's stream and the ranks that own their elements.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "server/coverage.h"
+#include "server/pool.h"
+#include "server/transfer_slots.h"
+#include "tilewise/v1/matrix.pb.h"
+
+namespace tilewise::server {
+
+// A matrix on the ranks of one pool. It is not freed while a copy of `pin` lives, so every command
+// holds one until it is answered. Dropping the last copy takes the gateway's mutex.
+struct Resident {
+  std::shared_ptr<Pool> pool;
+  uint64_t id = 0;
+  MatrixSpec spec;
+  std::shared_ptr<void> pin;
+
+  TileShape Tile(Rect rect, Order order) const {
+    return {pool->shape().Distribute(spec), spec.type, rect, order};
+  }
+};
+
+// What all the streams of one upload share. Thread-safe.
+class Upload {
+ public:
+  explicit Upload(Shape shape) : coverage_(shape) {}
+
+  absl::Status BeginTile(Rect tile);
+  void EndTile(Rect tile, const absl::Status& status);
+  std::vector<Rect> Missing(size_t limit);
+  // Waits for the tiles that are on their way. Refuses later ones, unless some are missing.
+  absl::Status Seal(const Call& call);
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable settled_;
+  Coverage coverage_;
+  int64_t on_their_way_ = 0;
+  bool sealed_ = false;
+  absl::Status error_;  // a rank failed to store a tile
+};
+
+// Sends one stream's tiles to their owners, a few ahead of the answers. Not thread-safe.
+class TileWriter {
+ public:
+  explicit TileWriter(const Call& call) : call_(call) {}
+
+  // Takes the tile's data.
+  absl::Status Write(const Resident& matrix, const std::shared_ptr<Upload>& upload, v1::Tile& tile);
+  // Returns when the ranks have every tile.
+  absl::Status Flush() { return WaitUntilAtMost(0); }
+
+ private:
+  struct Unanswered {
+    std::shared_ptr<Replies> replies;
+    int64_t cost = 0;
+  };
+
+  absl::Status WaitUntilAtMost(int64_t cost);
+
+  const Call& call_;
+  std::deque<Unanswered> unanswered_;
+  int64_t cost_ = 0;
+};
+
+// Fills `tile` with each part of the window in turn, and calls `send`, which returns false if the
+// client has gone. Reads ahead while it sends.
+absl::Status ReadTiles(const Resident& matrix, Rect window, Order order, TransferSlots& slots,
+                       Call& call, v1::Tile& tile, absl::FunctionRef<bool()> send);
+
+}  // namespace tilewise::server
