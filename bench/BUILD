@@ -3,6 +3,7 @@ load("//tools:stage.bzl", "stage")
 stage(
     name = "programs",
     srcs = [
+        ":read-matrix",
         ":wire",
         "//bench/peers:scalapack-peer",
     ],
@@ -15,5 +16,14 @@ cc_binary(
         "//client/cpp",
         "//core:wire",
         "//proto:v1_grpc",
+    ],
+)
+
+cc_binary(
+    name = "read-matrix",
+    srcs = ["read_matrix.cc"],
+    deps = [
+        "//client/formats",
+        "//core:base",
     ],
 )

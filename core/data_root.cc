@@ -144,7 +144,8 @@ absl::StatusOr<std::vector<std::string>> DataRoot::Match(const std::string& patt
   for (const std::string_view component : absl::StrSplit(pattern, '/', absl::SkipEmpty())) {
     std::vector<std::string> longer;
     for (const std::string& path : paths) {
-      RETURN_IF_ERROR(AppendMatches(path.empty() ? "" : path + "/", std::string(component), longer));
+      RETURN_IF_ERROR(
+          AppendMatches(path.empty() ? "" : path + "/", std::string(component), longer));
     }
     paths = std::move(longer);
   }

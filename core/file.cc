@@ -38,7 +38,7 @@ absl::Status NotRegular(std::string_view name) {
 }
 
 absl::Status CheckRoom(const File& folder, std::string_view path, int64_t bytes) {
-  struct statvfs disk {};
+  struct statvfs disk{};
   if (fstatvfs(folder.descriptor(), &disk) != 0) return FileError(path);
   const uint64_t room = uint64_t{disk.f_bavail} * disk.f_frsize;
   // File systems that do not know their size report no blocks.
@@ -77,20 +77,27 @@ absl::StatusOr<File> File::Scratch() {
 }
 
 absl::Status File::CheckRegular() const {
-  struct stat about {};
+  struct stat about{};
   if (fstat(descriptor_, &about) != 0) return FileError(name_);
   return S_ISREG(about.st_mode) ? absl::OkStatus() : NotRegular(name_);
 }
 
 absl::StatusOr<int64_t> File::Size() const {
-  struct stat about {};
+  struct stat about{};
   if (fstat(descriptor_, &about) != 0) return FileError(name_);
   return about.st_size;
 }
 
+absl::StatusOr<double> File::ModifiedAt() const {
+  struct stat about{};
+  if (fstat(descriptor_, &about) != 0) return FileError(name_);
+  return about.st_mtim.tv_sec + about.st_mtim.tv_nsec * 1e-9;
+}
+
 absl::Status File::ReadAt(int64_t offset, std::span<std::byte> bytes) const {
   while (!bytes.empty()) {
-    const ssize_t count = TEMP_FAILURE_RETRY(pread(descriptor_, bytes.data(), bytes.size(), offset));
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(pread(descriptor_, bytes.data(), bytes.size(), offset));
     if (count < 0) return FileError(name_);
     if (count == 0) {
       return absl::InvalidArgumentError(absl::StrCat(name_, ": changed while it was being read"));
@@ -119,7 +126,7 @@ absl::Status File::Sync() const {
 absl::StatusOr<PendingFile> PendingFile::Create(File folder, const std::string& path,
                                                 int64_t expected_bytes, Sharing sharing) {
   const std::string leaf = SplitPath(path).second;
-  struct stat old {};
+  struct stat old{};
   const bool replaces = fstatat(folder.descriptor(), leaf.c_str(), &old, AT_SYMLINK_NOFOLLOW) == 0;
   if (!replaces && errno != ENOENT) return FileError(path);
   if (replaces && S_ISLNK(old.st_mode)) {
@@ -185,8 +192,10 @@ void SortNaturally(std::vector<std::string>& names) {
 
 std::string Quoted(std::string_view text) {
   constexpr size_t kShown = 40;
-  return absl::StrCat("'", absl::CHexEscape(text.substr(0, kShown)),
-                      text.size() > kShown ? "...'" : "'");
+  std::string quoted = "'";
+  // One at a time, or C's rules would also escape a digit that follows an escape.
+  for (const char byte : text.substr(0, kShown)) quoted += absl::CHexEscape({&byte, 1});
+  return quoted + (text.size() > kShown ? "...'" : "'");
 }
 
 }  // namespace tilewise

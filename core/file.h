@@ -31,6 +31,8 @@ class File {
   const std::string& name() const { return name_; }
   absl::Status CheckRegular() const;
   absl::StatusOr<int64_t> Size() const;
+  // In seconds since 1970.
+  absl::StatusOr<double> ModifiedAt() const;
   // Both move every byte or fail.
   absl::Status ReadAt(int64_t offset, std::span<std::byte> bytes) const;
   absl::Status WriteAt(int64_t offset, std::span<const std::byte> bytes) const;
@@ -45,7 +47,8 @@ class File {
 class PendingFile {
  public:
   enum class Sharing {
-    kPrivate,  // nameless where the file system allows, so that even a killed process leaves nothing
+    kPrivate,  // nameless where the file system allows, so that even a killed process leaves
+               // nothing
     kShared,   // other processes can open it as `temporary_name()`
   };
 

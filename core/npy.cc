@@ -129,7 +129,8 @@ absl::StatusOr<NpyHeader> ParseDictionary(const File& file, std::string_view tex
 double HalfToDouble(uint16_t bits) {
   const int exponent = bits >> 10 & 31;
   const int fraction = bits & 1023;
-  double value = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
+  double value =
+      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
   if (exponent == 31) value = fraction == 0 ? HUGE_VAL : std::numeric_limits<double>::quiet_NaN();
   return bits >> 15 ? -value : value;
 }
@@ -177,7 +178,8 @@ absl::StatusOr<NpyHeader> ReadNpyHeader(const File& file) {
   ASSIGN_OR_RETURN(const int64_t size, file.Size());
   std::string start(std::min(size, kMaxHeaderBytes), '\0');
   RETURN_IF_ERROR(file.ReadAt(0, std::as_writable_bytes(std::span(start))));
-  if (!start.starts_with(kNpyMagic)) return Bad(file, "is not a .npy file: it starts with ", Quoted(start.substr(0, 8)));
+  if (!start.starts_with(kNpyMagic))
+    return Bad(file, "is not a .npy file: it starts with ", Quoted(start.substr(0, 8)));
   if (size < 12) return Bad(file, "is truncated inside its header");
   const int version = static_cast<uint8_t>(start[6]);
   if (version < 1 || version > 3) {
@@ -198,9 +200,9 @@ absl::StatusOr<NpyHeader> ReadNpyHeader(const File& file) {
   const int64_t needed = header.shape.elements() * header.item_bytes;
   const int64_t held = size - data_offset;
   if (held != needed) {
-    return Bad(file, held < needed ? "is truncated" : "goes on after its array",
-               ": the header's ", ToString(header.shape), " elements take ", needed,
-               " bytes, but the file holds ", held);
+    return Bad(file, held < needed ? "is truncated" : "goes on after its array", ": the header's ",
+               ToString(header.shape), " elements take ", needed, " bytes, but the file holds ",
+               held);
   }
   return header;
 }

@@ -4,6 +4,8 @@
 #include <string>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "client/formats/numbers.h"
 
 namespace tilewise {
@@ -55,7 +57,8 @@ Index FilledWidth(const std::vector<std::string_view>& cells) {
 }
 
 bool IsBlankRow(std::string_view line, char separator) {
-  return std::ranges::all_of(line, [&](char c) { return IsBlank(c) || c == '"' || c == separator; });
+  return std::ranges::all_of(line,
+                             [&](char c) { return IsBlank(c) || c == '"' || c == separator; });
 }
 
 bool HasThousands(std::string_view cell, char mark) {
@@ -71,6 +74,10 @@ bool HasThousands(std::string_view cell, char mark) {
 
 std::optional<std::complex<double>> ParseCell(std::string_view cell, char decimal, bool thousands) {
   if (const auto value = ParseComplex(cell, decimal)) return value;
+  // Typeset tables have a true minus sign.
+  if (absl::StrContains(cell, "−")) {
+    return ParseCell(absl::StrReplaceAll(cell, {{"−", "-"}}), decimal, thousands);
+  }
   const char mark = decimal == '.' ? ',' : '.';
   if (!thousands || !HasThousands(cell, mark)) return std::nullopt;
   std::string digits(cell);

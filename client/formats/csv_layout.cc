@@ -86,7 +86,9 @@ Lines SkipPreamble(Lines sample, char separator) {
     if (line.text.starts_with("# ")) return false;
     const Cells cells = SplitCells(line.text, separator);
     // Words that blanks separate are a title unless they start like a row.
-    if (FilledWidth(cells) != width) return IsNumber(cells[0]) && separator != ' ';
+    if (FilledWidth(cells) != width)
+      return (cells.size() > 1 && std::ranges::all_of(cells, IsMeantAsNumber)) ||
+             (IsNumber(cells[0]) && separator != ' ');
     return separator == ' ' ? IsMeantAsNumber(cells[0]) || IsMeantAsNumber(cells.back())
                             : std::ranges::any_of(cells, IsMeantAsNumber);
   });
@@ -103,9 +105,10 @@ absl::StatusOr<char> FindDecimal(const std::string& name, Lines rows, char separ
       if (mark == cell.npos) continue;
       if (cell[mark] == '.' || !HasThousands(cell, ',')) return cell[mark];
       if (doubt) continue;
-      doubt = {line.number, column,
-               absl::StrCat("the comma in ", Quoted(cell),
-                            " may mark decimals or thousands; name the decimal mark with --decimal")};
+      doubt = {
+          line.number, column,
+          absl::StrCat("the comma in ", Quoted(cell),
+                       " may mark decimals or thousands; name the decimal mark with --decimal")};
     }
   }
   if (!doubt) return '.';
@@ -164,9 +167,9 @@ absl::StatusOr<CsvLayout> FindCsvLayout(TextFile& text, const ReadOptions& optio
                                        : FindSeparator(sample, PlainName(name).ends_with(".tsv"));
   const Lines rows = options.skip_rows ? Lines(sample) : SkipPreamble(sample, layout.separator);
   if (rows.empty()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(name, ": holds no numbers in its first ", Count(sample.back().number, "line"),
-                     "; if they start later, pass --skip-rows"));
+    return absl::InvalidArgumentError(absl::StrCat(name, ": holds no numbers in its first ",
+                                                   Count(sample.back().number, "line"),
+                                                   "; if they start later, pass --skip-rows"));
   }
   layout.thousands = options.decimal.has_value();
   ASSIGN_OR_RETURN(layout.decimal, options.decimal ? absl::StatusOr<char>(*options.decimal)
@@ -174,9 +177,11 @@ absl::StatusOr<CsvLayout> FindCsvLayout(TextFile& text, const ReadOptions& optio
   const Line* const header = rows.size() < sample.size() ? rows.data() - 1 : nullptr;
   const Cells first_row = SplitCells(rows[0].text, layout.separator);
   layout.first_line = rows[0].number;
-  layout.doubtful_first_line = !options.skip_rows;
-  layout.cols = FindWidth(Lines(sample).last(rows.size() + (header ? 1 : 0)), first_row,
-                          layout.separator);
+  const bool full_header =
+      header && FilledWidth(SplitCells(header->text, layout.separator)) >= FilledWidth(first_row);
+  layout.doubtful_first_line = !options.skip_rows && !full_header;
+  layout.cols =
+      FindWidth(Lines(sample).last(rows.size() + (header ? 1 : 0)), first_row, layout.separator);
   if (std::ssize(first_row) > kMaxCsvColumns) {
     return TextError{layout.first_line, kMaxCsvColumns + 1,
                      absl::StrCat("a row can have at most ", kMaxCsvColumns, " cells")}

@@ -28,8 +28,9 @@ namespace {
 }
 
 [[gnu::cold]] std::string ExplainWidth(std::string_view line, const CsvLayout& layout) {
-  return absl::StrCat("the row has ", Count(FilledWidth(SplitCells(line, layout.separator)), "cell"),
-                      ", but line ", layout.first_line, " has ", layout.cols);
+  return absl::StrCat("the row has ",
+                      Count(FilledWidth(SplitCells(line, layout.separator)), "cell"), ", but line ",
+                      layout.first_line, " has ", layout.cols);
 }
 
 void ParseRow(const CsvLayout& layout, bool complex, std::string_view line, ParsedChunk& chunk) {

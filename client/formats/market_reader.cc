@@ -110,9 +110,8 @@ class MarketReader : public MatrixReader {
       : header_(header),
         info_{header.type(), header.shape},
         block_bytes_(block_bytes),
-        text_(std::move(text), [header](std::string_view line, ParsedChunk& chunk) {
-          ParseEntry(header, line, chunk);
-        }),
+        text_(std::move(text), [header](std::string_view line,
+                                        ParsedChunk& chunk) { ParseEntry(header, line, chunk); }),
         dense_(info_, Order::kColumnMajor, block_bytes) {}
 
   const MatrixFileInfo& info() const override { return info_; }

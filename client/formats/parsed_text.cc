@@ -8,27 +8,31 @@
 #include "core/status_macros.h"
 
 namespace tilewise {
+namespace {
+
+ParsedChunk ParseLines(const ParsedText::LineParser& parser, std::string_view lines) {
+  ParsedChunk parsed;
+  parsed.values.reserve(lines.size() / 16);
+  for (; !lines.empty() && !parsed.error; ++parsed.lines) parser(TakeLine(lines), parsed);
+  return parsed;
+}
+
+}  // namespace
 
 ParsedText::ParsedText(TextFile text, LineParser parser)
     : text_(std::move(text)), parser_(std::move(parser)), lines_done_(text_.line_number()) {}
 
 absl::Status ParsedText::StartTasks() {
   constexpr size_t kMaxBytesInFlight = 16 << 20;
+  constexpr size_t kMinBytesPerThread = 1 << 16;
   static const size_t max_tasks = 2 * std::max(1U, std::thread::hardware_concurrency());
   while (tasks_.size() < max_tasks && bytes_in_flight_ < kMaxBytesInFlight) {
     ASSIGN_OR_RETURN(std::string chunk, text_.NextChunk());
     if (chunk.empty()) break;
     const size_t bytes = chunk.size();
     bytes_in_flight_ += bytes;
-    tasks_.push_back({bytes, std::async([parser = parser_, chunk = std::move(chunk)] {
-                        ParsedChunk parsed;
-                        parsed.values.reserve(chunk.size() / 16);
-                        for (std::string_view rest = chunk; !rest.empty() && !parsed.error;) {
-                          parser(TakeLine(rest), parsed);
-                          ++parsed.lines;
-                        }
-                        return parsed;
-                      })});
+    const auto launch = bytes < kMinBytesPerThread ? std::launch::deferred : std::launch::async;
+    tasks_.push_back({bytes, std::async(launch, ParseLines, parser_, std::move(chunk))});
   }
   return absl::OkStatus();
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -23,7 +24,7 @@ void CloseGzip::operator()(gzFile_s* stream) const { gzclose(stream); }
 absl::StatusOr<GzipStream> OpenGzipStream(const File& file, const char* mode) {
   GzipStream stream(gzdopen(fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0), mode));
   if (!stream) return FileError(file.name());
-  gzbuffer(stream.get(), 1 << 16);
+  gzbuffer(stream.get(), 1 << 14);
   return stream;
 }
 
@@ -38,25 +39,35 @@ absl::StatusOr<TextFile> TextFile::Open(const File& file) {
 }
 
 absl::StatusOr<bool> TextFile::AppendBytes(std::string& text) {
+  // In pieces, so that a small file does not pay for a whole chunk.
+  constexpr size_t kPieceBytes = 1 << 15;
   const size_t old_size = text.size();
-  text.resize(old_size + kChunkBytes);
-  const int count = gzread(stream_.get(), text.data() + old_size, kChunkBytes);
+  int count = 0;
+  do {
+    const size_t size = text.size();
+    if (size == old_size + kPieceBytes) text.reserve(old_size + kChunkBytes);
+    text.resize(size + kPieceBytes);
+    count = gzread(stream_.get(), text.data() + size, kPieceBytes);
+    text.resize(size + std::max(count, 0));
+  } while (count > 0 && text.size() - old_size < kChunkBytes);
+  const bool more = text.size() > old_size;
   int error = Z_OK;
   gzerror(stream_.get(), &error);
   if (error == Z_ERRNO) return FileError(name_);
   if (error != Z_OK || count < 0) {
-    return absl::InvalidArgumentError(absl::StrCat(name_, ": the gzip data is truncated or damaged"));
+    return absl::InvalidArgumentError(
+        absl::StrCat(name_, ": the gzip data is truncated or damaged"));
   }
-  text.resize(old_size + count);
   if (std::exchange(at_start_, false)) {
     if (text.find('\0') != std::string::npos) {
       return absl::InvalidArgumentError(
-          absl::StrCat(name_, ": is neither .npy nor UTF-8 text; save a workbook or UTF-16 text "
-                              "as UTF-8 CSV"));
+          absl::StrCat(name_,
+                       ": is neither .npy nor UTF-8 text; save a workbook or UTF-16 text "
+                       "as UTF-8 CSV"));
     }
     if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   }
-  return count > 0;
+  return more;
 }
 
 absl::StatusOr<std::string> TextFile::ReadChunk() {

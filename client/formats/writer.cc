@@ -58,7 +58,8 @@ std::string Preamble(Format format, ScalarType type, Shape shape, bool vector) {
                           " general\n", shape.rows, " ", shape.cols, "\n");
     case Format::kCsv:
     case Format::kTsv:
-      return shape.empty() ? absl::StrCat(kEmptyCsvPrefix, shape.rows, " x ", shape.cols, "\n") : "";
+      return shape.empty() ? absl::StrCat(kEmptyCsvPrefix, shape.rows, " x ", shape.cols, "\n")
+                           : "";
   }
   __builtin_unreachable();
 }
@@ -88,13 +89,12 @@ class FileWriter : public MatrixWriter {
   absl::Status Write(std::string_view band) override {
     if (written_ == band_count() ||
         std::ssize(band) != Band(written_).shape().elements() * SizeOf(type_)) {
-      return absl::InvalidArgumentError(absl::StrCat(name(), ": ", band.size(),
-                                                     " bytes are not band ", written_ + 1, " of ",
-                                                     band_count()));
+      return absl::InvalidArgumentError(absl::StrCat(
+          name(), ": ", band.size(), " bytes are not band ", written_ + 1, " of ", band_count()));
     }
-    RETURN_IF_ERROR(format_ == Format::kNpy
-                        ? Put(band)
-                        : Dispatch(type_, [&]<Scalar T>() { return PutAsText<T>(band); }));
+    RETURN_IF_ERROR(format_ == Format::kNpy ? Put(band) : Dispatch(type_, [&]<Scalar T>() {
+      return PutAsText<T>(band);
+    }));
     ++written_;
     return absl::OkStatus();
   }
@@ -162,8 +162,9 @@ absl::StatusOr<std::unique_ptr<MatrixWriter>> CreateMatrixWriter(const std::stri
         absl::StrCat(path, ": a ", ToString(shape), " matrix is not a vector"));
   }
   if ((format == Format::kCsv || format == Format::kTsv) && shape.cols > kMaxCsvColumns) {
-    return absl::InvalidArgumentError(absl::StrCat(path, ": a row can have at most ", kMaxCsvColumns,
-                                                   " cells, not ", shape.cols, "; use .npy or .mtx"));
+    return absl::InvalidArgumentError(absl::StrCat(path, ": a row can have at most ",
+                                                   kMaxCsvColumns, " cells, not ", shape.cols,
+                                                   "; use .npy or .mtx"));
   }
   // Text takes at least a digit and a separator for each element.
   const int64_t least_bytes = shape.elements() * (format == Format::kNpy ? SizeOf(type) : 2);

@@ -4,6 +4,8 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = ["//visibility:public"],
     deps = [
+        "//core:bands",
+        "//core:data_root",
         "//core:gemm_strategy",
         "//core:wire",
         "//proto:v1",

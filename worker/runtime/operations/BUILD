@@ -8,6 +8,7 @@ cc_library(
     name = "operations",
     deps = [
         ":blas",
+        ":files",
     ],
 )
 
@@ -19,6 +20,23 @@ cc_library(
     ],
     deps = [
         "//worker/linalg:gemm",
+        "//worker/linalg:redistribute",
+        "//worker/runtime:steps",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "files",
+    srcs = [
+        "load_npy.cc",
+        "npy_staging.cc",
+        "npy_staging.h",
+        "save_npy.cc",
+    ],
+    deps = [
+        "//core:data_root",
+        "//core:npy",
         "//worker/linalg:redistribute",
         "//worker/runtime:steps",
     ],

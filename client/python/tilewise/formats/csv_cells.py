@@ -54,6 +54,8 @@ def has_thousands(cell: bytes, mark: bytes) -> bool:
 
 def parse_cell(cell: bytes, decimal: bytes, thousands: bool) -> complex | None:
     """With `thousands`, the mark that is not `decimal` may split the whole part into thousands."""
+    # Typeset tables have a true minus sign.
+    cell = cell.replace(b"\xe2\x88\x92", b"-")
     value = parse_complex(cell, decimal)
     if value is None and thousands and has_thousands(cell, mark := b".,".replace(decimal, b"")):
         return parse_real(cell.replace(mark, b""), decimal)

@@ -39,6 +39,8 @@ class CsvLayout:
     #: The number of the first line of numbers.
     first_line: int
     cols: int
+    #: The first line could be a header after all, so an error in it says how to skip it.
+    doubtful_first_line: bool
     notes: tuple[str, ...]
 
 
@@ -99,7 +101,8 @@ def _count_preamble(sample: list[_Line], separator: bytes) -> int:
     def is_row(cells: list[bytes]) -> bool:
         # Words that blanks separate are a title unless they start like a row.
         if filled_width(cells) != width:
-            return is_number(cells[0]) and separator != b" "
+            damaged = len(cells) > 1 and all(map(_is_meant_as_number, cells))
+            return damaged or (is_number(cells[0]) and separator != b" ")
         telling = [cells[0], cells[-1]] if separator == b" " else cells
         return any(map(_is_meant_as_number, telling))
 
@@ -185,7 +188,16 @@ def find_layout(path: str, options: CsvOptions) -> CsvLayout:
         first_line > 1 and f"skipped {count(first_line - 1, 'row')} above the numbers",
         _caution(options, separator, cols, header, rows),
     )
-    thousands = options.decimal is not None
+    full_header = any(
+        filled_width(split_cells(line.text, separator)) >= filled_width(first_row)
+        for line in header
+    )
     return CsvLayout(
-        separator, decimal, thousands, first_line, cols, tuple(f"{path}: {n}" for n in notes if n)
+        separator,
+        decimal,
+        thousands=options.decimal is not None,
+        first_line=first_line,
+        cols=cols,
+        doubtful_first_line=options.skip_rows is None and not full_header,
+        notes=tuple(f"{path}: {note}" for note in notes if note),
     )

@@ -90,16 +90,16 @@ def _parse_chunk(layout: CsvLayout, dtype: np.dtype[Any], chunk: bytes) -> Array
     return values.astype(dtype, copy=False).reshape(-1)
 
 
-def _check_first_row(layout: CsvLayout, options: CsvOptions, chunk: bytes) -> None:
+def _check_first_row(layout: CsvLayout, chunk: bytes) -> None:
     try:
         _parse_row(layout, layout.first_line, chunk[: chunk.index(b"\n")])
     except TextError as error:
-        if options.skip_rows is None:
+        if layout.doubtful_first_line:
             error.cause += f"; if the line is a header, pass skip_rows={layout.first_line}"
         raise
 
 
-def _measure(path: str, layout: CsvLayout, options: CsvOptions) -> tuple[int, int, bool]:
+def _measure(path: str, layout: CsvLayout) -> tuple[int, int, bool]:
     """The rows, the blank rows among them, and whether any number is complex."""
     filler = BLANKS + b'"' + layout.separator
     blank_row = re.compile(rb"\n[%s]*+(?=\n)" % re.escape(filler))
@@ -107,7 +107,7 @@ def _measure(path: str, layout: CsvLayout, options: CsvOptions) -> tuple[int, in
     imaginary = False
     for chunk in read_chunks(path, layout.first_line - 1):
         if lines == 0:
-            _check_first_row(layout, options, chunk)
+            _check_first_row(layout, chunk)
         chunk_lines = count_lines(chunk)
         rows += chunk_lines - len(blank_row.findall(b"\n" + chunk))
         lines += chunk_lines
@@ -131,7 +131,7 @@ def open_csv(path: str, options: CsvOptions) -> MatrixSource:
         return MatrixSource(np.dtype(np.float64), empty, lambda _: iter(()))
     try:
         layout = find_layout(path, options)
-        rows, blank_rows, imaginary = _measure(path, layout, options)
+        rows, blank_rows, imaginary = _measure(path, layout)
     except TextError as error:
         raise error.within(path) from None
     dtype = np.dtype(np.complex128 if imaginary else np.float64)
@@ -141,7 +141,9 @@ def open_csv(path: str, options: CsvOptions) -> MatrixSource:
 
     def pieces() -> Iterator[Array]:
         seen = 0
-        for piece in parse_chunks(path, layout.first_line - 1, partial(_parse_chunk, layout, dtype)):
+        for piece in parse_chunks(
+            path, layout.first_line - 1, partial(_parse_chunk, layout, dtype)
+        ):
             seen += len(piece)
             yield piece
         if seen != rows * layout.cols:

@@ -7,8 +7,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from tilewise.errors import ElementTypeError, Error, FileFormatError, InvalidArgumentError
-from tilewise.errors import PreconditionError
+from tilewise.errors import (
+    ElementTypeError,
+    Error,
+    FileFormatError,
+    InvalidArgumentError,
+    PreconditionError,
+)
 from tilewise.formats.base import (
     Array,
     Block,
@@ -50,7 +55,9 @@ def _open(path: str) -> Iterator[Any]:
 def _check_columns(path: str, fields: list[Any]) -> np.dtype[Any]:
     types = _import_arrow(path).types
     for field in fields:
-        if not any(is_a(field.type) for is_a in (types.is_floating, types.is_integer, types.is_boolean)):
+        if not any(
+            is_a(field.type) for is_a in (types.is_floating, types.is_integer, types.is_boolean)
+        ):
             raise FileFormatError(f"{path}: column {field.name!r} holds {field.type}, not numbers")
     if len({field.name for field in fields}) < len(fields):
         raise FileFormatError(f"{path}: two columns have the same name")

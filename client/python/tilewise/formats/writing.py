@@ -24,7 +24,12 @@ class MatrixSink:
     """Takes a matrix band by band."""
 
     def __init__(
-        self, path: str, dtype: np.dtype[Any], shape: Shape, order: Order, put: Callable[[Array], Any]
+        self,
+        path: str,
+        dtype: np.dtype[Any],
+        shape: Shape,
+        order: Order,
+        put: Callable[[Array], Any],
     ) -> None:
         #: The order in which a band needs no copy.
         self.order: Order = order
@@ -106,7 +111,9 @@ def _check_output(path: str, dtype: np.dtype[Any], shape: Shape) -> tuple[str, b
     """The format's suffix, and whether to compress."""
     suffix = "." + plain_name(path).rpartition(".")[2]
     compressed = path.lower().endswith(".gz")
-    if suffix not in (".mtx", ".csv", ".tsv") and (compressed or suffix not in (".npy", ".parquet")):
+    if suffix not in (".mtx", ".csv", ".tsv") and (
+        compressed or suffix not in (".npy", ".parquet")
+    ):
         raise InvalidArgumentError(
             f"{path}: the name must end in .npy or .parquet, "
             "or in .mtx, .csv or .tsv with an optional .gz"

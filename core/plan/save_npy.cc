@@ -1,0 +1,28 @@
+#include "absl/strings/str_cat.h"
+#include "core/data_root.h"
+#include "core/plan/npy_panels.h"
+#include "core/plan/planner.h"
+#include "core/status_macros.h"
+
+namespace tilewise {
+namespace {
+
+absl::Status Plan(const v1::SaveNpy& save, Planner& planner) {
+  ASSIGN_OR_RETURN(const PlannedOperand a, planner.Operand("A", save.a()));
+  RETURN_IF_ERROR(CheckDataPath(save.path()));
+  // So that a request cannot replace a file of any other kind.
+  if (!save.path().ends_with(".npy")) {
+    return absl::InvalidArgumentError(absl::StrCat(save.path(), ": the name must end in .npy"));
+  }
+  if (save.vector() && a.shape().rows != 1 && a.shape().cols != 1) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "A is ", ToString(a.shape()), "; only a single row or column can be saved as a vector"));
+  }
+  PlanNpyPanels(planner, a.type, a.distribution);
+  return absl::OkStatus();
+}
+
+const bool kRegistered = OperationTable<Planner>::Add(Plan);
+
+}  // namespace
+}  // namespace tilewise

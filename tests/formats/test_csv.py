@@ -1,0 +1,120 @@
+import gzip
+
+import numpy as np
+import pytest
+
+A = [[1.5, -2], [3, 4000]]
+ABOVE = "skipped {} above the numbers"
+INF, NAN = np.inf, np.nan
+
+# The text, the matrix, the start of each note, and any options.
+READINGS = {
+    "plain": ("1.5,-2\n3,4e3\n", A, []),
+    "no final newline": ("1.5,-2\n3,4e3", A, []),
+    "windows": ("1.5,-2\r\n3,4e3\r\n", A, []),
+    "old mac": ("1.5,-2\r3,4e3\r", A, []),
+    "byte order mark": ("\ufeff1.5,-2\n3,4e3\n", A, []),
+    "header": ("x,y\n1.5,-2\n3,4e3\n", A, [ABOVE.format("1 row")]),
+    "title": ("Run 7, final\n\nx1,x2,\n1.5,-2\n3,4e3\n", A, [ABOVE.format("3 rows")]),
+    "padded title": ("Results;;\nx;y\n1.5;-2\n3;4e3\n", A, [ABOVE.format("2 rows")]),
+    "comments": ("# 2 rows, 2\n1.5,-2\n3,4e3\n", A, [ABOVE.format("1 row")]),
+    "header of two lines": ('"x\n(m)",y\n1.5,-2\n3,4e3\n', A, [ABOVE.format("2 rows")]),
+    "excel's separator line": ("sep=;\n1.5;-2\n3;4e3\n", A, [ABOVE.format("1 row")]),
+    "true minus sign": ("1.5,−2\n3,4e3\n", A, []),
+    "quotes": ('"1.5","-2"\n"3", " 4e3"\n', A, []),
+    "blank rows": ("1.5,-2\n\n , \n3,4e3\n\n,\n", A, ["skipped 2 blank rows"]),
+    "spaces after commas": ("1.5, -2\n3,\t4e3 \n", A, []),
+    "trailing separators": ("1.5,-2,\n3,4e3,,\n", A, []),
+    "tabs": ("1.5\t-2\n3\t4e3\n", A, []),
+    "bars": ("1.5|-2\n3|4e3\n", A, []),
+    "aligned under a title": ("The table\n  1.5  -2\n  3 \t 4e3\n", A, [ABOVE.format("1 row")]),
+    "decimal commas": ("1,5;2,5", [[1.5, 2.5]], []),
+    "decimal commas and tabs": ("1,500\t-2\n3\t4000,0\n", A, []),
+    "quoted decimal commas": ('"1,5",-2\n3,4000\n', A, []),
+    "semicolons imply decimal commas": ("1,500;-2\n3;4000\n", A, []),
+    "named decimal comma": ("1,500\t-2\n3\t4.000\n", A, [], {"decimal": ","}),
+    "thousands": ('1.5,-2\n3,"4,000.0"\n', A, [], {"decimal": "."}),
+    "one column": ("x\n1.5\n 2\n", [[1.5], [2]], [ABOVE.format("1 row")]),
+    "one column or two": ("x\n1,5\n2,25\n", [[1, 5], [2, 25]], ["skipped", "read two columns"]),
+    "one column, named": ("1,5\n2,25\n", [[1.5], [2.25]], [], {"separator": ";"}),
+    "numeric header": ("0,1,2\n3,4,5\n", [[0, 1, 2], [3, 4, 5]], ["read line 1"]),
+    "numeric header, named": ("0,1\n1.5,-2\n3,4e3\n", A, ["skipped 1 row"], {"skip_rows": 1}),
+    "row index": (",x\n0,7\n", [[0, 7]], ["skipped", "read the first column as numbers"]),
+    "spellings": (".45,12.,+3,-2.8E2,1.5D+02,-0\n", [[0.45, 12, 3, -280, 150, -0.0]], []),
+    "specials": ("inf,-Infinity,NaN,1e999,1e-999\n", [[INF, -INF, NAN, INF, 0]], []),
+    "complex": ("1,2j\n(1-2e-1j),inf+3i\n", [[1, 2j], [1 - 0.2j, complex(INF, 3)]], []),
+}
+
+# The text, and parts of the message.
+REFUSALS = {
+    "empty cell": ("1,2,3\n4,,6\n", "line 2, column 2: the cell is empty"),
+    "empty cell in the first row": ("x,y,z\n1,,3\n4,5,6\n", "line 2, column 2: the cell is empty"),
+    "empty last cell in the first row": ("1,2,\n4,5,6\n", "line 1, column 3: the cell is empty"),
+    "empty last column": ("x,y\n1,\n2,\n", "line 2, column 2: the cell is empty"),
+    "short row": ("1,2,3\n\n4,5\n", "line 3, column 3: the row has 2 cells, but line 1 has 3"),
+    "long row": ("1,2\r\n4,5,6\r\n", "line 2, column 3: the row has 3 cells, but line 1 has 2"),
+    "word": ("1,2\n3,four\n", "line 2, column 2: 'four' is not a number"),
+    "word in the first row": ("1,two\n3,4\n", "line 1, column 2", "{skip_rows}"),
+    "missing first row": ("x,y\nNA,NA\n3,4\n", "line 2, column 1: 'NA' is not a number"),
+    "damaged first number": ("1.5.2\n3\n", "line 1, column 1: '1.5.2' is not a number"),
+    "damaged short first row": ("1.5.2,7\n3,4,5\n", "line 1, column 1: '1.5.2' is not a number"),
+    "labels": ("name,x\nann,1\nbob,2\n", "line 2, column 1: 'ann' is not a number"),
+    "accountant's minus": ("1,2\n(3),4\n", "line 2, column 1: '(3)' is not a number"),
+    "date": ("1,2\n2024-01,4\n", "'2024-01' is not a number"),
+    "hexadecimal": ("1,2\n0x10,4\n", "'0x10' is not a number"),
+    "underscore": ("1,2\n1_0,4\n", "'1_0' is not a number"),
+    "nan with a payload": ("1,2\nnan(1),4\n", "'nan(1)' is not a number"),
+    "escape sequence": ("1,2\n3,\x1b[2J\n", r"'\x1b[2J' is not a number"),
+    "thousands or decimals": ("1,234\t5\n", "line 1, column 1", "or thousands", "{decimal}"),
+    "both marks": ("1,5;2.500\n", "line 1, column 2: '2.500'", "{decimal}"),
+    "header only": ("x,y\n", "holds no numbers"),
+    "blank": ("\n \n", "holds no numbers"),
+    "nothing": ("", "is empty"),
+    "utf-16": ("1,2\n".encode("utf-16"), "UTF-16"),
+    "truncated gzip": (gzip.compress(b"1,2\n" * 99)[:-9], "gzip data is truncated or damaged"),
+}
+
+
+def save(path, text):
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+@pytest.mark.parametrize("case", READINGS)
+def test_reads(formats, tmp_path, assert_same_bits, case):
+    text, expected, note_starts, *options = READINGS[case]
+    path = save(tmp_path / "a.csv", text)
+    array, notes = formats.read(path, **dict(*options))
+    assert_same_bits(array, np.array(expected, complex if case == "complex" else float))
+    assert len(notes) == len(note_starts), notes
+    for note, start in zip(notes, note_starts, strict=True):
+        assert note.startswith(f"{path}: {start}")
+
+
+@pytest.mark.parametrize("case", REFUSALS)
+def test_refuses(formats, refusal, tmp_path, case):
+    text, *parts = REFUSALS[case]
+    message = refusal(save(tmp_path / "a.csv", text))
+    options = {name: formats.option(name) for name in ("decimal", "skip_rows")}
+    for part in [f"{tmp_path}/a.csv: ", *parts]:
+        assert part.format(**options) in message
+
+
+def test_a_comma_in_a_tsv_file_is_a_decimal_mark(formats, tmp_path):
+    assert formats.read(save(tmp_path / "a.TSV", "1,5\n2,5\n"))[0].tolist() == [[1.5], [2.5]]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("row", ["{},{}.5", "{};{},5"])
+def test_lines_are_counted_across_chunks(formats, refusal, tmp_path, row, end):
+    rows = 200_000
+    text = "".join(row.format(i, i) + end for i in range(rows))
+    array, _ = formats.read(save(tmp_path / "a.csv", "title" + end + text))
+    np.testing.assert_array_equal(array, np.arange(rows)[:, None] + [0, 0.5])
+    message = refusal(save(tmp_path / "a.csv", text + row.format("x", 1)))
+    assert f"line {rows + 1}, column 1: 'x' is not a number" in message
+
+
+def test_a_line_end_that_straddles_two_chunks_is_one(refusal, tmp_path):
+    text = "1".ljust((1 << 20) - 1) + "\r\n2\r\nx\r\n"
+    assert "line 3, column 1" in refusal(save(tmp_path / "a.csv", text))
