@@ -3,11 +3,7 @@
 import contextlib
 import functools
 import logging
-import subprocess
-import tempfile
-import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,30 +12,12 @@ from numpy.typing import NDArray
 import tilewise as tw
 from harness import Options, Row, Timer, interleave, timed
 from inputs import random_matrix
-
-# The wire's target is for a machine with this many cores.
-WIRE_TARGET_CORES = 16
+from service import WIRE_TARGET_CORES, service_over_tcp
 
 
 def run(options: Options) -> Iterator[Row]:
     yield from _wire(options)
     yield from _product(options)
-
-
-@contextlib.contextmanager
-def _pool_over_tcp(options: Options) -> Iterator[tw.Session]:
-    """Unlike `tw.local`, which uses a Unix socket."""
-    with tempfile.TemporaryDirectory() as folder:
-        address = Path(folder, "address")
-        command = ["tilewise-gateway", "--ranks=1", f"--device={options.device}", "--quiet"]
-        command += ["--listen=127.0.0.1:0", f"--address-file={address}", "--exit-with-stdin"]
-        with subprocess.Popen(command, stdin=subprocess.PIPE) as gateway:
-            while not address.exists():
-                if gateway.poll() is not None:
-                    raise RuntimeError("the gateway did not start")
-                time.sleep(0.02)
-            with tw.connect(address.read_text().strip()) as session:
-                yield session
 
 
 def _wire(options: Options) -> Iterator[Row]:
@@ -49,7 +27,7 @@ def _wire(options: Options) -> Iterator[Row]:
         return
     host = random_matrix(cols, rows).T  # in NumPy's usual order
     out = np.empty_like(host)
-    with _pool_over_tcp(options) as pool:
+    with service_over_tcp(1, options.device) as address, tw.connect(address) as pool:
         resident = [pool.upload(host)]
 
         def upload() -> float:

@@ -1,0 +1,64 @@
+"""Bare calls of NVIDIA's libraries, from this process, as peers for the GPU benchmarks."""
+
+import ctypes
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness import PIPELINED_STEPS, SHORT_STEP_SECONDS, Timer, timed
+
+_HOST_TO_DEVICE = 1
+
+
+@functools.cache
+def _library(prefix: str) -> ctypes.CDLL:
+    return ctypes.CDLL({"cuda": "libcudart.so.13", "cubl": "libcublas.so.13"}[prefix])
+
+
+def call(name: str, *arguments: object) -> None:
+    if status := getattr(_library(name[:4]), name)(*arguments):
+        raise RuntimeError(f"{name} failed with status {status}")
+
+
+@functools.cache
+def handle(create: str) -> ctypes.c_void_p:
+    made = ctypes.c_void_p()
+    call(create, ctypes.byref(made))
+    return made
+
+
+class DeviceArray:
+    """A copy of a contiguous array on the GPU. ctypes passes it as its pointer."""
+
+    def __init__(self, array: NDArray[Any]) -> None:
+        self._as_parameter_ = ctypes.c_void_p()
+        size = ctypes.c_size_t(array.nbytes)
+        call("cudaMalloc", ctypes.byref(self._as_parameter_), size)
+        call("cudaMemcpy", self, ctypes.c_void_p(array.ctypes.data), size, _HOST_TO_DEVICE)
+
+    def __del__(self) -> None:
+        call("cudaFree", self)
+
+
+def timer(enqueue: Callable[[], object]) -> Timer:
+    """Times work on the GPU by the rule for our own steps: short calls go ten at a time."""
+
+    def run(count: int) -> None:
+        for _ in range(count):
+            enqueue()
+        call("cudaDeviceSynchronize")
+
+    run(1)
+    count = PIPELINED_STEPS if timed(lambda: run(1))() < SHORT_STEP_SECONDS else 1
+    return lambda: timed(lambda: run(count))() / count
+
+
+def gemm(mode: str, n: int, dtype: str, a: DeviceArray, b: DeviceArray, c: DeviceArray) -> Timer:
+    name = {"float64": "cublasDgemm_v2", "complex128": "cublasZgemm_v2"}[dtype]
+    ops = ["NTC".index(letter) for letter in mode]
+    one, zero = (np.full(1, value, dtype).ctypes for value in (1, 0))
+    blas = handle("cublasCreate_v2")
+    return timer(lambda: call(name, blas, *ops, n, n, n, one, a, n, b, n, zero, c, n))

@@ -1,0 +1,9 @@
+cc_binary(
+    name = "scalapack-peer",
+    srcs = ["scalapack.cc"],
+    visibility = ["//bench:__pkg__"],
+    deps = [
+        "@conda//:mpi",
+        "@conda//:scalapack",
+    ],
+)

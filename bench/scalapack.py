@@ -1,0 +1,37 @@
+"""Times ScaLAPACK through peers/scalapack.cc, at its best grid and block size."""
+
+import dataclasses
+
+from harness import Timer, run_program
+
+BLOCKS = (32, 64, 128, 256, 512)
+
+
+@dataclasses.dataclass(frozen=True)
+class Setting:
+    rows: int
+    cols: int
+    block: int
+
+    def __str__(self) -> str:
+        return f"{self.rows}×{self.cols} grid, block {self.block}"
+
+
+def timer(setting: Setting, *work: object) -> Timer:
+    """`work` is the program's arguments: ROUTINE TYPE MODE M N K."""
+    command = ("scalapack-peer", setting.rows, setting.cols, setting.block, *work)
+    return lambda: float(run_program(*command, ranks=setting.rows * setting.cols)[0]["seconds"])
+
+
+def tune(ranks: int, *work: object) -> Setting:
+    """Tries every grid at the middle block size, then every block size on the best grid."""
+    seconds: dict[Setting, float] = {}
+
+    def fastest(settings: list[Setting]) -> Setting:
+        for setting in settings:
+            if setting not in seconds:
+                seconds[setting] = timer(setting, *work)()
+        return min(seconds, key=seconds.__getitem__)
+
+    grid = fastest([Setting(p, ranks // p, 128) for p in range(1, ranks + 1) if ranks % p == 0])
+    return fastest([dataclasses.replace(grid, block=block) for block in BLOCKS])

@@ -1,0 +1,26 @@
+"""A service for benchmarks of the wire. Unlike `tw.local`, which uses a Unix socket, it is on TCP."""
+
+import contextlib
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+# The wire's targets in GB/s are for a machine with this many cores.
+WIRE_TARGET_CORES = 16
+
+
+@contextlib.contextmanager
+def service_over_tcp(ranks: int, device: str) -> Iterator[str]:
+    """Yields its address."""
+    with tempfile.TemporaryDirectory() as folder:
+        address = Path(folder, "address")
+        command = ["tilewise-gateway", f"--ranks={ranks}", f"--device={device}", "--quiet"]
+        command += ["--listen=127.0.0.1:0", f"--address-file={address}", "--exit-with-stdin"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE) as gateway:
+            while not address.exists():
+                if gateway.poll() is not None:
+                    raise RuntimeError("the gateway did not start")
+                time.sleep(0.02)
+            yield address.read_text().strip()

@@ -1,0 +1,12 @@
+load("//tools:stage.bzl", "stage")
+
+# The suites that gpu.sh runs.
+stage(
+    name = "gpu_programs",
+    testonly = True,
+    srcs = [
+        "//tests/comm:comm_test",
+        "//tests/device:device_test",
+        "//tests/linalg:gemm_test",
+    ],
+)

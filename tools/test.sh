@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Every check and test. With `gpu`, the suites that need a GPU instead.
+set -euo pipefail
+./dev build
+if [[ ${1:-} == gpu ]]; then
+  ./dev stage //tests:gpu_programs "$PWD/build/bin"
+  exec tests/gpu.sh
+fi
+./dev lint
+./dev bazel test --keep_going --test_env=PATH="$TILEWISE_PREFIX/bin:/usr/bin:/bin" //...
+pytest
