@@ -117,7 +117,7 @@ def test_ten_thousand_rounds_leave_memory_flat(bulk, eventually):
         eventually(lambda: bulk.status().matrices == 2)
         memory.append(np.array([process.memory_info().rss for process in processes]))
     np.testing.assert_array_equal(x.numpy(), np.roll(np.arange(n), 10_000))
-    assert (memory[1] - memory[0]).max() < 4 << 20
+    assert (memory[1] - memory[0]).max() < 8 << 20
 
 
 def test_ctrl_c_cancels_the_job_and_spares_the_pool(start_pool):

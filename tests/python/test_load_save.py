@@ -75,6 +75,12 @@ def test_a_bad_number_late_in_a_file_leaves_no_matrix(bulk, tmp_path, eventually
     assert float(bulk.matrix("a")) == 7
 
 
+def test_an_empty_matrix_is_still_read_to_its_end(s, tmp_path):
+    (tmp_path / "a.mtx").write_text("%%MatrixMarket matrix array real general\n0 3\n1\n")
+    with pytest.raises(tw.FileFormatError):
+        s.load(tmp_path / "a.mtx")
+
+
 def test_a_failed_save_keeps_the_old_file(s, tmp_path):
     (tmp_path / "a.npy").write_text("old")
     a = s.upload([1])

@@ -38,7 +38,7 @@ if os.name == "posix":
 
 
 def shielded[T](task: Callable[[], T]) -> T:
-    """Returns `task()`. If the caller is interrupted, the task goes on and its result is dropped."""
+    """Returns `task()`. After Ctrl-C, the task goes on and its result is dropped."""
     if threading.current_thread() is not threading.main_thread():
         return task()
     helper = _idle.pop() if _idle else _Helper()

@@ -92,6 +92,9 @@ class _Upload:
                 patience.pause_or_raise(broken)
                 # A tile may be sent twice but not cut differently, so the blocks stay as they were.
                 to_send = blocks() if truncated else _touching(blocks(), missing)
+        if not lacking:
+            for _ in to_send:  # A file is known to be sound only once it has been read to its end.
+                pass
 
     def _attempt(
         self, blocks: Iterable[Block], lacking: int, progress: Progress
