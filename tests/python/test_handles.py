@@ -36,7 +36,9 @@ def test_indexing_agrees_with_numpy(s, random, assert_close, key):
 
 
 @pytest.mark.parametrize(
-    "key", [np.s_[::2], np.s_[::-1], 3, -4, (0, 0, 0), [0, 1], True, 1.0, None, (..., ...)], ids=str
+    "key",
+    [np.s_[::2], np.s_[::-1], np.s_[0.5:], 3, -4, (0, 0, 0), [0, 1], True, 1.0, None, (..., ...)],
+    ids=str,
 )
 def test_other_indices_are_refused(s, key):
     with pytest.raises(tw.IndexingError):

@@ -1,5 +1,6 @@
 """Fetches a view over parallel streams, and resumes after a broken connection."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -22,7 +23,18 @@ _MAX_PIECE_TILES = 32
 def download(resident: Resident, view: View, out: Array, report: Callable[[int], None]) -> None:
     """Fills `out`, which has the view's shape, and now and then reports the bytes received."""
     stored = as_2d(out).T if view.transposed else as_2d(out)
+    if out.nbytes > TILE_BYTES:
+        _keep_freed_buffers()
     _Download(resident, view, stored).run(report)
+
+
+@functools.cache
+def _keep_freed_buffers() -> None:
+    """Stops glibc from handing gRPC's buffers back to the kernel after every tile.
+
+    It keeps up to twice the largest mapped block, below 32 MiB, that has ever been freed.
+    """
+    np.empty(30 << 20, np.uint8)
 
 
 class _Download:

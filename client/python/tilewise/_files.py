@@ -70,9 +70,10 @@ def _under_data_root(client: Client, path: PathLike) -> str | None:
     """The path as the ranks know it, if it is of a .npy file that they can reach."""
     if Path(path).suffix != ".npy":
         return None
-    root = client.connection.call_patiently("GetPool", GetPoolRequest()).data_root
-    real = Path(os.path.realpath(path))
-    return str(real.relative_to(root)) if root and real.is_relative_to(root) else None
+    if not (root := client.connection.call_patiently("GetPool", GetPoolRequest()).data_root):
+        return None
+    real, root = Path(os.path.realpath(path)), os.path.realpath(root)
+    return str(real.relative_to(root)) if real.is_relative_to(root) else None
 
 
 def _load_on_ranks(client: Client, pattern: str, layout: Layout | None) -> Matrix:

@@ -88,7 +88,10 @@ def _span(item: slice, size: int) -> tuple[int, int]:
         raise errors.IndexingError(
             f"the slice has step {item.step}; a window of a resident matrix has step 1"
         )
-    start, stop, _ = item.indices(size)
+    try:
+        start, stop, _ = item.indices(size)
+    except TypeError:
+        raise errors.IndexingError(f"the bounds of {item} must be integers") from None
     return start, max(stop - start, 0)
 
 
