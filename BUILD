@@ -1,3 +1,4 @@
+load("@cuda//:defs.bzl", "HAS_CUDA")
 load("//tools:stage.bzl", "stage")
 
 exports_files([".clang-tidy"])
@@ -9,6 +10,6 @@ stage(
         "//client/cli:tilewise",
         "//server:tilewise-gateway",
         "//worker/runtime:tilewise-rank",
-    ],
+    ] + (["//worker:libtilewise_cuda.so"] if HAS_CUDA else []),
     visibility = ["//visibility:public"],
 )
