@@ -1,0 +1,90 @@
+"""The gateway's command line."""
+
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+from service import TIMEOUT, Gateway, integers, multiply
+
+
+def failure(*flags, program="tilewise-gateway", **options):
+    """What a gateway prints when it refuses to start."""
+    if not any(flag.startswith("--listen") for flag in flags):
+        flags = (*flags, "--listen=127.0.0.1:0")
+    done = subprocess.run(
+        [program, *flags], capture_output=True, text=True, timeout=TIMEOUT, **options
+    )
+    assert done.returncode in (1, 2), done.stderr
+    return done.stderr
+
+
+def test_flags_shape_the_pool(tmp_path):
+    flags = ["--grid=3x1", "--block-size=7", "--threads=2", "--memory-limit=1500MB"]
+    flags += ["--device=cpu", "--communicator=mpi", "--data-root=.", "--quiet"]
+    with Gateway(*flags, cwd=tmp_path) as gateway:
+        pool = gateway.client.GetPool()
+        assert (pool.grid_rows, pool.grid_cols, pool.block_size) == (3, 1, 7)
+        assert (pool.communicator, pool.data_root) == ("mpi", str(tmp_path.resolve()))
+        assert pool.gateway_pid == gateway.process.pid
+        assert [(r.rank, r.device, r.threads, r.memory_limit_bytes) for r in pool.ranks] == [
+            (rank, "cpu", 2, 1_500_000_000) for rank in range(3)
+        ]
+        gateway.process.terminate()
+        assert gateway.process.wait(TIMEOUT) == 0
+        assert gateway.log() == ""
+
+
+@pytest.mark.parametrize(
+    ("flags", "fragment"),
+    [
+        (["--ranks=0"], "--ranks"),
+        (["--ranks=4", "--grid=2x3"], "2x3 has 6 ranks but --ranks is 4"),
+        (["--grid=2by3"], "2by3 is not a grid"),
+        (["--memory-limit=lots"], "--memory-limit"),
+        (["--device=tpu"], "tpu"),
+        (["--data-root=absent"], "absent"),
+        (["--listen=7410"], "HOST:PORT"),
+        (["--listen=0.0.0.0:0"], "--insecure"),
+        (["--address-file=absent/address"], "cannot write absent/address"),
+        (["--device=cpu", "--communicator=nccl"], "the pool cannot start: rank 0: "),
+    ],
+)
+def test_bad_flags(tmp_path, flags, fragment):
+    assert fragment in failure(*flags, cwd=tmp_path)
+
+
+def test_a_rank_that_cannot_start_says_why():
+    message = failure("--device=cuda", "--ranks=2", env={**os.environ, "CUDA_VISIBLE_DEVICES": ""})
+    assert "the pool cannot start: rank " in message
+
+
+def test_a_port_in_use(gateway):
+    port = gateway.address.rpartition(":")[2]
+    for address in (gateway.address, f"localhost:{port}"):
+        assert f"cannot listen on {gateway.address}" in failure(f"--listen={address}")
+
+
+def test_a_socket_or_state_directory_in_use(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("s")
+    state, socket = f"--state-dir={folder}/state", f"unix:{folder}/socket"
+    a = integers(3, 3)
+    for _ in range(2):  # the second round starts on what a killed gateway left
+        with Gateway(state, listen=socket) as gateway:
+            assert gateway.address == socket
+            assert f"{folder}/state is in use" in failure(state)
+            assert f"{socket}: it is in use" in failure(f"--listen={socket}")
+            np.testing.assert_array_equal(gateway.client.run(multiply(a, a))[0][0, 0], a @ a)
+            gateway.process.kill()
+
+
+def test_a_missing_or_failing_launcher(tmp_path):
+    program = shutil.copy(shutil.which("tilewise-gateway"), tmp_path)
+    assert "tilewise-rank: No such file" in failure(program=program)
+    assert "mpirun is neither in" in failure(program=program, env={**os.environ, "PATH": ""})
+    for name in ("mpirun", "tilewise-rank"):
+        (tmp_path / name).write_text("#!/bin/sh\nexit 3\n")
+        (tmp_path / name).chmod(0o755)
+    assert "mpirun exited with status 3" in failure(program=program)
