@@ -43,16 +43,17 @@ absl::StatusOr<bool> TextFile::AppendBytes(std::string& text) {
   constexpr size_t kPieceBytes = 1 << 15;
   const size_t old_size = text.size();
   int count = 0;
+  int error = Z_OK;
   do {
     const size_t size = text.size();
     if (size == old_size + kPieceBytes) text.reserve(old_size + kChunkBytes);
     text.resize(size + kPieceBytes);
     count = gzread(stream_.get(), text.data() + size, kPieceBytes);
     text.resize(size + std::max(count, 0));
-  } while (count > 0 && text.size() - old_size < kChunkBytes);
+    // After every read, because the next one forgets that the data ended too early.
+    gzerror(stream_.get(), &error);
+  } while (error == Z_OK && count > 0 && text.size() - old_size < kChunkBytes);
   const bool more = text.size() > old_size;
-  int error = Z_OK;
-  gzerror(stream_.get(), &error);
   if (error == Z_ERRNO) return FileError(name_);
   if (error != Z_OK || count < 0) {
     return absl::InvalidArgumentError(

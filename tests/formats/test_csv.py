@@ -118,3 +118,11 @@ def test_lines_are_counted_across_chunks(formats, refusal, tmp_path, row, end):
 def test_a_line_end_that_straddles_two_chunks_is_one(refusal, tmp_path):
     text = "1".ljust((1 << 20) - 1) + "\r\n2\r\nx\r\n"
     assert "line 3, column 1" in refusal(save(tmp_path / "a.csv", text))
+
+
+def test_a_gzip_file_that_is_cut_or_damaged_anywhere_is_refused(refusal, tmp_path):
+    data = gzip.compress(b"".join(b"%d\n" % i for i in range(30_000)))
+    for end in [3, 11, 12, 40, len(data) // 2, len(data) - 8, len(data) - 1]:
+        assert "truncated or damaged" in refusal(save(tmp_path / "a.csv.gz", data[:end]))
+    wrong_checksum = data[:-8] + bytes(4) + data[-4:]
+    assert "truncated or damaged" in refusal(save(tmp_path / "a.csv.gz", wrong_checksum))

@@ -1,9 +1,10 @@
 """Reads CSV and TSV in two passes: one for the shape and type, and one for the numbers."""
 
+import io
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -79,14 +80,13 @@ def _parse_plain(layout: CsvLayout, chunk: bytes) -> Array | None:
 def _parse_chunk(layout: CsvLayout, dtype: np.dtype[Any], chunk: bytes) -> Array:
     values = _parse_plain(layout, chunk)
     if values is None:
-        values = np.array(
-            [
-                _parse_row(layout, number, line)
-                for number, line in enumerate(chunk.split(b"\n"), 1)
-                if not is_blank_row(line, layout.separator)
-            ],
-            dtype,
+        lines = enumerate((line[:-1] for line in io.BytesIO(chunk)), 1)
+        rows = (
+            _parse_row(layout, number, line)
+            for number, line in lines
+            if not is_blank_row(line, layout.separator)
         )
+        values = np.fromiter(chain.from_iterable(rows), dtype)
     return values.astype(dtype, copy=False).reshape(-1)
 
 

@@ -1,6 +1,8 @@
 """Reads the entries of a Matrix Market file."""
 
+import io
 import re
+from array import array
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -50,16 +52,17 @@ def _parse_entry(header: MarketHeader, number: int, line: bytes) -> tuple[list[i
 
 
 def _parse_line_by_line(header: MarketHeader, chunk: bytes) -> _Entries:
-    entries = [
-        _parse_entry(header, number, line)
-        for number, line in enumerate(chunk.split(b"\n"), 1)
-        if line.lstrip(b" \t")[:1] not in (b"", b"%")
-    ]
-    indices = np.array([entry[0] for entry in entries], np.int64)
-    parts = np.array([entry[1] for entry in entries], np.float64)
+    indices, parts = array("q"), array("d")
+    entries = 0
+    for number, line in enumerate(io.BytesIO(chunk), 1):
+        if line.lstrip(b" \t")[:1] not in b"\n%":
+            entry_indices, entry_parts = _parse_entry(header, number, line[:-1])
+            indices.extend(entry_indices)
+            parts.extend(entry_parts)
+            entries += 1
     return (
-        list(indices.reshape(len(entries), 2 if header.coordinate else 0).T),
-        parts.reshape(len(entries), header.parts),
+        list(np.array(indices).reshape(entries, 2 if header.coordinate else 0).T),
+        np.array(parts).reshape(entries, header.parts),
     )
 
 
