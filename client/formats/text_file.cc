@@ -55,7 +55,8 @@ absl::StatusOr<bool> TextFile::AppendBytes(std::string& text) {
   } while (error == Z_OK && count > 0 && text.size() - old_size < kChunkBytes);
   const bool more = text.size() > old_size;
   if (error == Z_ERRNO) return FileError(name_);
-  if (error != Z_OK || count < 0) {
+  // zlib passes a file through unchanged if its gzip header is cut short or damaged.
+  if (error != Z_OK || count < 0 || (at_start_ && text.starts_with("\x1F\x8B"))) {
     return absl::InvalidArgumentError(
         absl::StrCat(name_, ": the gzip data is truncated or damaged"));
   }
