@@ -9,7 +9,7 @@ import numpy as np
 
 from tilewise.formats.base import Array, file_errors
 
-_REGION_BYTES = 128 << 20
+_REGION_BYTES = 64 << 20
 _MAX_LISTED_ENTRIES = 1 << 20
 
 
