@@ -2,7 +2,9 @@
 #include <CLI/CLI.hpp>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "client/cli/command.h"
+#include "core/link.h"
 
 namespace tilewise::cli {
 namespace {
@@ -15,7 +17,9 @@ void Declare(const Option& option, CLI::App& app) {
   CLI::Option* const declared = app.add_option(option.names, CLI::callback_t(), option.help);
   declared->required(option.required)->type_name(option.value_name)->envname(option.variable);
   if (option.kind == Option::Kind::kList) declared->expected(1, -1)->allow_extra_args();
-  if (!option.choices.empty()) declared->check(CLI::IsMember(option.choices));
+  if (option.choices.empty()) return;
+  declared->check(CLI::IsMember(option.choices).description(""));
+  declared->type_name(absl::StrJoin(option.choices, "|"));
 }
 
 void Declare(const Command& command, CLI::App& app) {
@@ -48,6 +52,7 @@ absl::Status RunParsed(const Command& command, const CLI::App& app) {
 
 absl::Status ParseAndRun(const Command& program, int argc, char** argv) {
   CLI::App app(program.help, program.name);
+  app.set_version_flag("--version", std::string(kVersion));
   Declare(program, app);
   try {
     app.parse(argc, argv);

@@ -38,6 +38,9 @@ absl::StatusOr<JobInfo> WaitForJob(SessionState& session, uint64_t job_id, absl:
       failures = 0;
       session.Report({Progress::Phase::kCompute, job->progress()});
       if (job->done()) return FromProto(*job);
+    } else if (failures > 0 && absl::IsNotFound(job.status())) {
+      return absl::UnavailableError(
+          absl::StrCat(session.address(), " restarted and lost job ", job_id, "; submit it again"));
     } else if (!absl::IsUnavailable(job.status()) || !session.PauseBeforeRetry(++failures)) {
       session.CancelJobIfStopped(job_id);
       return job.status();

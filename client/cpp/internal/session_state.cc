@@ -115,6 +115,12 @@ void SessionState::Release(uint64_t matrix_id) {
 }
 
 std::vector<uint64_t> SessionState::TakeReleased() {
+  // A job must not overtake the renewal that frees the memory it needs.
+  const std::scoped_lock lock(renew_mutex_);
+  return DrainReleased();
+}
+
+std::vector<uint64_t> SessionState::DrainReleased() {
   const std::scoped_lock lock(mutex_);
   const auto first = released_.end() - std::min(released_.size(), kMaxReleasesPerCall);
   std::vector<uint64_t> taken(first, released_.end());
@@ -128,7 +134,7 @@ absl::Status SessionState::FlushReleased() { return Renew(false); }
 
 absl::Status SessionState::Renew(bool even_if_nothing_is_released) {
   const std::scoped_lock lock(renew_mutex_);
-  const std::vector<uint64_t> released = TakeReleased();
+  const std::vector<uint64_t> released = DrainReleased();
   if (released.empty() && !even_if_nothing_is_released) return absl::OkStatus();
   v1::RenewSessionRequest request;
   request.set_session_id(id_);

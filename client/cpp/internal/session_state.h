@@ -72,6 +72,7 @@ class SessionState {
   SessionState(const std::string& address, const SessionOptions& options);
 
   void KeepAlive(absl::Duration lease);
+  std::vector<uint64_t> DrainReleased();
   absl::Status Renew(bool even_if_nothing_is_released);
 
   const std::string address_;

@@ -1,0 +1,439 @@
+// The SDK against a real private pool.
+#include <gtest/gtest.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <random>
+
+#include "absl/strings/match.h"
+#include "absl/time/clock.h"
+#include "client/cpp/tilewise.h"
+#include "tests/client/faulty_proxy.h"
+
+namespace tilewise {
+namespace {
+
+namespace fs = std::filesystem;
+using Code = absl::StatusCode;
+
+constexpr ScalarType kFloat64 = ScalarType::kFloat64;
+constexpr ScalarType kComplex128 = ScalarType::kComplex128;
+constexpr const char* kGateway = "programs.staged/tilewise-gateway";
+
+template <typename T>
+T Must(absl::StatusOr<T> result) {
+  if (!result.ok()) throw std::runtime_error(result.status().ToString());
+  return *std::move(result);
+}
+
+testing::AssertionResult Fails(const absl::Status& status, Code code, std::string_view text) {
+  if (status.code() == code && absl::StrContains(status.message(), text)) {
+    return testing::AssertionSuccess();
+  }
+  return testing::AssertionFailure() << status;
+}
+
+Coefficient At(HostView view, Index i, Index j) {
+  return Dispatch(view.type, [&]<Scalar T>() { return Coefficient(view.at<T>(i, j)); });
+}
+
+// Small whole numbers, so that products are exact in every type and every order of summation.
+HostMatrix Random(ScalarType type, Shape shape, Order order = Order::kColumnMajor) {
+  static std::minstd_rand random(1);
+  HostMatrix matrix = Must(HostMatrix::Zeros(type, shape, order));
+  Dispatch(RealType(type), [&]<Scalar T>() {
+    std::generate_n(reinterpret_cast<T*>(matrix.mutable_view().data),
+                    matrix.view().bytes() / sizeof(T), [] { return T(random() % 17) - T(8); });
+  });
+  return matrix;
+}
+
+template <typename Element>
+testing::AssertionResult Holds(HostView actual, Shape shape, Element expected) {
+  if (actual.shape != shape) return testing::AssertionFailure() << ToString(actual.shape);
+  for (Index j = 0; j < shape.cols; ++j) {
+    for (Index i = 0; i < shape.rows; ++i) {
+      if (At(actual, i, j) == expected(i, j)) continue;
+      return testing::AssertionFailure()
+             << "(" << i << ", " << j << ") is " << At(actual, i, j) << ", not " << expected(i, j);
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+testing::AssertionResult Equal(HostView actual, HostView expected) {
+  return Holds(actual, expected.shape, [&](Index i, Index j) { return At(expected, i, j); });
+}
+
+testing::AssertionResult Equal(const Matrix& actual, HostView expected) {
+  return Equal(Must(actual.Download()).view(), expected);
+}
+
+HostMatrix Conjugated(HostView a) {
+  HostMatrix result = Must(HostMatrix::Zeros(kComplex128, a.shape));
+  for (Index j = 0; j < a.shape.cols; ++j) {
+    for (Index i = 0; i < a.shape.rows; ++i) result.at<Coefficient>(i, j) = std::conj(At(a, i, j));
+  }
+  return result;
+}
+
+HostMatrix Product(HostView a, HostView b) {
+  HostMatrix result = Must(HostMatrix::Zeros(kComplex128, {a.shape.rows, b.shape.cols}));
+  for (Index j = 0; j < b.shape.cols; ++j) {
+    for (Index i = 0; i < a.shape.rows; ++i) {
+      for (Index k = 0; k < a.shape.cols; ++k) {
+        result.at<Coefficient>(i, j) += At(a, i, k) * At(b, k, j);
+      }
+    }
+  }
+  return result;
+}
+
+class Sdk : public testing::Test {
+ protected:
+  static void SetUpTestSuite() {
+    folder = fs::path(testing::TempDir()) / ("sdk_test." + std::to_string(getpid()));
+    fs::create_directories(folder / "root");
+    pool = Must(StartLocal({.ranks = 2,
+                            .device = "cpu",
+                            .block_size = 32,
+                            .threads = 1,
+                            .memory_limit_bytes = 1 << 30,
+                            .data_root = folder / "root",
+                            .program = kGateway}));
+  }
+  static void TearDownTestSuite() {
+    pool.reset();
+    fs::remove_all(folder);
+  }
+  void TearDown() override {
+    session.Close();
+    for (const MatrixInfo& matrix : Must(pool->ListMatrices())) {
+      EXPECT_TRUE(pool->DeleteMatrix(matrix.name).ok());
+    }
+  }
+
+  size_t MatrixCount() const { return Must(session.ListMatrices(true)).size(); }
+  int64_t BytesUploaded() const { return Must(pool->GetPool()).bytes_uploaded; }
+
+  static inline fs::path folder;
+  static inline std::optional<Session> pool;
+  const Session session = Must(Connect(pool->address()));
+};
+
+TEST_F(Sdk, RoundTripsEveryTypeShapeAndOrder) {
+  for (const ScalarType type : kScalarTypes) {
+    for (const Shape shape : {Shape{0, 0}, {0, 5}, {5, 0}, {1, 1}, {1, 70}, {70, 1}, {67, 33}}) {
+      for (const Order order : {Order::kColumnMajor, Order::kRowMajor}) {
+        SCOPED_TRACE(testing::Message() << Name(type) << " " << ToString(shape));
+        const HostMatrix a = Random(type, shape, order);
+        const Matrix resident = Must(session.Upload(a.view(), {.layout = Layout::kGrid}));
+        EXPECT_EQ(resident.type(), type);
+        EXPECT_TRUE(Equal(resident, a.view()));
+        EXPECT_TRUE(Equal(Must(resident.Download(Order::kRowMajor)).view(), a.view()));
+      }
+    }
+  }
+}
+
+TEST_F(Sdk, MovesManyTilesOverParallelConnectionsAndReportsProgress) {
+  std::map<Progress::Phase, std::vector<double>> seen;
+  const Session parallel =
+      Must(Connect(pool->address(), {.connections = 3, .progress = [&](Progress now) {
+                                       seen[now.phase].push_back(now.fraction);
+                                     }}));
+  for (const Shape shape : {Shape{725, 725}, {1301, 1259}, {300'001, 3}}) {
+    seen.clear();
+    const HostMatrix a = Random(kFloat64, shape, Order::kRowMajor);
+    EXPECT_TRUE(Equal(Must(parallel.Upload(a.view())), a.view()));
+    for (const auto phase : {Progress::Phase::kUpload, Progress::Phase::kDownload}) {
+      ASSERT_FALSE(seen[phase].empty());
+      EXPECT_TRUE(std::ranges::is_sorted(seen[phase]));
+      EXPECT_EQ(seen[phase].back(), 1);
+    }
+  }
+}
+
+TEST_F(Sdk, ReadsAndWritesAnyStrides) {
+  HostMatrix a = Random(kFloat64, {4000, 1});
+  const double* const middle = &a.at<double>(2000, 0);
+  for (const auto& [down, across] :
+       {std::pair{1, 50}, {50, 1}, {2, 90}, {-1, 50}, {1, -50}, {-45, -2}, {0, 1}, {1, 0}}) {
+    SCOPED_TRACE(testing::Message() << down << ", " << across);
+    const HostView source = Strided(middle, 40, 20, down, across);
+    const Matrix resident = Must(session.Upload(source));
+    EXPECT_TRUE(Equal(resident, source));
+    EXPECT_TRUE(Equal(Must(Copy(session, source)), source));
+    if (down == 0 || across == 0) continue;
+    std::vector<double> memory(4000, 0.5);
+    const MutableHostView out = Strided(&memory[2000], 40, 20, down, across);
+    ASSERT_TRUE(resident.Download(out).ok());
+    EXPECT_TRUE(Equal(out, source));
+    EXPECT_EQ(std::ranges::count(memory, 0.5), 4000 - 40 * 20);
+  }
+}
+
+TEST_F(Sdk, ViewsComposeInDownloadsStepsAndNames) {
+  const HostMatrix a = Random(kComplex128, {50, 70});
+  const Matrix resident = Must(session.Upload(a.view(), {.layout = Layout::kGrid}));
+  const Rect outer = {3, 5, 60, 40};
+  const Rect inner = {30, 2, 7, 33};
+  const Matrix view = Must(Must(resident.Adjoint().Window(outer)).Transposed().Window(inner));
+  const HostMatrix expected =
+      Conjugated(a.view().Transposed().Window(outer).Transposed().Window(inner));
+  EXPECT_TRUE(Equal(view, expected.view()));
+  EXPECT_TRUE(Equal(Must(view.Persist("part")), expected.view()));
+  EXPECT_TRUE(Equal(Must(session.GetMatrix("part")), expected.view()));
+  EXPECT_TRUE(Equal(Must(Multiply(session, view, view.Transposed())),
+                    Product(expected.view(), expected.view().Transposed()).view()));
+  EXPECT_TRUE(Fails(view.Window({0, 0, 8, 1}).status(), Code::kOutOfRange, "7×33"));
+}
+
+TEST_F(Sdk, MultipliesResidentAndHostOperands) {
+  for (const ScalarType type : kScalarTypes) {
+    const HostMatrix a = Random(type, {37, 35});
+    const HostMatrix b = Random(type, {37, 9}, Order::kRowMajor);
+    const HostMatrix c = Random(type, {35, 9});
+    const MultiplyOptions options = {
+        .alpha = IsComplex(type) ? Coefficient(1, 2) : 3, .beta = -2, .c = c};
+    const HostMatrix product = Product(Conjugated(a.view().Transposed()).view(), b.view());
+    const auto expected = [&](Index i, Index j) {
+      return options.alpha * At(product.view(), i, j) + options.beta * At(c.view(), i, j);
+    };
+    const Matrix resident = Must(session.Upload(a.view(), {.layout = Layout::kGrid}));
+    const Matrix result = Must(Multiply(session, resident.Adjoint(), b, options));
+    EXPECT_EQ(Must(result.Wait()).operation, "multiply");
+    EXPECT_TRUE(Holds(Must(result.Download()).view(), c.shape(), expected));
+    EXPECT_TRUE(Holds(Must(MultiplyToHost(session, Operand(a).Adjoint(), b, options)).view(),
+                      c.shape(), expected));
+  }
+  const Shape empty = {0, 4};
+  EXPECT_EQ(
+      Must(MultiplyToHost(session, Random(kFloat64, {0, 5}), Random(kFloat64, {5, 4}))).shape(),
+      empty);
+}
+
+TEST_F(Sdk, UploadsALargeHostOperandOnceAndOnlyForAValidStep) {
+  const HostMatrix a = Random(kFloat64, {20'000, 3});
+  const int64_t before = BytesUploaded();
+  const absl::Status refusal = Multiply(session, a, a).status();
+  EXPECT_TRUE(Fails(refusal, Code::kInvalidArgument, "step 0 (multiply)"));
+  EXPECT_TRUE(Fails(refusal, Code::kInvalidArgument, "20000×3"));
+  const Shape gram = {3, 3};
+  EXPECT_EQ(
+      Must(session.Plan({MultiplyStep(Operand(a).Transposed(), a)})).at(0).outputs.at(0).shape,
+      gram);
+  EXPECT_EQ(BytesUploaded(), before);
+  EXPECT_TRUE(Equal(Must(MultiplyToHost(session, Operand(a).Transposed(), a)).view(),
+                    Product(a.view().Transposed(), a.view()).view()));
+  EXPECT_EQ(BytesUploaded(), before + a.view().bytes());
+}
+
+TEST_F(Sdk, ConvertsTypesOnlyWhenAsked) {
+  const HostMatrix a = Random(ScalarType::kFloat32, {6, 6});
+  const HostMatrix b = Random(kComplex128, {6, 2});
+  const Matrix resident = Must(session.Upload(a.view()));
+  EXPECT_TRUE(Fails(Multiply(session, resident, b).status(), Code::kInvalidArgument, "float32"));
+  for (const Operand& left : {Operand(resident.Transposed()), Operand(a).Transposed()}) {
+    EXPECT_TRUE(Equal(Must(Multiply(session, left.As(kComplex128), b)),
+                      Product(a.view().Transposed(), b.view()).view()));
+  }
+  EXPECT_EQ(Must(Copy(session, resident, {.type = kFloat64})).type(), kFloat64);
+  EXPECT_TRUE(Fails(Copy(session, Operand(b).As(kFloat64)).status(), Code::kInvalidArgument,
+                    "does not convert"));
+  EXPECT_TRUE(Fails(resident.Download(Random(kFloat64, {6, 6}).mutable_view()),
+                    Code::kInvalidArgument, "float64"));
+}
+
+TEST_F(Sdk, RunsJobsOfSeveralSteps) {
+  const HostMatrix a = Random(kFloat64, {9, 9});
+  const HostMatrix square = Product(a.view(), a.view());
+  const HostMatrix cube = Product(square.view(), a.view());
+  std::vector<Step> steps = {MultiplyStep(a, a), MultiplyStep(StepOutput{.step = 0}, a)};
+
+  const Job job = Must(session.Submit(steps, "cube"));
+  EXPECT_EQ(Must(session.Submit(steps, "cube")).id(), job.id());
+  EXPECT_EQ(Must(job.Wait()).steps.size(), 2);
+  EXPECT_TRUE(job.Cancel().ok());
+  EXPECT_EQ(Must(job.Poll()).state, JobState::kSucceeded);
+  EXPECT_EQ(Must(session.ListJobs()).back().id, job.id());
+  EXPECT_EQ(Must(session.GetJob(job.id())).info().request_id, "cube");
+  EXPECT_EQ(MatrixCount(), 1);
+  EXPECT_TRUE(Equal(Must(job.Output(1)), cube.view()));
+  EXPECT_TRUE(Fails(job.Output(0).status(), Code::kFailedPrecondition, "not kept"));
+
+  steps[0].output().download = true;
+  steps[1].output() = {.matrix = {.name = "cube"}, .download = true};
+  const RunResult result = Must(session.Run(steps));
+  EXPECT_TRUE(Equal(result.downloads.at(0).view(), square.view()));
+  EXPECT_TRUE(Equal(result.downloads.at(1).view(), cube.view()));
+  EXPECT_TRUE(Equal(Must(session.GetMatrix("cube")), cube.view()));
+}
+
+TEST_F(Sdk, CancelsAJobByHandleOrByStopRequest) {
+  const Matrix a = Must(session.Upload(Must(HostMatrix::Zeros(kFloat64, {1500, 1500})).view()));
+  std::vector<Step> endless = {MultiplyStep(a, a)};
+  for (int step = 0; step < 2000; ++step) endless.push_back(MultiplyStep(StepOutput{step}, a));
+
+  const Job job = Must(session.Submit(endless));
+  EXPECT_EQ(job.Wait(absl::Milliseconds(10)).status().code(), Code::kDeadlineExceeded);
+  ASSERT_TRUE(job.Cancel().ok());
+  EXPECT_EQ(job.Wait().status().code(), Code::kCancelled);
+  EXPECT_EQ(Must(job.Output(2000)).Download().status().code(), Code::kCancelled);
+
+  std::stop_source stop;
+  const Session stopping =
+      Must(Connect(pool->address(),
+                   {.progress = [&](Progress) { stop.request_stop(); }, .stop = stop.get_token()}));
+  const Job stopped = Must(stopping.Submit(endless));
+  EXPECT_EQ(stopped.Wait().status().code(), Code::kCancelled);
+  EXPECT_EQ(Must(session.GetJob(stopped.id())).Wait().status().code(), Code::kCancelled);
+}
+
+TEST_F(Sdk, FreesAMatrixWithItsLastHandleUnlessItIsNamed) {
+  const HostMatrix a = Random(kFloat64, {4, 4});
+  const size_t before = MatrixCount();
+  std::optional<Matrix> view = Must(session.Upload(a.view())).Transposed();
+  EXPECT_EQ(MatrixCount(), before + 1);
+  view.reset();
+  EXPECT_EQ(MatrixCount(), before);
+
+  EXPECT_EQ(Must(Must(session.Upload(a.view())).Persist("kept", absl::Hours(1))).name(), "kept");
+  session.Close();
+  EXPECT_EQ(session.GetPool().status().code(), Code::kCancelled);
+  EXPECT_TRUE(Must(pool->ListMatrices()).at(0).expire_time.has_value());
+  EXPECT_TRUE(Equal(Must(pool->GetMatrix("kept")), a.view()));
+  EXPECT_TRUE(pool->DeleteMatrix("kept").ok());
+  EXPECT_TRUE(Fails(pool->GetMatrix("kept").status(), Code::kNotFound, "kept"));
+}
+
+TEST_F(Sdk, RenewsItsLease) {
+  const HostMatrix a = Random(kFloat64, {2, 2});
+  const Session brief = Must(Connect(pool->address(), {.lease = absl::Seconds(3)}));
+  const Matrix resident = Must(brief.Upload(a.view()));
+  absl::SleepFor(absl::Seconds(4.5));
+  EXPECT_TRUE(Equal(resident, a.view()));
+}
+
+TEST_F(Sdk, ResumesAfterABrokenConnectionOrADamagedTile) {
+  using Fault = FaultyProxy::Fault;
+  using Direction = FaultyProxy::Direction;
+  const HostMatrix a = Random(kFloat64, {1100, 1000});
+  for (const Fault fault : {Fault::kCut, Fault::kFlipByte}) {
+    FaultyProxy proxy(pool->address());
+    const Session distant = Must(Connect(proxy.address(), {.connections = 1}));
+    proxy.Arm(Direction::kToServer, fault, 7 << 20);
+    const Matrix resident = Must(distant.Upload(a.view()));
+    EXPECT_EQ(proxy.faults(), 1);
+    proxy.Arm(Direction::kToClient, fault, 3 << 20);
+    EXPECT_TRUE(Equal(resident, a.view()));
+    EXPECT_EQ(proxy.faults(), 2);
+  }
+}
+
+TEST_F(Sdk, SavesAndLoadsFilesHereAndUnderTheDataRoot) {
+  const HostMatrix a = Random(kFloat64, {45, 38});
+  const Matrix resident = Must(session.Upload(a.view().Transposed())).Transposed();
+  const Matrix row = Must(session.Upload(a.view().Window({0, 0, 1, 38}), {.vector = true}));
+  for (const std::string name : {"a.npy", "a.mtx", "a.csv", "root/a.npy"}) {
+    SCOPED_TRACE(name);
+    const int64_t before = BytesUploaded();
+    ASSERT_EQ(Save(resident, folder / name), absl::OkStatus());
+    const Matrix loaded = Must(Load(session, folder / name, {.type = kComplex128}));
+    EXPECT_EQ(loaded.type(), kComplex128);
+    EXPECT_TRUE(Equal(loaded, a.view()));
+    EXPECT_EQ(BytesUploaded() == before, name.starts_with("root"));
+    if (!name.ends_with(".npy")) continue;
+    ASSERT_EQ(Save(row, folder / name), absl::OkStatus());
+    EXPECT_TRUE(Must(Load(session, folder / name)).is_vector());
+  }
+}
+
+TEST_F(Sdk, AFailedUploadLeavesNothingAndSparesTheName) {
+  const HostMatrix a = Random(kFloat64, {3, 3});
+  Must(session.Upload(a.view(), {.name = "a"}));
+  const size_t before = MatrixCount();
+  std::ofstream(folder / "bad.mtx")
+      << "%%MatrixMarket matrix array real general\n2 2\n1\n2\nx\n4\n";
+  EXPECT_TRUE(Fails(Load(session, folder / "bad.mtx", {.matrix = {.name = "a"}}).status(),
+                    Code::kInvalidArgument, "bad.mtx"));
+  const double one = 1;
+  EXPECT_EQ(session.Upload(Strided(&one, 1 << 20, 1 << 20, 0, 0)).status().code(),
+            Code::kResourceExhausted);
+  EXPECT_TRUE(Fails(session.Upload({.shape = {2, 2}}).status(), Code::kInvalidArgument, "null"));
+  EXPECT_EQ(MatrixCount(), before);
+  EXPECT_TRUE(Equal(Must(session.GetMatrix("a")), a.view()));
+}
+
+TEST_F(Sdk, APrivatePoolIsSeparateAndStopsWithItsSession) {
+  const Session other = Must(StartLocal({.ranks = 1, .device = "cpu", .program = kGateway}));
+  const PoolInfo info = Must(other.GetPool());
+  ASSERT_EQ(info.ranks.size(), 1);
+  const Matrix foreign = Must(other.Upload(Random(kFloat64, {1, 1}).view()));
+  EXPECT_TRUE(Fails(Copy(session, foreign).status(), Code::kInvalidArgument, other.address()));
+  other.Close();
+  EXPECT_EQ(kill(info.gateway_pid, 0), -1);
+  EXPECT_TRUE(Fails(Connect(other.address()).status(), Code::kUnavailable, other.address()));
+}
+
+TEST_F(Sdk, QrLeastSquaresAndTriangles) {
+  const double elements[] = {1, 1, 1, 0, 1, 2};
+  const double values[] = {1, 2, 4};
+  const HostView a = ColumnMajor(elements, 3, 2);
+  const HostView b = ColumnMajor(values, 3, 1);
+  const auto entry = [](const Matrix& matrix, Index i, Index j = 0) {
+    return Must(matrix.Download()).at<double>(i, j);
+  };
+  const QrFactors f = Must(Qr(session, a));
+  Must(f.Wait());
+  EXPECT_NEAR(entry(Must(QrROnly(session, a)), 1, 1), entry(f.r(), 1, 1), 1e-14);
+  EXPECT_EQ(Must(f.Q(/*full=*/true)).shape(), (Shape{3, 3}));
+  EXPECT_NEAR(
+      entry(Must(MultiplyTriangular(session, f.r(), Must(f.Q()), {.side = Side::kRight})), 2, 1), 2,
+      1e-14);
+
+  const HouseholderQ q = Must(Householder(session, f.reflectors(), f.tau()));
+  const Matrix rotated = Must(Must(q.Apply(b, {.adjoint = true})).Window({0, 0, 2, 1}));
+  EXPECT_NEAR(entry(Must(SolveTriangular(session, f.r(), rotated)), 1), 1.5, 1e-14);
+  for (const LeastSquares& found :
+       {Must(Lstsq(session, a, b, {.refine = true})), Must(Lstsq(session, f, b))}) {
+    EXPECT_NEAR(entry(found.x, 0), 5.0 / 6, 1e-14);
+    EXPECT_NEAR(entry(found.residual_norms, 0), std::sqrt(1.0 / 6), 1e-14);
+    EXPECT_NEAR(entry(found.condition, 0), 2.8, 0.3);
+  }
+  EXPECT_TRUE(Fails(Must(Lstsq(session, a, b, {.rcond = 0.9})).Wait().status(),
+                    Code::kInvalidArgument, "column 1"));
+}
+
+TEST(StartLocal, SaysWhyAPoolDidNotStart) {
+  EXPECT_TRUE(Fails(StartLocal({.device = "abacus", .program = kGateway}).status(),
+                    Code::kFailedPrecondition, "abacus"));
+  EXPECT_TRUE(Fails(StartLocal({.program = "./absent"}).status(), Code::kNotFound, "./absent"));
+}
+
+TEST_F(Sdk, CyclicAndLbfgs) {
+  const double d[] = {4, 0, 2};
+  const double x[] = {8, 1, 6};
+  const double quotient[] = {2, 0, 3};
+  const auto column = [](const double* values) { return HostView(ColumnMajor(values, 3, 1)); };
+  EXPECT_TRUE(Equal(Must(Cyclic(*pool, CyclicRoutine::kDsv,
+                                {.a = column(d), .x = column(x), .oldest = 2, .next = 4})),
+                    column(quotient)));
+
+  const double s[] = {1, 0, 1};
+  const double y[] = {4, 0, 4};
+  Lbfgs history = Must(Lbfgs::Create(*pool, {3, 1}, {.history = 2}));
+  Lbfgs stale = history;
+  const double orthogonal[] = {0, 1, 0};
+  EXPECT_FALSE(Must(history.Push(column(s), column(orthogonal))).accepted);
+  const LbfgsPushResult pushed = Must(stale.Push(column(s), column(y)));
+  EXPECT_TRUE(pushed.accepted);
+  EXPECT_EQ(pushed.state.version, 2);
+  EXPECT_EQ(Must(history.State()).pairs, 1);
+  EXPECT_TRUE(Equal(Must(history.Solve(column(y))), column(s)));
+  EXPECT_NEAR(Must(Must(history.Multiply(column(s))).Download()).at<double>(2, 0), 4, 1e-14);
+}
+
+}  // namespace
+}  // namespace tilewise
