@@ -12,6 +12,7 @@ import psutil
 import pytest
 import scipy.io
 import scipy.sparse
+
 from service import eventually, is_running
 
 WRONG_INPUT, TOO_LARGE, TRY_AGAIN = 2, 3, 75
