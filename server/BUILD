@@ -136,6 +136,24 @@ cc_library(
     ],
 )
 
+genrule(
+    name = "health_source",
+    srcs = ["rpc/health.proto"],
+    outs = [
+        "rpc/health.pb.cc",
+        "rpc/health.pb.h",
+    ],
+    cmd = "protoc --cpp_out=$(GENDIR) $<",
+)
+
+cc_library(
+    name = "health",
+    srcs = [":health_source"],
+    tags = ["generated"],
+    deps = ["@conda//:protobuf"],
+    alwayslink = True,
+)
+
 cc_library(
     name = "rpc",
     srcs = [
@@ -145,6 +163,7 @@ cc_library(
     hdrs = ["rpc/servers.h"],
     deps = [
         ":gateway",
+        ":health",
         ":supervisor",
         "//proto:link_grpc",
         "//proto:v1_grpc",

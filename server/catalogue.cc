@@ -29,8 +29,9 @@ Matrix& Catalogue::Add(Matrix added) {
 absl::StatusOr<Matrix*> Catalogue::Find(uint64_t id) {
   const auto found = matrices_.find(id);
   if (found != matrices_.end() && found->second.listed) return &found->second;
-  return absl::NotFoundError(absl::StrCat(
-      "there is no matrix ", id, ": it was deleted, it expired, its session ended or it never was"));
+  return absl::NotFoundError(
+      absl::StrCat("there is no matrix ", id,
+                   ": it was deleted, it expired, its session ended or it never was"));
 }
 
 absl::StatusOr<Matrix*> Catalogue::Find(const std::string& name) {
@@ -105,8 +106,10 @@ void Catalogue::Unpin(Matrix& matrix) {
 }
 
 void Catalogue::Release(uint64_t session_id, uint64_t id) {
-  if (owned_.erase({session_id, id}) == 0) return;
-  Matrix& matrix = matrices_.at(id);
+  const auto found = matrices_.find(id);
+  if (found == matrices_.end() || found->second.session_id != session_id) return;
+  Matrix& matrix = found->second;
+  owned_.erase({session_id, id});
   matrix.session_id = 0;
   if (matrix.naming.name.empty() || matrix.state == v1::MATRIX_STATE_UPLOADING) Remove(matrix);
 }
@@ -129,8 +132,9 @@ void Catalogue::LoseAll(std::string_view cause) {
     if (std::exchange(matrix.reserved, false)) admission_.Release(matrix.bytes);
     if (matrix.state == v1::MATRIX_STATE_PENDING) continue;
     const std::string label = HasName(matrix) ? Quote(matrix.naming.name) : absl::StrCat(id);
-    MarkFailed(matrix, absl::DataLossError(absl::StrCat("matrix ", label, " was lost with the pool (",
-                                                        cause, "); upload or compute it again")));
+    MarkFailed(matrix,
+               absl::DataLossError(absl::StrCat("matrix ", label, " was lost with the pool (",
+                                                cause, "); upload or compute it again")));
   }
   freed_.clear();
 }

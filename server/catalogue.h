@@ -65,7 +65,8 @@ class Catalogue {
   void Remove(Matrix& matrix);
   void Unpin(Matrix& matrix);
 
-  // Ends a session's hold on a matrix, which stays only if it has a name or is about to.
+  // Ends a session's hold on a matrix, which stays only if it has a name or is about to. With
+  // session 0, it applies to a matrix that has no session.
   void Release(uint64_t session_id, uint64_t id);
   void ReleaseAll(uint64_t session_id);
   void RemoveExpired(Clock::time_point now);

@@ -20,7 +20,9 @@ constexpr int64_t kMaxSeconds = int64_t{100} * 365 * 24 * 3600;
 
 // C0 and DEL, or C1, which UTF-8 writes as C2 80 to C2 9F.
 bool HasControlCharacter(std::string_view text) {
-  const auto c1 = [](unsigned char lead, unsigned char next) { return lead == 0xC2 && next < 0xA0; };
+  const auto c1 = [](unsigned char lead, unsigned char next) {
+    return lead == 0xC2 && next < 0xA0;
+  };
   return std::ranges::any_of(text, [](unsigned char c) { return absl::ascii_iscntrl(c); }) ||
          std::ranges::adjacent_find(text, c1) != text.end();
 }
@@ -51,9 +53,9 @@ absl::Status CheckVector(Shape shape) {
 absl::StatusOr<Clock::duration> ParseDuration(const google::protobuf::Duration& duration,
                                               std::string_view what) {
   if (duration.seconds() < 0 || duration.nanos() < 0 || duration.seconds() > kMaxSeconds) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the ", what, " is ", static_cast<double>(duration.seconds()) + duration.nanos() * 1e-9,
-                     " s; it must be from 0 to 100 years"));
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the ", what, " is ", static_cast<double>(duration.seconds()) + duration.nanos() * 1e-9,
+        " s; it must be from 0 to 100 years"));
   }
   return std::chrono::seconds(duration.seconds()) + std::chrono::nanoseconds(duration.nanos());
 }

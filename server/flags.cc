@@ -20,8 +20,9 @@ Grid ParseGrid(const std::string& text) {
   Grid grid;
   if (!absl::SimpleAtoi(sides.first, &grid.rows) || !absl::SimpleAtoi(sides.second, &grid.cols) ||
       grid.rows < 1 || grid.cols < 1 || grid.rows > kMaxRanks / grid.cols) {
-    throw CLI::ValidationError("--grid", absl::StrCat(text, " is not a grid such as 2x3, of at most ",
-                                                      kMaxRanks, " ranks"));
+    throw CLI::ValidationError(
+        "--grid",
+        absl::StrCat(text, " is not a grid such as 2x3, of at most ", kMaxRanks, " ranks"));
   }
   return grid;
 }

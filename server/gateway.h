@@ -19,8 +19,8 @@
 
 namespace tilewise::server {
 
-// Thread-safe. One mutex guards the catalogue, sessions, admission and scheduler; no thread holds it
-// while it moves elements or waits. Must outlive its calls and its pools.
+// Thread-safe. One mutex guards the catalogue, sessions, admission and scheduler; no thread holds
+// it while it moves elements or waits. Must outlive its calls and its pools.
 class Gateway : public PoolObserver {
  public:
   // Both return false once the stream has ended.

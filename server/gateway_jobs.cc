@@ -31,9 +31,10 @@ absl::StatusOr<std::vector<JobResult>> KeptResults(const v1::Job& job, const Ste
       if (!downloads.Includes(step, output)) continue;
       const uint64_t id = job.steps(step).outputs(output).id();
       if (id == 0) {
-        return absl::AlreadyExistsError(absl::StrCat(
-            "job ", job.id(), " has already run for this request_id and did not keep its results; "
-            "mark them `keep`, or use a new request_id"));
+        return absl::AlreadyExistsError(
+            absl::StrCat("job ", job.id(),
+                         " has already run for this request_id and did not keep its results; "
+                         "mark them `keep`, or use a new request_id"));
       }
       ASSIGN_OR_RETURN(Matrix* const matrix, catalogue.Find(id));
       results.push_back({step, output, matrix->spec, matrix});
@@ -58,7 +59,8 @@ absl::StatusOr<Gateway::Accepted> Gateway::Accept(const v1::SubmitRequest& reque
                                                   v1::ElementOrder order, Lock& lock,
                                                   const Call& call) {
   if (request.request_id().size() > kMaxRequestIdBytes) {
-    return absl::InvalidArgumentError(absl::StrCat("the request_id has ", request.request_id().size(),
+    return absl::InvalidArgumentError(absl::StrCat("the request_id has ",
+                                                   request.request_id().size(),
                                                    " bytes; the limit is ", kMaxRequestIdBytes));
   }
   const uint64_t session_id = request.session_id();
@@ -79,12 +81,14 @@ absl::StatusOr<Gateway::Accepted> Gateway::Accept(const v1::SubmitRequest& reque
 
 absl::StatusOr<v1::Job> Gateway::Submit(const v1::SubmitRequest& request, Call& call) {
   Change change(*this, request.session_id());
-  ASSIGN_OR_RETURN(const Accepted accepted, Accept(request, JobMode::kSubmit,
-                                                   v1::ELEMENT_ORDER_UNSPECIFIED, change.lock, call));
+  ASSIGN_OR_RETURN(
+      const Accepted accepted,
+      Accept(request, JobMode::kSubmit, v1::ELEMENT_ORDER_UNSPECIFIED, change.lock, call));
   return scheduler_.Describe(accepted.id);
 }
 
-absl::Status Gateway::Follow(Job& job, Writer<v1::RunResponse> write, Lock& lock, const Call& call) {
+absl::Status Gateway::Follow(Job& job, Writer<v1::RunResponse> write, Lock& lock,
+                             const Call& call) {
   v1::RunResponse update;
   while (true) {
     RETURN_IF_ERROR(Await(
@@ -132,7 +136,8 @@ absl::Status Gateway::RunToEnd(const v1::RunRequest& request, Writer<v1::RunResp
   return status;
 }
 
-absl::Status Gateway::Run(const v1::RunRequest& request, Writer<v1::RunResponse> write, Call& call) {
+absl::Status Gateway::Run(const v1::RunRequest& request, Writer<v1::RunResponse> write,
+                          Call& call) {
   ASSIGN_OR_RETURN(const Order order, FromProto(request.order()));
   Finished finished;
   RETURN_IF_ERROR(RunToEnd(request, write, call, finished));

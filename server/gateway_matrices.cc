@@ -12,8 +12,8 @@ constexpr size_t kMaxMissingTiles = 65'536;
 absl::Status CheckUploading(const Matrix& matrix) {
   RETURN_IF_ERROR(matrix.error);
   if (matrix.state == v1::MATRIX_STATE_UPLOADING) return absl::OkStatus();
-  return absl::FailedPreconditionError(
-      absl::StrCat("matrix ", matrix.id, " is not being uploaded: it is committed or a job's output"));
+  return absl::FailedPreconditionError(absl::StrCat(
+      "matrix ", matrix.id, " is not being uploaded: it is committed or a job's output"));
 }
 
 Rect WindowOf(const v1::DownloadTilesRequest& request, Shape shape) {
@@ -27,6 +27,9 @@ absl::StatusOr<Resident> Gateway::Reserve(const v1::CreateMatrixRequest& request
   RETURN_IF_ERROR(AwaitChange(change.lock, call, [] { return true; }));
   RETURN_IF_ERROR(sessions_.Check(request.session_id()));
   ASSIGN_OR_RETURN(const MatrixSpec spec, FromProto(request.spec(), *shape_));
+  if (spec.history_slots > 0) {
+    return absl::InvalidArgumentError("an L-BFGS history cannot be uploaded; use lbfgs_create");
+  }
   ASSIGN_OR_RETURN(Naming naming, ParseNaming(request));
   if (request.vector()) RETURN_IF_ERROR(CheckVector(spec.shape));
   const int64_t bytes = shape_->BytesPerRank(spec);
@@ -140,6 +143,10 @@ absl::StatusOr<Resident> Gateway::OpenDownload(const v1::DownloadTilesRequest& r
   Change change(*this);
   ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(request.matrix()));
   RETURN_IF_ERROR(CheckReadable(*matrix));
+  if (matrix->spec.history_slots > 0) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("matrix ", matrix->id, " is an L-BFGS history, which cannot be downloaded"));
+  }
   const Shape shape = matrix->spec.shape;
   if (const Rect window = WindowOf(request, shape); !Contains(shape, window)) {
     return absl::OutOfRangeError(absl::StrCat("the window ", ToString(window), " lies outside the ",

@@ -37,7 +37,8 @@ absl::Status CheckUnixPath(std::string_view path) {
   path.copy(address.sun_path, path.size());
   const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   const absl::Cleanup closer = [probe] { close(probe); };
-  if (connect(probe, reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 && errno != EAGAIN) {
+  if (connect(probe, reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 &&
+      errno != EAGAIN) {
     return absl::OkStatus();
   }
   return absl::UnavailableError(absl::StrCat("cannot listen on unix:", path, ": it is in use"));
@@ -63,7 +64,7 @@ void RemoveAbandonedScratch(const std::string& parent) {
   std::error_code error;
   for (fs::directory_iterator entry(parent, error), end; entry != end; entry.increment(error)) {
     const fs::path& path = entry->path();
-    struct stat info {};
+    struct stat info{};
     // A gateway locks its folder before it puts anything there, so an empty one may be a new one's.
     if (!path.filename().string().starts_with(kScratchPrefix) || lstat(path.c_str(), &info) != 0 ||
         !S_ISDIR(info.st_mode) || info.st_uid != geteuid() || fs::is_empty(path, error)) {

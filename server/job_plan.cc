@@ -17,7 +17,8 @@ constexpr int64_t kMaxInlineResultBytes = 2 << 20;
 constexpr int64_t kTooManyBytes = int64_t{1} << 61;
 
 const v1::OutputOptions& OptionsOf(const v1::Step& step, int output) {
-  return output < step.outputs_size() ? step.outputs(output) : v1::OutputOptions::default_instance();
+  return output < step.outputs_size() ? step.outputs(output)
+                                      : v1::OutputOptions::default_instance();
 }
 
 absl::StatusOr<OutputPlan*> FindOutput(std::vector<PlannedStep>& earlier,
@@ -131,7 +132,7 @@ DownloadChoice::DownloadChoice(const Steps& steps)
       })) {}
 
 bool DownloadChoice::Includes(int step, int output) const {
-  if (step >= steps_.size()) return false;
+  if (step >= steps_.size() || steps_[step].has_lbfgs_create()) return false;
   return any_marked_ ? OptionsOf(steps_[step], output).download() : step == steps_.size() - 1;
 }
 

@@ -28,15 +28,16 @@ absl::StatusOr<std::string> FindMpirun(const std::string& program_folder) {
   for (const std::string& folder : folders) {
     if (std::string file = folder + "/mpirun"; access(file.c_str(), X_OK) == 0) return file;
   }
-  return absl::NotFoundError(absl::StrCat("mpirun is neither in ", program_folder,
-                                          " nor on PATH; install Open MPI 5"));
+  return absl::NotFoundError(
+      absl::StrCat("mpirun is neither in ", program_folder, " nor on PATH; install Open MPI 5"));
 }
 
 std::vector<std::string> Environment(const std::map<std::string, std::string>& overrides) {
   std::vector<std::string> entries;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
-    if (!overrides.contains(std::string(text.substr(0, text.find('='))))) entries.emplace_back(text);
+    if (!overrides.contains(std::string(text.substr(0, text.find('=')))))
+      entries.emplace_back(text);
   }
   for (const auto& [name, value] : overrides) entries.push_back(absl::StrCat(name, "=", value));
   return entries;
@@ -89,6 +90,7 @@ absl::StatusOr<std::unique_ptr<Launcher>> Launcher::Start(const LaunchOptions& o
       "--mca", "btl", "self,sm",           // one host: skip probing the networks
       "--mca", "mpi_yield_when_idle", "1",
       "--mca", "btl_sm_backing_directory", folder,
+      "--prtemca", "prte_allowed_exit_without_sync", "1",  // ranks leave without MPI_Finalize
       rank_program};
   // clang-format on
   arguments.insert(arguments.end(), options.rank_arguments.begin(), options.rank_arguments.end());

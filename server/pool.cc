@@ -243,9 +243,9 @@ std::shared_ptr<Replies> Pool::Command(std::vector<Piece> pieces, Replies::Callb
   for (Piece& piece : pieces) commands.emplace_back(piece.rank, make(piece));
   auto replies = std::make_shared<Replies>(std::move(pieces), std::move(done));
   for (size_t i = 0; i < commands.size(); ++i) {
-    DataStream& stream =
-        *std::ranges::min_element(members_[commands[i].first].streams, {},
-                                  [](const DataStream& candidate) { return candidate.load.load(); });
+    DataStream& stream = *std::ranges::min_element(
+        members_[commands[i].first].streams, {},
+        [](const DataStream& candidate) { return candidate.load.load(); });
     ++stream.load;
     Lock lock(stream.mutex);
     if (stream.outlet) {

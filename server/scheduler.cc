@@ -30,6 +30,18 @@ v1::JobState StateAfter(const absl::Status& outcome) {
   return absl::IsCancelled(outcome) ? v1::JOB_STATE_CANCELLED : v1::JOB_STATE_FAILED;
 }
 
+// A push changes its history, so its outcome cannot be discarded as other steps' can.
+bool IsPush(const Job& job, int step) {
+  return job.status.steps(step).plan().operation() == "lbfgs_push";
+}
+
+// Whether the next step is a push, and what it rests on may yet fail.
+bool PushMustWait(const Job& job) {
+  const auto pending = [](const Matrix* input) { return input->state == v1::MATRIX_STATE_PENDING; };
+  return IsPush(job, job.sent) &&
+         (job.answered < job.sent || std::ranges::any_of(job.steps[job.sent].inputs, pending));
+}
+
 // Whether an output that is still to come will take a name, or is pinned from outside the job.
 bool IsWanted(const Job& job) {
   absl::flat_hash_map<const Matrix*, int> own_pins;
@@ -37,6 +49,7 @@ bool IsWanted(const Job& job) {
   for (const JobStep& step : remaining) {
     for (const Matrix* input : step.inputs) ++own_pins[input];
   }
+  for (const JobResult& result : job.results) ++own_pins[result.matrix];
   return std::ranges::any_of(remaining, [&](const JobStep& step) {
     return std::ranges::any_of(step.outputs, [&](const Matrix* output) {
       return output && (!output->naming.name.empty() || output->pins > 1 + own_pins[output]);
@@ -52,7 +65,8 @@ int64_t Scheduler::Weigh(const v1::SubmitRequest& request) {
 
 bool Scheduler::HasRoom(uint64_t session_id, int64_t request_bytes) const {
   const auto lane = lanes_.find(session_id);
-  if (lane != lanes_.end() && lane->second.jobs.size() >= kMaxUnfinishedJobsPerSession) return false;
+  if (lane != lanes_.end() && lane->second.jobs.size() >= kMaxUnfinishedJobsPerSession)
+    return false;
   return request_bytes <= kSmallRequestBytes || queued_request_bytes_ < kMaxQueuedRequestBytes;
 }
 
@@ -82,8 +96,18 @@ absl::StatusOr<std::shared_ptr<Job>> Scheduler::Submit(const v1::SubmitRequest& 
 }
 
 void Scheduler::Cancel(uint64_t id, std::string_view reason) {
-  if (const std::shared_ptr<Job> job = FindUnfinished(id)) {
-    Finish(*job, absl::CancelledError(absl::StrCat("job ", id, " was cancelled", reason)));
+  const std::shared_ptr<Job> job = FindUnfinished(id);
+  if (!job) return;
+  if (job->sent == std::ssize(job->steps) && IsPush(*job, job->sent - 1)) return AskToStop(*job);
+  Finish(*job, absl::CancelledError(absl::StrCat("job ", id, " was cancelled", reason)));
+}
+
+void Scheduler::AskToStop(const Job& job) {
+  for (const SentStep& step : sent_) {
+    if (step.job.get() != &job || !pool_) continue;
+    internal::ControlResponse message;
+    message.mutable_cancel_step()->set_sequence(step.sequence);
+    pool_->Send(std::move(message), step.ranks);
   }
 }
 
@@ -124,6 +148,7 @@ bool Scheduler::Advance() {
       Finish(*job, error);
       return true;
     }
+    if (PushMustWait(*job)) continue;
     if (job->started() ? job->serial && job->answered < job->sent : !TryStart(*job)) continue;
     turns_.splice(turns_.end(), turns_, lane.turn);
     SendStep(job);
@@ -247,12 +272,7 @@ void Scheduler::Finish(Job& job, const absl::Status& outcome) {
       }
       if (index >= job.sent) Unpin(job.steps[index]);
     }
-    for (const SentStep& step : sent_) {
-      if (step.job.get() != &job || !pool_) continue;
-      internal::ControlResponse message;
-      message.mutable_cancel_step()->set_sequence(step.sequence);
-      pool_->Send(std::move(message), step.ranks);
-    }
+    AskToStop(job);
   }
   if (!job.started()) admission_.Withdraw(job.ticket);
   ReleaseIfIdle(job);
@@ -290,8 +310,9 @@ std::shared_ptr<Job> Scheduler::FindUnfinished(uint64_t id) const {
 absl::StatusOr<v1::Job> Scheduler::Describe(uint64_t id) const {
   if (const std::shared_ptr<Job> job = FindUnfinished(id)) return job->status;
   if (std::optional<v1::Job> job = history_.Find(id)) return *std::move(job);
-  return absl::NotFoundError(absl::StrCat("there is no job ", id, "; the service remembers the last ",
-                                          JobHistory::kMaxJobs, " that ended"));
+  return absl::NotFoundError(absl::StrCat("there is no job ", id,
+                                          "; the service remembers the last ", JobHistory::kMaxJobs,
+                                          " that ended"));
 }
 
 v1::ListJobsResponse Scheduler::List(Page page) const {

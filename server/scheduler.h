@@ -34,6 +34,7 @@ class Scheduler {
   absl::StatusOr<std::shared_ptr<Job>> Submit(const v1::SubmitRequest& request, JobPlan plan,
                                               v1::ElementOrder result_order);
   // The job ends at once. Steps that the ranks already have are asked to stop, and then discarded.
+  // But once the ranks have a push that ends a job, their answer decides how the job ends.
   void Cancel(uint64_t id, std::string_view reason);
   // Cancels the session's jobs, except those that a name or other work is waiting for.
   void CancelUnwanted(uint64_t session_id);
@@ -75,6 +76,7 @@ class Scheduler {
   bool TryStart(Job& job);
   void SendStep(const std::shared_ptr<Job>& job);
   void SendFrees();
+  void AskToStop(const Job& job);
   void RetireOldestStep();
   void Finish(Job& job, const absl::Status& outcome);
   void Unpin(JobStep& step);

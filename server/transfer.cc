@@ -51,9 +51,9 @@ absl::Status Upload::Seal(const Call& call) {
   std::vector<std::string> names;
   for (const Rect& gap : coverage_.Missing(kMissingTilesNamed + 1)) names.push_back(ToString(gap));
   if (names.size() > kMissingTilesNamed) names.back() = "and more";
-  return absl::FailedPreconditionError(
-      absl::StrCat(coverage_.missing_elements(), " elements are missing: ", absl::StrJoin(names, ", "),
-                   "; send those tiles and commit again"));
+  return absl::FailedPreconditionError(absl::StrCat(
+      coverage_.missing_elements(), " elements are missing: ", absl::StrJoin(names, ", "),
+      "; send those tiles and commit again"));
 }
 
 absl::Status TileWriter::Write(const Resident& matrix, const std::shared_ptr<Upload>& upload,
@@ -100,8 +100,9 @@ absl::Status ReadTiles(const Resident& matrix, Rect window, Order order, Transfe
     ASSIGN_OR_RETURN(const std::vector<Piece> pieces, replies->Wait(call));
     for (const Piece& piece : pieces) {
       if (std::cmp_not_equal(piece.data.size(), piece.local.shape().elements() * element_bytes)) {
-        return absl::InternalError(absl::StrCat("rank ", piece.rank, " returned ", piece.data.size(),
-                                                " bytes for ", ToString(piece.local)));
+        return absl::InternalError(absl::StrCat("rank ", piece.rank, " returned ",
+                                                piece.data.size(), " bytes for ",
+                                                ToString(piece.local)));
       }
     }
     JoinTile(shape, pieces, *tile.mutable_data());

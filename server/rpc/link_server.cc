@@ -116,13 +116,14 @@ class Service : public internal::LinkService::CallbackService {
   explicit Service(Supervisor& supervisor) : supervisor_(supervisor) {}
 
   ControlStream* Control(grpc::CallbackServerContext* context) override {
-    return ControlStream::Open(context, [&](auto outlet) -> absl::StatusOr<ControlStream::Listener> {
-      ASSIGN_OR_RETURN(const Caller caller, Identify(*context));
-      RETURN_IF_ERROR(caller.pool->AttachControl(caller.rank, std::move(outlet)));
-      return ControlStream::Listener{
-          [caller](auto& message) { caller.pool->OnControl(caller.rank, std::move(message)); },
-          [caller] { caller.Disconnected(); }};
-    });
+    return ControlStream::Open(
+        context, [&](auto outlet) -> absl::StatusOr<ControlStream::Listener> {
+          ASSIGN_OR_RETURN(const Caller caller, Identify(*context));
+          RETURN_IF_ERROR(caller.pool->AttachControl(caller.rank, std::move(outlet)));
+          return ControlStream::Listener{
+              [caller](auto& message) { caller.pool->OnControl(caller.rank, std::move(message)); },
+              [caller] { caller.Disconnected(); }};
+        });
   }
 
   DataStream* Data(grpc::CallbackServerContext* context) override {

@@ -21,8 +21,10 @@ using grpc::ServerContext;
 constexpr int kMaxCalls = 1024;
 // Threads that stay between calls, so that a call seldom waits for one to be made.
 constexpr int kSpareThreads = 32;
-// gRPC shrinks flow-control windows as its buffers approach this.
-constexpr size_t kTransportBytes = 256 << 20;
+// What a client may send on a stream that is not being read; a read opens the window further. Left
+// to itself gRPC grants each stream 4 MiB or more, and under a memory quota it resets streams.
+constexpr int kStreamWindowBytes = 256 << 10;
+constexpr int kMaxFrameBytes = 4 << 20;
 constexpr int kKeepaliveMs = 20'000;
 constexpr int kMinClientPingMs = 500;
 // Clients refuse metadata beyond 8 KiB, and a byte of a message can take three there.
@@ -176,7 +178,8 @@ class Server : public PublicServer {
   explicit Server(Gateway& gateway) : service_(gateway) {}
   ~Server() override {
     // Handlers get a moment to deliver their own errors before their calls are cancelled.
-    if (server_) server_->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(200));
+    if (server_)
+      server_->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(200));
   }
 
   bool Start(const std::string& address) {
@@ -185,9 +188,12 @@ class Server : public PublicServer {
     grpc::ServerBuilder builder;
     builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port_);
     builder.RegisterService(&service_);
-    builder.SetResourceQuota(grpc::ResourceQuota().Resize(kTransportBytes).SetMaxThreads(kMaxCalls));
+    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxCalls));
     builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kSpareThreads);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kStreamWindowBytes);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kMaxFrameBytes);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMs);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
@@ -219,8 +225,8 @@ absl::StatusOr<std::unique_ptr<PublicServer>> ServePublic(const std::string& add
                                                           Gateway& gateway) {
   auto server = std::make_unique<Server>(gateway);
   if (server->Start(address)) return server;
-  return absl::UnavailableError(absl::StrCat(
-      "cannot listen on ", address, ": it is in use, or this process may not bind it"));
+  return absl::UnavailableError(absl::StrCat("cannot listen on ", address,
+                                             ": it is in use, or this process may not bind it"));
 }
 
 }  // namespace tilewise::server
