@@ -18,9 +18,13 @@ dependencies:
   - libopenblas=*=*pthreads*
   - liblapacke=3.11
   - cli11=2.7
+  - libsqlite=3
+  - prometheus-cpp=1.3
+  - yaml-cpp=0.8
   - nlohmann_json=3.12
   - fast_float=8.1
   - zlib=1.3
+  - libcrc32c=1.1
   - gtest=1.17
   # Python SDK
   - python=3.12
@@ -31,12 +35,20 @@ dependencies:
   - google-crc32c=1.8
   - tqdm
   - pyarrow-core=24
+  - libparquet=24
   - pip
   # Tests and checks
   - pytest=9.1
   - pytest-timeout
   - psutil
   - grpcurl=1.9
+  - openssl=3
+  - cmake
+  - make
+  - jsonschema
+  - pyyaml
+  - kubernetes-helm
+  - docker-compose
   - buildifier=8.5
   - clang-tools=22
   - clangxx=22

@@ -35,7 +35,10 @@ _LIBRARIES = {
     "fast_float": [],
     "grpc_reflection": ["-Wl,--push-state,--no-as-needed", "-lgrpc++_reflection", "-Wl,--pop-state"],
     "json": [],
+    "prometheus": ["-lprometheus-cpp-pull", "-lprometheus-cpp-core"],
     "scalapack": ["-lscalapack"],
+    "sqlite": ["-lsqlite3"],
+    "yaml": ["-lyaml-cpp"],
 }
 
 # Selects a variant of precompiled.h.
