@@ -22,7 +22,10 @@ cc_library(
 cc_library(
     name = "distribution",
     srcs = ["distribution.cc"],
-    hdrs = ["distribution.h"],
+    hdrs = [
+        "distribution.h",
+        "history.h",
+    ],
     deps = [":base"],
 )
 
@@ -78,5 +81,38 @@ cc_library(
     deps = [
         ":base",
         ":file",
+    ],
+)
+
+cc_library(
+    name = "triangular_strategy",
+    srcs = ["triangular_strategy.cc"],
+    hdrs = ["triangular_strategy.h"],
+    deps = [":gemm_strategy"],
+)
+
+cc_library(
+    name = "ring",
+    hdrs = [
+        "ring.h",
+        "ring_placement.h",
+    ],
+    deps = [":distribution"],
+)
+
+cc_library(
+    name = "qr_strategy",
+    srcs = ["qr_strategy.cc"],
+    hdrs = ["qr_strategy.h"],
+    deps = [":gemm_strategy"],
+)
+
+cc_library(
+    name = "least_squares_strategy",
+    srcs = ["least_squares_strategy.cc"],
+    hdrs = ["least_squares_strategy.h"],
+    deps = [
+        ":qr_strategy",
+        ":triangular_strategy",
     ],
 )

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/history.h"
+
 namespace tilewise {
 namespace {
 
@@ -135,7 +137,9 @@ Layout PoolShape::ChooseLayout(Shape shape) const {
 }
 
 int64_t PoolShape::BytesPerRank(const MatrixSpec& spec) const {
-  return Distribute(spec).MaxLocalShape().elements() * SizeOf(spec.type);
+  const Shape local = Distribute(spec).MaxLocalShape();
+  if (spec.history_slots > 0) return HistorySizes(spec.type, local, spec.history_slots).bytes();
+  return local.elements() * SizeOf(spec.type);
 }
 
 Distribution PoolShape::Distribute(Shape shape, Layout layout) const {

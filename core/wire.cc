@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "core/history.h"
 #include "core/status_macros.h"
 
 namespace tilewise {
@@ -61,7 +62,17 @@ absl::StatusOr<MatrixSpec> FromProto(const v1::MatrixSpec& spec, const PoolShape
   ASSIGN_OR_RETURN(const ScalarType type, FromProto(spec.type()));
   RETURN_IF_ERROR(CheckShape(type, shape));
   ASSIGN_OR_RETURN(const Layout layout, FromProto(spec.layout(), shape, pool));
-  return MatrixSpec{type, shape, layout};
+  if (spec.history_slots() == 0) return MatrixSpec{type, shape, layout};
+  if (spec.history_slots() < 0 || spec.history_slots() > kMaxHistorySlots) {
+    return absl::InvalidArgumentError(absl::StrCat("a history keeps 1 to ", kMaxHistorySlots,
+                                                   " pairs, not ", spec.history_slots()));
+  }
+  if (shape.elements() * SizeOf(type) > kMaxMatrixBytes / (2 * spec.history_slots())) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the size of a history of ", spec.history_slots(), " pairs of ",
+                     ToString(shape), " ", Name(type), " overflows; the limit is 2^56 bytes"));
+  }
+  return MatrixSpec{type, shape, layout, spec.history_slots()};
 }
 
 v1::ElementType ToProto(ScalarType type) { return Shift<v1::ElementType>(type, 1); }
@@ -88,6 +99,7 @@ v1::MatrixSpec ToProto(const MatrixSpec& spec) {
   message.set_rows(spec.shape.rows);
   message.set_cols(spec.shape.cols);
   message.set_layout(ToProto(spec.layout));
+  message.set_history_slots(spec.history_slots);
   return message;
 }
 

@@ -6,7 +6,9 @@ stage(
     testonly = True,
     srcs = [
         "//tests/comm:comm_test",
+        "//tests/cyclic:cyclic_test",
         "//tests/device:device_test",
         "//tests/linalg:gemm_test",
+        "//tests/solve:solve_test",
     ],
 )

@@ -60,6 +60,10 @@ absl::StatusOr<PlannedOperand> Planner::Operand(std::string_view label,
   const absl::StatusOr<MatrixSpec> spec =
       operand.has_inline_matrix() ? CheckInline(operand.inline_matrix()) : lookup_(operand);
   if (!spec.ok()) return Labelled(label, spec.status());
+  if (spec->history_slots > 0) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(label, " is an L-BFGS history, not a matrix; only the L-BFGS steps read it"));
+  }
   const Rect window = operand.has_window() ? FromProto(operand.window()) : Whole(spec->shape);
   if (!Contains(spec->shape, window)) {
     return absl::OutOfRangeError(absl::StrCat(label, ": the window ", ToString(window),
@@ -85,6 +89,22 @@ absl::StatusOr<PlannedOperand> Planner::OperandOfSameType(std::string_view label
   return planned;
 }
 
+absl::StatusOr<MatrixSpec> Planner::History(const v1::Operand& operand) {
+  if (operand.source_case() == v1::Operand::SOURCE_NOT_SET || operand.has_inline_matrix() ||
+      operand.has_window() || (operand.op() != v1::OP_UNSPECIFIED && operand.op() != v1::OP_NONE)) {
+    return absl::InvalidArgumentError(
+        "give the history by its id or name or as a step's output, with no window or op");
+  }
+  const absl::StatusOr<MatrixSpec> spec = lookup_(operand);
+  if (!spec.ok()) return Labelled("the history", spec.status());
+  if (spec->history_slots == 0) {
+    return absl::InvalidArgumentError(absl::StrCat("the history is a plain ", ToString(spec->shape),
+                                                   " matrix; make one with lbfgs_create"));
+  }
+  RequireAllRanks();
+  return *spec;
+}
+
 absl::StatusOr<Coefficient> Planner::Number(std::string_view label, const v1::Number& number,
                                             ScalarType type) const {
   if (!IsComplex(type) && number.imag() != 0) {
@@ -107,6 +127,23 @@ absl::StatusOr<Distribution> Planner::AddOutput(ScalarType type, Shape shape,
   *plan_.add_outputs() = ToProto(spec);
   plan_.set_output_bytes_per_rank(plan_.output_bytes_per_rank() + pool_.BytesPerRank(spec));
   all_replicated_ &= layout == Layout::kReplicated;
+  return pool_.Distribute(spec);
+}
+
+absl::StatusOr<Distribution> Planner::AddHistory(ScalarType type, Shape shape, int slots) {
+  RETURN_IF_ERROR(CheckShape(type, shape));
+  if (slots == 0) return absl::InvalidArgumentError("a history must keep at least 1 pair, not 0");
+  // Vectors of this shape come in the usual layout. Every element has one owner, though.
+  const Layout usual = pool_.ChooseLayout(shape);
+  RETURN_IF_ERROR(
+      AddOutput(type, shape, usual == Layout::kReplicated ? Layout::kTall : usual).status());
+  plan_.mutable_outputs(0)->set_history_slots(slots);
+  ASSIGN_OR_RETURN(const MatrixSpec spec, FromProto(plan_.outputs(0), pool_));
+  if (spec.layout == Layout::kReplicated ||
+      (!step_.outputs().empty() && step_.outputs(0).download())) {
+    return absl::InvalidArgumentError("a history can be neither replicated nor downloaded");
+  }
+  plan_.set_output_bytes_per_rank(pool_.BytesPerRank(spec));
   return pool_.Distribute(spec);
 }
 

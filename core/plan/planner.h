@@ -38,12 +38,16 @@ class Planner {
   // Also requires the operand to have the type of the step's first operand.
   absl::StatusOr<PlannedOperand> OperandOfSameType(std::string_view label,
                                                    const v1::Operand& operand);
+  // The operand that names an L-BFGS history, which Operand() refuses.
+  absl::StatusOr<MatrixSpec> History(const v1::Operand& operand);
   // Rejects an imaginary part when `type` is real.
   absl::StatusOr<Coefficient> Number(std::string_view label, const v1::Number& number,
                                      ScalarType type) const;
   // Adds the next output. Its layout is the one the caller forced, else `preferred`, else by shape.
   absl::StatusOr<Distribution> AddOutput(ScalarType type, Shape shape,
                                          std::optional<Layout> preferred = std::nullopt);
+  // Makes a history the step's one output, and returns the distribution of its vectors.
+  absl::StatusOr<Distribution> AddHistory(ScalarType type, Shape shape, int slots);
 
   // `resting` is the matrix whose distribution decides where the work is done.
   void SetAlgorithm(std::string_view name, const Distribution& resting, Index panel_width);

@@ -12,6 +12,7 @@ cc_library(
         "stream_elements.cc",
     ],
     hdrs = [
+        "accuracy_kernels.h",
         "buffer.h",
         "device.h",
         "kernels.h",
@@ -34,4 +35,25 @@ cc_library(
         "ledger.h",
     ],
     deps = [":device"],
+)
+
+cc_library(
+    name = "careful_sums",
+    hdrs = ["careful_sums.h"],
+)
+
+cc_library(
+    name = "cyclic",
+    srcs = ["cyclic.cc"],
+    hdrs = ["cyclic.h"],
+    deps = [
+        ":device",
+        "//core:ring",
+    ],
+)
+
+cc_library(
+    name = "lapack",
+    hdrs = ["lapack.h"],
+    deps = ["//core:distribution"],
 )

@@ -13,8 +13,11 @@
 
 namespace tilewise {
 
+class AccuracyKernels;
 class BlasKernels;
+class CyclicKernels;
 class ElementKernels;
+class LapackKernels;
 class TransferKernels;
 enum class Direction;
 
@@ -91,6 +94,14 @@ class Stream {
   // Exactly one op is kNone. If the other is kAdjoint (herk), α and β are real and so is C's
   // diagonal; if it is kTranspose, this is syrk.
   void RankK(Uplo uplo, Op op_a, Op op_b, Coefficient alpha, ConstView a, Coefficient beta, View c);
+
+  // See accuracy_kernels.h.
+  virtual AccuracyKernels& accuracy() = 0;
+  // See lapack.h.
+  virtual LapackKernels& lapack() = 0;
+
+  // The kernels on a ring of slots; see cyclic.h.
+  virtual CyclicKernels& cyclic() = 0;
 
  protected:
   // A backend's kernel families; see kernels.h.

@@ -11,8 +11,10 @@ absl::StatusOr<std::shared_ptr<Shard>> Shard::Allocate(Device& device, Stream& f
                                                        const MatrixSpec& spec,
                                                        const PoolShape& pool, int rank) {
   const Shape shape = pool.Distribute(spec).LocalShape(rank);
-  ASSIGN_OR_RETURN(Buffer buffer,
-                   device.Allocate(shape.elements() * SizeOf(spec.type), first_user));
+  const int64_t bytes = spec.history_slots > 0
+                            ? HistorySizes(spec.type, shape, spec.history_slots).bytes()
+                            : shape.elements() * SizeOf(spec.type);
+  ASSIGN_OR_RETURN(Buffer buffer, device.Allocate(bytes, first_user));
   const View local = buffer.view(spec.type, shape);
   return std::make_shared<Shard>(spec, std::move(buffer), local);
 }

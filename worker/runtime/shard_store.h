@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "core/history.h"
 #include "worker/device/device.h"
 #include "worker/linalg/matrix.h"
 
@@ -26,6 +27,8 @@ struct Shard {
   MatrixSpec spec;
   Buffer buffer;
   View local;
+  // Only for a history, whose buffer is laid out as in HistorySizes. Used by the running step.
+  HistoryState history;
 };
 
 // Thread-safe. An erased shard lives on until its last user drops it.

@@ -33,8 +33,8 @@ absl::StatusOr<ConstDistView> StepScope::Resolve(const v1::Operand& message) {
     return ctx_.timer().During(Phase::kTransfer,
                                [&] { return LoadInline(message.inline_matrix()); });
   }
-  ASSIGN_OR_RETURN(inputs_.emplace_back(), rank_.shards.Find(message.id()));
-  return ConstDistView(inputs_.back()->view(ctx_.pool(), ctx_.rank()));
+  ASSIGN_OR_RETURN(inputs_[message.id()], rank_.shards.Find(message.id()));
+  return ConstDistView(input_shard(message).view(ctx_.pool(), ctx_.rank()));
 }
 
 absl::StatusOr<ConstDistView> StepScope::LoadInline(const v1::InlineMatrix& matrix) {

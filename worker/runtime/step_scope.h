@@ -29,6 +29,8 @@ class StepScope {
   const std::string& data_root() const { return rank_.data_root; }
   // `message` is a field of the prepared step.
   const Operand& operand(const v1::Operand& message) const { return operands_.at(&message); }
+  // For an operand that is not inline.
+  Shard& input_shard(const v1::Operand& message) const { return *inputs_.at(message.id()); }
   // Uninitialized.
   DistView output(int index) const { return outputs_[index]->view(ctx_.pool(), ctx_.rank()); }
   const std::shared_ptr<Shard>& output_shard(int index) const { return outputs_[index]; }
@@ -45,7 +47,7 @@ class StepScope {
   Context& ctx_;
   const v1::StepPlan& plan_;
   std::string algorithm_;
-  std::vector<std::shared_ptr<Shard>> inputs_;
+  absl::flat_hash_map<uint64_t, std::shared_ptr<Shard>> inputs_;
   std::vector<Scratch> inline_inputs_;
   std::vector<std::shared_ptr<Shard>> outputs_;
   absl::flat_hash_map<const v1::Operand*, Operand> operands_;

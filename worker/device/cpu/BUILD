@@ -14,8 +14,11 @@ cc_library(
     ],
     hdrs = ["device.h"],
     deps = [
+        ":accuracy",
+        ":cyclic",
         ":elements",
         ":host",
+        ":lapack",
         "//core:host_copy",
         "//worker/device",
         "//worker/device:memory",
@@ -40,4 +43,43 @@ cc_library(
     srcs = ["host.cc"],
     hdrs = ["host.h"],
     deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "accuracy",
+    srcs = ["accuracy.cc"],
+    hdrs = ["accuracy.h"],
+    # A fused product would spoil the error terms of double-double sums.
+    copts = ["-ffp-contract=off"],
+    deps = [
+        "//worker/device",
+        "//worker/device:careful_sums",
+    ],
+)
+
+cc_library(
+    name = "cyclic",
+    srcs = [
+        "cyclic.cc",
+        "cyclic_pairs.cc",
+    ],
+    hdrs = ["cyclic.h"],
+    copts = ["-O3"],
+    deps = [
+        "//worker/device:cyclic",
+        "@conda//:openblas",
+    ],
+)
+
+cc_library(
+    name = "lapack",
+    srcs = ["lapack.cc"],
+    hdrs = ["lapack.h"],
+    # Vectorizes the scan and the elimination.
+    copts = ["-O3"],
+    deps = [
+        "//worker/device",
+        "//worker/device:lapack",
+        "@conda//:openblas",
+    ],
 )

@@ -10,8 +10,11 @@
 #include "core/host_copy.h"
 #include "core/status_macros.h"
 #include "worker/device/block_cache.h"
+#include "worker/device/cpu/accuracy.h"
 #include "worker/device/cpu/blas.h"
+#include "worker/device/cpu/cyclic.h"
 #include "worker/device/cpu/elements.h"
+#include "worker/device/cpu/lapack.h"
 #include "worker/device/cpu/openblas.h"
 #include "worker/device/ledger.h"
 
@@ -72,6 +75,9 @@ class CpuStream final : public Stream {
   absl::Status Synchronize() override { return status(); }
   std::unique_ptr<Event> Record() override { return std::make_unique<CpuEvent>(); }
   void Wait(const Event&) override {}
+  CyclicKernels& cyclic() override { return cyclic_; }
+  AccuracyKernels& accuracy() override { return accuracy_; }
+  LapackKernels& lapack() override { return *lapack_; }
 
  private:
   TransferKernels& transfers() override { return transfers_; }
@@ -80,7 +86,10 @@ class CpuStream final : public Stream {
 
   CpuTransfers transfers_;
   CpuElements elements_;
+  CpuCyclic cyclic_{*this};
   CpuBlas blas_;
+  CpuAccuracy accuracy_;
+  const std::unique_ptr<LapackKernels> lapack_ = NewCpuLapack(*this);
 };
 
 // The CPU reaches all host memory at full speed, so there is nothing to undo.

@@ -13,14 +13,45 @@ cuda_library(
     ],
 )
 
+cuda_library(
+    name = "launch_accuracy",
+    srcs = [
+        "launch.cuh",
+        "launch_accuracy.cu",
+    ],
+    hdrs = ["launch_accuracy.h"],
+    deps = [
+        "//core:base",
+        "//worker/device:careful_sums",
+    ],
+)
+
+cuda_library(
+    name = "launch_lapack",
+    srcs = [
+        "arithmetic.cuh",
+        "launch.cuh",
+        "launch_cholesky_qr.cu",
+        "launch_trapezoid.cu",
+        "launch_tsqr.cu",
+    ],
+    hdrs = ["launch_lapack.h"],
+    deps = ["//worker/device:lapack"],
+)
+
 cc_library(
     name = "cuda",
     srcs = [
+        "accuracy.cc",
         "blas.cc",
+        "cyclic.cc",
         "device.cc",
         "elements.cc",
         "gpu.cc",
+        "lapack.cc",
         "stream.cc",
+        "subtract_product.cc",
+        "subtract_product.h",
         "transfers.cc",
     ],
     hdrs = [
@@ -36,9 +67,25 @@ cc_library(
     ],
     deps = [
         ":launch",
+        ":launch_accuracy",
+        ":launch_cyclic",
+        ":launch_lapack",
         "//worker/device",
         "//worker/device:memory",
         "@cuda//:cublas",
         "@cuda//:runtime",
     ],
+)
+
+cuda_library(
+    name = "launch_cyclic",
+    srcs = [
+        "arithmetic.cuh",
+        "launch.cuh",
+        "launch_cyclic.cu",
+        "launch_cyclic_pairs.cu",
+        "ring.cuh",
+    ],
+    hdrs = ["launch_cyclic.h"],
+    deps = ["//worker/device:cyclic"],
 )

@@ -10,6 +10,9 @@ namespace tilewise {
 
 std::unique_ptr<TransferKernels> NewCudaTransfers(CudaStream& stream);
 std::unique_ptr<ElementKernels> NewCudaElements(CudaStream& stream);
+std::unique_ptr<CyclicKernels> NewCudaCyclic(CudaStream& stream);
 std::unique_ptr<BlasKernels> NewCudaBlas(CudaStream& stream);
+std::unique_ptr<AccuracyKernels> NewCudaAccuracy(CudaStream& stream);
+std::unique_ptr<LapackKernels> NewCudaLapack(CudaStream& stream);
 
 }  // namespace tilewise

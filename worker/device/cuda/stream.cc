@@ -4,6 +4,8 @@
 
 #include "core/status_macros.h"
 #include "worker/device/cuda/families.h"
+#include "worker/device/lapack.h"
+#include "worker/device/cyclic.h"
 
 namespace tilewise {
 namespace {
@@ -70,6 +72,9 @@ CudaStream::CudaStream(Gpu& gpu, cudaStream_t handle)
       handle_(handle),
       transfers_(NewCudaTransfers(*this)),
       elements_(NewCudaElements(*this)),
+      accuracy_(NewCudaAccuracy(*this)),
+      lapack_(NewCudaLapack(*this)),
+      cyclic_(NewCudaCyclic(*this)),
       blas_(NewCudaBlas(*this)) {}
 
 CudaStream::~CudaStream() { Synchronize().IgnoreError(); }

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "worker/device/accuracy_kernels.h"
 #include "worker/device/cuda/gpu.h"
 #include "worker/device/kernels.h"
 #include "worker/device/stream.h"
@@ -27,6 +28,9 @@ class CudaStream final : public Stream {
   absl::Status Synchronize() override;
   std::unique_ptr<Event> Record() override;
   void Wait(const Event& event) override;
+  CyclicKernels& cyclic() override { return *cyclic_; }
+  AccuracyKernels& accuracy() override { return *accuracy_; }
+  LapackKernels& lapack() override { return *lapack_; }
 
  private:
   CudaStream(Gpu& gpu, cudaStream_t handle);
@@ -39,6 +43,9 @@ class CudaStream final : public Stream {
   const Owned<cudaStream_t, cudaStreamDestroy> handle_;
   const std::unique_ptr<TransferKernels> transfers_;
   const std::unique_ptr<ElementKernels> elements_;
+  const std::unique_ptr<AccuracyKernels> accuracy_;
+  const std::unique_ptr<LapackKernels> lapack_;
+  const std::unique_ptr<CyclicKernels> cyclic_;
   const std::unique_ptr<BlasKernels> blas_;
 };
 

@@ -8,7 +8,11 @@ cc_library(
     name = "operations",
     deps = [
         ":blas",
+        ":cyclic",
         ":files",
+        ":householder",
+        ":least_squares",
+        ":triangular",
     ],
 )
 
@@ -38,6 +42,51 @@ cc_library(
         "//core:data_root",
         "//core:npy",
         "//worker/linalg:redistribute",
+        "//worker/runtime:steps",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "cyclic",
+    srcs = [
+        "cyclic.cc",
+        "lbfgs.cc",
+    ],
+    deps = [
+        "//worker/linalg/cyclic",
+        "//worker/runtime:steps",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "triangular",
+    srcs = ["triangular.cc"],
+    deps = [
+        "//worker/linalg/solve:condition",
+        "//worker/runtime:steps",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "householder",
+    srcs = ["householder.cc"],
+    hdrs = ["reflectors.h"],
+    deps = [
+        "//worker/linalg/qr",
+        "//worker/runtime:steps",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "least_squares",
+    srcs = ["least_squares.cc"],
+    deps = [
+        ":householder",
+        "//worker/linalg/solve:least_squares",
         "//worker/runtime:steps",
     ],
     alwayslink = True,

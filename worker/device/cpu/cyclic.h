@@ -1,0 +1,20 @@
+// The cyclic kernels on the host.
+#pragma once
+
+#include "worker/device/cyclic.h"
+
+namespace tilewise {
+
+class CpuCyclic final : public CyclicKernels {
+ public:
+  using CyclicKernels::CyclicKernels;
+
+ private:
+  void RunApply(const CyclicCall& call) override;
+  void RunProject(const PairColumns& pairs, std::span<const ConstView> vectors, View partials,
+                  View products) override;
+  void RunCombine(const PairColumns& pairs, const PairWeights& weights, ConstView v,
+                  View result) override;
+};
+
+}  // namespace tilewise
