@@ -3,6 +3,7 @@ load("//tools:stage.bzl", "stage")
 stage(
     name = "programs",
     srcs = [
+        ":cyclic-latency",
         ":read-matrix",
         ":wire",
         "//bench/peers:scalapack-peer",
@@ -25,5 +26,14 @@ cc_binary(
     deps = [
         "//client/formats",
         "//core:base",
+    ],
+)
+
+cc_binary(
+    name = "cyclic-latency",
+    srcs = ["lbfgs.cc"],
+    deps = [
+        "//worker:backend",
+        "//worker/device:cyclic",
     ],
 )

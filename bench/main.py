@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import Options
 
-BENCHMARKS = ["gemm", "wire", "python", "files"]
+BENCHMARKS = ["gemm", "qr", "wire", "python", "files", "lbfgs"]
 
 
 def main() -> None:

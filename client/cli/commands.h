@@ -17,4 +17,8 @@ Command RemoveCommand();
 
 Command ConvertCommand();
 
+// `tilewise cyclic`, or `tilewise plan cyclic`.
+Command CyclicCommand(bool plan_only);
+Command LbfgsCommand();
+
 }  // namespace tilewise::cli

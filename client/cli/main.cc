@@ -10,10 +10,15 @@ namespace {
 Command Program() {
   Command program = {"tilewise", "Dense linear algebra on a pool of CPUs or GPUs"};
   Command plan = {"plan", "Say how a computing command would run, without running it"};
-  for (const Computation& computation : {MultiplyComputation()}) {
+  for (const Computation& computation :
+       {MultiplyComputation(), MultiplyTriangularComputation(), SolveTriangularComputation(),
+        QrComputation(), ApplyQComputation(), LstsqComputation()}) {
     program.subcommands.push_back(ComputeCommand(computation));
     plan.subcommands.push_back(PlanCommand(computation));
   }
+  program.subcommands.push_back(CyclicCommand(/*plan_only=*/false));
+  plan.subcommands.push_back(CyclicCommand(/*plan_only=*/true));
+  program.subcommands.push_back(LbfgsCommand());
   program.subcommands.insert(program.subcommands.end(),
                              {plan, ServeCommand(), StatusCommand(), PutCommand(), GetCommand(),
                               ListCommand(), RemoveCommand(), ConvertCommand()});

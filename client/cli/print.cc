@@ -42,7 +42,9 @@ std::string ByteSize(int64_t bytes) {
   return absl::StrFormat("%.1f %ciB", std::ldexp(bytes, -10 * unit), " KMGTPE"[unit]);
 }
 
-int64_t Bytes(const MatrixSpec& spec) { return spec.shape.elements() * SizeOf(spec.type); }
+int64_t Bytes(const MatrixSpec& spec) {
+  return spec.shape.elements() * SizeOf(spec.type) * std::max(1, 2 * spec.history_slots);
+}
 
 // As NumPy gives it.
 Json ToJson(Shape shape, bool vector) {
@@ -63,6 +65,7 @@ Json ToJson(const MatrixInfo& matrix) {
           {"type", Name(matrix.spec.type)},
           {"shape", ToJson(matrix.spec.shape, matrix.vector)},
           {"layout", Name(matrix.spec.layout)},
+          {"history_slots", matrix.spec.history_slots},
           {"bytes", Bytes(matrix.spec)},
           {"state", Name(matrix.state)},
           {"create_time", Text(matrix.create_time)},
@@ -193,10 +196,12 @@ void Printer::Matrices(const std::vector<MatrixInfo>& matrices) const {
   if (json_) return PrintJson({{"matrices", ToJson(matrices)}});
   Table table = {{"NAME", "SHAPE", "TYPE", "SIZE", "LAYOUT", "STATE", "EXPIRES"}};
   for (const MatrixInfo& matrix : matrices) {
-    table.push_back({matrix.name.empty() ? absl::StrCat("(id ", matrix.id, ")") : matrix.name,
-                     Text(matrix.spec.shape, matrix.vector), std::string(Name(matrix.spec.type)),
-                     ByteSize(Bytes(matrix.spec)), Name(matrix.spec.layout), Name(matrix.state),
-                     matrix.expire_time ? Text(*matrix.expire_time) : "-"});
+    table.push_back(
+        {matrix.name.empty() ? absl::StrCat("(id ", matrix.id, ")") : matrix.name,
+         Text(matrix.spec.shape, matrix.vector),
+         absl::StrCat(Name(matrix.spec.type), matrix.spec.history_slots ? " L-BFGS" : ""),
+         ByteSize(Bytes(matrix.spec)), Name(matrix.spec.layout), Name(matrix.state),
+         matrix.expire_time ? Text(*matrix.expire_time) : "-"});
   }
   PrintTable(std::move(table));
 }
@@ -205,6 +210,22 @@ void Printer::Stored(const StoredMatrix& stored) const {
   if (json_) return PrintJson(ToJson(stored));
   absl::PrintF("%s: %s %s\n", Printable(stored.destination),
                Text(stored.matrix.shape(), stored.matrix.is_vector()), Name(stored.matrix.type()));
+}
+
+void Printer::History(const std::string& name, const MatrixSpec& spec, LbfgsState state,
+                      std::optional<bool> accepted) const {
+  if (json_) {
+    Json history = ToJson(spec);
+    history.update({{"name", name},
+                    {"history_slots", spec.history_slots},
+                    {"version", state.version},
+                    {"pairs", state.pairs}});
+    if (accepted) history["accepted"] = *accepted;
+    return PrintJson(history);
+  }
+  if (accepted) absl::PrintF("%s\n", *accepted ? "accepted" : "skipped for bad curvature");
+  absl::PrintF("@%s: %d of %d pairs of %s %s, version %d\n", Printable(name), state.pairs,
+               spec.history_slots, ToString(spec.shape), Name(spec.type), state.version);
 }
 
 void Printer::Deleted(const std::vector<std::string>& names) const {

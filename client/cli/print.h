@@ -1,10 +1,12 @@
 // Writes a command's result to standard output, as text or as one line of JSON.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "client/cli/command.h"
+#include "client/cpp/lbfgs.h"
 #include "client/cpp/matrix.h"
 
 namespace tilewise::cli {
@@ -22,6 +24,9 @@ class Printer {
   void Pool(const std::string& address, const PoolInfo& pool) const;
   void Matrices(const std::vector<MatrixInfo>& matrices) const;
   void Stored(const StoredMatrix& stored) const;
+  // `accepted` is the outcome of a push.
+  void History(const std::string& name, const MatrixSpec& spec, LbfgsState state,
+               std::optional<bool> accepted = std::nullopt) const;
   void Deleted(const std::vector<std::string>& names) const;
   void Plans(const std::vector<StepPlan>& plans) const;
   void Computed(const std::vector<StoredMatrix>& outputs, const JobInfo& job) const;

@@ -46,6 +46,7 @@ cc_library(
         "//core:base",
         "//core:distribution",
         "//core:host_copy",
+        "//core:ring",
         "//core:wire",
         "//proto:v1",
         "@conda//:crc32c",

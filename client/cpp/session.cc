@@ -49,6 +49,9 @@ absl::StatusOr<Matrix> Session::GetMatrix(const std::string& name) const {
   v1::GetMatrixRequest request;
   request.mutable_matrix()->set_name(name);
   ASSIGN_OR_RETURN(const v1::Matrix matrix, state_->Call<v1::Matrix>("GetMatrix", request));
+  if (matrix.spec().history_slots() > 0) {
+    return absl::InvalidArgumentError(name + " is an L-BFGS history, not a matrix");
+  }
   return Access::MakeMatrix(state_, internal::FromProto(matrix));
 }
 

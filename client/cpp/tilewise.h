@@ -2,5 +2,10 @@
 #pragma once
 
 #include "client/cpp/blas.h"
+#include "client/cpp/cyclic.h"
 #include "client/cpp/files.h"
+#include "client/cpp/lbfgs.h"
+#include "client/cpp/least_squares.h"
+#include "client/cpp/qr.h"
 #include "client/cpp/session.h"
+#include "client/cpp/triangular.h"

@@ -35,7 +35,8 @@ StepReport ToReport(const v1::StepReport& report) {
 MatrixSpec FromProto(const v1::MatrixSpec& spec) {
   return {FromWire(spec.type(), ScalarType::kComplex128),
           {spec.rows(), spec.cols()},
-          FromWire(spec.layout(), Layout::kReplicated)};
+          FromWire(spec.layout(), Layout::kReplicated),
+          spec.history_slots()};
 }
 
 MatrixInfo FromProto(const v1::Matrix& matrix) {

@@ -5,8 +5,11 @@ with tw.local(ranks=4) as s:      # or tw.connect("host:7410")
     G = (a.H @ a).numpy()
 """
 
+from tilewise._lbfgs import Lbfgs
+from tilewise._least_squares import LeastSquares
 from tilewise._local import local
 from tilewise._matrix import Matrix
+from tilewise._qr import QR, Householder
 from tilewise._scipy import aslinearoperator
 from tilewise._session import Session, connect
 from tilewise.errors import (
@@ -29,6 +32,7 @@ from tilewise.errors import (
 )
 
 __all__ = [
+    "QR",
     "CancelledError",
     "DataLossError",
     "DeadlineExceededError",
@@ -36,9 +40,12 @@ __all__ = [
     "Error",
     "FileAccessError",
     "FileFormatError",
+    "Householder",
     "IndexingError",
     "InternalError",
     "InvalidArgumentError",
+    "Lbfgs",
+    "LeastSquares",
     "Matrix",
     "MissingFileError",
     "NotFoundError",

@@ -2,13 +2,14 @@
 
 import contextlib
 import os
-from collections.abc import Callable
-from typing import Self
+from collections.abc import Callable, Sequence
+from typing import Literal, Self, overload
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from tilewise import _blas, _files, _steps, errors
+from tilewise import _blas, _files, _lbfgs, _least_squares, _qr, _steps, _triangular, errors
 from tilewise._client import Client
+from tilewise._cyclic import Cyclic
 from tilewise._elements import as_array, pool_dtype
 from tilewise._matrix import Matrix
 from tilewise._options import Layout, Seconds
@@ -103,6 +104,94 @@ class Session:
         """Submits α·a·b + β·c, on handles or arrays. `layout` forces that of the result."""
         return _blas.multiply(self._client, a, b, alpha, beta, c, layout)
 
+    def multiply_triangular(
+        self,
+        a: ArrayLike,
+        b: ArrayLike,
+        *,
+        lower: bool = False,
+        unit_diagonal: bool = False,
+        side: _triangular.Side = "left",
+        alpha: complex = 1,
+        layout: Layout | None = None,
+    ) -> Matrix:
+        """Submits α·a·b, or α·b·a from the right, reading one triangle of the square `a`."""
+        triangle = _triangular.Triangle(a, lower, unit_diagonal, side)
+        return _triangular.multiply(self._client, triangle, b, alpha, layout)
+
+    def solve_triangular(
+        self,
+        a: ArrayLike,
+        b: ArrayLike,
+        *,
+        lower: bool = False,
+        unit_diagonal: bool = False,
+        side: _triangular.Side = "left",
+        alpha: complex = 1,
+        rcond: float | None = None,
+        layout: Layout | None = None,
+    ) -> Matrix:
+        """Submits α·a⁻¹·b, or α·b·a⁻¹ from the right, reading one triangle of the square `a`.
+
+        It fails if a's scaled condition number is above 1/`rcond`, by default 1/ε.
+        """
+        triangle = _triangular.Triangle(a, lower, unit_diagonal, side)
+        return _triangular.solve(self._client, triangle, b, alpha, rcond, layout)
+
+    @overload
+    def qr(self, a: ArrayLike, *, r_only: Literal[False] = False) -> _qr.QR: ...
+    @overload
+    def qr(self, a: ArrayLike, *, r_only: Literal[True]) -> Matrix: ...
+    def qr(self, a: ArrayLike, *, r_only: bool = False) -> _qr.QR | Matrix:
+        """Submits a = Q·R, for any finite matrix. With `r_only` the result is just R."""
+        return _qr.qr(self._client, a, r_only)
+
+    def householder(self, reflectors: ArrayLike, tau: ArrayLike) -> _qr.Householder:
+        """The Q of LAPACK's `geqrf`, or of a factorization whose parts were kept."""
+        return _qr.householder(self._client, reflectors, tau)
+
+    def lstsq(
+        self,
+        a: ArrayLike | _qr.Householder,
+        b: ArrayLike,
+        damp: float = 0,
+        *,
+        rcond: float | None = None,
+        refine: bool = False,
+        factorization: _qr.Householder | None = None,
+    ) -> _least_squares.LeastSquares:
+        """Submits the shortest x that minimizes ‖a·x − b‖² + damp²·‖x‖², for each column of b.
+
+        `a` may be a factorization, which is reused. `refine` corrects x with residuals in twice
+        the precision; it needs the matrix, so give its `factorization` beside it. The solve fails
+        if a's scaled condition number is above 1/`rcond`, by default 1/(32·ε).
+        """
+        return _least_squares.lstsq(self._client, a, b, damp, rcond, refine, factorization)
+
+    @property
+    def cyclic(self) -> Cyclic:
+        """BLAS on a ring of slots: `s.cyclic.trsv(a, x, y, oldest=5, next=9)`."""
+        return Cyclic(self._client)
+
+    def lbfgs(
+        self,
+        shape: int | Sequence[int],
+        history: int = 16,
+        *,
+        dtype: DTypeLike = "float64",
+        name: str | None = None,
+        ttl: Seconds | None = None,
+    ) -> _lbfgs.Lbfgs:
+        """A new, empty L-BFGS history that keeps `history` pairs of vectors of this shape.
+
+        With a `name` it outlives the session, for `ttl` seconds or until it is deleted.
+        """
+        return _lbfgs.create(self._client, shape, history, dtype, name, ttl)
+
+    def open_lbfgs(self, name: str) -> _lbfgs.Lbfgs:
+        """The L-BFGS history that has this name now."""
+        return _lbfgs.reopen(self._client, name)
+
     def plan[**P](
         self, operation: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs
     ) -> StepPlan:
@@ -120,13 +209,16 @@ class Session:
         request = ListMatricesRequest()
         while True:
             page = self._client.connection.call_patiently("ListMatrices", request)
-            named |= {found.name: self._borrow(found) for found in page.matrices}
+            plain = (found for found in page.matrices if not found.spec.history_slots)
+            named |= {found.name: self._borrow(found) for found in plain}
             if not page.next_page_token:
                 return named
             request.page_token = page.next_page_token
 
-    def delete(self, matrix: Matrix | str) -> None:
-        """Deletes a matrix, given by handle or by name. Jobs that already use it go on."""
+    def delete(self, matrix: Matrix | _lbfgs.Lbfgs | str) -> None:
+        """Deletes a matrix or history, by handle or by name. Jobs that already use it go on."""
+        if isinstance(matrix, _lbfgs.Lbfgs):
+            matrix = Matrix(matrix._resident)
         if isinstance(matrix, str):
             ref = MatrixRef(name=matrix)
         elif isinstance(matrix, Matrix) and matrix._is_whole():
@@ -156,6 +248,10 @@ class Session:
         return f"<tilewise.Session on {self.address}>"
 
     def _borrow(self, named: matrix_pb2.Matrix) -> Matrix:
+        if named.spec.history_slots:
+            raise errors.InvalidArgumentError(
+                f"{named.name!r} is an L-BFGS history, not a matrix; find it with open_lbfgs()"
+            )
         return Matrix(Resident(self._client, named, owned=False))
 
 
