@@ -37,7 +37,7 @@ absl::StatusOr<Operand> OpenVector(const Session& session, const Arguments& argu
     return session.GetMatrix(name);
   }
   ASSIGN_OR_RETURN(const ReadOptions options, ParseReadOptions(arguments));
-  ASSIGN_OR_RETURN(const std::shared_ptr<MatrixFile> file, MatrixFile::Open(text, options));
+  ASSIGN_OR_RETURN(std::shared_ptr<MatrixFile> file, MatrixFile::Open(text, options));
   PrintNotes(file->info());
   return file;
 }
