@@ -46,3 +46,13 @@ cc_library(
     hdrs = ["gemm.h"],
     deps = [":redistribute"],
 )
+
+cc_library(
+    name = "finite",
+    srcs = ["finite.cc"],
+    hdrs = ["finite.h"],
+    deps = [
+        ":context",
+        "//worker/device:lapack",
+    ],
+)

@@ -1,0 +1,56 @@
+// Where least squares keeps its matrices, and what it costs. Pure.
+#pragma once
+
+#include "core/gemm_strategy.h"
+
+namespace tilewise {
+
+// `a` and `b` are distributions after their ops.
+struct LeastSquaresCase {
+  Distribution a;
+  Distribution b;
+  bool damped = false;
+  bool refined = false;
+};
+
+// Whether A is tall and thin enough to try the seminormal equations before QR.
+bool SuitsSeminormal(const LeastSquaresCase& problem);
+
+// Whether refinement costs no more than the call to the service does.
+bool IsCheapToRefine(const LeastSquaresCase& problem);
+
+// M is A, or Aᴴ if A is wide, with damp·I below it if there is damping.
+struct LeastSquaresLayouts {
+  LeastSquaresLayouts(const PoolShape& pool, const LeastSquaresCase& problem);
+
+  bool wide;
+  Distribution m;
+  Distribution top;     // B's columns, and a row for each of M's rows
+  Distribution bottom;  // B's columns, and a row for each of M's columns
+  Distribution square;  // a copy of R
+};
+
+// Bounds a solve that factors M itself, apart from the checks that its matrices are finite.
+Cost LeastSquaresCost(const PoolShape& pool, const LeastSquaresCase& problem,
+                      const Distribution& x);
+// Bounds one that is given A's factorization, whose vectors lie so after the op `stored`.
+// Without `refined`, `problem.a` is their distribution too.
+Cost LeastSquaresCost(const PoolShape& pool, const LeastSquaresCase& problem,
+                      const Distribution& vectors, Op stored, const Distribution& x);
+
+// The matrices of C − A·X in twice the precision, for at most kMaxWidth columns. All but `factor`
+// are rows of blocks that have C's shape.
+struct DoubledTerms {
+  static constexpr Index kMaxWidth = 8;
+
+  DoubledTerms(const Distribution& a, const Distribution& c);
+
+  Distribution factor;    // X, beside A's columns
+  Distribution terms;     // each rank's own part of A·X, two blocks for each slice
+  Distribution gathered;  // two more blocks and then all ranks' terms, beside C's rows
+  Distribution sum;       // two blocks
+};
+
+Cost DoubledResidualCost(const Distribution& a, const Distribution& x, const Distribution& c);
+
+}  // namespace tilewise

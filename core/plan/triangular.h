@@ -1,0 +1,17 @@
+// What the plans and the ranks both read from triangular and least-squares steps.
+#pragma once
+
+#include "absl/status/status.h"
+#include "core/scalar.h"
+#include "core/shape.h"
+#include "tilewise/v1/triangular.pb.h"
+
+namespace tilewise {
+
+inline Side SideOf(const auto& step) {
+  return step.side() == v1::SIDE_RIGHT ? Side::kRight : Side::kLeft;
+}
+
+absl::Status CheckRcond(double rcond);
+
+}  // namespace tilewise

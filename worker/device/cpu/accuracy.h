@@ -1,0 +1,16 @@
+// Kernels for norms, condition estimates and iterative refinement on the host.
+#pragma once
+
+#include "worker/device/accuracy_kernels.h"
+
+namespace tilewise {
+
+class CpuAccuracy final : public AccuracyKernels {
+ public:
+  void SumSquares(ConstView a, View sums) override;
+  void DivideColumns(ConstView divisors, View a) override;
+  void ClearBelow(ConstView heights, View a) override;
+  void DoubledProduct(Op op, ConstView a, ConstView x, View terms) override;
+};
+
+}  // namespace tilewise
