@@ -79,6 +79,11 @@ absl::Status CheckDestination(const Arguments& arguments, const std::string& des
 absl::Status Compute(const Computation& computation, const Arguments& arguments) {
   std::vector<Computation::Output> outputs = computation.outputs;
   std::erase_if(outputs, [&](const auto& output) { return !arguments.Has(output.option.key()); });
+  if (outputs.empty() && !computation.outputs.empty()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("nothing would be stored; give an output, such as ",
+                     computation.outputs.front().option.key()));
+  }
   for (const Computation::Output& output : outputs) {
     RETURN_IF_ERROR(CheckDestination(arguments, arguments.Text(output.option.key())));
   }

@@ -45,5 +45,10 @@ Op ParseOp(const Arguments& arguments, const std::string& key);
 
 // The computations that main.cc offers.
 Computation MultiplyComputation();
+Computation MultiplyTriangularComputation();
+Computation SolveTriangularComputation();
+Computation QrComputation();
+Computation ApplyQComputation();
+Computation LstsqComputation();
 
 }  // namespace tilewise::cli

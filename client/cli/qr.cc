@@ -1,0 +1,79 @@
+// `tilewise qr`, `tilewise apply-q` and `tilewise lstsq`.
+#include "client/cli/factors.h"
+#include "client/cpp/least_squares.h"
+
+namespace tilewise::cli {
+namespace {
+
+absl::StatusOr<std::vector<Step>> QrSteps(const Arguments& arguments, const Inputs& inputs) {
+  const bool forms_q = arguments.Has("--q");
+  if (arguments.Has("--full") && !forms_q) {
+    return absl::InvalidArgumentError("--full has no effect without --q");
+  }
+  const bool r_only = !forms_q && !arguments.Has("--reflectors") && !arguments.Has("--tau");
+  std::vector steps{QrStep(inputs.at("A"), r_only)};
+  if (forms_q) steps.push_back(FormQStep(QrStepReflectors(0), arguments.Has("--full")));
+  return steps;
+}
+
+absl::StatusOr<std::vector<Step>> ApplyQSteps(const Arguments& arguments, const Inputs& inputs) {
+  return std::vector{ApplyQStep({inputs.at("REFLECTORS"), inputs.at("TAU")}, inputs.at("C"),
+                                {ParseSide(arguments), arguments.Has("--adjoint")})};
+}
+
+absl::StatusOr<std::vector<Step>> LstsqSteps(const Arguments& arguments, const Inputs& inputs) {
+  ASSIGN_OR_RETURN(const std::optional<double> damp, ParseReal(arguments, "--damp"));
+  LstsqOptions options{.damp = damp.value_or(0), .refine = arguments.Has("--refine")};
+  ASSIGN_OR_RETURN(options.rcond, ParseReal(arguments, "--rcond"));
+  std::optional<Operand> a = inputs.at("A");
+  if (inputs.contains("--tau")) {
+    if (options.refine) {
+      return absl::InvalidArgumentError("--refine needs the matrix itself; leave --tau out");
+    }
+    options.factorization = {*std::exchange(a, std::nullopt), inputs.at("--tau")};
+  }
+  return std::vector{LstsqStep(a, inputs.at("B"), options)};
+}
+
+}  // namespace
+
+Computation QrComputation() {
+  return {
+      .name = "qr",
+      .help = "Factor A = Q R",
+      .inputs = {MatrixOption("A", "Any finite matrix", true)},
+      .outputs = {{MatrixOption("-o,--output,--r", "Where R goes"), 0, 0},
+                  {MatrixOption("--q", "Where Q goes"), 0, 1},
+                  {MatrixOption("--reflectors", "Where the matrix of LAPACK's geqrf goes"), 1, 0},
+                  {MatrixOption("--tau", "Where the reflectors' factors go"), 2, 0}},
+      .options = {FlagOption("--full", "Make Q square")},
+      .steps = QrSteps};
+}
+
+Computation ApplyQComputation() {
+  return {.name = "apply-q",
+          .help = "Multiply C by the Q of a QR factorization, without forming Q",
+          .inputs = {MatrixOption("REFLECTORS", "From tilewise qr or LAPACK's geqrf", true),
+                     MatrixOption("TAU", "The reflectors' factors", true),
+                     MatrixOption("C", "The other operand", true)},
+          .outputs = {{MatrixOption("-o,--output", "Where the result goes", true)}},
+          .options = {SideOption("Q"), FlagOption("--adjoint", "Use Q's conjugate transpose")},
+          .steps = ApplyQSteps};
+}
+
+Computation LstsqComputation() {
+  return {.name = "lstsq",
+          .help = "Find the shortest X that minimizes |A X - B|",
+          .inputs = {MatrixOption("A", "The matrix, or with --tau its reflectors", true),
+                     MatrixOption("B", "The right-hand sides, one in each column", true),
+                     MatrixOption("--tau", "Reuse a factorization that has these factors")},
+          .outputs = {{MatrixOption("-o,--output", "Where X goes", true), 0},
+                      {MatrixOption("--residual-norms", "Where each column's |A X - B| goes"), 1},
+                      {MatrixOption("--condition", "Where the condition estimate goes"), 2}},
+          .options = {{"--damp", "Minimize |A X - B|^2 + D^2 |X|^2 instead", "D"},
+                      RcondOption("32 times the type's epsilon"),
+                      FlagOption("--refine", "Correct X with residuals in twice the precision")},
+          .steps = LstsqSteps};
+}
+
+}  // namespace tilewise::cli

@@ -1,0 +1,42 @@
+#include "client/cpp/least_squares.h"
+
+#include "client/cpp/internal/factors.h"
+
+namespace tilewise {
+namespace {
+
+absl::StatusOr<LeastSquares> Submit(const Session& session, const Step& step) {
+  ASSIGN_OR_RETURN(const std::vector<Matrix> outputs, internal::SubmitForOutputs(session, step));
+  return LeastSquares{outputs[0], outputs[1], outputs[2]};
+}
+
+}  // namespace
+
+Step LstsqStep(const std::optional<Operand>& a, const Operand& b, const LstsqOptions& options) {
+  Step step([=](internal::StepWriter& writer) {
+    v1::LeastSquares& solve = *writer.step().mutable_least_squares();
+    solve.set_damp(options.damp);
+    if (options.rcond) solve.set_rcond(*options.rcond);
+    solve.set_refine(options.refine);
+    if (a) RETURN_IF_ERROR(writer.Write(internal::VectorAsColumn(*a), solve.mutable_a()));
+    RETURN_IF_ERROR(writer.Write(internal::VectorAsColumn(b), solve.mutable_b()));
+    if (!options.factorization) return absl::OkStatus();
+    return internal::WriteReflectors(writer, *options.factorization, solve.mutable_factorization());
+  });
+  step.output(0).matrix.vector = b.is_vector();
+  step.output(1).matrix.vector = true;
+  return step;
+}
+
+absl::StatusOr<LeastSquares> Lstsq(const Session& session, const Operand& a, const Operand& b,
+                                   const LstsqOptions& options) {
+  return Submit(session, LstsqStep(a, b, options));
+}
+
+absl::StatusOr<LeastSquares> Lstsq(const Session& session, const HouseholderQ& factorization,
+                                   const Operand& b, LstsqOptions options) {
+  options.factorization = factorization.operands();
+  return Submit(session, LstsqStep(std::nullopt, b, options));
+}
+
+}  // namespace tilewise

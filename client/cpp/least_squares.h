@@ -1,0 +1,39 @@
+// Linear least squares.
+#pragma once
+
+#include <optional>
+
+#include "client/cpp/qr.h"
+
+namespace tilewise {
+
+struct LstsqOptions {
+  double damp = 0;
+  // The solve fails if a's scaled condition number is above 1/rcond, by default 1/(32·ε).
+  std::optional<double> rcond;
+  // Corrects x with residuals in twice the precision. It needs the matrix itself.
+  bool refine = false;
+  // Of `a`, to reuse.
+  std::optional<ReflectorOperands> factorization;
+};
+
+// The step's outputs, in order.
+struct LeastSquares {
+  Matrix x;
+  // ‖b − a·x‖ for each column of b. Real.
+  Matrix residual_norms;
+  // 1×1 and real: an estimate, with a's columns scaled to length 1.
+  Matrix condition;
+
+  absl::StatusOr<StepReport> Wait() const { return x.Wait(); }
+};
+
+// The shortest x that minimizes ‖a·x − b‖² + damp²·‖x‖², for each column of b. The step may leave
+// `a` out if the options have its factorization.
+Step LstsqStep(const std::optional<Operand>& a, const Operand& b, const LstsqOptions& options = {});
+absl::StatusOr<LeastSquares> Lstsq(const Session& session, const Operand& a, const Operand& b,
+                                   const LstsqOptions& options = {});
+absl::StatusOr<LeastSquares> Lstsq(const Session& session, const HouseholderQ& factorization,
+                                   const Operand& b, LstsqOptions options = {});
+
+}  // namespace tilewise

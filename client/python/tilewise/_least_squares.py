@@ -1,0 +1,80 @@
+"""Linear least squares."""
+
+import dataclasses
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tilewise import errors
+from tilewise._client import Client
+from tilewise._elements import pool_dtype
+from tilewise._matrix import Matrix
+from tilewise._qr import Householder, reflectors_message
+from tilewise._steps import Value, submit
+from tilewise._triangular import as_matrix, facing
+from tilewise.v1 import least_squares_pb2
+from tilewise.v1.job_pb2 import Step
+from tilewise.v1.operand_pb2 import Operand
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class LeastSquares:
+    """The result of `Session.lstsq`."""
+
+    x: Matrix
+    """The solution, a vector if b is one."""
+    residual_norms: Matrix
+    """‖b − a·x‖ for each column of b."""
+    condition: Matrix
+    """One number: an estimate of a's condition number, with its columns scaled to length 1."""
+
+    def wait(self) -> Self:
+        """Blocks until it is computed, and raises its job's error."""
+        self.x.wait()
+        return self
+
+
+def lstsq(
+    client: Client,
+    a: ArrayLike | Householder,
+    b: ArrayLike,
+    damp: float,
+    rcond: float | None,
+    refine: bool,
+    factorization: Householder | None,
+) -> LeastSquares:
+    sides, ndim = facing("b", b, "left")
+    matrix: Value | None = None
+    if not isinstance(a, Householder):
+        matrix = as_matrix("a", a)
+    elif refine or factorization is not None:
+        raise errors.InvalidArgumentError(
+            "refine and factorization need the matrix itself: call "
+            "lstsq(a, b, factorization=f, refine=True)"
+        )
+    else:
+        factorization = a
+    values: list[Value | None] = [matrix, sides]
+    if factorization is not None:
+        dtypes = [value.dtype for value in values if value is not None]
+        own = factorization.tau.dtype
+        if np.finfo(pool_dtype(np.result_type(own, *dtypes))).eps < np.finfo(own).eps:
+            raise errors.ElementTypeError(
+                f"the factorization is {own}, too coarse to solve for {np.result_type(*dtypes)}; "
+                "convert the other operands, or factor in the wider type"
+            )
+        values += factorization._values(*dtypes)
+
+    def make_step(a: Operand | None, b: Operand, *q: Operand) -> Step:
+        message = least_squares_pb2.LeastSquares(
+            a=a,
+            b=b,
+            factorization=reflectors_message(*q) if q else None,
+            damp=damp,
+            rcond=rcond,
+            refine=bool(refine),
+        )
+        return Step(least_squares=message)
+
+    return LeastSquares(*submit(client, make_step, values, ndims=[ndim, 1, 0]))

@@ -1,0 +1,105 @@
+"""The commands for QR, least squares and triangular matrices."""
+
+import subprocess
+
+import numpy as np
+import pytest
+import scipy.linalg
+
+WRONG_INPUT = 2
+
+
+@pytest.fixture
+def tilewise(s, tmp_path, monkeypatch):
+    """Saves the keyword arguments as .npy files, and runs a command on the shared pool."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, code=0, **arrays):
+        for name, array in arrays.items():
+            np.save(name, array)
+        arguments = ["tilewise", *command.split(), "--server", s.address]
+        done = subprocess.run(arguments, capture_output=True, text=True, timeout=120)
+        assert done.returncode == code, done.stderr
+        return done.stderr
+
+    return run
+
+
+def assert_file(name, expected):
+    np.testing.assert_allclose(np.load(name), expected, atol=1e-12, equal_nan=False, strict=True)
+
+
+def test_qr_and_apply_q(tilewise, random):
+    a = random((9, 4), np.complex128)
+    tilewise("qr a.npy -o r.npy --q q.npy --full --reflectors v.npy --tau tau.npy", a=a)
+    q, r = np.load("q.npy"), np.load("r.npy")
+    assert_file("a.npy", q[:, :4] @ r)
+    assert_file(
+        "q.npy",
+        scipy.linalg.lapack.zunmqr("L", "N", np.load("v.npy"), np.load("tau.npy"), np.eye(9), 999)[
+            0
+        ],
+    )
+    tilewise("qr a.npy --r alone.npy")
+    assert_file("alone.npy", r)
+    tilewise("qr a.npy --q economic.npy")
+    assert_file("economic.npy", q[:, :4])
+
+    c = random(9)
+    tilewise("apply-q v.npy tau.npy c.npy -o y.npy --adjoint", c=c)
+    assert_file("y.npy", q.conj().T @ c)
+    tilewise("apply-q v.npy tau.npy c.npy -o y.npy --side right")
+    assert_file("y.npy", c @ q)
+
+
+def test_lstsq(tilewise, random, tmp_path):
+    a, b = np.array([[1.0, 0], [1, 1], [1, 2]]), np.array([1.0, 2, 4])
+    tilewise("lstsq a.npy b.npy -o x.npy --residual-norms n.npy --condition c.npy", a=a, b=b)
+    assert_file("x.npy", [5 / 6, 3 / 2])
+    assert_file("n.npy", [np.sqrt(1 / 6)])
+    assert np.load("c.npy") == pytest.approx(np.linalg.cond(a / np.linalg.norm(a, axis=0)), rel=0.1)
+
+    (tmp_path / "b.csv").write_text("y\n1\n2\n4\n")
+    ridge = np.linalg.solve(a.T @ a + 4 * np.eye(2), a.T @ b)[:, None]
+    tilewise("lstsq a.npy b.csv -o x.npy --damp 2 --refine")
+    assert_file("x.npy", ridge)
+    tilewise("qr a.npy --reflectors @v --tau @tau")
+    tilewise("lstsq @v b.csv --tau @tau -o reused.npy --damp 2")
+    assert_file("reused.npy", ridge)
+
+
+def test_triangular_commands(tilewise, random):
+    a, b = random((6, 6)) + 4 * np.eye(6), random((3, 6))
+    options = "--lower --op-a t --side right"
+    tilewise(f"multiply-triangular a.npy b.npy -o c.npy --alpha 2 {options}", a=a, b=b)
+    assert_file("c.npy", 2 * b @ np.tril(a).T)
+    tilewise(f"solve-triangular a.npy c.npy -o x.npy {options}")
+    assert_file("x.npy", 2 * b)
+    tilewise("solve-triangular a.npy a.npy -o x.npy --unit-diagonal")
+    assert_file("x.npy", scipy.linalg.solve_triangular(a, a, unit_diagonal=True))
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("lstsq dependent.npy three.npy -o x.npy", "column 1 (counting from 0) depends"),
+        ("lstsq square.npy two.npy -o x.npy --rcond 0.5", "above 1/rcond = 2"),
+        ("lstsq square.npy two.npy -o x.npy --damp 1j", "--damp is 1j"),
+        ("solve-triangular square.npy two.npy -o x.npy", "column 1 (counting from 0) has 0"),
+        ("apply-q dependent.npy three.npy three.npy -o x.npy", "3×2 but tau is 3×1"),
+        ("apply-q dependent.npy two.npy square.npy -o x.npy", "Q is 3×3, but C is 2×2"),
+        ("qr broken.npy -o x.npy", "NaN or infinity at row 1, column 0"),
+        ("qr square.npy", "nothing would be stored"),
+        ("qr square.npy -o x.npy --full", "without --q"),
+    ],
+)
+def test_bad_input_is_refused(tilewise, tmp_path, command, words):
+    files = {
+        "dependent": [[1, 2], [2, 4], [3, 6]],
+        "square": [[1, 3], [0.1, 0]],
+        "broken": [[1], [np.nan]],
+        "two": [1, 1],
+        "three": [1, 1, 1],
+    }
+    assert words in tilewise(command, WRONG_INPUT, **files)
+    assert not (tmp_path / "x.npy").exists()
