@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import google_crc32c
+import crc32c
 import grpc
 import numpy as np
 import psutil
@@ -184,7 +184,7 @@ def tile(array, row, col, rows, cols, order="C"):
         rect=rect(row, col, rows, cols),
         order=ORDERS[order],
         data=data,
-        crc32c=google_crc32c.value(data),
+        crc32c=crc32c.crc32c(data),
     )
 
 
@@ -199,7 +199,7 @@ def assemble(element_type, shape, tiles):
     """Also checks that the tiles pass their checksums and cover the shape exactly once."""
     array, covered = np.empty(shape, DTYPES[element_type]), np.zeros(shape, np.uint8)
     for part in tiles:
-        assert part.crc32c == google_crc32c.value(part.data)
+        assert part.crc32c == crc32c.crc32c(part.data)
         r = part.rect
         where = np.s_[r.row : r.row + r.rows, r.col : r.col + r.cols]
         order = "F" if part.order == ORDERS["F"] else "C"

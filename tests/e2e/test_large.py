@@ -1,4 +1,4 @@
-"""Sizes that overflow 32 bits. They need 18 GB on the pool's device, so they run only on request."""
+"""Sizes that overflow 32 bits. They need 18 GB on the device, so they run only on request."""
 
 import os
 

@@ -1,15 +1,15 @@
 """Tile messages, framed by hand.
 
 Protobuf would copy each payload twice more, holding the GIL, and that would cap the rate of all
-streams together. Here NumPy makes the only copy, and releases the GIL while it does.
+streams together. Here NumPy makes the only copy, and both it and the checksum release the GIL.
 """
 
 import io
 import struct
 from collections.abc import Iterator
 
-import google_crc32c
 import numpy as np
+from crc32c import crc32c
 
 from tilewise import errors
 from tilewise._elements import Array, DType, is_column_major, on_wire
@@ -55,7 +55,7 @@ class TileEncoder:
             _padded(Tile.RECT_FIELD_NUMBER, _BYTES, len(rect), 1)
             + rect
             + _padded(Tile.ORDER_FIELD_NUMBER, _VARINT, order, 1)
-            + struct.pack("<BI", Tile.CRC32C_FIELD_NUMBER << 3 | _FIXED32, _crc32c(data))
+            + struct.pack("<BI", Tile.CRC32C_FIELD_NUMBER << 3 | _FIXED32, crc32c(data.data))
             + _padded(Tile.DATA_FIELD_NUMBER, _BYTES, data.size, 5)
         )
         message[:_HEADER_BYTES] = (
@@ -76,15 +76,10 @@ def decode(response: bytes, dtype: DType) -> tuple[Window, Array] | None:
     data = np.frombuffer(tile.get(Tile.DATA_FIELD_NUMBER, absent), np.uint8)
     if min(window) < 0 or data.size != window.size * dtype.itemsize:
         raise errors.DataLossError(f"the downloaded {dtype} tile {window} has {data.size} bytes")
-    if bytes(tile.get(Tile.CRC32C_FIELD_NUMBER, absent)) != struct.pack("<I", _crc32c(data)):
+    if bytes(tile.get(Tile.CRC32C_FIELD_NUMBER, absent)) != struct.pack("<I", crc32c(data.data)):
         raise errors.DataLossError(f"the downloaded tile {window} fails its checksum")
     order, _ = _varint(tile.get(Tile.ORDER_FIELD_NUMBER, memoryview(b"\0")), 0)
     return window, _elements(data, on_wire(dtype), window, order == ELEMENT_ORDER_COLUMN_MAJOR)
-
-
-def _crc32c(data: Array) -> int:
-    # The library takes an array, though it refuses a memoryview.
-    return int(google_crc32c.value(data))
 
 
 def _elements(data: Array, dtype: DType, window: Window, column_major: bool) -> Array:
