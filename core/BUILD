@@ -116,3 +116,10 @@ cc_library(
         ":triangular_strategy",
     ],
 )
+
+cc_library(
+    name = "shared_memory",
+    srcs = ["shared_memory.cc"],
+    hdrs = ["shared_memory.h"],
+    deps = [":base"],
+)

@@ -58,11 +58,18 @@ cc_library(
 
 cc_library(
     name = "pool",
-    srcs = ["pool.cc"],
-    hdrs = ["pool.h"],
+    srcs = [
+        "mailboxes.cc",
+        "pool.cc",
+    ],
+    hdrs = [
+        "mailboxes.h",
+        "pool.h",
+    ],
     deps = [
         ":fields",
         ":tiling",
+        "//core:shared_memory",
         "//core:wire",
         "//proto:link",
     ],

@@ -16,6 +16,8 @@ namespace {
 constexpr auto kMaxSilence = std::chrono::seconds(8);
 // About this many data streams in all keep a large host's cores busy.
 constexpr int kDataStreams = 8;
+// Smaller pieces cost little on the socket, and would use up the mailboxes.
+constexpr Index kMinMailboxElements = 16 << 10;
 
 void SetPiece(const Piece& piece, Order order, internal::Piece& message) {
   *message.mutable_local() = ToProto(piece.local);
@@ -93,6 +95,7 @@ void Pool::OnControl(int rank, internal::ControlRequest message) {
       return LoseLocked(absl::StrCat("rank ", rank, ": ", message.ready().error().message()));
     }
     member.ready = true;
+    member.shares_memory = message.ready().shares_memory();
     communicator_ = message.ready().communicator();
     changed_.notify_all();
   } else if (message.has_heartbeat()) {
@@ -135,6 +138,7 @@ void Pool::OnHello(int rank, const internal::Hello& hello) {
   configure.set_block_size(shape_.block);
   configure.set_data_streams(static_cast<int>(members_[0].streams.size()));
   configure.set_data_root(options_.data_root);
+  configure.set_shared_memory(mailboxes_->handle());
   Send(std::move(message), size());
 }
 
@@ -146,7 +150,14 @@ void Pool::OnData(int rank, int number, const internal::DataRequest& message) {
   stream.unanswered.pop_front();
   --stream.load;
   lock.unlock();
-  command.replies->Answer(command.piece, ToStatus(message.error()), message.data());
+  absl::Cord data = message.data();
+  if (command.mailbox && message.mailbox_bytes() > 0) {
+    const std::string_view box(reinterpret_cast<const char*>(command.mailbox->bytes.data()),
+                               command.mailbox->bytes.size());
+    data = absl::MakeCordFromExternal(box.substr(0, message.mailbox_bytes()),
+                                      [owner = command.mailbox] {});
+  }
+  command.replies->Answer(command.piece, ToStatus(message.error()), std::move(data));
 }
 
 void Pool::Lose(std::string cause) {
@@ -213,7 +224,7 @@ void Pool::Close() {
       if (const auto outlet = std::exchange(stream.outlet, nullptr)) outlet->Close();
       const std::deque<Unanswered> unanswered = std::exchange(stream.unanswered, {});
       lock.unlock();
-      for (const auto& [replies, piece] : unanswered) replies->Answer(piece, LostError(), {});
+      for (const Unanswered& each : unanswered) each.replies->Answer(each.piece, LostError(), {});
     }
   }
 }
@@ -236,6 +247,21 @@ void Pool::Send(internal::ControlResponse message, int count) {
   members_[0].control->Send(std::move(message));
 }
 
+std::shared_ptr<const Mailbox> Pool::UseMailbox(int rank, internal::DataResponse& command) {
+  if (!members_[rank].shares_memory || !(command.has_put() || command.has_get())) return nullptr;
+  internal::Piece& piece = *(command.has_put() ? command.mutable_put() : command.mutable_get());
+  if (FromProto(piece.local()).shape().elements() < kMinMailboxElements ||
+      std::ssize(command.data()) > kTileBytes) {
+    return nullptr;
+  }
+  std::shared_ptr<const Mailbox> mailbox = mailboxes_->Take();
+  if (!mailbox) return nullptr;
+  piece.set_mailbox(mailbox->offset);
+  CopyChunks(command.data(), mailbox->bytes.data());
+  command.clear_data();
+  return mailbox;
+}
+
 std::shared_ptr<Replies> Pool::Command(std::vector<Piece> pieces, Replies::Callback done,
                                        const std::function<internal::DataResponse(Piece&)>& make) {
   std::vector<std::pair<int, internal::DataResponse>> commands;
@@ -243,13 +269,14 @@ std::shared_ptr<Replies> Pool::Command(std::vector<Piece> pieces, Replies::Callb
   for (Piece& piece : pieces) commands.emplace_back(piece.rank, make(piece));
   auto replies = std::make_shared<Replies>(std::move(pieces), std::move(done));
   for (size_t i = 0; i < commands.size(); ++i) {
+    std::shared_ptr<const Mailbox> mailbox = UseMailbox(commands[i].first, commands[i].second);
     DataStream& stream = *std::ranges::min_element(
         members_[commands[i].first].streams, {},
         [](const DataStream& candidate) { return candidate.load.load(); });
     ++stream.load;
     Lock lock(stream.mutex);
     if (stream.outlet) {
-      stream.unanswered.push_back({replies, i});
+      stream.unanswered.push_back({replies, i, std::move(mailbox)});
       stream.outlet->Send(std::move(commands[i].second));
     } else {
       lock.unlock();

@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "core/distribution.h"
 #include "server/call.h"
+#include "server/mailboxes.h"
 #include "server/tiling.h"
 #include "tilewise/internal/link.pb.h"
 
@@ -117,6 +118,7 @@ class Pool {
   struct Unanswered {
     std::shared_ptr<Replies> replies;
     size_t piece = 0;
+    std::shared_ptr<const Mailbox> mailbox;
   };
   struct DataStream {
     std::mutex mutex;  // keeps `unanswered` in the order of sending
@@ -128,6 +130,7 @@ class Pool {
     std::shared_ptr<ControlOutlet> control;
     std::optional<v1::Rank> hello;
     bool ready = false;
+    bool shares_memory = false;
     Clock::duration silence{};
     int attached_streams = 0;
     std::deque<DataStream> streams;
@@ -138,12 +141,15 @@ class Pool {
   void LoseLocked(std::string cause);
   bool ReadyLocked() const;
   absl::Status LostError() const;
+  std::shared_ptr<const Mailbox> UseMailbox(int rank, internal::DataResponse& command);
   std::shared_ptr<Replies> Command(std::vector<Piece> pieces, Replies::Callback done,
                                    const std::function<internal::DataResponse(Piece&)>& make);
 
   const PoolOptions options_;
   const uint64_t epoch_;
   PoolObserver& observer_;
+  // Of this launch alone, so that a rank of a lost pool cannot write into a later one's.
+  const std::shared_ptr<Mailboxes> mailboxes_ = std::make_shared<Mailboxes>();
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

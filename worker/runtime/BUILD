@@ -64,6 +64,7 @@ cc_binary(
     deps = [
         ":gateway_link",
         ":steps",
+        "//core:shared_memory",
         "//worker:backend",
         "//worker/runtime/operations",
     ],

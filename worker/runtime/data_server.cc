@@ -1,11 +1,11 @@
 #include "worker/runtime/data_server.h"
 
 #include <chrono>
-#include <cstring>
 #include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/shared_memory.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 
@@ -60,10 +60,21 @@ absl::Status DataServer::Allocate(uint64_t id, const v1::MatrixSpec& message) {
   }
 }
 
+absl::StatusOr<std::byte*> DataServer::Mailbox(const internal::Piece& piece, int64_t bytes) const {
+  if (piece.mailbox() < 0 || piece.mailbox() > std::ssize(rank_.mailboxes) - bytes) {
+    return absl::InternalError(absl::StrCat("there is no mailbox at ", piece.mailbox()));
+  }
+  return &rank_.mailboxes[piece.mailbox()];
+}
+
 absl::Status DataServer::Put(uint64_t id, const internal::Piece& piece, const absl::Cord& data) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Shard> shard, rank_.shards.Find(id));
   ASSIGN_OR_RETURN(const View to, Locate(*shard, piece));
   ASSIGN_OR_RETURN(const Order order, FromProto(piece.order()));
+  if (piece.has_mailbox()) {
+    ASSIGN_OR_RETURN(const std::byte* const mailbox, Mailbox(piece, to.bytes()));
+    return copier_.ToDevice(mailbox, order, to);
+  }
   if (std::ssize(data) != to.bytes()) {
     return absl::InternalError(
         absl::StrCat("a piece needs ", to.bytes(), " bytes but has ", data.size()));
@@ -71,11 +82,7 @@ absl::Status DataServer::Put(uint64_t id, const internal::Piece& piece, const ab
   if (received_.size() < to.bytes()) {
     ASSIGN_OR_RETURN(received_, rank_.device.AllocatePinned(std::max(to.bytes(), kTileBytes)));
   }
-  std::byte* next = received_.data();
-  for (const std::string_view chunk : data.Chunks()) {
-    std::memcpy(next, chunk.data(), chunk.size());
-    next += chunk.size();
-  }
+  CopyChunks(data, received_.data());
   return copier_.ToDevice(received_.data(), order, to);
 }
 
@@ -84,6 +91,11 @@ absl::Status DataServer::Get(uint64_t id, const internal::Piece& piece,
   ASSIGN_OR_RETURN(const std::shared_ptr<Shard> shard, rank_.shards.Find(id));
   ASSIGN_OR_RETURN(const View from, Locate(*shard, piece));
   ASSIGN_OR_RETURN(const Order order, FromProto(piece.order()));
+  if (piece.has_mailbox() && from.bytes() <= kTileBytes) {
+    ASSIGN_OR_RETURN(std::byte* const mailbox, Mailbox(piece, from.bytes()));
+    answer.set_mailbox_bytes(from.bytes());
+    return copier_.ToHost(from, order, mailbox);
+  }
   // One size for most pieces lets the pool reuse its blocks.
   ASSIGN_OR_RETURN(Buffer buffer, rank_.device.AllocatePinned(std::max(from.bytes(), kTileBytes)));
   RETURN_IF_ERROR(copier_.ToHost(from, order, buffer.data()));

@@ -25,6 +25,8 @@ class DataServer {
   absl::Status Put(uint64_t id, const internal::Piece& piece, const absl::Cord& data);
   absl::Status Get(uint64_t id, const internal::Piece& piece, internal::DataRequest& answer);
 
+  absl::StatusOr<std::byte*> Mailbox(const internal::Piece& piece, int64_t bytes) const;
+
   RankState& rank_;
   const std::unique_ptr<Stream> stream_;
   BlockCopier copier_;

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "core/link.h"
+#include "core/shared_memory.h"
 #include "core/status_macros.h"
 #include "worker/runtime/data_server.h"
 #include "worker/runtime/run_step.h"
@@ -131,7 +132,14 @@ absl::Status RunRank(RankOptions options) {
                        settings.block_size(),
                        !(*device)->host_accessible()};
   const auto communicator = backend->OpenCommunicator(**device, pool.grid, options.communicator);
+  // Pinned, so that a GPU copies straight to and from the gateway's mailboxes.
+  const auto shared = SharedMemory::Open(settings.shared_memory());
+  const absl::StatusOr<Buffer> mailboxes =
+      shared.ok()
+          ? (*device)->RegisterHost((*shared)->bytes().data(), std::ssize((*shared)->bytes()))
+          : shared.status();
   internal::ControlRequest ready;
+  ready.mutable_ready()->set_shares_memory(mailboxes.ok());
   if (communicator.ok()) {
     ready.mutable_ready()->set_communicator((*communicator)->name());
   } else {
@@ -141,6 +149,7 @@ absl::Status RunRank(RankOptions options) {
   if (!communicator.ok()) return GiveUp(*control, communicator.status());
 
   RankState rank{**device, **communicator, pool, settings.data_root()};
+  if (mailboxes.ok()) rank.mailboxes = (*shared)->bytes();
   Serve(rank, *control, options.link, settings.data_streams());
 }
 

@@ -1,6 +1,7 @@
 // What the threads of a configured rank share.
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "absl/status/status.h"
@@ -16,6 +17,8 @@ struct RankState {
   PoolShape pool;
   std::string data_root;
   ShardStore shards;
+  // The memory that is shared with the gateway; empty on another host.
+  std::span<std::byte> mailboxes;
 };
 
 inline v1::JobError ToProto(const absl::Status& status) {
