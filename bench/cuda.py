@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from harness import PIPELINED_STEPS, SHORT_STEP_SECONDS, Timer, timed
 
 _HOST_TO_DEVICE = 1
+_ON_DEVICE = 3
+_LIBRARIES = {"cuda": "libcudart.so.13", "cubl": "libcublas.so.13", "cuso": "libcusolver.so.12"}
 
 
 @functools.cache
 def _library(prefix: str) -> ctypes.CDLL:
-    return ctypes.CDLL({"cuda": "libcudart.so.13", "cubl": "libcublas.so.13"}[prefix])
+    return ctypes.CDLL(_LIBRARIES[prefix])
 
 
 def call(name: str, *arguments: object) -> None:
@@ -62,3 +64,38 @@ def gemm(mode: str, n: int, dtype: str, a: DeviceArray, b: DeviceArray, c: Devic
     one, zero = (np.full(1, value, dtype).ctypes for value in (1, 0))
     blas = handle("cublasCreate_v2")
     return timer(lambda: call(name, blas, *ops, n, n, n, one, a, n, b, n, zero, c, n))
+
+
+def _with_workspace(name: str, *arguments: object, unsized: int = 0) -> Callable[[], None]:
+    """A cuSOLVER call. Its `_bufferSize` does not take the last `unsized` arguments."""
+    solver = handle("cusolverDnCreate")
+    size = ctypes.c_int()
+    call(f"{name}_bufferSize", solver, *arguments[: len(arguments) - unsized], ctypes.byref(size))
+    work, info = DeviceArray(np.empty(size.value)), DeviceArray(np.zeros(1, np.int32))
+    return lambda: call(name, solver, *arguments, work, size, info)
+
+
+class Householder:
+    """cuSOLVER's QR of a float64 matrix."""
+
+    def __init__(self, a: NDArray[np.float64]) -> None:
+        m, n = self._shape = a.shape
+        self._size = ctypes.c_size_t(a.nbytes)
+        self._a, self._vectors = DeviceArray(a), DeviceArray(a)
+        self._tau = DeviceArray(np.empty(n))
+        self._geqrf = _with_workspace(
+            "cusolverDnDgeqrf", m, n, self._vectors, m, self._tau, unsized=1
+        )
+        self.geqrf()
+
+    def geqrf(self) -> float:
+        """A Timer. Putting A back is not timed."""
+        call("cudaMemcpy", self._vectors, self._a, self._size, _ON_DEVICE)
+        call("cudaDeviceSynchronize")
+        return timed(lambda: (self._geqrf(), call("cudaDeviceSynchronize")))()
+
+    def ormqr(self, mode: str, c: DeviceArray, shape: tuple[int, ...]) -> Timer:
+        m, k = self._shape
+        flags = "LR".index(mode[0]), "NT".index(mode[1])
+        operands = self._vectors, m, self._tau, c, shape[0]
+        return timer(_with_workspace("cusolverDnDormqr", *flags, *shape, k, *operands))

@@ -9,12 +9,28 @@ namespace tilewise {
 // w×k, for k reflectors in panels of w.
 Shape BlockFactorsShape(const PoolShape& pool, Index k);
 
+// The most columns that are factored by one Cholesky QR or TSQR.
+Index LeafWidth(const PoolShape& pool, ScalarType type);
+
+// TSQR cuts a rank's rows into tiles of at least this height.
+inline constexpr Index kTsqrTileRows = 512;
+
+// How many of a rank's vectors a block of `width` reflectors updates at a time.
+Index UpdateChunk(const PoolShape& pool, Index width, bool summed);
+
+// The most single-precision products that are added up without compensation.
+Index LongestPlainSum(const PoolShape& pool);
+
+// The rows of a panel while all ranks work on it: its own if they are already dealt to all ranks,
+// else one stretch for each rank.
+Axis SharedRows(const Distribution& panel);
+
 // No cost counts the operands, τ or the block factors. `vectors` is the m×k matrix of reflectors
-// after its op.
+// after the op `stored`.
 Cost QrCost(const PoolShape& pool, const Distribution& a);
-Cost BlockFactorsCost(const PoolShape& pool, const Distribution& vectors);
+Cost BlockFactorsCost(const PoolShape& pool, const Distribution& vectors, Op stored = Op::kNone);
 Cost ApplyQCost(const PoolShape& pool, const Distribution& vectors, Side side,
-                const Distribution& c);
+                const Distribution& c, Op stored = Op::kNone);
 
 // LAPACK's counts, with a multiply-add as 2.
 double QrFlops(Shape a);

@@ -3,12 +3,16 @@
 //   scalapack-peer P Q BLOCK ROUTINE TYPE MODE M N K
 //
 // gemm: TYPE is float64 or complex128 and MODE is two of N, T and C.
+// The others are float64 alone. geqrf factors an M×N matrix, and gels solves it for K columns.
+// ormqr applies K reflectors to an M×N matrix; MODE is L or R, then N or T.
 #include <mpi.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <functional>
+#include <map>
 #include <random>
 #include <string>
 #include <vector>
@@ -23,6 +27,14 @@ using Pgemm = void(const char*, const char*, const int*, const int*, const int*,
                    const int*, const int*, const double*, double*, const int*, const int*,
                    const int*);
 Pgemm pdgemm_, pzgemm_;
+void pdgeqrf_(const int*, const int*, double*, const int*, const int*, const int*, double*, double*,
+              const int*, int*);
+void pdormqr_(const char*, const char*, const int*, const int*, const int*, double*, const int*,
+              const int*, const int*, const double*, double*, const int*, const int*, const int*,
+              double*, const int*, int*, size_t, size_t);
+void pdgels_(const char*, const int*, const int*, const int*, double*, const int*, const int*,
+             const int*, double*, const int*, const int*, const int*, double*, const int*, int*,
+             size_t);
 }
 
 namespace {
@@ -80,11 +92,56 @@ double Gemm(const Problem& p) {
   return Seconds([&] { multiply(p.k); });
 }
 
+// Asks `routine` for the size of its workspace, then times it.
+double WithWorkspace(const std::function<void(double* work, const int* size, int* info)>& routine) {
+  double wanted = 0;
+  int size = -1;
+  int info = 0;
+  routine(&wanted, &size, &info);
+  size = static_cast<int>(wanted);
+  std::vector<double> work(size);
+  const double seconds = Seconds([&] { routine(work.data(), &size, &info); });
+  if (info != 0) MPI_Abort(MPI_COMM_WORLD, std::abs(info));
+  return seconds;
+}
+
+double Geqrf(const Problem& p) {
+  Matrix a(p, p.m, p.n);
+  std::vector<double> tau(p.n);
+  return WithWorkspace([&](double* work, const int* size, int* info) {
+    pdgeqrf_(&p.m, &p.n, a.values.data(), &kFirst, &kFirst, a.descriptor.data(), tau.data(), work,
+             size, info);
+  });
+}
+
+double Ormqr(const Problem& p) {
+  const int order = p.mode[0] == 'L' ? p.m : p.n;
+  Matrix vectors(p, order, p.k);
+  Matrix c(p, p.m, p.n);
+  const std::vector<double> tau(p.k, 2.0 / order);  // small enough that C stays bounded
+  return WithWorkspace([&](double* work, const int* size, int* info) {
+    pdormqr_(&p.mode[0], &p.mode[1], &p.m, &p.n, &p.k, vectors.values.data(), &kFirst, &kFirst,
+             vectors.descriptor.data(), tau.data(), c.values.data(), &kFirst, &kFirst,
+             c.descriptor.data(), work, size, info, 1, 1);
+  });
+}
+
+double Gels(const Problem& p) {
+  Matrix a(p, p.m, p.n);
+  Matrix b(p, p.m, p.k);
+  return WithWorkspace([&](double* work, const int* size, int* info) {
+    pdgels_("N", &p.m, &p.n, &p.k, a.values.data(), &kFirst, &kFirst, a.descriptor.data(),
+            b.values.data(), &kFirst, &kFirst, b.descriptor.data(), work, size, info, 1);
+  });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
-  if (words.size() != 9 || words[3] != "gemm") {
+  const std::map<std::string, double (*)(const Problem&)> routines = {
+      {"gemm", Gemm}, {"geqrf", Geqrf}, {"ormqr", Ormqr}, {"gels", Gels}};
+  if (words.size() != 9 || !routines.contains(words[3])) {
     std::fputs("usage: scalapack-peer P Q BLOCK ROUTINE TYPE MODE M N K\n", stderr);
     return 2;
   }
@@ -98,7 +155,7 @@ int main(int argc, char** argv) {
                   std::stoi(words[8])};
   Cblacs_get(0, 0, &problem.context);
   Cblacs_gridinit(&problem.context, "Row", std::stoi(words[0]), std::stoi(words[1]));
-  const double seconds = Gemm(problem);
+  const double seconds = routines.at(words[3])(problem);
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   if (rank == 0) std::printf("{\"seconds\": %.6g}\n", seconds);

@@ -35,6 +35,10 @@ absl::Status Add(Context& ctx, Coefficient alpha, const Operand& a, Coefficient 
 }
 
 absl::Status Copy(Context& ctx, const Operand& a, const DistView& b) {
+  if (a.type() == b.type() && Aligned(a.distribution(), b.distribution)) {
+    ctx.stream().Copy(a.op, a.matrix.local, b.local);
+    return ctx.stream().status();
+  }
   return ForEachPanel(ctx, a, b, [&](const Panel& from, View to) -> absl::Status {
     if (a.type() == b.type()) {
       ctx.stream().Copy(from.op, from.local, to);

@@ -32,6 +32,7 @@ cuda_library(
         "arithmetic.cuh",
         "launch.cuh",
         "launch_cholesky_qr.cu",
+        "launch_substitution.cu",
         "launch_trapezoid.cu",
         "launch_tsqr.cu",
     ],

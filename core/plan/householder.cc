@@ -1,0 +1,99 @@
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "core/plan/planner.h"
+#include "core/plan/reflectors.h"
+#include "core/qr_strategy.h"
+#include "core/status_macros.h"
+
+namespace tilewise {
+namespace {
+
+// For what is computed whole on every rank, and so is stored without traffic in any layout.
+absl::Status AddWholeOutput(ScalarType type, Shape shape, Planner& planner) {
+  ASSIGN_OR_RETURN(const Distribution output, planner.AddOutput(type, shape, Layout::kReplicated));
+  const Distribution whole = planner.pool().Distribute(shape, Layout::kReplicated);
+  planner.AddPhase(type, ChooseCopyStrategy(whole, output).cost);
+  return absl::OkStatus();
+}
+
+absl::Status PlanQr(const v1::Qr& qr, Planner& planner) {
+  const PoolShape& pool = planner.pool();
+  ASSIGN_OR_RETURN(const PlannedOperand a, planner.Operand("A", qr.a()));
+  const auto [m, n] = a.shape();
+  const Index k = std::min(m, n);
+  const Shape blocking = BlockFactorsShape(pool, k);
+  ASSIGN_OR_RETURN(const Distribution r, planner.AddOutput(a.type, {k, n}));
+  Distribution factored = pool.Distribute(a.shape(), pool.ChooseLayout(a.shape()));
+  if (qr.r_only()) {
+    planner.AddHeldBytes(factored.MaxLocalShape().elements() * SizeOf(a.type));
+    if (factored.copies() < pool.grid.ranks()) planner.RequireAllRanks();
+  } else {
+    ASSIGN_OR_RETURN(factored, planner.AddOutput(a.type, a.shape()));
+    RETURN_IF_ERROR(AddWholeOutput(a.type, {k, 1}, planner));
+    RETURN_IF_ERROR(AddWholeOutput(a.type, blocking, planner));
+  }
+  planner.AddHeldBytes((k + blocking.elements()) * SizeOf(a.type));
+  planner.AddPhase(a.type, ChooseCopyStrategy(a.distribution, factored).cost);
+  planner.AddPhase(a.type, QrCost(pool, factored));
+  planner.AddPhase(a.type, ChooseCopyStrategy(factored.Sub({0, 0, k, n}), r).cost);
+  planner.SetAlgorithm("cholesky-qr2", factored, blocking.rows);
+  planner.AddFlops(a.type, QrFlops(a.shape()));
+  return absl::OkStatus();
+}
+
+void SetBlockAlgorithm(const PlannedReflectors& q, const Distribution& resting, Planner& planner) {
+  planner.SetAlgorithm("compact-wy", resting,
+                       BlockFactorsShape(planner.pool(), q.vectors.cols.size).rows);
+}
+
+absl::Status PlanBlockFactors(const v1::BlockFactors& build, Planner& planner) {
+  if (build.q().has_block_factors()) {
+    return absl::InvalidArgumentError("block_factors is what this step builds; leave it out");
+  }
+  ASSIGN_OR_RETURN(const PlannedReflectors q, PlanReflectors(build.q(), planner));
+  SetBlockAlgorithm(q, q.vectors, planner);
+  return AddWholeOutput(q.type, BlockFactorsShape(planner.pool(), q.vectors.cols.size), planner);
+}
+
+absl::Status PlanApplyQ(const v1::ApplyQ& apply, Planner& planner) {
+  if (!v1::Side_IsValid(apply.side())) {
+    return absl::InvalidArgumentError(absl::StrCat(apply.side(), " is not a known side"));
+  }
+  const bool left = apply.side() != v1::SIDE_RIGHT;
+  ASSIGN_OR_RETURN(const PlannedReflectors q, PlanReflectors(apply.q(), planner));
+  ASSIGN_OR_RETURN(const PlannedOperand c, planner.OperandOfSameType("C", apply.c()));
+  const Index m = q.vectors.rows.size;
+  const auto [order, count] = Apply(left ? Op::kNone : Op::kTranspose, c.shape());
+  if (order != m) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the reflectors are ", ToString(q.vectors.shape()), ", so Q is ", ToString(Shape{m, m}),
+        ", but C is ", ToString(c.shape()), "; with Q on the ", left ? "left" : "right",
+        ", C must have ", m, left ? " rows" : " columns"));
+  }
+  ASSIGN_OR_RETURN(const Distribution product, planner.AddOutput(q.type, c.shape()));
+  planner.AddPhase(q.type, ChooseCopyStrategy(c.distribution, product).cost);
+  planner.AddPhase(q.type, ApplyQCost(planner.pool(), q.vectors, left ? Side::kLeft : Side::kRight,
+                                      product, q.stored));
+  SetBlockAlgorithm(q, product, planner);
+  planner.AddFlops(q.type, ApplyQFlops(q.vectors.shape(), count));
+  return absl::OkStatus();
+}
+
+absl::Status PlanFormQ(const v1::FormQ& form, Planner& planner) {
+  ASSIGN_OR_RETURN(const PlannedReflectors q, PlanReflectors(form.q(), planner));
+  const auto [m, k] = q.vectors.shape();
+  const Index count = form.full() ? m : k;
+  ASSIGN_OR_RETURN(const Distribution columns, planner.AddOutput(q.type, {m, count}));
+  planner.AddPhase(q.type, ApplyQCost(planner.pool(), q.vectors, Side::kLeft, columns, q.stored));
+  SetBlockAlgorithm(q, columns, planner);
+  planner.AddFlops(q.type, QrFlops({m, k}) + ApplyQFlops({m, k}, count - k));
+  return absl::OkStatus();
+}
+
+const bool kRegistered =
+    OperationTable<Planner>::Add(PlanQr) && OperationTable<Planner>::Add(PlanBlockFactors) &&
+    OperationTable<Planner>::Add(PlanApplyQ) && OperationTable<Planner>::Add(PlanFormQ);
+
+}  // namespace
+}  // namespace tilewise

@@ -1,0 +1,29 @@
+load("//tools:mpi_test.bzl", "mpi_test")
+
+cc_library(
+    name = "oracle",
+    testonly = True,
+    srcs = ["oracle.cc"],
+    hdrs = ["oracle.h"],
+    deps = [
+        "//tests/support:dense",
+        "@conda//:openblas",
+    ],
+)
+
+mpi_test(
+    name = "qr_test",
+    srcs = ["qr_test.cc"],
+    ranks = [
+        1,
+        2,
+        3,
+        4,
+        6,
+    ],
+    deps = [
+        ":oracle",
+        "//tests/support:test_pool",
+        "//worker/linalg/qr",
+    ],
+)

@@ -1,0 +1,83 @@
+#include "worker/device/cuda/subtract_product.h"
+
+#include <array>
+#include <cstdint>
+#include <limits>
+
+#include "absl/strings/str_cat.h"
+#include "core/status_macros.h"
+
+namespace tilewise {
+namespace {
+
+absl::Status Check(cublasStatus_t code) {
+  if (code == CUBLAS_STATUS_SUCCESS) return absl::OkStatus();
+  return absl::InternalError(absl::StrCat("cuBLASLt failed: ", cublasLtGetStatusString(code)));
+}
+
+// `create` takes the address of the handle, then `arguments`.
+template <typename Owner, typename Create, typename... Arguments>
+absl::Status Open(Owner& owner, Create create, Arguments... arguments) {
+  typename Owner::pointer handle = nullptr;
+  RETURN_IF_ERROR(Check(create(&handle, arguments...)));
+  owner.reset(handle);
+  return absl::OkStatus();
+}
+
+// The largest power of two, up to 256, that divides the address of every column.
+uint32_t Alignment(ConstView view) {
+  const uintptr_t bits = reinterpret_cast<uintptr_t>(view.data) | view.ld * SizeOf(view.type) | 256;
+  return bits & -bits;
+}
+
+}  // namespace
+
+absl::StatusOr<bool> ProductSubtracter::Queue(cudaStream_t stream, ConstView c, ConstView a,
+                                              Op op_b, ConstView b, View d) {
+  if (!handle_) RETURN_IF_ERROR(Open(handle_, cublasLtCreate));
+  constexpr cudaDataType kTypes[] = {CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F};
+  const cudaDataType type = kTypes[static_cast<int>(d.type)];
+  const bool single = RealType(d.type) == ScalarType::kFloat32;
+  Owned<cublasLtMatmulDesc_t, cublasLtMatmulDescDestroy> product;
+  RETURN_IF_ERROR(Open(product, cublasLtMatmulDescCreate,
+                       single ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_64F, type));
+  const cublasOperation_t flag = op_b == Op::kNone                          ? CUBLAS_OP_N
+                                 : op_b == Op::kAdjoint && IsComplex(d.type) ? CUBLAS_OP_C
+                                                                            : CUBLAS_OP_T;
+  RETURN_IF_ERROR(Check(cublasLtMatmulDescSetAttribute(product.get(), CUBLASLT_MATMUL_DESC_TRANSB,
+                                                       &flag, sizeof flag)));
+  Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> preference;
+  RETURN_IF_ERROR(Open(preference, cublasLtMatmulPreferenceCreate));
+
+  const std::array<ConstView, 4> views = {a, b, c, d};
+  constexpr std::array kAlignments = {
+      CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
+      CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES};
+  std::array<Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>, 4> layouts;
+  for (size_t i = 0; i < views.size(); ++i) {
+    const ConstView view = views[i];
+    if (view.ld > std::numeric_limits<int32_t>::max()) return false;
+    RETURN_IF_ERROR(
+        Open(layouts[i], cublasLtMatrixLayoutCreate, type, view.rows, view.cols, view.ld));
+    const uint32_t alignment = Alignment(view);
+    RETURN_IF_ERROR(Check(cublasLtMatmulPreferenceSetAttribute(preference.get(), kAlignments[i],
+                                                               &alignment, sizeof alignment)));
+  }
+  cublasLtMatmulHeuristicResult_t best{};
+  int found = 0;
+  const cublasStatus_t searched = cublasLtMatmulAlgoGetHeuristic(
+      handle_.get(), product.get(), layouts[0].get(), layouts[1].get(), layouts[2].get(),
+      layouts[3].get(), preference.get(), 1, &best, &found);
+  if (searched != CUBLAS_STATUS_NOT_SUPPORTED) RETURN_IF_ERROR(Check(searched));
+  if (found == 0) return false;
+  RETURN_IF_ERROR(Check(Dispatch(d.type, [&]<Scalar T>() {
+    alignas(16) const T alpha = -1;
+    alignas(16) const T beta = 1;
+    return cublasLtMatmul(handle_.get(), product.get(), &alpha, a.data, layouts[0].get(), b.data,
+                          layouts[1].get(), &beta, c.data, layouts[2].get(), d.data,
+                          layouts[3].get(), &best.algo, nullptr, 0, stream);
+  })));
+  return true;
+}
+
+}  // namespace tilewise

@@ -1,0 +1,16 @@
+// Keeps a factorization within the range of its type. Collective; the errors are agreed.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "worker/linalg/context.h"
+
+namespace tilewise {
+
+// Multiplies A by a power of two if it is close to overflow or underflow, and returns that factor.
+// NaN or infinity is an error that names an entry.
+absl::StatusOr<double> ScaleIntoRange(Context& ctx, const DistView& a);
+
+// Divides the R that is stored in `factored` by that factor. Overflow is an error.
+absl::Status UnscaleR(Context& ctx, double factor, const DistView& factored);
+
+}  // namespace tilewise
