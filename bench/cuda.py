@@ -92,7 +92,11 @@ class Householder:
         """A Timer. Putting A back is not timed."""
         call("cudaMemcpy", self._vectors, self._a, self._size, _ON_DEVICE)
         call("cudaDeviceSynchronize")
-        return timed(lambda: (self._geqrf(), call("cudaDeviceSynchronize")))()
+        return timed(self._factor)()
+
+    def _factor(self) -> None:
+        self._geqrf()
+        call("cudaDeviceSynchronize")
 
     def ormqr(self, mode: str, c: DeviceArray, shape: tuple[int, ...]) -> Timer:
         m, k = self._shape

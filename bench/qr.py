@@ -1,4 +1,4 @@
-"""QR, products with Q and least squares on resident float64 operands, beside ScaLAPACK and cuSOLVER."""
+"""QR, products with Q and least squares in float64, beside ScaLAPACK and cuSOLVER."""
 
 import functools
 from collections.abc import Iterator

@@ -66,10 +66,10 @@ absl::Status PlanApplyQ(const v1::ApplyQ& apply, Planner& planner) {
   const Index m = q.vectors.rows.size;
   const auto [order, count] = Apply(left ? Op::kNone : Op::kTranspose, c.shape());
   if (order != m) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "the reflectors are ", ToString(q.vectors.shape()), ", so Q is ", ToString(Shape{m, m}),
-        ", but C is ", ToString(c.shape()), "; with Q on the ", left ? "left" : "right",
-        ", C must have ", m, left ? " rows" : " columns"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("the reflectors are ", ToString(q.vectors.shape()), ", so Q is ",
+                     ToString(Shape{m, m}), ", but C is ", ToString(c.shape()), "; with Q on the ",
+                     left ? "left" : "right", ", C must have ", m, left ? " rows" : " columns"));
   }
   ASSIGN_OR_RETURN(const Distribution product, planner.AddOutput(q.type, c.shape()));
   planner.AddPhase(q.type, ChooseCopyStrategy(c.distribution, product).cost);

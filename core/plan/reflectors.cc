@@ -36,7 +36,8 @@ absl::StatusOr<PlannedReflectors> PlanReflectors(const v1::Reflectors& q, Planne
   if (!q.has_block_factors()) {
     AddReplication(q.tau(), tau, planner);
     planner.AddHeldBytes(blocking.elements() * SizeOf(vectors.type));
-    planner.AddPhase(vectors.type, BlockFactorsCost(planner.pool(), planned.vectors, planned.stored));
+    planner.AddPhase(vectors.type,
+                     BlockFactorsCost(planner.pool(), planned.vectors, planned.stored));
     planner.AddFlops(vectors.type,
                      static_cast<double>(blocking.elements()) * static_cast<double>(2 * m - k) / 2);
     return planned;
@@ -44,10 +45,9 @@ absl::StatusOr<PlannedReflectors> PlanReflectors(const v1::Reflectors& q, Planne
   ASSIGN_OR_RETURN(const PlannedOperand factors,
                    planner.OperandOfSameType("block_factors", q.block_factors()));
   if (factors.shape() != blocking) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("block_factors is ", ToString(factors.shape()), " but those of ", k,
-                     " reflectors on this pool are ", ToString(blocking),
-                     "; leave it out, or build it again"));
+    return absl::InvalidArgumentError(absl::StrCat(
+        "block_factors is ", ToString(factors.shape()), " but those of ", k,
+        " reflectors on this pool are ", ToString(blocking), "; leave it out, or build it again"));
   }
   AddReplication(q.block_factors(), factors, planner);
   return planned;

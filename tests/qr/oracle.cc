@@ -60,7 +60,8 @@ Dense WithCondition(Shape shape, ScalarType type, double condition, uint64_t see
 Householder Geqrf(Dense a) {
   const auto [m, n] = a.shape();
   Dense tau(Shape{std::min(m, n), 1});
-  if (!a.shape().empty()) CHECK_EQ(LAPACKE_zgeqrf(LAPACK_COL_MAJOR, m, n, Data(a), m, Data(tau)), 0);
+  if (!a.shape().empty())
+    CHECK_EQ(LAPACKE_zgeqrf(LAPACK_COL_MAJOR, m, n, Data(a), m, Data(tau)), 0);
   return {a, tau};
 }
 
@@ -68,10 +69,10 @@ Dense Unmqr(Householder q, Side side, Op op, Dense c) {
   const auto [m, n] = c.shape();
   const Index k = q.tau.shape().rows;
   if (k == 0 || c.shape().empty()) return c;
-  CHECK_EQ(LAPACKE_zunmqr(LAPACK_COL_MAJOR, side == Side::kLeft ? 'L' : 'R',
-                          op == Op::kNone ? 'N' : 'C', m, n, k, Data(q.vectors),
-                          q.vectors.view().ld, Data(q.tau), Data(c), m),
-           0);
+  CHECK_EQ(
+      LAPACKE_zunmqr(LAPACK_COL_MAJOR, side == Side::kLeft ? 'L' : 'R', op == Op::kNone ? 'N' : 'C',
+                     m, n, k, Data(q.vectors), q.vectors.view().ld, Data(q.tau), Data(c), m),
+      0);
   return c;
 }
 

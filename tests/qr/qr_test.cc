@@ -69,7 +69,8 @@ v1::Reflectors ReflectorsOf(const v1::Operand& vectors, const v1::Operand& tau) 
 
 // Factors A with R and the reflectors in `layout`, and checks A = Q·R, Qᴴ·Q = I, and that LAPACK
 // makes the same Q of the reflectors.
-Factored CheckQr(TestPool& pool, const Dense& exact, ScalarType type, Layout layout = Layout::kGrid) {
+Factored CheckQr(TestPool& pool, const Dense& exact, ScalarType type,
+                 Layout layout = Layout::kGrid) {
   const v1::Operand stored = pool.Put(exact, type, layout);
   const Dense a = pool.Get(stored);
   const auto [m, n] = a.shape();
@@ -87,9 +88,9 @@ Factored CheckQr(TestPool& pool, const Dense& exact, ScalarType type, Layout lay
   EXPECT_LT(oracle::ColumnResidual(Product(q, factored.r), a, type), Allowed(m));
   EXPECT_LT(oracle::ColumnResidual(Product(q.After(Op::kAdjoint), q), Identity({k, k}), type),
             Allowed(m));
-  EXPECT_LT(
-      oracle::ColumnResidual(oracle::Unmqr(ours, Side::kLeft, Op::kNone, Identity({m, k})), q, type),
-      Allowed(m));
+  EXPECT_LT(oracle::ColumnResidual(oracle::Unmqr(ours, Side::kLeft, Op::kNone, Identity({m, k})), q,
+                                   type),
+            Allowed(m));
   return factored;
 }
 
@@ -311,7 +312,8 @@ TEST_P(QrTest, AppliesLapacksReflectorsFromAnyStorage) {
     const Side side = below(2) ? Side::kLeft : Side::kRight;
     const Op op = below(2) ? Op::kNone : Op::kAdjoint;
     const Dense c = Dense::Random(
-        Apply(side == Side::kLeft ? Op::kNone : Op::kTranspose, {shape.rows, 1 + below(20)}), type, 5);
+        Apply(side == Side::kLeft ? Op::kNone : Op::kTranspose, {shape.rows, 1 + below(20)}), type,
+        5);
     const v1::Step step = ApplyStep(q, side, op, put(c));
     EXPECT_LT(Residual(pool.Result(In(kLayouts[below(4)], step)),
                        oracle::Unmqr(lapack, side, op, c), type, c.Norm()),
@@ -331,10 +333,10 @@ TEST_P(QrTest, NonFiniteInputIsAnErrorOnAllRanks) {
     for (const double bad : {NAN, -INFINITY}) {
       Dense a = Dense::Random({11, 40}, type, 6);
       a(4, 38) = IsComplex(type) ? Coefficient(1, bad) : bad;
-      ExpectError(pool.Run(In(Layout::kGrid,
-                              In(Layout::kGrid, QrStep(pool.Put(a, type, Layout::kGrid)))))
-                      .status(),
-                  absl::StatusCode::kInvalidArgument, "row 4, column 38");
+      ExpectError(
+          pool.Run(In(Layout::kGrid, In(Layout::kGrid, QrStep(pool.Put(a, type, Layout::kGrid)))))
+              .status(),
+          absl::StatusCode::kInvalidArgument, "row 4, column 38");
     }
   }
   const v1::Operand huge = pool.Put(Dense({9, 1}, 1e308), kDouble, Layout::kTall);

@@ -128,7 +128,8 @@ std::vector<Grid> TestGrids() {
 }
 
 DeviceOptions TestDeviceOptions() {
-  return {.kind = OrExit(ParseDeviceKind(Setting("TILEWISE_TEST_DEVICE", "cpu")))};
+  // BLAS threads that spin for one another are very slow on a busy machine.
+  return {.kind = OrExit(ParseDeviceKind(Setting("TILEWISE_TEST_DEVICE", "cpu"))), .threads = 1};
 }
 
 CommunicatorOptions TestCommunicatorOptions() {

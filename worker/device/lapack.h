@@ -60,8 +60,8 @@ class LapackKernels {
  public:
   virtual ~LapackKernels() = default;
 
-  // `from` and `to`, which may be the same, are `rank`'s part of a matrix dealt as `where`. The rest
-  // of `from` is not read, and what is copied is multiplied by `factor`.
+  // `from` and `to`, which may be the same, are `rank`'s part of a matrix dealt as `where`. The
+  // rest of `from` is not read, and what is copied is multiplied by `factor`.
   virtual void CopyTrapezoid(Trapezoid part, const Distribution& where, int rank, double factor,
                              ConstView from, View to) = 0;
   // `largest` (1×1, float64) = the largest magnitude of a real or imaginary part, with NaN as ∞.

@@ -97,8 +97,8 @@ class CpuLapack final : public LapackKernels {
     if (from.empty()) return;
     Dispatch(from.type, [&]<Scalar T>() {
       for (Index j = 0; j < from.cols; ++j) {
-        result = std::max(result, LargestOf(from.Cols(j, 1).as<Real<T>>(),
-                                            from.rows * (kIsComplex<T> ? 2 : 1)));
+        result = std::max(
+            result, LargestOf(from.Cols(j, 1).as<Real<T>>(), from.rows * (kIsComplex<T> ? 2 : 1)));
       }
     });
   }
@@ -152,10 +152,9 @@ class CpuLapack final : public LapackKernels {
         const View tile = leaf.Sub(Tile(leaf.shape(), stack.rows / n, index));
         Temporary<T> q(tile.shape());  // whose leading dimension fits in 32 bits
         stream_.Copy(Op::kNone, tile, q.view);
-        Check("geqrf",
-              For<T>(LAPACKE_sgeqrf_work, LAPACKE_dgeqrf_work, LAPACKE_cgeqrf_work,
-                     LAPACKE_zgeqrf_work)(LAPACK_COL_MAJOR, tile.rows, n, q.values.data(),
-                                          tile.rows, tau.data(), work.data(), n * n));
+        Check("geqrf", For<T>(LAPACKE_sgeqrf_work, LAPACKE_dgeqrf_work, LAPACKE_cgeqrf_work,
+                              LAPACKE_zgeqrf_work)(LAPACK_COL_MAJOR, tile.rows, n, q.values.data(),
+                                                   tile.rows, tau.data(), work.data(), n * n));
         CopyTrapezoid(Trapezoid::kUpper, {{n}, {n}}, 0, 1, q.view.Rows(0, n),
                       stack.Rows(index * n, n));
         Check("orgqr",

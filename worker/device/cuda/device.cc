@@ -133,7 +133,7 @@ class CudaDevice final : public Device, private Lender {
       cudaMemPoolTrimTo(pool_.get(), 0);
       code = cudaMallocFromPoolAsync(&data, bytes, pool_.get(), user.Use());
     }
-    const absl::Status status = CudaStatus("cudaMallocFromPoolAsync", code);
+    absl::Status status = CudaStatus("cudaMallocFromPoolAsync", code);
     if (status.ok()) return data;
     if (code != cudaErrorMemoryAllocation) return status;
     size_t free = 0;

@@ -204,7 +204,8 @@ class RoundBlock {
 };
 
 template <typename E>
-__global__ void __launch_bounds__(kRoundThreads) RoundKernel(const __grid_constant__ Round<E> round) {
+__global__ void __launch_bounds__(kRoundThreads)
+    RoundKernel(const __grid_constant__ Round<E> round) {
   extern __shared__ __align__(16) unsigned char shared[];
   RoundBlock<E>(round, *reinterpret_cast<RoundMemory<E>*>(shared)).Run();
 }

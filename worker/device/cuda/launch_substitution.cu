@@ -56,7 +56,8 @@ __global__ void __launch_bounds__(kThreads, 3)
       if (k % 16 == 0 && k >= n) break;
       E solved[kTeam];
 #pragma unroll
-      for (int r = 0; r < kTeam; ++r) solved[r] = FromLane(y[r][k / kTeam], team + k % kTeam * kTeams);
+      for (int r = 0; r < kTeam; ++r)
+        solved[r] = FromLane(y[r][k / kTeam], team + k % kTeam * kTeams);
 #pragma unroll
       for (int c = (k + 1) / kTeam; c < kOwned; ++c) {
         const E entry = unit[k][member * kOwned + c];

@@ -41,9 +41,9 @@ absl::StatusOr<bool> ProductSubtracter::Queue(cudaStream_t stream, ConstView c, 
   Owned<cublasLtMatmulDesc_t, cublasLtMatmulDescDestroy> product;
   RETURN_IF_ERROR(Open(product, cublasLtMatmulDescCreate,
                        single ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_64F, type));
-  const cublasOperation_t flag = op_b == Op::kNone                          ? CUBLAS_OP_N
+  const cublasOperation_t flag = op_b == Op::kNone                           ? CUBLAS_OP_N
                                  : op_b == Op::kAdjoint && IsComplex(d.type) ? CUBLAS_OP_C
-                                                                            : CUBLAS_OP_T;
+                                                                             : CUBLAS_OP_T;
   RETURN_IF_ERROR(Check(cublasLtMatmulDescSetAttribute(product.get(), CUBLASLT_MATMUL_DESC_TRANSB,
                                                        &flag, sizeof flag)));
   Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> preference;

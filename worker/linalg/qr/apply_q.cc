@@ -49,7 +49,7 @@ AnyView FactorOf(AnyView block_factors, Rect panel) {
 
 // `source` is dealt as `target` is, and may be the same. The first block moves what it acts on.
 absl::Status ApplyBlocks(Context& ctx, const Reflectors& q, Side side, Op op, ConstDistView source,
-                   const DistView& target) {
+                         const DistView& target) {
   if (target.shape().empty()) return absl::OkStatus();
   const bool left = side == Side::kLeft;
   const Cut cut = left ? Cut::kRows : Cut::kCols;
@@ -114,7 +114,8 @@ absl::Status FormQ(Context& ctx, const Reflectors& q, const DistView& columns) {
         const ConstView t = FactorOf(q.block_factors, panel);
         const Index end = panel.col + panel.cols;
         const View own = columns.Sub(panel).local;
-        const View later = columns.Sub({panel.row, end, panel.rows, columns.shape().cols - end}).local;
+        const View later =
+            columns.Sub({panel.row, end, panel.rows, columns.shape().cols - end}).local;
         RETURN_IF_ERROR(
             ApplyBlock(ctx, v, t, {Side::kLeft, Op::kNone, own, own, /*zero_beside_tail=*/true}));
         return ApplyBlock(ctx, v, t, {Side::kLeft, Op::kNone, later, later});

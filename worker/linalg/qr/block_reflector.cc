@@ -69,7 +69,8 @@ class BlockApplier {
     // On many vectors, it pays to skip the quarter of V's triangle that is all zeros.
     const Index half = count_ >= 2 * t.cols && !v.head.empty() ? t.cols / 2 : 0;
     const Index corner = rows_.LocalBefore(half, rows_.PartOf(ctx.rank()));
-    projector_ = {v.head.Sub({0, 0, corner, half}), v.head.Rows(corner, v.head.rows - corner), v.tail};
+    projector_ = {v.head.Sub({0, 0, corner, half}), v.head.Rows(corner, v.head.rows - corner),
+                  v.tail};
     subtracter_ = projector_;
   }
 
@@ -140,7 +141,8 @@ class BlockApplier {
     }
     for (const int index : {1, 0}) {
       const auto [a, b] = factors(index);
-      ctx_.stream().Gemm(op, Op::kNone, 1, a, b, 1, RowsAfter(mirror(), w, 0, projector_[index].cols));
+      ctx_.stream().Gemm(op, Op::kNone, 1, a, b, 1,
+                         RowsAfter(mirror(), w, 0, projector_[index].cols));
     }
     chunk.sum = StartSum(ctx_, rows_.spread, w);
     return chunk;

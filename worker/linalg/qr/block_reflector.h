@@ -14,8 +14,9 @@ struct BlockVectors {
   Axis rows;
 };
 
-// target = op(H)·source or source·op(H), with H = I − V·T·Vᴴ. The side of `source` that H acts on is
-// dealt as V's rows are. `target` may be `source`. Collective among the ranks that share V's rows.
+// target = op(H)·source or source·op(H), with H = I − V·T·Vᴴ. The side of `source` that H acts on
+// is dealt as V's rows are. `target` may be `source`. Collective among the ranks that share V's
+// rows.
 struct BlockUpdate {
   Side side;
   Op op;
@@ -24,10 +25,12 @@ struct BlockUpdate {
   bool zero_beside_tail = false;  // true of the source, which saves half of the work
 };
 
-absl::Status ApplyBlock(Context& ctx, const BlockVectors& v, ConstView t, const BlockUpdate& update);
+absl::Status ApplyBlock(Context& ctx, const BlockVectors& v, ConstView t,
+                        const BlockUpdate& update);
 
 // `product` (packed) = Vᴴ·C, summed over the ranks that share V's rows. C is given as V is.
-absl::Status InnerProducts(Context& ctx, const BlockVectors& v, const BlockVectors& c, View product);
+absl::Status InnerProducts(Context& ctx, const BlockVectors& v, const BlockVectors& c,
+                           View product);
 
 // C = op(A)·op(B) on this rank. Long sums in single precision are compensated, so that their error
 // does not grow with their length.

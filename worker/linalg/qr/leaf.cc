@@ -33,7 +33,8 @@ class Rounds {
     Communicator& communicator = ctx_.communicator();
     const View all = storage_.local();
     const View verdict = all.Sub({0, 5 * n_, 1, 1});
-    RETURN_IF_ERROR(LongProduct(ctx_, Op::kAdjoint, Op::kNone, leaf_.local, leaf_.local, Square(0)));
+    RETURN_IF_ERROR(
+        LongProduct(ctx_, Op::kAdjoint, Op::kNone, leaf_.local, leaf_.local, Square(0)));
     ConstView top = top_.local;
     if (communicator.size() > 1) {
       stream.Fill(0, Square(1));

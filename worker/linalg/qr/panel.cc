@@ -11,8 +11,8 @@
 namespace tilewise {
 namespace {
 
-// Finished columns hold V with its zeros and ones, so that each product with it is one call. R waits
-// in `r` meanwhile.
+// Finished columns hold V with its zeros and ones, so that each product with it is one call. R
+// waits in `r` meanwhile.
 struct Halving {
   // The columns [first, first + count), from `row` down.
   BlockVectors Vectors(Index row, Index first, Index count) const {

@@ -15,9 +15,9 @@
 namespace tilewise {
 namespace {
 
-// Right-looking QR by panels. All ranks share the work on each panel, so unless A's rows are already
-// dealt to all of them, a panel travels out to be factored and back to be applied. The previous
-// block's update is held back to cover both journeys.
+// Right-looking QR by panels. All ranks share the work on each panel, so unless A's rows are
+// already dealt to all of them, a panel travels out to be factored and back to be applied. The
+// previous block's update is held back to cover both journeys.
 class Factorization {
  public:
   Factorization(Context& ctx, const DistView& a, View tau, View block_factors)
@@ -110,8 +110,8 @@ absl::StatusOr<QrMethod> Qr(Context& ctx, const DistView& a, View tau, View bloc
 
 absl::Status ExtractR(Context& ctx, const Operand& factored, const DistView& r) {
   const Operand top = factored.Sub(Whole(r.shape()));
-  const bool aligned = top.op == Op::kNone && top.type() == r.type() &&
-                       Aligned(top.distribution(), r.distribution);
+  const bool aligned =
+      top.op == Op::kNone && top.type() == r.type() && Aligned(top.distribution(), r.distribution);
   if (!aligned) RETURN_IF_ERROR(Copy(ctx, top, r));
   CopyTrapezoid(ctx, Trapezoid::kUpper, aligned ? top.matrix.local : r.local, r);
   return ctx.stream().status();

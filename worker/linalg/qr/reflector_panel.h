@@ -15,7 +15,8 @@ class ReflectorPanel {
  public:
   // `source` starts on the diagonal and is stored as by geqrf. Each rank gets all columns of its
   // part of `rows`.
-  static absl::StatusOr<ReflectorPanel> Start(Context& ctx, const Operand& source, const Axis& rows);
+  static absl::StatusOr<ReflectorPanel> Start(Context& ctx, const Operand& source,
+                                              const Axis& rows);
   absl::Status Finish();
 
   // After Finish(): the panel as it was stored, and its V.

@@ -13,7 +13,8 @@ namespace {
 // Factors `rows` = Q·R on this rank, lets `replace` turn R into some X, and leaves Q·X in `rows`.
 absl::Status ThroughTree(Context& ctx, View rows, absl::FunctionRef<absl::Status(View)> replace) {
   const Index tiles = std::max<Index>(1, rows.rows / kTsqrTileRows);
-  ASSIGN_OR_RETURN(const Scratch stack, ctx.Allocate(rows.type, Shape{tiles * rows.cols, rows.cols}));
+  ASSIGN_OR_RETURN(const Scratch stack,
+                   ctx.Allocate(rows.type, Shape{tiles * rows.cols, rows.cols}));
   ctx.stream().lapack().FactorTiles(rows, stack.local());
   RETURN_IF_ERROR(tiles > 1 ? ThroughTree(ctx, stack.local(), replace) : replace(stack.local()));
   ctx.stream().lapack().MultiplyTiles(stack.local(), rows);
