@@ -6,6 +6,17 @@
 #include "core/status_macros.h"
 
 namespace tilewise {
+namespace {
+
+// Whether this rank already has just the elements that it wants, so that it only has to send.
+bool HoldsExactly(const ConstDistView& from, const Distribution& wanted) {
+  const auto same = [&](const Axis& has, const Axis& wants) {
+    return has.Runs(has.PartOf(from.rank)) == wants.Runs(wants.PartOf(from.rank));
+  };
+  return same(from.distribution.rows, wanted.rows) && same(from.distribution.cols, wanted.cols);
+}
+
+}  // namespace
 
 PanelStream::PanelStream(Context& ctx, const Operand& operand, const Distribution& wanted, Cut cut,
                          Index width)
@@ -24,8 +35,13 @@ Rect PanelStream::NextRect() const {
 absl::Status PanelStream::Prefetch() {
   if (in_place_ || arriving_ || done()) return absl::OkStatus();
   const Rect rect = NextRect();
-  ASSIGN_OR_RETURN(next_, ctx_.Allocate(operand_.type(), wanted_.Sub(rect).After(operand_.op)));
-  ASSIGN_OR_RETURN(arriving_, Transfer::StartCopy(ctx_, operand_.Sub(rect).matrix, next_.view()));
+  const ConstDistView from = operand_.Sub(rect).matrix;
+  DistView to{wanted_.Sub(rect).After(operand_.op), from.rank, {.type = from.type()}};
+  if (!HoldsExactly(from, to.distribution)) {
+    ASSIGN_OR_RETURN(next_, ctx_.Allocate(from.type(), to.distribution));
+    to = next_.view();
+  }
+  ASSIGN_OR_RETURN(arriving_, Transfer::StartCopy(ctx_, from, to));
   return absl::OkStatus();
 }
 
@@ -33,11 +49,13 @@ absl::StatusOr<Panel> PanelStream::Next() {
   RETURN_IF_ERROR(Prefetch());
   const Rect rect = NextRect();
   first_ += Extent(rect.shape(), cut_);
-  if (in_place_) return Panel{rect, operand_.Sub(rect).matrix.local, operand_.op};
+  const ConstDistView own = operand_.Sub(rect).matrix;
+  if (in_place_) return Panel{rect, own.local, operand_.op};
   RETURN_IF_ERROR(std::exchange(arriving_, std::nullopt)->Finish());
   current_ = std::move(next_);
   RETURN_IF_ERROR(Prefetch());
-  return Panel{rect, current_.local(), operand_.op};
+  const bool held = HoldsExactly(own, wanted_.Sub(rect).After(operand_.op));
+  return Panel{rect, held ? own.local : ConstView(current_.local()), operand_.op};
 }
 
 }  // namespace tilewise
