@@ -161,7 +161,8 @@ void TileSink::AddCorners(Rect rect, int sign) {
   for (const int down : {0, 1}) {
     for (const int across : {0, 1}) {
       const std::pair corner(rect.row + down * rect.rows, rect.col + across * rect.cols);
-      if ((corners_[corner] += down == across ? sign : -sign) == 0) corners_.erase(corner);
+      corners_[corner] += down == across ? sign : -sign;
+      if (corners_[corner] == 0) corners_.erase(corner);
     }
   }
 }
