@@ -34,4 +34,8 @@ def tune(ranks: int, *work: object) -> Setting:
         return min(seconds, key=seconds.__getitem__)
 
     grid = fastest([Setting(p, ranks // p, 128) for p in range(1, ranks + 1) if ranks % p == 0])
-    return fastest([dataclasses.replace(grid, block=block) for block in BLOCKS])
+    fastest([dataclasses.replace(grid, block=block) for block in BLOCKS])
+    # One slow sample must not cost the peer its best setting.
+    for setting in sorted(seconds, key=seconds.__getitem__)[:3]:
+        seconds[setting] = min(seconds[setting], timer(setting, *work)())
+    return fastest([])

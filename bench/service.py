@@ -1,4 +1,4 @@
-"""A service for benchmarks of the wire. Unlike `tw.local`, which uses a Unix socket, it is on TCP."""
+"""A service on TCP, for benchmarks of the wire; `tw.local` uses a Unix socket."""
 
 import contextlib
 import subprocess

@@ -45,6 +45,10 @@ def main() -> None:
         check(f"A·Aᵀ, float64 {n}×{n}", (a @ a.T).wait(), square @ square.T)
         check(f"Zᴴ·Z, complex128 {n // 2}×{n // 2}", (z.H @ z).wait(), waves.conj().T @ waves)
         check(f"Tᵀ·T, float64 {50 * n}×64", (t.T @ t).wait(), tall.T @ tall)
+        x = rng.standard_normal(64)
+        check(f"Least squares, float64 {50 * n}×64", s.lstsq(t, tall @ x).x.wait(), x)
+        f = s.qr(a)
+        check(f"Q·R of A = QR, float64 {n}×{n}", f.apply(f.r).wait(), square)
 
 
 if __name__ == "__main__":
