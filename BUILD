@@ -8,6 +8,7 @@ stage(
     name = "programs",
     srcs = [
         "//client/cli:tilewise",
+        "//client/cpp:libtilewise.so",
         "//server:tilewise-gateway",
         "//worker/runtime:tilewise-rank",
     ] + (["//worker:libtilewise_cuda.so"] if HAS_CUDA else []),

@@ -6,6 +6,9 @@ if [[ ${1:-} == gpu ]]; then
   ./dev stage //tests:gpu_programs "$PWD/build/bin"
   exec tests/gpu.sh
 fi
+if [[ ${1:-} == deploy ]]; then
+  TILEWISE_TEST_SLOW=1 exec pytest tests/deploy "${@:2}"
+fi
 ./dev lint
 ./dev bazel test --keep_going --test_env=PATH="$TILEWISE_PREFIX/bin:/usr/bin:/bin" //...
 pytest

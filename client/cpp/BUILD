@@ -51,4 +51,14 @@ cc_library(
         "//proto:v1",
         "@conda//:crc32c",
     ],
+    alwayslink = True,
+)
+
+# The SDK as the release carries it.
+cc_binary(
+    name = "libtilewise.so",
+    linkopts = ["-Wl,-soname,libtilewise.so.0,-z,defs"],
+    linkshared = True,
+    visibility = ["//:__pkg__"],
+    deps = [":cpp"],
 )

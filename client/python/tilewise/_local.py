@@ -3,17 +3,21 @@
 import contextlib
 import os
 import shutil
+import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NoReturn
 
 from tilewise import errors
 from tilewise._client import Client
 from tilewise._session import Session
 
 _PROGRAM = "tilewise-gateway"
+# Only the platform wheel has this folder.
+_BUNDLED = Path(__file__).with_name("_service") / "bin"
 _POLL_SECONDS = 0.01
 _STOP_SECONDS = 15.0
 # A Unix socket's path has room for about 100 bytes.
@@ -36,6 +40,10 @@ def local(
     The arguments are those of `tilewise serve`, which chooses the ones left out. `threads` and
     `memory_limit` (bytes, or text such as "8GiB") are for each rank.
     """
+    if os.environ.get("TILEWISE_REQUIRE_SERVER", "") not in ("", "0"):
+        raise errors.PreconditionError(
+            "TILEWISE_REQUIRE_SERVER forbids a private pool; use tw.connect() with a server"
+        )
     if grid is not None and ranks is None:
         ranks = grid[0] * grid[1]
     options = {
@@ -53,10 +61,22 @@ def local(
         return Session(Client(_start(flags, cleanup), None, None, cleanup))
 
 
+def run_bundled_command() -> NoReturn:
+    """The platform wheel's `tilewise` script: becomes the program of that name."""
+    # Python ignores these, and the program would inherit that.
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored, signal.SIG_DFL)
+    program = str(_BUNDLED / "tilewise")
+    os.execv(program, [program, *sys.argv[1:]])
+
+
 def _find_gateway() -> Path:
     if home := os.environ.get("TILEWISE_HOME"):
         program = Path(home, "bin", _PROGRAM)
         problem = f"TILEWISE_HOME is set, but there is no {program}"
+    elif _BUNDLED.exists():
+        program = _BUNDLED / _PROGRAM
+        problem = f"{program} cannot be run"
     elif cli := shutil.which("tilewise"):
         program = Path(cli).resolve().with_name(_PROGRAM)
         problem = f"there is no {_PROGRAM} beside {cli}"
@@ -64,8 +84,9 @@ def _find_gateway() -> Path:
         program, problem = None, "`tilewise` is not on PATH"
     if program is None or not os.access(program, os.X_OK):
         raise errors.UnavailableError(
-            f"a private pool needs the Tilewise service, and {problem}. Unpack the archive that "
-            "`./dev dist` builds and set TILEWISE_HOME to its folder, or run under `./dev exec`"
+            f"a private pool needs the Tilewise service, and {problem}. `./dev dist` builds it: "
+            "install the manylinux wheel, or unpack the archive and set TILEWISE_HOME to its "
+            "folder. In a checkout, run under `./dev exec`"
         )
     return program
 
