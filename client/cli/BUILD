@@ -37,6 +37,8 @@ cc_binary(
         "//client/cpp",
         "//client/cpp:local_pool",
         "//client/formats",
+        "//proto:v1",
         "@conda//:json",
+        "@conda//:yaml",
     ],
 )

@@ -2,6 +2,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/computation.h"
 #include "client/cli/interrupt.h"
+#include "client/cli/jobs.h"
 #include "client/cli/terminal.h"
 
 namespace tilewise::cli {
@@ -16,6 +17,8 @@ Command Program() {
     program.subcommands.push_back(ComputeCommand(computation));
     plan.subcommands.push_back(PlanCommand(computation));
   }
+  for (const Command& command : JobCommands()) program.subcommands.push_back(command);
+  plan.subcommands.push_back(PlanJobCommand());
   program.subcommands.push_back(CyclicCommand(/*plan_only=*/false));
   plan.subcommands.push_back(CyclicCommand(/*plan_only=*/true));
   program.subcommands.push_back(LbfgsCommand());

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "client/cli/attempts.h"
 #include "client/cli/terminal.h"
 
 namespace tilewise::cli {
@@ -24,6 +25,11 @@ const char* Name(MatrixState state) {
 
 const char* Name(PoolState state) {
   return std::array{"starting", "ready", "stopping"}[static_cast<int>(state)];
+}
+
+const char* Name(JobState state) {
+  return std::array{"queued", "running", "succeeded", "failed",
+                    "cancelled"}[static_cast<int>(state)];
 }
 
 std::string Text(absl::Time time) {
@@ -102,6 +108,18 @@ Json ToJson(const StepInfo& step) {
           {"bytes_moved", report.bytes_moved},
           {"peak_workspace_bytes", report.peak_workspace_bytes},
           {"peak_memory_bytes", report.peak_memory_bytes}};
+}
+
+Json ToJson(const JobInfo& job) {
+  const Attempt attempt = Attempt::Of(job);
+  return {{"id", job.id},
+          {"request_id", attempt.request_id},
+          {"attempt", attempt.number},
+          {"state", Name(job.state)},
+          {"progress", job.progress},
+          {"error", job.error.ok() ? Json() : Json(std::string(job.error.message()))},
+          {"create_time", Text(job.create_time)},
+          {"end_time", job.end_time ? Json(Text(*job.end_time)) : Json()}};
 }
 
 Json ToJson(const StepPlan& plan);
@@ -249,6 +267,38 @@ void Printer::Plans(const std::vector<StepPlan>& plans) const {
                   {"  GPU memory per rank", ByteSize(plan.peak_device_bytes_per_rank)}});
     PrintTable(std::move(table));
   }
+}
+
+void Printer::JobStatus(const JobInfo& job, const std::vector<StoredMatrix>& outputs,
+                        std::optional<bool> attached) const {
+  const bool succeeded = job.state == JobState::kSucceeded;
+  if (json_) {
+    Json result = ToJson(job);
+    if (attached) result["attached"] = *attached;
+    result["outputs"] = ToJson(outputs);
+    result["steps"] = succeeded ? ToJson(job.steps) : Json::array();
+    return PrintJson(result);
+  }
+  absl::PrintF("job %d: %s\n", job.id, Name(job.state));
+  if (succeeded) Computed(outputs, job);
+}
+
+void Printer::Submitted(const JobInfo& job, bool attached) const {
+  if (json_) return JobStatus(job, {}, attached);
+  absl::PrintF("%d\n", job.id);
+}
+
+void Printer::Jobs(const std::vector<JobInfo>& jobs) const {
+  if (json_) return PrintJson({{"jobs", ToJson(jobs)}});
+  Table table = {{"ID", "STATE", "DONE", "SUBMITTED", "ATTEMPT", "REQUEST"}};
+  for (const JobInfo& job : jobs) {
+    const Attempt attempt = Attempt::Of(job);
+    table.push_back({absl::StrCat(job.id), Name(job.state),
+                     absl::StrFormat("%.0f%%", 100 * job.progress), Text(job.create_time),
+                     absl::StrCat(attempt.number),
+                     attempt.request_id.empty() ? "-" : attempt.request_id});
+  }
+  PrintTable(std::move(table));
 }
 
 void Printer::Computed(const std::vector<StoredMatrix>& outputs, const JobInfo& job) const {

@@ -30,6 +30,12 @@ class Printer {
   void Deleted(const std::vector<std::string>& names) const;
   void Plans(const std::vector<StepPlan>& plans) const;
   void Computed(const std::vector<StoredMatrix>& outputs, const JobInfo& job) const;
+  // `attached` says whether `run` or `submit` found the job already there.
+  void JobStatus(const JobInfo& job, const std::vector<StoredMatrix>& outputs = {},
+                 std::optional<bool> attached = std::nullopt) const;
+  // As text, the id alone, for a script to capture.
+  void Submitted(const JobInfo& job, bool attached) const;
+  void Jobs(const std::vector<JobInfo>& jobs) const;
 
  private:
   bool json_;

@@ -62,6 +62,11 @@ std::string GatewayProgram() {
 
 absl::StatusOr<std::unique_ptr<LocalPool>> LocalPool::Start(const LocalPoolOptions& options,
                                                             const std::stop_token& stop) {
+  const char* const required = std::getenv("TILEWISE_REQUIRE_SERVER");
+  if (required != nullptr && *required != '\0' && std::string_view(required) != "0") {
+    return absl::FailedPreconditionError(
+        "TILEWISE_REQUIRE_SERVER forbids a private pool; name a server, as with TILEWISE_SERVER");
+  }
   std::unique_ptr<LocalPool> pool(new LocalPool);
   ASSIGN_OR_RETURN(pool->folder_, MakeFolder());
   std::vector<std::string> arguments = PoolFlags(options);

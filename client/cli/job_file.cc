@@ -1,0 +1,241 @@
+#include "client/cli/job_file.h"
+
+#include <filesystem>
+#include <set>
+
+#include "absl/crc/crc32c.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "client/cli/connection.h"
+#include "client/cli/read_options.h"
+#include "client/cli/step_syntax.h"
+#include "client/cli/yaml_value.h"
+#include "core/status_macros.h"
+
+namespace tilewise::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// `NAME: TEXT` is short for `NAME: {first of known: TEXT}`.
+absl::StatusOr<YamlValue::Fields> LongForm(const YamlValue& value,
+                                           const std::vector<std::string>& known) {
+  if (!value.is_map()) return YamlValue::Fields{{known.front(), value}};
+  ASSIGN_OR_RETURN(YamlValue::Fields fields, value.Map(known));
+  if (!fields.contains(known.front())) return value.Error("`" + known.front() + "` is missing");
+  return fields;
+}
+
+absl::StatusOr<ReadOptions> ReadTextOptions(const YamlValue& input,
+                                            const YamlValue::Fields& fields) {
+  std::map<std::string, std::vector<std::string>> flags;
+  if (fields.contains("decimal")) RETURN_IF_ERROR(fields.at("decimal").Choice({".", ","}).status());
+  for (const char* field : {"separator", "decimal", "skip_rows"}) {
+    if (!fields.contains(field)) continue;
+    ASSIGN_OR_RETURN(const std::string text, fields.at(field).Text());
+    flags["--" + absl::StrReplaceAll(field, {{"_", "-"}})] = {text};
+  }
+  const absl::StatusOr<ReadOptions> options = ParseReadOptions(Arguments(std::move(flags)));
+  return options.ok() ? options : input.Error(options.status().message());
+}
+
+class Reader {
+ public:
+  Reader(const std::string& path, const Arguments& arguments) : arguments_(arguments) {
+    job_.path = path;
+  }
+
+  absl::StatusOr<JobFile> Read() && {
+    ASSIGN_OR_RETURN(const YamlValue root, YamlValue::Load(job_.path));
+    ASSIGN_OR_RETURN(const auto sections, root.Map({"inputs", "steps", "outputs", "$schema"}));
+    for (const char* section : {"steps", "outputs"}) {
+      if (!sections.contains(section))
+        return root.Error(absl::StrCat("`", section, "` is missing"));
+    }
+    if (sections.contains("inputs")) {
+      ASSIGN_OR_RETURN(const auto inputs, sections.at("inputs").Map());
+      for (const auto& [name, input] : inputs) RETURN_IF_ERROR(AddInput(name, input));
+    }
+    ASSIGN_OR_RETURN(const auto steps, sections.at("steps").List());
+    if (steps.empty()) return sections.at("steps").Error("the list is empty");
+    for (const YamlValue& step : steps) RETURN_IF_ERROR(AddStep(step));
+    ASSIGN_OR_RETURN(const auto outputs, sections.at("outputs").Map());
+    for (const auto& [name, output] : outputs) RETURN_IF_ERROR(AddOutput(name, output));
+    RETURN_IF_ERROR(CheckOverrides("--input", job_.inputs));
+    RETURN_IF_ERROR(CheckOverrides("--output", job_.outputs));
+    job_.fingerprint = absl::StrCat(absl::Hex(static_cast<uint32_t>(checksum_), absl::kZeroPad8));
+    return std::move(job_);
+  }
+
+ private:
+  template <typename... Parts>
+  void Fingerprint(const Parts&... parts) {
+    ((checksum_ = absl::ExtendCrc32c(checksum_, absl::StrCat(parts, "\n"))), ...);
+  }
+
+  bool IsDefined(const std::string& name) const {
+    return job_.inputs.contains(name) || job_.results.contains(name);
+  }
+
+  std::optional<std::string> Override(const std::string& option, const std::string& name) const {
+    std::optional<std::string> last;
+    for (const std::string& text : arguments_.List(option)) {
+      if (text.starts_with(name + "=")) last = text.substr(name.size() + 1);
+    }
+    return last;
+  }
+
+  template <typename Map>
+  absl::Status CheckOverrides(const std::string& option, const Map& declared) const {
+    for (const std::string& text : arguments_.List(option)) {
+      const size_t equals = text.find('=');
+      if (equals != std::string::npos && declared.contains(text.substr(0, equals))) continue;
+      return absl::InvalidArgumentError(absl::StrCat(option, " is '", text,
+                                                     "' but must be NAME=FILE for one of the ",
+                                                     option.substr(2), "s of ", job_.path));
+    }
+    return absl::OkStatus();
+  }
+
+  // Never starts with "@", which would make the path a name.
+  fs::path Folder() const {
+    const fs::path folder = fs::path(job_.path).parent_path();
+    return IsResident(folder.native()) ? "." / folder : folder;
+  }
+
+  // The folder's own name is not part of a glob.
+  std::string InputPath(const std::string& pattern) const {
+    std::error_code ignored;
+    if (pattern.find_first_of("*?[") == std::string::npos ||
+        fs::exists(Folder() / pattern, ignored)) {
+      return Folder() / pattern;
+    }
+    return fs::path(
+               absl::StrReplaceAll(Folder().native(), {{"*", "[*]"}, {"?", "[?]"}, {"[", "[[]"}})) /
+           pattern;
+  }
+
+  absl::Status AddInput(const std::string& name, const YamlValue& value) {
+    RETURN_IF_ERROR(CheckName(name, value));
+    ASSIGN_OR_RETURN(const auto fields,
+                     LongForm(value, {"from", "type", "separator", "decimal", "skip_rows"}));
+    JobFile::Input& input = job_.inputs[name];
+    ASSIGN_OR_RETURN(const std::string written, fields.at("from").Text());
+    const std::optional<std::string> given = Override("--input", name);
+    input.source = given.value_or(IsResident(written) ? written : InputPath(written));
+    if (IsResident(input.source)) {
+      RETURN_IF_ERROR(job_.About("inputs", name, ResidentName(input.source).status()));
+      resident_inputs_.insert(input.source);
+    }
+    if (fields.contains("type")) {
+      std::vector<std::string> types;
+      for (const ScalarType type : kScalarTypes) types.emplace_back(Name(type));
+      ASSIGN_OR_RETURN(const int choice, fields.at("type").Choice(types));
+      input.type = kScalarTypes[choice];
+    }
+    ASSIGN_OR_RETURN(input.read_options, ReadTextOptions(value, fields));
+    Fingerprint(name, given.value_or(written));
+    for (const auto& [key, field] : fields) Fingerprint(key, field.Text().value_or(""));
+    return absl::OkStatus();
+  }
+
+  absl::Status AddStep(const YamlValue& item) {
+    const int index = static_cast<int>(job_.steps.size());
+    const YamlValue value = item.Labelled(absl::StrCat("step ", index));
+    std::vector<std::string> known = OperationNames();
+    known.emplace_back("as");
+    ASSIGN_OR_RETURN(YamlValue::Fields fields, value.Map(known));
+    const auto names = fields.extract("as");
+    if (fields.size() != 1) {
+      return value.Error(absl::StrCat("has ", fields.size(), " operations but needs exactly one"));
+    }
+    const auto& [operation, operands] = *fields.begin();
+    ASSIGN_OR_RETURN(
+        v1::Step step,
+        ReadStep(operation, operands.Labelled(absl::StrCat("step ", index, " (", operation, ")")),
+                 [this](const std::string& name) { return IsDefined(name); }));
+    Fingerprint(job_.steps.emplace_back(std::move(step)).SerializeAsString());
+    if (names.empty()) return absl::OkStatus();
+    if (!names.mapped().is_list()) return AddResult(names.mapped(), {index, 0});
+    ASSIGN_OR_RETURN(const auto list, names.mapped().List());
+    for (int position = 0; position < std::ssize(list); ++position) {
+      RETURN_IF_ERROR(AddResult(list[position], {index, position}));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddResult(const YamlValue& value, const StepOutput& result) {
+    ASSIGN_OR_RETURN(const std::string name, value.Text());
+    if (name == "_") return absl::OkStatus();
+    RETURN_IF_ERROR(CheckName(name, value));
+    if (IsDefined(name)) return value.Error("'" + name + "' already names an input or a result");
+    job_.results[name] = result;
+    Fingerprint(name, result.output);
+    return absl::OkStatus();
+  }
+
+  absl::Status AddOutput(const std::string& name, const YamlValue& value) {
+    if (!job_.results.contains(name)) return value.Error("no step has `as: " + name + "`");
+    ASSIGN_OR_RETURN(const auto fields, LongForm(value, {"to", "ttl", "vector"}));
+    JobFile::Output& output = job_.outputs[name];
+    ASSIGN_OR_RETURN(const std::string written, fields.at("to").Text());
+    output.destination =
+        Override("--output", name)
+            .value_or(IsResident(written) ? written : (Folder() / written).string());
+    const bool resident = IsResident(output.destination);
+    if (resident) {
+      RETURN_IF_ERROR(job_.About("outputs", name, ResidentName(output.destination).status()));
+    }
+    const fs::path place = output.destination;
+    if (!destinations_.insert(resident ? place : place.lexically_normal()).second) {
+      return value.Error("another output also goes to " + output.destination);
+    }
+    if (resident_inputs_.contains(output.destination)) {
+      job_.replaces_an_input = true;
+      if (job_.results.at(name).step + 1 != std::ssize(job_.steps)) {
+        return value.Error(output.destination +
+                           " is also an input, which only the last step may replace; otherwise a "
+                           "retry could start from the new matrix");
+      }
+    }
+    if (fields.contains("vector")) {
+      ASSIGN_OR_RETURN(output.vector, fields.at("vector").Flag());
+    }
+    if (fields.contains("ttl")) {
+      ASSIGN_OR_RETURN(const std::string ttl, fields.at("ttl").Text());
+      if (!resident) return fields.at("ttl").Error("applies to an @name, not to a file");
+      if (!absl::ParseDuration(ttl, &output.ttl.emplace()) || output.ttl <= absl::ZeroDuration()) {
+        return fields.at("ttl").Error("the value is '" + ttl +
+                                      "' but must be a time such as 90s, 30m or 2h");
+      }
+    }
+    Fingerprint(name, resident ? output.destination : "", output.vector ? "vector" : "");
+    return absl::OkStatus();
+  }
+
+  const Arguments& arguments_;
+  JobFile job_;
+  std::set<std::string> resident_inputs_;
+  std::set<std::string> destinations_;
+  absl::crc32c_t checksum_{0};
+};
+
+}  // namespace
+
+absl::Status JobFile::About(std::string_view section, std::string_view name,
+                            const absl::Status& status) const {
+  return {status.code(), absl::StrCat(path, ": ", section, ".", name, ": ", status.message())};
+}
+
+Options JobFileOptions() {
+  return {{"--input", "Reads an input from another file, glob or @name", "NAME=FILE", false,
+           Option::Kind::kList},
+          {"--output", "Sends an output to another file or @name", "NAME=FILE", false,
+           Option::Kind::kList}};
+}
+
+absl::StatusOr<JobFile> ReadJobFile(const std::string& path, const Arguments& arguments) {
+  return Reader(path, arguments).Read();
+}
+
+}  // namespace tilewise::cli
