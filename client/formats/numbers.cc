@@ -24,8 +24,9 @@ const char* ScanReal(const char* first, const char* last, char decimal, double& 
 
 std::optional<double> ParseReal(std::string_view text, char decimal) {
   double value = 0;
-  const char* const last = text.data() + text.size();
-  if (text.empty() || ScanReal(text.data(), last, decimal, value) != last) return std::nullopt;
+  const char* const first = text.data();
+  const char* const last = first + text.size();
+  if (text.empty() || ScanReal(first, last, decimal, value) != last) return std::nullopt;
   return value;
 }
 

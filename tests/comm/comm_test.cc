@@ -192,7 +192,7 @@ TEST_P(CommTest, AgreesOnTheHost) {
   Communicator& comm = *comms.front();
   std::vector<double> values(5000, comm.rank() + 1);
   EXPECT_EQ(comm.AllReduceHost(values, Reduction::kSum).Wait(), absl::OkStatus());
-  EXPECT_EQ(values, std::vector<double>(5000, comm.size() * (comm.size() + 1) / 2));
+  EXPECT_EQ(values, std::vector<double>(5000, comm.size() * (comm.size() + 1) / 2.0));
 }
 
 TEST(ProgressTest, DataArrivesWhileNobodyWaits) {

@@ -114,8 +114,8 @@ TEST_P(ElementsTest, ConvertsFromEveryType) {
 
 // Runs of lengths 1, 2, 3, 0, 1, … with gaps, that land in reverse order.
 std::vector<Run> ScatteredRuns(Index count) {
-  std::vector<Run> runs;
-  for (Index i = 0; i < count; ++i) runs.push_back({4 * i + 1, 3 * (count - 1 - i), (i + 1) % 4});
+  std::vector<Run> runs(count);
+  for (Index i = 0; i < count; ++i) runs[i] = {4 * i + 1, 3 * (count - 1 - i), (i + 1) % 4};
   return runs;
 }
 
