@@ -12,4 +12,13 @@ optimized=(-O2 -D_FORTIFY_SOURCE=1)
 "${compile[@]}" "${optimized[@]}" -o "$header.gch/optimized"
 "${compile[@]}" -O0 -o "$header.gch/tests"
 wait $!
+
+# The same for clang-tidy, with the flags of tidy.bzl. Clang checks its files against the header.
+cp "$source" "$header.clang"
+compile=("$1/bin/clang-22" --no-default-config -x c++-header -std=c++20 -DNDEBUG "$header.clang"
+  -fpch-instantiate-templates --gcc-toolchain="$1" --target=x86_64-conda-linux-gnu
+  -isystem "$1/include" --sysroot="$1/x86_64-conda-linux-gnu/sysroot")
+"${compile[@]}" -O0 -o "$header.O0.pch" &
+"${compile[@]}" -O2 -o "$header.O2.pch"
+wait $!
 cp "$source" "$header"

@@ -13,6 +13,10 @@ def _clang_tidy(target, ctx):
     flags.add_all(["-std=c++20", "-DNDEBUG", "--gcc-toolchain=" + PREFIX])
     flags.add_all(["--target=x86_64-conda-linux-gnu", "-isystem", PREFIX + "/include"])
     flags.add("--sysroot=%s/x86_64-conda-linux-gnu/sysroot" % PREFIX)
+
+    # See precompile.sh. The unoptimized header also holds GoogleTest.
+    level = "O0" if ctx.rule.attr.testonly else "O2"
+    flags.add_all(["-" + level, "-include-pch", "%s/include/tilewise_precompiled.h.%s.pch" % (PREFIX, level)])
     flags.add_all(context.defines, format_each = "-D%s")
     flags.add_all(context.local_defines, format_each = "-D%s")
     flags.add_all(context.quote_includes, before_each = "-iquote")
