@@ -123,3 +123,19 @@ cc_library(
     hdrs = ["shared_memory.h"],
     deps = [":base"],
 )
+
+cc_library(
+    name = "secrets",
+    srcs = ["secrets.cc"],
+    hdrs = ["secrets.h"],
+    deps = [
+        "@conda//:absl",
+        "@conda//:crypto",
+    ],
+)
+
+cc_library(
+    name = "size_text",
+    hdrs = ["size_text.h"],
+    deps = ["@conda//:absl"],
+)

@@ -35,6 +35,46 @@ cc_library(
 )
 
 cc_library(
+    name = "users",
+    srcs = ["users.cc"],
+    hdrs = ["users.h"],
+    deps = [
+        ":call",
+        "//core:base",
+        "//core:secrets",
+        "//core:size_text",
+    ],
+)
+
+cc_library(
+    name = "log",
+    srcs = ["log.cc"],
+    hdrs = ["log.h"],
+    deps = [
+        ":call",
+        "@conda//:json",
+    ],
+)
+
+cc_library(
+    name = "http",
+    srcs = ["http.cc"],
+    hdrs = ["http.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
+    name = "metrics",
+    srcs = ["metrics.cc"],
+    hdrs = ["metrics.h"],
+    deps = [
+        ":users",
+        "//proto:v1",
+        "@conda//:prometheus",
+    ],
+)
+
+cc_library(
     name = "fields",
     srcs = ["fields.cc"],
     hdrs = ["fields.h"],
@@ -52,6 +92,7 @@ cc_library(
     deps = [
         ":admission",
         ":fields",
+        ":users",
         "//core:wire",
     ],
 )
@@ -85,7 +126,11 @@ cc_library(
         "launcher.h",
         "supervisor.h",
     ],
-    deps = [":pool"],
+    deps = [
+        ":log",
+        ":pool",
+        "//core:secrets",
+    ],
 )
 
 cc_library(
@@ -93,17 +138,25 @@ cc_library(
     srcs = [
         "job.cc",
         "job_history.cc",
+        "job_log.cc",
         "job_plan.cc",
+        "job_queue.cc",
         "scheduler.cc",
+        "timeline.cc",
     ],
     hdrs = [
         "job.h",
         "job_history.h",
+        "job_log.h",
         "job_plan.h",
+        "job_queue.h",
         "scheduler.h",
+        "timeline.h",
     ],
     deps = [
         ":catalogue",
+        ":log",
+        ":metrics",
         ":pool",
         "//core/plan",
     ],
@@ -210,6 +263,7 @@ cc_binary(
     deps = [
         ":flags",
         ":host",
+        ":http",
         ":rpc",
     ],
 )

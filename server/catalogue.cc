@@ -19,37 +19,42 @@ Matrix& Catalogue::Add(Matrix added) {
   matrix.create_time = TimestampIn();
   if (matrix.listed) {
     ++listed_;
-    admission_.Hold(matrix.bytes);
+    holdings_[matrix.owner].ids.insert(id);
+    Hold(matrix);
     if (matrix.session_id != 0) owned_.emplace(matrix.session_id, id);
     ResetExpiry(matrix);
   }
   return matrix;
 }
 
-absl::StatusOr<Matrix*> Catalogue::Find(uint64_t id) {
+absl::StatusOr<Matrix*> Catalogue::Find(const std::string& owner, uint64_t id) {
   const auto found = matrices_.find(id);
-  if (found != matrices_.end() && found->second.listed) return &found->second;
+  if (found != matrices_.end() && found->second.listed && found->second.owner == owner) {
+    return &found->second;
+  }
   return absl::NotFoundError(
       absl::StrCat("there is no matrix ", id,
                    ": it was deleted, it expired, its session ended or it never was"));
 }
 
-absl::StatusOr<Matrix*> Catalogue::Find(const std::string& name) {
-  if (const auto found = names_.find(name); found != names_.end()) return found->second;
+absl::StatusOr<Matrix*> Catalogue::Find(const std::string& owner, const std::string& name) {
+  const auto& names = HoldingsOf(owner).names;
+  if (const auto found = names.find(name); found != names.end()) return found->second;
   return absl::NotFoundError(absl::StrCat("there is no matrix named ", Quote(name)));
 }
 
-absl::StatusOr<Matrix*> Catalogue::Find(const v1::MatrixRef& ref) {
-  if (ref.has_id()) return Find(ref.id());
-  if (ref.has_name()) return Find(ref.name());
+absl::StatusOr<Matrix*> Catalogue::Find(const std::string& owner, const v1::MatrixRef& ref) {
+  if (ref.has_id()) return Find(owner, ref.id());
+  if (ref.has_name()) return Find(owner, ref.name());
   return absl::InvalidArgumentError("the matrix is missing; give its id or its name");
 }
 
-v1::ListMatricesResponse Catalogue::List(Page page, bool include_unnamed) const {
+v1::ListMatricesResponse Catalogue::List(const std::string& owner, Page page,
+                                         bool include_unnamed) const {
   v1::ListMatricesResponse response;
-  for (auto next = matrices_.upper_bound(page.after); next != matrices_.end(); ++next) {
-    const Matrix& matrix = next->second;
-    if (!matrix.listed || !(include_unnamed || HasName(matrix))) continue;
+  const std::set<uint64_t>& ids = include_unnamed ? HoldingsOf(owner).ids : HoldingsOf(owner).named;
+  for (auto next = ids.upper_bound(page.after); next != ids.end(); ++next) {
+    const Matrix& matrix = matrices_.at(*next);
     if (response.matrices_size() == page.size) {
       response.set_next_page_token(absl::StrCat(response.matrices().rbegin()->id()));
       break;
@@ -57,6 +62,20 @@ v1::ListMatricesResponse Catalogue::List(Page page, bool include_unnamed) const 
     *response.add_matrices() = Describe(matrix);
   }
   return response;
+}
+
+absl::Status Catalogue::CheckQuota(const User& user, int64_t matrices, int64_t bytes,
+                                   std::string_view what) const {
+  const Holdings& held = HoldingsOf(user.name);
+  if (matrices > kMaxPerOwner - std::ssize(held.ids)) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat(what, " would pass the limit of ", kMaxPerOwner, " matrices; delete some"));
+  }
+  const int64_t quota = user.quota;
+  if (bytes <= quota - held.bytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat(what, " needs ", bytes, " bytes per rank but ",
+                                                   user.name, " holds ", held.bytes,
+                                                   " of a quota of ", quota, "; delete matrices"));
 }
 
 void Catalogue::MarkReady(Matrix& matrix) {
@@ -67,7 +86,7 @@ void Catalogue::MarkReady(Matrix& matrix) {
 
 void Catalogue::MarkFailed(Matrix& matrix, absl::Status error) {
   if (matrix.failed()) return;
-  if (matrix.listed) admission_.Unhold(matrix.bytes);
+  if (matrix.listed) Unhold(matrix);
   matrix.state = v1::MATRIX_STATE_FAILED;
   matrix.error = std::move(error);
   matrix.upload.reset();
@@ -93,7 +112,8 @@ void Catalogue::Remove(Matrix& matrix) {
   if (!matrix.listed) return;
   matrix.listed = false;
   --listed_;
-  if (!matrix.failed()) admission_.Unhold(matrix.bytes);
+  holdings_[matrix.owner].ids.erase(matrix.id);
+  if (!matrix.failed()) Unhold(matrix);
   DropName(matrix);
   owned_.erase({matrix.session_id, matrix.id});
   ResetExpiry(matrix);
@@ -105,18 +125,21 @@ void Catalogue::Unpin(Matrix& matrix) {
   Collect(matrix);
 }
 
-void Catalogue::Release(uint64_t session_id, uint64_t id) {
+void Catalogue::Release(const std::string& owner, uint64_t session_id, uint64_t id) {
   const auto found = matrices_.find(id);
   if (found == matrices_.end() || found->second.session_id != session_id) return;
   Matrix& matrix = found->second;
+  if (matrix.owner != owner) return;
   owned_.erase({session_id, id});
   matrix.session_id = 0;
   if (matrix.naming.name.empty() || matrix.state == v1::MATRIX_STATE_UPLOADING) Remove(matrix);
 }
 
-void Catalogue::ReleaseAll(uint64_t session_id) {
+void Catalogue::ReleaseAll(const std::string& owner, uint64_t session_id) {
   auto next = owned_.lower_bound({session_id, 0});
-  while (next != owned_.end() && next->first == session_id) Release(session_id, (next++)->second);
+  while (next != owned_.end() && next->first == session_id) {
+    Release(owner, session_id, (next++)->second);
+  }
 }
 
 void Catalogue::RemoveExpired(Clock::time_point now) {
@@ -139,25 +162,43 @@ void Catalogue::LoseAll(std::string_view cause) {
   freed_.clear();
 }
 
+const Catalogue::Holdings& Catalogue::HoldingsOf(const std::string& owner) const {
+  static const Holdings& none = *new Holdings;
+  const auto found = holdings_.find(owner);
+  return found == holdings_.end() ? none : found->second;
+}
+
+void Catalogue::Hold(const Matrix& matrix) {
+  admission_.Hold(matrix.bytes);
+  holdings_[matrix.owner].bytes += matrix.bytes;
+}
+
+void Catalogue::Unhold(const Matrix& matrix) {
+  admission_.Unhold(matrix.bytes);
+  holdings_[matrix.owner].bytes -= matrix.bytes;
+}
+
 bool Catalogue::HasName(const Matrix& matrix) const {
-  const auto found = names_.find(matrix.naming.name);
-  return found != names_.end() && found->second == &matrix;
+  return HoldingsOf(matrix.owner).named.contains(matrix.id);
 }
 
 void Catalogue::TakeName(Matrix& matrix) {
   if (!matrix.naming.name.empty()) {
-    if (const auto found = names_.find(matrix.naming.name); found != names_.end()) {
+    Holdings& held = holdings_[matrix.owner];
+    if (const auto found = held.names.find(matrix.naming.name); found != held.names.end()) {
       Matrix& previous = *found->second;
       DropName(previous);
       previous.session_id == 0 ? Remove(previous) : ResetExpiry(previous);
     }
-    names_[matrix.naming.name] = &matrix;
+    held.names[matrix.naming.name] = &matrix;
+    held.named.insert(matrix.id);
   }
   ResetExpiry(matrix);
 }
 
 void Catalogue::DropName(Matrix& matrix) {
-  if (HasName(matrix)) names_.erase(matrix.naming.name);
+  Holdings& held = holdings_[matrix.owner];
+  if (held.named.erase(matrix.id) > 0) held.names.erase(matrix.naming.name);
   matrix.naming = {};
 }
 

@@ -14,6 +14,7 @@
 #include "core/distribution.h"
 #include "server/admission.h"
 #include "server/fields.h"
+#include "server/users.h"
 #include "tilewise/v1/service.pb.h"
 
 namespace tilewise::server {
@@ -22,6 +23,7 @@ class Upload;
 
 struct Matrix {
   uint64_t id = 0;
+  std::string owner;
   MatrixSpec spec;
   int64_t bytes = 0;  // of its largest shard
   v1::MatrixState state = v1::MATRIX_STATE_PENDING;
@@ -44,18 +46,27 @@ struct Matrix {
 };
 
 // Owns the records. A pointer to one stays valid while the matrix is listed or pinned. Keeps
-// admission's sums in step with them. Not thread-safe.
+// admission's sums in step with them. Each owner has its own names, and finds no other's ids. Not
+// thread-safe.
 class Catalogue {
  public:
+  static constexpr int64_t kMaxPerOwner = 1'000'000;
+
   explicit Catalogue(Admission& admission) : admission_(admission) {}
 
   // Assigns the id. The matrix starts with one pin, which is the caller's.
   Matrix& Add(Matrix matrix);
-  absl::StatusOr<Matrix*> Find(uint64_t id);
-  absl::StatusOr<Matrix*> Find(const std::string& name);
-  absl::StatusOr<Matrix*> Find(const v1::MatrixRef& ref);
-  v1::ListMatricesResponse List(Page page, bool include_unnamed) const;
+  absl::StatusOr<Matrix*> Find(const std::string& owner, uint64_t id);
+  absl::StatusOr<Matrix*> Find(const std::string& owner, const std::string& name);
+  absl::StatusOr<Matrix*> Find(const std::string& owner, const v1::MatrixRef& ref);
+  v1::ListMatricesResponse List(const std::string& owner, Page page, bool include_unnamed) const;
   int64_t size() const { return listed_; }
+  int64_t size(const std::string& owner) const { return std::ssize(HoldingsOf(owner).ids); }
+  // The bytes per rank of the owner's matrices, those still to be computed included.
+  int64_t bytes(const std::string& owner) const { return HoldingsOf(owner).bytes; }
+  // RESOURCE_EXHAUSTED if so many more would pass the user's limits. `what` starts the message.
+  absl::Status CheckQuota(const User& user, int64_t matrices, int64_t bytes,
+                          std::string_view what) const;
 
   void MarkReady(Matrix& matrix);
   void MarkFailed(Matrix& matrix, absl::Status error);
@@ -67,8 +78,8 @@ class Catalogue {
 
   // Ends a session's hold on a matrix, which stays only if it has a name or is about to. With
   // session 0, it applies to a matrix that has no session.
-  void Release(uint64_t session_id, uint64_t id);
-  void ReleaseAll(uint64_t session_id);
+  void Release(const std::string& owner, uint64_t session_id, uint64_t id);
+  void ReleaseAll(const std::string& owner, uint64_t session_id);
   void RemoveExpired(Clock::time_point now);
   // The ranks are gone, and with them every element.
   void LoseAll(std::string_view cause);
@@ -77,6 +88,17 @@ class Catalogue {
   std::vector<uint64_t> TakeFreed() { return std::exchange(freed_, {}); }
 
  private:
+  // One owner's listed matrices.
+  struct Holdings {
+    std::set<uint64_t> ids;
+    std::set<uint64_t> named;
+    absl::flat_hash_map<std::string, Matrix*> names;
+    int64_t bytes = 0;
+  };
+
+  const Holdings& HoldingsOf(const std::string& owner) const;
+  void Hold(const Matrix& matrix);
+  void Unhold(const Matrix& matrix);
   bool HasName(const Matrix& matrix) const;
   void TakeName(Matrix& matrix);
   void DropName(Matrix& matrix);
@@ -87,7 +109,7 @@ class Catalogue {
   uint64_t next_id_ = FirstId();
   int64_t listed_ = 0;
   std::map<uint64_t, Matrix> matrices_;
-  absl::flat_hash_map<std::string, Matrix*> names_;
+  std::map<std::string, Holdings> holdings_;
   std::set<std::pair<uint64_t, uint64_t>> owned_;  // session, matrix
   std::set<std::pair<Clock::time_point, uint64_t>> expiries_;
   std::vector<uint64_t> freed_;

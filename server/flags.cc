@@ -27,6 +27,25 @@ Grid ParseGrid(const std::string& text) {
   return grid;
 }
 
+void AddSecurityFlags(CLI::App& app, Flags& flags) {
+  // An empty name, as from an unset variable, must not turn a protection off.
+  const auto file = [&](const char* name, std::string& path, const char* help) {
+    return app.add_option(name, path, help)
+        ->check(CLI::Validator(CLI::ExistingFile).description(""))
+        ->type_name("FILE");
+  };
+  CLI::Option* const cert = file("--tls-cert", flags.tls_cert, "Serve TLS with this PEM chain");
+  cert->needs(file("--tls-key", flags.tls_key, "The certificate's private key")->needs(cert));
+  file("--tls-client-ca", flags.tls_client_ca, "Require client certificates from these authorities")
+      ->needs(cert);
+  file("--token-file", flags.token_file, "Require tokens; each line is USER TOKEN [QUOTA]");
+  app.add_flag("--insecure", flags.insecure,
+               "Allow an address beyond loopback without both TLS and tokens");
+  app.add_option("--max-request-rate", flags.max_request_rate, "Calls a second for each user")
+      ->check(CLI::Range(1, 1'000'000'000).description(""))
+      ->capture_default_str();
+}
+
 }  // namespace
 
 std::variant<Flags, int> ParseFlags(int argc, char** argv) {
@@ -40,8 +59,7 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   app.add_option("--listen", flags.listen, "HOST:PORT or unix:PATH; port 0 picks a free port")
       ->type_name("ADDR")
       ->capture_default_str();
-  app.add_flag("--insecure", flags.insecure,
-               "Allow an address beyond loopback, with no encryption or authentication");
+  AddSecurityFlags(app, flags);
   app.add_option("--state-dir", flags.state_dir, "A folder that only this service may use")
       ->type_name("DIR");
   app.add_option("--device", flags.device, "Where the ranks compute")
@@ -63,6 +81,12 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
       ->type_name("DIR");
   app.add_option("--address-file", flags.address_file, "Write the address here once ready")
       ->type_name("FILE");
+  app.add_option("--metrics-listen", flags.metrics_listen,
+                 "Serve /metrics, /livez and /readyz over HTTP at HOST:PORT")
+      ->type_name("ADDR");
+  app.add_option("--log-format", flags.log_format, "How the log is written")
+      ->check(CLI::IsMember({"text", "json"}))
+      ->capture_default_str();
   app.add_flag("--exit-with-stdin", flags.exit_with_stdin)->group("");
   app.add_flag("--quiet", flags.quiet, "Print errors only");
   try {

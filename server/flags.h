@@ -14,6 +14,13 @@ struct Flags {
   int ranks = 1;
   std::string listen = "127.0.0.1:7410";
   bool insecure = false;
+  std::string tls_cert;
+  std::string tls_key;
+  std::string tls_client_ca;
+  std::string token_file;
+  int64_t max_request_rate = 100'000;
+  std::string metrics_listen;
+  std::string log_format = "text";
   std::string state_dir;
   std::string device = "auto";
   std::optional<Grid> grid;

@@ -24,13 +24,13 @@ v1::Session DescribeSession(uint64_t id, Clock::duration lease) {
 
 }  // namespace
 
-Gateway::Change::Change(Gateway& gateway, uint64_t session_id)
-    : lock(gateway.mutex_), gateway_(gateway), session_id_(session_id) {
-  gateway_.sessions_.BeginCall(session_id_);
+Gateway::Change::Change(Gateway& gateway, std::string owner, uint64_t session_id)
+    : lock(gateway.mutex_), gateway_(gateway), owner_(std::move(owner)), session_id_(session_id) {
+  gateway_.sessions_.BeginCall(owner_, session_id_);
 }
 
 Gateway::Change::~Change() {
-  gateway_.sessions_.EndCall(session_id_);
+  gateway_.sessions_.EndCall(owner_, session_id_);
   gateway_.Settle();
 }
 
@@ -55,7 +55,8 @@ Resident Gateway::Adopt(Matrix& matrix, int upload_streams) {
   return {scheduler_.pool(), matrix.id, matrix.spec, std::shared_ptr<Matrix>(&matrix, unpin)};
 }
 
-absl::StatusOr<v1::Session> Gateway::OpenSession(const v1::OpenSessionRequest& request) {
+absl::StatusOr<v1::Session> Gateway::OpenSession(const v1::OpenSessionRequest& request,
+                                                 UserCall& call) {
   Clock::duration lease = kDefaultLease;
   if (request.has_lease()) {
     const absl::StatusOr<Clock::duration> asked = ParseDuration(request.lease(), "lease");
@@ -66,35 +67,43 @@ absl::StatusOr<v1::Session> Gateway::OpenSession(const v1::OpenSessionRequest& r
     lease = *asked;
   }
   const Lock lock(mutex_);
-  return DescribeSession(sessions_.Open(lease), lease);
+  ASSIGN_OR_RETURN(const uint64_t id, sessions_.Open(call.owner(), lease));
+  return DescribeSession(id, lease);
 }
 
-absl::StatusOr<v1::Session> Gateway::RenewSession(const v1::RenewSessionRequest& request) {
+absl::StatusOr<v1::Session> Gateway::RenewSession(const v1::RenewSessionRequest& request,
+                                                  UserCall& call) {
   const Change change(*this);
-  ASSIGN_OR_RETURN(const Clock::duration lease, sessions_.Renew(request.session_id()));
-  for (const uint64_t id : request.release()) catalogue_.Release(request.session_id(), id);
+  ASSIGN_OR_RETURN(const Clock::duration lease,
+                   sessions_.Renew(call.owner(), request.session_id()));
+  for (const uint64_t id : request.release())
+    catalogue_.Release(call.owner(), request.session_id(), id);
   return DescribeSession(request.session_id(), lease);
 }
 
-absl::Status Gateway::CloseSession(const v1::CloseSessionRequest& request) {
+absl::Status Gateway::CloseSession(const v1::CloseSessionRequest& request, UserCall& call) {
   const Change change(*this);
-  RETURN_IF_ERROR(sessions_.Renew(request.session_id()).status());
-  EndSession(request.session_id());
+  RETURN_IF_ERROR(sessions_.Renew(call.owner(), request.session_id()).status());
+  EndSession(call.owner(), request.session_id());
   return absl::OkStatus();
 }
 
-void Gateway::EndSession(uint64_t id) {
+void Gateway::EndSession(const std::string& owner, uint64_t id) {
   sessions_.Close(id);
-  scheduler_.CancelUnwanted(id);
-  catalogue_.ReleaseAll(id);
+  scheduler_.CancelUnwanted(owner, id);
+  catalogue_.ReleaseAll(owner, id);
 }
 
-absl::StatusOr<v1::LoadNpy> Gateway::InspectFiles(const v1::InspectFilesRequest& request) {
-  return InspectNpyFiles(data_root_, request.pattern());
+absl::StatusOr<v1::LoadNpy> Gateway::InspectFiles(const v1::InspectFilesRequest& request,
+                                                  UserCall& call) {
+  return InspectNpyFiles(DataFolder(call.owner()), request.pattern());
 }
 
-v1::Pool Gateway::GetPool() {
-  const Lock lock(mutex_);
+std::string Gateway::DataFolder(const std::string& owner) const {
+  return data_root_.empty() || owner.empty() ? data_root_ : absl::StrCat(data_root_, "/", owner);
+}
+
+v1::Pool Gateway::DescribePool() const {
   v1::Pool pool;
   pool.set_state(scheduler_.pool() ? v1::POOL_STATE_READY : v1::POOL_STATE_STARTING);
   if (stopping_) pool.set_state(v1::POOL_STATE_STOPPING);
@@ -107,19 +116,38 @@ v1::Pool Gateway::GetPool() {
   }
   pool.set_version(kVersion);
   pool.set_gateway_pid(getpid());
-  pool.set_data_root(data_root_);
   pool.set_matrices(catalogue_.size());
   pool.set_active_jobs(scheduler_.unfinished());
-  pool.set_bytes_uploaded(bytes_uploaded_);
-  pool.set_bytes_downloaded(bytes_downloaded_);
   pool.set_reserved_bytes_per_rank(admission_.reserved());
   return pool;
+}
+
+v1::Pool Gateway::GetPool(UserCall& call) {
+  const Lock lock(mutex_);
+  v1::Pool pool = DescribePool();
+  pool.set_data_root(DataFolder(call.owner()));
+  pool.set_matrices(catalogue_.size(call.owner()));
+  pool.set_active_jobs(scheduler_.unfinished(call.owner()));
+  pool.set_bytes_uploaded(call.user().bytes_uploaded);
+  pool.set_bytes_downloaded(call.user().bytes_downloaded);
+  if (!call.owner().empty()) pool.set_reserved_bytes_per_rank(catalogue_.bytes(call.owner()));
+  return pool;
+}
+
+Measurements Gateway::Measure() {
+  const Lock lock(mutex_);
+  return {DescribePool(), scheduler_.queued(), sessions_.size(), restarts_, scheduler_.totals()};
+}
+
+bool Gateway::ready() {
+  const Lock lock(mutex_);
+  return !stopping_ && scheduler_.pool();
 }
 
 void Gateway::Expire() {
   const Change change(*this);
   const Clock::time_point now = Clock::now();
-  for (const uint64_t id : sessions_.Expired(now)) EndSession(id);
+  for (const auto& [owner, id] : sessions_.Expired(now)) EndSession(owner, id);
   catalogue_.RemoveExpired(now);
 }
 
@@ -142,6 +170,7 @@ void Gateway::OnPoolReady(std::shared_ptr<Pool> pool) {
 void Gateway::OnPoolLost(const std::string& cause) {
   const Change change(*this);
   ++epoch_;
+  ++restarts_;
   scheduler_.OnPoolLost(cause);
 }
 
@@ -152,9 +181,9 @@ void Gateway::OnPoolUnavailable(const std::string& cause) {
   scheduler_.FailAll(refusal_);
 }
 
-void Gateway::OnStepDone(const Pool& pool, internal::StepDone done) {
+void Gateway::OnStepDone(const Pool& pool, int rank, internal::StepDone done) {
   const Change change(*this);
-  if (&pool == scheduler_.pool().get()) scheduler_.OnStepDone(std::move(done));
+  if (&pool == scheduler_.pool().get()) scheduler_.OnStepDone(rank, std::move(done));
 }
 
 void Gateway::OnProgress(const Pool& pool, uint64_t sequence, double progress) {

@@ -1,7 +1,6 @@
 // The service without gRPC: a method for each call of tilewise/v1/service.proto.
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -15,10 +14,13 @@
 #include "server/scheduler.h"
 #include "server/sessions.h"
 #include "server/transfer.h"
+#include "server/users.h"
 #include "tilewise/v1/service.pb.h"
 
 namespace tilewise::server {
 
+// A call sees only what its user owns.
+//
 // Thread-safe. One mutex guards the catalogue, sessions, admission and scheduler; no thread holds
 // it while it moves elements or waits. Must outlive its calls and its pools.
 class Gateway : public PoolObserver {
@@ -32,11 +34,14 @@ class Gateway : public PoolObserver {
   explicit Gateway(std::string data_root) : data_root_(std::move(data_root)) {}
 
   // gateway.cc
-  absl::StatusOr<v1::Session> OpenSession(const v1::OpenSessionRequest& request);
-  absl::StatusOr<v1::Session> RenewSession(const v1::RenewSessionRequest& request);
-  absl::Status CloseSession(const v1::CloseSessionRequest& request);
-  absl::StatusOr<v1::LoadNpy> InspectFiles(const v1::InspectFilesRequest& request);
-  v1::Pool GetPool();
+  absl::StatusOr<v1::Session> OpenSession(const v1::OpenSessionRequest& request, UserCall& call);
+  absl::StatusOr<v1::Session> RenewSession(const v1::RenewSessionRequest& request, UserCall& call);
+  absl::Status CloseSession(const v1::CloseSessionRequest& request, UserCall& call);
+  absl::StatusOr<v1::LoadNpy> InspectFiles(const v1::InspectFilesRequest& request, UserCall& call);
+  v1::Pool GetPool(UserCall& call);
+  Measurements Measure();
+  // Whether a job that came now could run.
+  bool ready();
   // Ends the leases and lifetimes that have run out. Call it a few times a second.
   void Expire();
   // Fails all jobs and waits, and refuses new work.
@@ -45,37 +50,39 @@ class Gateway : public PoolObserver {
   void OnPoolReady(std::shared_ptr<Pool> pool) override;
   void OnPoolLost(const std::string& cause) override;
   void OnPoolUnavailable(const std::string& cause) override;
-  void OnStepDone(const Pool& pool, internal::StepDone done) override;
+  void OnStepDone(const Pool& pool, int rank, internal::StepDone done) override;
   void OnProgress(const Pool& pool, uint64_t sequence, double progress) override;
 
   // gateway_matrices.cc
-  absl::StatusOr<v1::Matrix> CreateMatrix(const v1::CreateMatrixRequest& request, Call& call);
+  absl::StatusOr<v1::Matrix> CreateMatrix(const v1::CreateMatrixRequest& request, UserCall& call);
   absl::StatusOr<v1::UploadTilesResponse> UploadTiles(Reader<v1::UploadTilesRequest> read,
-                                                      Call& call);
+                                                      UserCall& call);
   absl::StatusOr<v1::GetMissingTilesResponse> GetMissingTiles(
-      const v1::GetMissingTilesRequest& request);
-  absl::StatusOr<v1::Matrix> CommitMatrix(const v1::CommitMatrixRequest& request, Call& call);
+      const v1::GetMissingTilesRequest& request, UserCall& call);
+  absl::StatusOr<v1::Matrix> CommitMatrix(const v1::CommitMatrixRequest& request, UserCall& call);
   absl::Status DownloadTiles(const v1::DownloadTilesRequest& request,
-                             Writer<v1::DownloadTilesResponse> write, Call& call);
-  absl::StatusOr<v1::Matrix> GetMatrix(const v1::GetMatrixRequest& request);
-  absl::StatusOr<v1::ListMatricesResponse> ListMatrices(const v1::ListMatricesRequest& request);
-  absl::StatusOr<v1::Matrix> PersistMatrix(const v1::PersistMatrixRequest& request);
-  absl::Status DeleteMatrix(const v1::DeleteMatrixRequest& request);
+                             Writer<v1::DownloadTilesResponse> write, UserCall& call);
+  absl::StatusOr<v1::Matrix> GetMatrix(const v1::GetMatrixRequest& request, UserCall& call);
+  absl::StatusOr<v1::ListMatricesResponse> ListMatrices(const v1::ListMatricesRequest& request,
+                                                        UserCall& call);
+  absl::StatusOr<v1::Matrix> PersistMatrix(const v1::PersistMatrixRequest& request, UserCall& call);
+  absl::Status DeleteMatrix(const v1::DeleteMatrixRequest& request, UserCall& call);
 
   // gateway_jobs.cc
-  absl::StatusOr<v1::PlanResponse> Plan(const v1::PlanRequest& request, Call& call);
-  absl::StatusOr<v1::Job> Submit(const v1::SubmitRequest& request, Call& call);
-  absl::Status Run(const v1::RunRequest& request, Writer<v1::RunResponse> write, Call& call);
-  absl::StatusOr<v1::Job> GetJob(const v1::GetJobRequest& request);
-  absl::StatusOr<v1::ListJobsResponse> ListJobs(const v1::ListJobsRequest& request);
-  absl::StatusOr<v1::Job> WaitJob(const v1::WaitJobRequest& request, Call& call);
-  absl::StatusOr<v1::Job> CancelJob(const v1::CancelJobRequest& request);
+  absl::StatusOr<v1::PlanResponse> Plan(const v1::PlanRequest& request, UserCall& call);
+  absl::StatusOr<v1::Job> Submit(const v1::SubmitRequest& request, UserCall& call);
+  absl::Status Run(const v1::RunRequest& request, Writer<v1::RunResponse> write, UserCall& call);
+  absl::StatusOr<v1::Job> GetJob(const v1::GetJobRequest& request, UserCall& call);
+  absl::StatusOr<v1::ListJobsResponse> ListJobs(const v1::ListJobsRequest& request, UserCall& call);
+  absl::StatusOr<v1::Job> WaitJob(const v1::WaitJobRequest& request, UserCall& call);
+  absl::StatusOr<v1::Job> CancelJob(const v1::CancelJobRequest& request, UserCall& call);
+  absl::StatusOr<v1::Trace> GetTrace(const v1::GetTraceRequest& request, UserCall& call);
 
  private:
   // The mutex, for a call that changes something. On leaving, it acts on what has changed.
   class Change {
    public:
-    explicit Change(Gateway& gateway, uint64_t session_id = 0);
+    explicit Change(Gateway& gateway, std::string owner = {}, uint64_t session_id = 0);
     Change(const Change&) = delete;
     Change& operator=(const Change&) = delete;
     ~Change();
@@ -84,6 +91,7 @@ class Gateway : public PoolObserver {
 
    private:
     Gateway& gateway_;
+    std::string owner_;
     uint64_t session_id_;
   };
   struct Accepted {
@@ -102,27 +110,29 @@ class Gateway : public PoolObserver {
 
   // These need the mutex.
   void Settle();
-  void EndSession(uint64_t id);
+  v1::Pool DescribePool() const;
+  void EndSession(const std::string& owner, uint64_t id);
   // Also waits for the first pool, and fails when the service stops or the pool is gone for good.
   absl::Status AwaitChange(Lock& lock, const Call& call, absl::FunctionRef<bool()> ready);
   // Takes over one pin. The result must be dropped without the mutex.
   Resident Adopt(Matrix& matrix, int upload_streams = 0);
   absl::StatusOr<Accepted> Accept(const v1::SubmitRequest& request, JobMode mode,
-                                  v1::ElementOrder order, Lock& lock, const Call& call);
-  absl::Status Follow(Job& job, Writer<v1::RunResponse> write, Lock& lock, const Call& call);
+                                  v1::ElementOrder order, Lock& lock, const UserCall& call);
+  absl::Status Follow(Job& job, Writer<v1::RunResponse> write, Lock& lock, const UserCall& call);
 
   // These take it.
-  absl::StatusOr<Resident> Reserve(const v1::CreateMatrixRequest& request, Call& call);
-  absl::StatusOr<UploadTarget> OpenUpload(uint64_t id);
+  absl::StatusOr<Resident> Reserve(const v1::CreateMatrixRequest& request, UserCall& call);
+  absl::StatusOr<UploadTarget> OpenUpload(const std::string& owner, uint64_t id);
   absl::StatusOr<Resident> OpenDownload(const v1::DownloadTilesRequest& request,
-                                        v1::Matrix& description, Call& call);
-  absl::Status RunToEnd(const v1::RunRequest& request, Writer<v1::RunResponse> write, Call& call,
-                        Finished& finished);
+                                        v1::Matrix& description, UserCall& call);
+  absl::Status RunToEnd(const v1::RunRequest& request, Writer<v1::RunResponse> write,
+                        UserCall& call, Finished& finished);
+
+  // The part of the data root that the owner may use.
+  std::string DataFolder(const std::string& owner) const;
 
   const std::string data_root_;
   TransferSlots slots_;
-  std::atomic<int64_t> bytes_uploaded_ = 0;
-  std::atomic<int64_t> bytes_downloaded_ = 0;
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -132,6 +142,7 @@ class Gateway : public PoolObserver {
   Scheduler scheduler_{catalogue_, admission_};
   std::optional<PoolShape> shape_;  // of the latest pool
   uint64_t epoch_ = 1;
+  int64_t restarts_ = 0;
   bool stopping_ = false;
   absl::Status refusal_;  // why no work is taken
 };

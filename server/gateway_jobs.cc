@@ -23,7 +23,7 @@ v1::ResultTile& AddTile(const JobResult& result, v1::RunResponse& response) {
 
 // The results of a job that an earlier call made, which only kept outputs can supply.
 absl::StatusOr<std::vector<JobResult>> KeptResults(const v1::Job& job, const Steps& steps,
-                                                   Catalogue& catalogue) {
+                                                   Catalogue& catalogue, const std::string& owner) {
   const DownloadChoice downloads(steps);
   std::vector<JobResult> results;
   for (int step = 0; step < job.steps_size(); ++step) {
@@ -36,7 +36,7 @@ absl::StatusOr<std::vector<JobResult>> KeptResults(const v1::Job& job, const Ste
                          " has already run for this request_id and did not keep its results; "
                          "mark them `keep`, or use a new request_id"));
       }
-      ASSIGN_OR_RETURN(Matrix* const matrix, catalogue.Find(id));
+      ASSIGN_OR_RETURN(Matrix* const matrix, catalogue.Find(owner, id));
       results.push_back({step, output, matrix->spec, matrix});
     }
   }
@@ -46,10 +46,11 @@ absl::StatusOr<std::vector<JobResult>> KeptResults(const v1::Job& job, const Ste
 
 }  // namespace
 
-absl::StatusOr<v1::PlanResponse> Gateway::Plan(const v1::PlanRequest& request, Call& call) {
+absl::StatusOr<v1::PlanResponse> Gateway::Plan(const v1::PlanRequest& request, UserCall& call) {
   Lock lock(mutex_);
   RETURN_IF_ERROR(AwaitChange(lock, call, [] { return true; }));
-  ASSIGN_OR_RETURN(JobPlan plan, PlanJob(request.steps(), JobMode::kSubmit, *shape_, catalogue_));
+  ASSIGN_OR_RETURN(JobPlan plan,
+                   PlanJob(request.steps(), JobMode::kSubmit, *shape_, catalogue_, call.owner()));
   v1::PlanResponse response;
   for (PlannedStep& step : plan.steps) *response.add_steps() = std::move(step.plan);
   return response;
@@ -57,48 +58,59 @@ absl::StatusOr<v1::PlanResponse> Gateway::Plan(const v1::PlanRequest& request, C
 
 absl::StatusOr<Gateway::Accepted> Gateway::Accept(const v1::SubmitRequest& request, JobMode mode,
                                                   v1::ElementOrder order, Lock& lock,
-                                                  const Call& call) {
+                                                  const UserCall& call) {
   if (request.request_id().size() > kMaxRequestIdBytes) {
     return absl::InvalidArgumentError(absl::StrCat("the request_id has ",
                                                    request.request_id().size(),
                                                    " bytes; the limit is ", kMaxRequestIdBytes));
   }
+  Clock::time_point deadline = kNever;
+  if (request.has_timeout()) {
+    ASSIGN_OR_RETURN(const Clock::duration timeout, ParseDuration(request.timeout(), "timeout"));
+    deadline = Clock::now() + timeout;
+  }
   const uint64_t session_id = request.session_id();
-  for (const uint64_t id : request.release()) catalogue_.Release(session_id, id);
+  for (const uint64_t id : request.release()) catalogue_.Release(call.owner(), session_id, id);
   const int64_t weight = Scheduler::Weigh(request);
   std::optional<uint64_t> earlier;
+  bool room = false;
   RETURN_IF_ERROR(AwaitChange(lock, call, [&] {
-    earlier = scheduler_.history().FindRequest(request.request_id());
-    return earlier || scheduler_.HasRoom(session_id, weight);
+    earlier = scheduler_.history(call.owner()).FindRequest(request.request_id());
+    room = scheduler_.HasRoom(call.owner(), session_id, weight);
+    return earlier || room || Clock::now() >= deadline;
   }));
   if (earlier) return Accepted{*earlier};
-  RETURN_IF_ERROR(sessions_.Check(session_id));
-  ASSIGN_OR_RETURN(JobPlan plan, PlanJob(request.steps(), mode, *shape_, catalogue_));
-  ASSIGN_OR_RETURN(std::shared_ptr<Job> job, scheduler_.Submit(request, std::move(plan), order));
+  if (!room)
+    return absl::DeadlineExceededError("the job's timeout passed while the queue was full");
+  RETURN_IF_ERROR(sessions_.Check(call.owner(), session_id));
+  ASSIGN_OR_RETURN(JobPlan plan, PlanJob(request.steps(), mode, *shape_, catalogue_, call.owner()));
+  ASSIGN_OR_RETURN(std::shared_ptr<Job> job,
+                   scheduler_.Submit(call.user(), request, std::move(plan), order, deadline));
   Settle();
   return Accepted{job->status.id(), std::move(job)};
 }
 
-absl::StatusOr<v1::Job> Gateway::Submit(const v1::SubmitRequest& request, Call& call) {
-  Change change(*this, request.session_id());
+absl::StatusOr<v1::Job> Gateway::Submit(const v1::SubmitRequest& request, UserCall& call) {
+  Change change(*this, call.owner(), request.session_id());
   ASSIGN_OR_RETURN(
       const Accepted accepted,
       Accept(request, JobMode::kSubmit, v1::ELEMENT_ORDER_UNSPECIFIED, change.lock, call));
-  return scheduler_.Describe(accepted.id);
+  return scheduler_.Describe(call.owner(), accepted.id);
 }
 
 absl::Status Gateway::Follow(Job& job, Writer<v1::RunResponse> write, Lock& lock,
-                             const Call& call) {
+                             const UserCall& call) {
   v1::RunResponse update;
   while (true) {
     RETURN_IF_ERROR(Await(
         lock, job.done, call, [&] { return job.status.done(); }, Clock::now() + kProgressPeriod));
     if (job.status.done()) return absl::OkStatus();
-    if (update.job().state() == job.status.state() &&
-        update.job().progress() == job.status.progress()) {
+    v1::Job now = scheduler_.Describe(job);
+    if (update.job().state() == now.state() && update.job().progress() == now.progress() &&
+        update.job().queue_position() == now.queue_position()) {
       continue;
     }
-    *update.mutable_job() = job.status;
+    *update.mutable_job() = std::move(now);
     lock.unlock();
     const bool open = write(update, /*last=*/false);
     lock.lock();
@@ -107,25 +119,25 @@ absl::Status Gateway::Follow(Job& job, Writer<v1::RunResponse> write, Lock& lock
 }
 
 absl::Status Gateway::RunToEnd(const v1::RunRequest& request, Writer<v1::RunResponse> write,
-                               Call& call, Finished& finished) {
-  Change change(*this, request.job().session_id());
+                               UserCall& call, Finished& finished) {
+  Change change(*this, call.owner(), request.job().session_id());
   ASSIGN_OR_RETURN(const Accepted accepted,
                    Accept(request.job(), JobMode::kRun, request.order(), change.lock, call));
   absl::Status status;
   if (accepted.job) {
     status = Follow(*accepted.job, write, change.lock, call);
-    if (!status.ok()) scheduler_.Cancel(accepted.id, " because its call ended");
+    if (!status.ok()) scheduler_.Cancel(call.owner(), accepted.id, " because its call ended");
     finished.status = accepted.job->status;
     finished.results = std::move(accepted.job->results);
     status.Update(ToStatus(finished.status.error()));
   } else {
-    if (const std::shared_ptr<Job> job = scheduler_.FindUnfinished(accepted.id)) {
+    if (const std::shared_ptr<Job> job = scheduler_.FindUnfinished(call.owner(), accepted.id)) {
       RETURN_IF_ERROR(Follow(*job, write, change.lock, call));
     }
-    ASSIGN_OR_RETURN(finished.status, scheduler_.Describe(accepted.id));
+    ASSIGN_OR_RETURN(finished.status, scheduler_.Describe(call.owner(), accepted.id));
     RETURN_IF_ERROR(ToStatus(finished.status.error()));
     ASSIGN_OR_RETURN(finished.results,
-                     KeptResults(finished.status, request.job().steps(), catalogue_));
+                     KeptResults(finished.status, request.job().steps(), catalogue_, call.owner()));
   }
   for (JobResult& result : finished.results) {
     std::optional<Resident>& resident = finished.residents.emplace_back();
@@ -137,7 +149,7 @@ absl::Status Gateway::RunToEnd(const v1::RunRequest& request, Writer<v1::RunResp
 }
 
 absl::Status Gateway::Run(const v1::RunRequest& request, Writer<v1::RunResponse> write,
-                          Call& call) {
+                          UserCall& call) {
   ASSIGN_OR_RETURN(const Order order, FromProto(request.order()));
   Finished finished;
   RETURN_IF_ERROR(RunToEnd(request, write, call, finished));
@@ -152,7 +164,7 @@ absl::Status Gateway::Run(const v1::RunRequest& request, Writer<v1::RunResponse>
       v1::RunResponse response;
       v1::Tile& tile = *AddTile(result, response).mutable_tile();
       RETURN_IF_ERROR(ReadTiles(*resident, whole, order, slots_, call, tile, [&] {
-        bytes_downloaded_ += std::ssize(tile.data());
+        call.user().bytes_downloaded += std::ssize(tile.data());
         return write(response, /*last=*/false);
       }));
     } else {
@@ -160,7 +172,7 @@ absl::Status Gateway::Run(const v1::RunRequest& request, Writer<v1::RunResponse>
       *tile.mutable_rect() = ToProto(whole);
       tile.set_order(ToProto(order));
       tile.set_crc32c(Crc32c(result.data));
-      bytes_downloaded_ += std::ssize(result.data);
+      call.user().bytes_downloaded += std::ssize(result.data);
       tile.set_data(std::move(result.data));
     }
   }
@@ -172,34 +184,40 @@ absl::Status Gateway::Run(const v1::RunRequest& request, Writer<v1::RunResponse>
   return write(last, /*last=*/true) ? absl::OkStatus() : CallEnded();
 }
 
-absl::StatusOr<v1::Job> Gateway::GetJob(const v1::GetJobRequest& request) {
+absl::StatusOr<v1::Job> Gateway::GetJob(const v1::GetJobRequest& request, UserCall& call) {
   const Lock lock(mutex_);
-  return scheduler_.Describe(request.job_id());
+  return scheduler_.Describe(call.owner(), request.job_id());
 }
 
-absl::StatusOr<v1::ListJobsResponse> Gateway::ListJobs(const v1::ListJobsRequest& request) {
+absl::StatusOr<v1::ListJobsResponse> Gateway::ListJobs(const v1::ListJobsRequest& request,
+                                                       UserCall& call) {
   ASSIGN_OR_RETURN(const Page page, ParsePage(request.page_size(), request.page_token()));
   const Lock lock(mutex_);
-  return scheduler_.List(page);
+  return scheduler_.List(call.owner(), page);
 }
 
-absl::StatusOr<v1::Job> Gateway::WaitJob(const v1::WaitJobRequest& request, Call& call) {
+absl::StatusOr<v1::Job> Gateway::WaitJob(const v1::WaitJobRequest& request, UserCall& call) {
   Clock::time_point deadline = kNever;
   if (request.has_timeout()) {
     ASSIGN_OR_RETURN(const Clock::duration timeout, ParseDuration(request.timeout(), "timeout"));
     deadline = Clock::now() + timeout;
   }
   Lock lock(mutex_);
-  const std::shared_ptr<Job> job = scheduler_.FindUnfinished(request.job_id());
-  if (!job) return scheduler_.Describe(request.job_id());
+  const std::shared_ptr<Job> job = scheduler_.FindUnfinished(call.owner(), request.job_id());
+  if (!job) return scheduler_.Describe(call.owner(), request.job_id());
   RETURN_IF_ERROR(Await(lock, job->done, call, [&] { return job->status.done(); }, deadline));
-  return job->status;
+  return scheduler_.Describe(*job);
 }
 
-absl::StatusOr<v1::Job> Gateway::CancelJob(const v1::CancelJobRequest& request) {
+absl::StatusOr<v1::Job> Gateway::CancelJob(const v1::CancelJobRequest& request, UserCall& call) {
   const Change change(*this);
-  scheduler_.Cancel(request.job_id(), "");
-  return scheduler_.Describe(request.job_id());
+  scheduler_.Cancel(call.owner(), request.job_id(), "");
+  return scheduler_.Describe(call.owner(), request.job_id());
+}
+
+absl::StatusOr<v1::Trace> Gateway::GetTrace(const v1::GetTraceRequest& request, UserCall& call) {
+  const Lock lock(mutex_);
+  return scheduler_.Trace(call.owner(), request.job_id());
 }
 
 }  // namespace tilewise::server

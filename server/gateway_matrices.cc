@@ -22,10 +22,10 @@ Rect WindowOf(const v1::DownloadTilesRequest& request, Shape shape) {
 
 }  // namespace
 
-absl::StatusOr<Resident> Gateway::Reserve(const v1::CreateMatrixRequest& request, Call& call) {
-  Change change(*this, request.session_id());
+absl::StatusOr<Resident> Gateway::Reserve(const v1::CreateMatrixRequest& request, UserCall& call) {
+  Change change(*this, call.owner(), request.session_id());
   RETURN_IF_ERROR(AwaitChange(change.lock, call, [] { return true; }));
-  RETURN_IF_ERROR(sessions_.Check(request.session_id()));
+  RETURN_IF_ERROR(sessions_.Check(call.owner(), request.session_id()));
   ASSIGN_OR_RETURN(const MatrixSpec spec, FromProto(request.spec(), *shape_));
   if (spec.history_slots > 0) {
     return absl::InvalidArgumentError("an L-BFGS history cannot be uploaded; use lbfgs_create");
@@ -33,8 +33,10 @@ absl::StatusOr<Resident> Gateway::Reserve(const v1::CreateMatrixRequest& request
   ASSIGN_OR_RETURN(Naming naming, ParseNaming(request));
   if (request.vector()) RETURN_IF_ERROR(CheckVector(spec.shape));
   const int64_t bytes = shape_->BytesPerRank(spec);
-  RETURN_IF_ERROR(admission_.Check(
-      bytes, absl::StrCat("a ", ToString(spec.shape), " ", Name(spec.type), " matrix")));
+  const std::string what =
+      absl::StrCat("a ", ToString(spec.shape), " ", Name(spec.type), " matrix");
+  RETURN_IF_ERROR(catalogue_.CheckQuota(call.user(), 1, bytes, what));
+  RETURN_IF_ERROR(admission_.Check(bytes, what));
 
   const Admission::Ticket ticket = admission_.Enqueue(bytes);
   admission_.Hold(bytes);
@@ -45,11 +47,14 @@ absl::StatusOr<Resident> Gateway::Reserve(const v1::CreateMatrixRequest& request
     admission_.Withdraw(ticket);
     return status;
   }
-  if (status = sessions_.Check(request.session_id()); !status.ok()) {
+  status = sessions_.Check(call.owner(), request.session_id());
+  status.Update(catalogue_.CheckQuota(call.user(), 1, bytes, what));
+  if (!status.ok()) {
     admission_.Release(bytes);
     return status;
   }
-  return Adopt(catalogue_.Add({.spec = spec,
+  return Adopt(catalogue_.Add({.owner = call.owner(),
+                               .spec = spec,
                                .bytes = bytes,
                                .state = v1::MATRIX_STATE_UPLOADING,
                                .naming = std::move(naming),
@@ -61,29 +66,29 @@ absl::StatusOr<Resident> Gateway::Reserve(const v1::CreateMatrixRequest& request
 }
 
 absl::StatusOr<v1::Matrix> Gateway::CreateMatrix(const v1::CreateMatrixRequest& request,
-                                                 Call& call) {
+                                                 UserCall& call) {
   ASSIGN_OR_RETURN(const Resident resident, Reserve(request, call));
   const auto keep = [pin = resident.pin](const absl::Status&) {};
   absl::Status status =
       resident.pool->Allocate(resident.id, resident.spec, keep)->Wait(call).status();
   if (call.Ended()) status = CallEnded();  // nobody would learn the id
   const Change change(*this);
-  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(resident.id));
+  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(call.owner(), resident.id));
   if (status.ok()) return Describe(*matrix);
   catalogue_.Remove(*matrix);
   return status;
 }
 
-absl::StatusOr<Gateway::UploadTarget> Gateway::OpenUpload(uint64_t id) {
+absl::StatusOr<Gateway::UploadTarget> Gateway::OpenUpload(const std::string& owner, uint64_t id) {
   const Lock lock(mutex_);
-  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(id));
+  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(owner, id));
   RETURN_IF_ERROR(CheckUploading(*matrix));
   ++matrix->pins;
   return UploadTarget{Adopt(*matrix, /*upload_streams=*/1), matrix->upload};
 }
 
 absl::StatusOr<v1::UploadTilesResponse> Gateway::UploadTiles(Reader<v1::UploadTilesRequest> read,
-                                                             Call& call) {
+                                                             UserCall& call) {
   v1::UploadTilesResponse response;
   UploadTarget target;
   TileWriter writer(call);
@@ -92,7 +97,7 @@ absl::StatusOr<v1::UploadTilesResponse> Gateway::UploadTiles(Reader<v1::UploadTi
   while (true) {
     if (v1::UploadTilesRequest request; slot.WaitOnClient([&] { return read(request); })) {
       if (request.matrix_id() != 0 && request.matrix_id() != target.matrix.id) {
-        ASSIGN_OR_RETURN(target, OpenUpload(request.matrix_id()));
+        ASSIGN_OR_RETURN(target, OpenUpload(call.owner(), request.matrix_id()));
       }
       if (!target.upload) return absl::InvalidArgumentError("the first message needs a matrix_id");
       if (!request.has_tile()) continue;
@@ -100,7 +105,7 @@ absl::StatusOr<v1::UploadTilesResponse> Gateway::UploadTiles(Reader<v1::UploadTi
       RETURN_IF_ERROR(writer.Write(target.matrix, target.upload, *request.mutable_tile()));
       response.set_tiles(response.tiles() + 1);
       response.set_bytes(response.bytes() + bytes);
-      bytes_uploaded_ += bytes;
+      call.user().bytes_uploaded += bytes;
     } else {
       RETURN_IF_ERROR(writer.Flush());
       return response;
@@ -114,8 +119,8 @@ absl::StatusOr<v1::UploadTilesResponse> Gateway::UploadTiles(Reader<v1::UploadTi
 }
 
 absl::StatusOr<v1::GetMissingTilesResponse> Gateway::GetMissingTiles(
-    const v1::GetMissingTilesRequest& request) {
-  ASSIGN_OR_RETURN(const UploadTarget target, OpenUpload(request.matrix_id()));
+    const v1::GetMissingTilesRequest& request, UserCall& call) {
+  ASSIGN_OR_RETURN(const UploadTarget target, OpenUpload(call.owner(), request.matrix_id()));
   std::vector<Rect> missing = target.upload->Missing(kMaxMissingTiles + 1);
   v1::GetMissingTilesResponse response;
   response.set_truncated(missing.size() > kMaxMissingTiles);
@@ -125,11 +130,11 @@ absl::StatusOr<v1::GetMissingTilesResponse> Gateway::GetMissingTiles(
 }
 
 absl::StatusOr<v1::Matrix> Gateway::CommitMatrix(const v1::CommitMatrixRequest& request,
-                                                 Call& call) {
-  const absl::StatusOr<UploadTarget> target = OpenUpload(request.matrix_id());
+                                                 UserCall& call) {
+  const absl::StatusOr<UploadTarget> target = OpenUpload(call.owner(), request.matrix_id());
   if (target.ok()) RETURN_IF_ERROR(target->upload->Seal(call));
   const Change change(*this);
-  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(request.matrix_id()));
+  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(call.owner(), request.matrix_id()));
   if (matrix->state != v1::MATRIX_STATE_READY) {
     RETURN_IF_ERROR(CheckUploading(*matrix));
     RETURN_IF_ERROR(target.status());
@@ -139,9 +144,9 @@ absl::StatusOr<v1::Matrix> Gateway::CommitMatrix(const v1::CommitMatrixRequest& 
 }
 
 absl::StatusOr<Resident> Gateway::OpenDownload(const v1::DownloadTilesRequest& request,
-                                               v1::Matrix& description, Call& call) {
+                                               v1::Matrix& description, UserCall& call) {
   Change change(*this);
-  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(request.matrix()));
+  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(call.owner(), request.matrix()));
   RETURN_IF_ERROR(CheckReadable(*matrix));
   if (matrix->spec.history_slots > 0) {
     return absl::InvalidArgumentError(
@@ -165,38 +170,39 @@ absl::StatusOr<Resident> Gateway::OpenDownload(const v1::DownloadTilesRequest& r
 }
 
 absl::Status Gateway::DownloadTiles(const v1::DownloadTilesRequest& request,
-                                    Writer<v1::DownloadTilesResponse> write, Call& call) {
+                                    Writer<v1::DownloadTilesResponse> write, UserCall& call) {
   ASSIGN_OR_RETURN(const Order order, FromProto(request.order()));
   v1::DownloadTilesResponse response;
   ASSIGN_OR_RETURN(const Resident matrix, OpenDownload(request, *response.mutable_matrix(), call));
   const Rect window = WindowOf(request, matrix.spec.shape);
   if (window.empty()) return write(response, /*last=*/true) ? absl::OkStatus() : CallEnded();
   return ReadTiles(matrix, window, order, slots_, call, *response.mutable_tile(), [&] {
-    bytes_downloaded_ += std::ssize(response.tile().data());
+    call.user().bytes_downloaded += std::ssize(response.tile().data());
     const bool open = write(response, /*last=*/false);
     response.clear_matrix();
     return open;
   });
 }
 
-absl::StatusOr<v1::Matrix> Gateway::GetMatrix(const v1::GetMatrixRequest& request) {
+absl::StatusOr<v1::Matrix> Gateway::GetMatrix(const v1::GetMatrixRequest& request, UserCall& call) {
   const Lock lock(mutex_);
-  ASSIGN_OR_RETURN(const Matrix* const matrix, catalogue_.Find(request.matrix()));
+  ASSIGN_OR_RETURN(const Matrix* const matrix, catalogue_.Find(call.owner(), request.matrix()));
   return Describe(*matrix);
 }
 
 absl::StatusOr<v1::ListMatricesResponse> Gateway::ListMatrices(
-    const v1::ListMatricesRequest& request) {
+    const v1::ListMatricesRequest& request, UserCall& call) {
   ASSIGN_OR_RETURN(const Page page, ParsePage(request.page_size(), request.page_token()));
   const Lock lock(mutex_);
-  return catalogue_.List(page, request.include_unnamed());
+  return catalogue_.List(call.owner(), page, request.include_unnamed());
 }
 
-absl::StatusOr<v1::Matrix> Gateway::PersistMatrix(const v1::PersistMatrixRequest& request) {
+absl::StatusOr<v1::Matrix> Gateway::PersistMatrix(const v1::PersistMatrixRequest& request,
+                                                  UserCall& call) {
   if (request.name().empty()) return absl::InvalidArgumentError("the name is empty");
   ASSIGN_OR_RETURN(Naming naming, ParseNaming(request));
   const Change change(*this);
-  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(request.matrix()));
+  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(call.owner(), request.matrix()));
   RETURN_IF_ERROR(matrix->error);
   if (request.vector()) RETURN_IF_ERROR(CheckVector(matrix->spec.shape));
   if (request.has_vector()) matrix->vector = request.vector();
@@ -204,9 +210,9 @@ absl::StatusOr<v1::Matrix> Gateway::PersistMatrix(const v1::PersistMatrixRequest
   return Describe(*matrix);
 }
 
-absl::Status Gateway::DeleteMatrix(const v1::DeleteMatrixRequest& request) {
+absl::Status Gateway::DeleteMatrix(const v1::DeleteMatrixRequest& request, UserCall& call) {
   const Change change(*this);
-  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(request.matrix()));
+  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(call.owner(), request.matrix()));
   catalogue_.Remove(*matrix);
   return absl::OkStatus();
 }

@@ -79,26 +79,29 @@ void RemoveAbandonedScratch(const std::string& parent) {
 
 }  // namespace
 
-absl::StatusOr<std::string> CheckListenAddress(const std::string& address, bool insecure) {
+absl::StatusOr<std::string> CheckListenAddress(const std::string& address, bool may_be_public) {
   if (address.starts_with(kUnixScheme)) {
     RETURN_IF_ERROR(CheckUnixPath(absl::StripPrefix(address, kUnixScheme)));
     return address;
   }
+  ASSIGN_OR_RETURN(std::string checked, CheckTcpAddress("--listen", address));
+  if (may_be_public || IsLoopback(checked.substr(0, checked.rfind(':')))) return checked;
+  return absl::InvalidArgumentError(absl::StrCat(
+      "--listen ", address, " is not a loopback address, so it needs --tls-cert, --tls-key and ",
+      "--token-file; or add --insecure if everyone who can reach it is trusted"));
+}
+
+absl::StatusOr<std::string> CheckTcpAddress(std::string_view flag, const std::string& address) {
   const size_t colon = address.rfind(':');
   int port = -1;
   if (colon == std::string::npos || colon == 0 ||
       !absl::SimpleAtoi(address.substr(colon + 1), &port) || port < 0 || port > 65535) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--listen ", address, " is neither HOST:PORT nor unix:PATH"));
+    return absl::InvalidArgumentError(absl::StrCat(flag, " ", address, " is not HOST:PORT",
+                                                   flag == "--listen" ? " or unix:PATH" : ""));
   }
   std::string host = address.substr(0, colon);
   // gRPC is content to bind one of a name's addresses, so two servers could share "localhost".
   if (host == "localhost") host = "127.0.0.1";
-  if (!insecure && !IsLoopback(host)) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "--listen ", address, " is not a loopback address, and the service has no encryption or ",
-        "authentication; add --insecure if everyone who can reach it is trusted"));
-  }
   return absl::StrCat(host, ":", port);
 }
 

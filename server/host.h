@@ -3,14 +3,18 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 
 namespace tilewise::server {
 
-// The address to bind for `--listen`. Refuses one beyond loopback unless `insecure`, and a Unix
-// socket that a server answers on, which gRPC would silently take over.
-absl::StatusOr<std::string> CheckListenAddress(const std::string& address, bool insecure);
+// The address to bind for `--listen`. Refuses one beyond loopback unless `may_be_public`, and a
+// Unix socket that a server answers on, which gRPC would silently take over.
+absl::StatusOr<std::string> CheckListenAddress(const std::string& address, bool may_be_public);
+
+// The address to bind for `flag`, which takes HOST:PORT.
+absl::StatusOr<std::string> CheckTcpAddress(std::string_view flag, const std::string& address);
 
 // `address` with the port that was bound.
 std::string BoundAddress(const std::string& address, int port);

@@ -21,7 +21,7 @@ void BindOperands(Catalogue& catalogue, Job& job, JobStep& step) {
       input = job.steps[operand->step_output().step()].outputs[operand->step_output().output()];
       operand->set_id(input->id);
     } else if (operand->has_id()) {
-      input = *catalogue.Find(operand->id());
+      input = *catalogue.Find(job.owner, operand->id());
       if (!input->on_ranks) job.awaited.push_back(input);
     } else {
       continue;
@@ -35,7 +35,8 @@ void BindOutput(OutputPlan plan, Catalogue& catalogue, Job& job, v1::Matrix& des
   JobStep& step = job.steps.back();
   Matrix* matrix = nullptr;
   if (plan.needs_id()) {
-    matrix = &catalogue.Add({.spec = plan.spec,
+    matrix = &catalogue.Add({.owner = job.owner,
+                             .spec = plan.spec,
                              .bytes = plan.bytes,
                              .naming = std::move(plan.naming),
                              .vector = plan.vector,
@@ -89,6 +90,7 @@ void BindJob(JobPlan plan, v1::ElementOrder result_order, Catalogue& catalogue, 
     *step.command.mutable_plan() = std::move(planned.plan);
     *step.command.mutable_step() = std::move(planned.step);
     step.command.set_inline_order(result_order);
+    step.command.set_data_folder(job.owner);
     BindOperands(catalogue, job, step);
     for (OutputPlan& output : planned.outputs) {
       BindOutput(std::move(output), catalogue, job, *status.add_outputs());

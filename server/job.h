@@ -10,6 +10,7 @@
 #include "server/admission.h"
 #include "server/catalogue.h"
 #include "server/job_plan.h"
+#include "server/timeline.h"
 #include "tilewise/internal/link.pb.h"
 #include "tilewise/v1/job.pb.h"
 
@@ -36,10 +37,14 @@ struct JobResult {
 struct Job {
   v1::Job status;
   std::condition_variable done;
+  std::string owner;
   uint64_t session_id = 0;
   std::vector<JobStep> steps;
   std::vector<JobResult> results;  // in the order of their steps
   int64_t request_bytes = 0;
+  Clock::time_point submitted = Clock::now();
+  Clock::time_point deadline = kNever;
+  Timeline timeline;
 
   // Until it starts: its claim, the inputs that other jobs have yet to send to the ranks, and the
   // outputs that will take their bytes out of the claim.
@@ -54,6 +59,8 @@ struct Job {
   double finished_share = 0;
 
   bool started() const { return sent > 0; }
+  // In seconds.
+  double age() const { return std::chrono::duration<double>(Clock::now() - submitted).count(); }
   // The job's error as a user of one of its outputs sees it.
   absl::Status OutputError() const;
 };

@@ -11,8 +11,10 @@ std::optional<uint64_t> JobHistory::FindRequest(const std::string& request_id) c
   return found == requests_.end() ? std::nullopt : std::optional(found->second);
 }
 
-void JobHistory::Add(const v1::Job& job) {
-  const Record& added = records_[job.id()] = {job.request_id(), job.SerializeAsString()};
+void JobHistory::Add(const v1::Job& job, Timeline timeline) {
+  timeline_bytes_ += timeline.bytes();
+  const Record& added =
+      records_[job.id()] = {job.request_id(), job.SerializeAsString(), std::move(timeline)};
   bytes_ += added.job.size();
   by_age_.push_back(job.id());
   while (by_age_.size() > kMaxJobs || (bytes_ > kMaxBytes && by_age_.size() > 1)) {
@@ -20,6 +22,13 @@ void JobHistory::Add(const v1::Job& job) {
     by_age_.pop_front();
     bytes_ -= oldest.mapped().job.size();
     requests_.erase(oldest.mapped().request_id);
+    timeline_bytes_ -= oldest.mapped().timeline.bytes();
+    if (without_timeline_ > 0) --without_timeline_;
+  }
+  while (timeline_bytes_ > kMaxTimelineBytes) {
+    Timeline& oldest = records_.at(by_age_[without_timeline_++]).timeline;
+    timeline_bytes_ -= oldest.bytes();
+    oldest.Drop();
   }
 }
 

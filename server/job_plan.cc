@@ -37,15 +37,17 @@ absl::StatusOr<OutputPlan*> FindOutput(std::vector<PlannedStep>& earlier,
 }
 
 absl::StatusOr<PlannedStep> PlanNext(const v1::Step& step, std::vector<PlannedStep>& earlier,
-                                     const PoolShape& pool, Catalogue& catalogue) {
+                                     const PoolShape& pool, Catalogue& catalogue,
+                                     const std::string& owner) {
   const auto lookup = [&](const v1::Operand& operand) -> absl::StatusOr<MatrixSpec> {
     if (operand.has_step_output()) {
       ASSIGN_OR_RETURN(OutputPlan* const output, FindOutput(earlier, operand.step_output()));
       output->last_use = static_cast<int>(earlier.size());
       return output->spec;
     }
-    ASSIGN_OR_RETURN(const Matrix* const matrix, operand.has_name() ? catalogue.Find(operand.name())
-                                                                    : catalogue.Find(operand.id()));
+    ASSIGN_OR_RETURN(const Matrix* const matrix, operand.has_name()
+                                                     ? catalogue.Find(owner, operand.name())
+                                                     : catalogue.Find(owner, operand.id()));
     RETURN_IF_ERROR(CheckReadable(*matrix));
     return matrix->spec;
   };
@@ -54,7 +56,7 @@ absl::StatusOr<PlannedStep> PlanNext(const v1::Step& step, std::vector<PlannedSt
   for (v1::Operand* operand : MutableOperands(planned.step)) {
     if (!operand->has_id() && !operand->has_name() && !operand->has_step_output()) continue;
     RETURN_IF_ERROR(lookup(*operand).status());  // a plan need not look at every operand
-    if (operand->has_name()) operand->set_id((*catalogue.Find(operand->name()))->id);
+    if (operand->has_name()) operand->set_id((*catalogue.Find(owner, operand->name()))->id);
   }
   for (int i = 0; i < planned.plan.outputs_size(); ++i) {
     const v1::OutputOptions& options = OptionsOf(step, i);
@@ -75,6 +77,7 @@ void ChooseFates(const Steps& steps, JobMode mode, JobPlan& job) {
   for (int step = 0; step < steps.size(); ++step) {
     for (int i = 0; OutputPlan& output : job.steps[step].outputs) {
       output.kept |= mode == JobMode::kSubmit && output.last_use < 0;
+      job.kept_outputs += output.kept ? 1 : 0;
       output.download = downloads.Includes(step, i++) && mode == JobMode::kRun;
       output.return_inline = output.download && output.spec.layout == Layout::kReplicated &&
                              output.bytes <= kMaxInlineBytes &&
@@ -108,7 +111,7 @@ int64_t PeakBytes(const std::vector<PlannedStep>& steps, int lag) {
 }  // namespace
 
 absl::StatusOr<JobPlan> PlanJob(const Steps& steps, JobMode mode, const PoolShape& pool,
-                                Catalogue& catalogue) {
+                                Catalogue& catalogue, const std::string& owner) {
   if (steps.empty() || steps.size() > kMaxSteps) {
     return absl::InvalidArgumentError(
         absl::StrCat("the job has ", steps.size(), " steps; it needs from 1 to ", kMaxSteps));
@@ -116,7 +119,7 @@ absl::StatusOr<JobPlan> PlanJob(const Steps& steps, JobMode mode, const PoolShap
   JobPlan job;
   job.steps.reserve(steps.size());
   for (int i = 0; i < steps.size(); ++i) {
-    absl::StatusOr<PlannedStep> step = PlanNext(steps[i], job.steps, pool, catalogue);
+    absl::StatusOr<PlannedStep> step = PlanNext(steps[i], job.steps, pool, catalogue, owner);
     if (!step.ok()) return Prefixed(StepPrefix(i, OperationName(steps[i])), step.status());
     job.steps.push_back(*std::move(step));
   }

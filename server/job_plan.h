@@ -43,11 +43,12 @@ struct JobPlan {
   int64_t serial_peak = 0;
   // The same when it is sent before, so that intermediates stay one step longer.
   int64_t overlapped_peak = 0;
+  int64_t kept_outputs = 0;
 };
 
 // Changes nothing in the catalogue.
 absl::StatusOr<JobPlan> PlanJob(const Steps& steps, JobMode mode, const PoolShape& pool,
-                                Catalogue& catalogue);
+                                Catalogue& catalogue, const std::string& owner);
 
 // Whether `Run` streams an output: it is marked, or none is and it belongs to the last step.
 class DownloadChoice {

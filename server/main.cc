@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdio>
 #include <filesystem>
 
 #include "absl/cleanup/cleanup.h"
@@ -13,10 +12,13 @@
 #include "absl/log/initialize.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "core/secrets.h"
 #include "core/status_macros.h"
 #include "server/flags.h"
 #include "server/gateway.h"
 #include "server/host.h"
+#include "server/http.h"
+#include "server/log.h"
 #include "server/rpc/servers.h"
 #include "server/supervisor.h"
 
@@ -25,8 +27,6 @@ namespace {
 
 constexpr int kStartPollMs = 5;
 constexpr int kExpiryPollMs = 250;
-
-void Print(std::string_view message) { absl::FPrintF(stderr, "tilewise serve: %s\n", message); }
 
 // By default glibc maps and unmaps every tile's buffer, which costs more than filling it. Few
 // arenas keep the sum of their free buffers small.
@@ -37,13 +37,15 @@ void ReuseTileBuffers() {
 }
 
 // A stopping signal or, if asked for, the end of standard input. Make it before any thread, so that
-// all threads block the signals.
+// all threads block the signals. With `on_hangup`, SIGHUP calls that instead of ending the process.
 class StopRequest {
  public:
-  explicit StopRequest(bool watch_stdin) {
+  StopRequest(bool watch_stdin, std::function<void()> on_hangup)
+      : on_hangup_(std::move(on_hangup)) {
     sigset_t signals;
     sigemptyset(&signals);
     for (const int signal : {SIGINT, SIGTERM}) sigaddset(&signals, signal);
+    if (on_hangup_) sigaddset(&signals, SIGHUP);
     sigprocmask(SIG_BLOCK, &signals, nullptr);
     sources_[0] = {signalfd(-1, &signals, SFD_CLOEXEC), POLLIN};
     sources_[1] = {watch_stdin ? STDIN_FILENO : -1, POLLIN};
@@ -55,10 +57,15 @@ class StopRequest {
   bool Await(int timeout_ms) {
     if (poll(sources_, 2, timeout_ms) <= 0) return false;
     char ignored[4096];
-    return sources_[0].revents != 0 || read(STDIN_FILENO, ignored, sizeof ignored) <= 0;
+    if (sources_[0].revents == 0) return read(STDIN_FILENO, ignored, sizeof ignored) <= 0;
+    signalfd_siginfo signal{};
+    if (read(sources_[0].fd, &signal, sizeof signal) < 0 || signal.ssi_signo != SIGHUP) return true;
+    on_hangup_();
+    return false;
   }
 
  private:
+  std::function<void()> on_hangup_;
   pollfd sources_[2];
 };
 
@@ -79,21 +86,69 @@ std::string Announcement(const std::string& address, const v1::Pool& pool) {
                          pool.ranks().empty() || pool.ranks(0).device() == "cpu" ? "CPU" : "GPU");
 }
 
-absl::Status Serve(const Flags& flags) {
-  StopRequest stop(flags.exit_with_stdin);
-  const Supervisor::Log log = [&](std::string_view message) {
-    if (!flags.quiet) Print(message);
+absl::StatusOr<ServerTls> ReadTls(const Flags& flags) {
+  ServerTls tls;
+  if (flags.tls_cert.empty()) return tls;
+  ASSIGN_OR_RETURN(tls.certificate, ReadSecretFile(flags.tls_cert, "the certificate"));
+  RETURN_IF_ERROR(CheckCertificate(tls.certificate, flags.tls_cert));
+  ASSIGN_OR_RETURN(tls.key, ReadSecretFile(flags.tls_key, "the key"));
+  RETURN_IF_ERROR(CheckKey(tls.key, flags.tls_key, tls.certificate));
+  if (flags.tls_client_ca.empty()) return tls;
+  ASSIGN_OR_RETURN(tls.client_ca, ReadSecretFile(flags.tls_client_ca, "the clients' authorities"));
+  RETURN_IF_ERROR(CheckCertificate(tls.client_ca, flags.tls_client_ca));
+  return tls;
+}
+
+void ReloadTokens(const Flags& flags, Users& users) {
+  if (const absl::StatusOr<int> count = users.Load(flags.token_file, flags.data_root); count.ok()) {
+    Log({Level::kInfo, "tokens_loaded", absl::StrCat("read the tokens of ", *count, " users")});
+  } else {
+    Log({Level::kError, "tokens_refused",
+         absl::StrCat("the tokens stay as they were: ", count.status().message())});
+  }
+}
+
+// Null without --metrics-listen.
+absl::StatusOr<std::unique_ptr<HttpServer>> ServeMetrics(const Flags& flags, const Users& users,
+                                                         Gateway& gateway) {
+  if (flags.metrics_listen.empty()) return nullptr;
+  ASSIGN_OR_RETURN(const std::string listen,
+                   CheckTcpAddress("--metrics-listen", flags.metrics_listen));
+  const auto answer = [&](std::string_view path) -> HttpAnswer {
+    if (path == "/metrics") return {"200 OK", FormatMetrics(gateway.Measure(), users.totals())};
+    if (path == "/livez") return {"200 OK", "live\n"};
+    if (path != "/readyz") return {"404 Not Found", "try /metrics, /livez or /readyz\n"};
+    if (gateway.ready()) return {"200 OK", "ready\n"};
+    return {"503 Service Unavailable", "not ready\n"};
   };
-  ASSIGN_OR_RETURN(const std::string listen, CheckListenAddress(flags.listen, flags.insecure));
+  ASSIGN_OR_RETURN(auto server, HttpServer::Start(listen, answer));
+  const std::string address = BoundAddress(listen, server->port());
+  Log({Level::kInfo,
+       "metrics",
+       absl::StrCat("metrics on http://", address, "/metrics"),
+       {{"address", address}}});
+  return server;
+}
+
+absl::Status Serve(const Flags& flags) {
+  Users users(flags.max_request_rate);
+  const bool tokens = !flags.token_file.empty();
+  if (tokens) RETURN_IF_ERROR(users.Load(flags.token_file, flags.data_root).status());
+  ASSIGN_OR_RETURN(const ServerTls tls, ReadTls(flags));
+  StopRequest stop(flags.exit_with_stdin,
+                   tokens ? [&] { ReloadTokens(flags, users); } : std::function<void()>());
+  const bool may_be_public = flags.insecure || (tokens && !tls.certificate.empty());
+  ASSIGN_OR_RETURN(const std::string listen, CheckListenAddress(flags.listen, may_be_public));
   if (!flags.state_dir.empty()) RETURN_IF_ERROR(LockStateFolder(flags.state_dir));
   ASSIGN_OR_RETURN(const auto scratch, ScratchFolder::Make());
   const std::string link_address = absl::StrCat("unix:", scratch->path(), "/link");
 
   Gateway gateway(flags.data_root);
   Supervisor supervisor({flags.ranks, flags.grid, flags.block_size, flags.data_root},
-                        LaunchOptionsOf(flags, scratch->path(), link_address), gateway, log);
+                        LaunchOptionsOf(flags, scratch->path(), link_address), gateway);
   ASSIGN_OR_RETURN(const auto link, ServeLink(link_address, supervisor));
-  ASSIGN_OR_RETURN(const auto server, ServePublic(listen, gateway));
+  ASSIGN_OR_RETURN(const auto server, ServePublic(listen, tls, users, gateway));
+  ASSIGN_OR_RETURN(const auto metrics, ServeMetrics(flags, users, gateway));
   supervisor.Start();
   const absl::Cleanup shut_down = [&] {
     server->SetServing(false);
@@ -110,9 +165,15 @@ absl::Status Serve(const Flags& flags) {
   if (!flags.address_file.empty()) {
     RETURN_IF_ERROR(WriteFileAtomically(flags.address_file, address + "\n"));
   }
-  log(Announcement(address, gateway.GetPool()));
+  Log({Level::kInfo,
+       "ready",
+       Announcement(address, gateway.Measure().pool),
+       {{"address", address}}});
 
-  while (!stop.Await(kExpiryPollMs)) gateway.Expire();
+  while (!stop.Await(kExpiryPollMs)) {
+    gateway.Expire();
+    server->SetServing(gateway.ready());
+  }
   if (!flags.address_file.empty()) unlink(flags.address_file.c_str());
   return absl::OkStatus();
 }
@@ -130,7 +191,9 @@ int main(int argc, char** argv) {
   // gRPC's own log repeats the errors that the gateway explains.
   absl::SetStderrThreshold(std::getenv("GRPC_VERBOSITY") ? absl::LogSeverity::kInfo
                                                          : absl::LogSeverity::kFatal);
+  ConfigureLog(std::get<Flags>(flags).log_format == "json", std::get<Flags>(flags).quiet);
   const absl::Status status = Serve(std::get<Flags>(flags));
-  if (!status.ok()) Print(status.message());
+  FlushLog();
+  if (!status.ok()) Log({Level::kError, "failed", std::string(status.message())});
   return status.ok() ? 0 : 1;
 }

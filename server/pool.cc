@@ -108,7 +108,7 @@ void Pool::OnControl(int rank, internal::ControlRequest message) {
     if (done.fatal()) return LoseLocked(absl::StrCat("rank ", rank, ": ", done.error().message()));
     member.hello->set_memory_used_bytes(done.memory_used_bytes());
     lock.unlock();
-    observer_.OnStepDone(*this, std::move(done));
+    observer_.OnStepDone(*this, rank, std::move(done));
   }
 }
 

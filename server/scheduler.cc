@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/status_macros.h"
+#include "server/job_log.h"
 
 namespace tilewise::server {
 namespace {
@@ -28,6 +29,11 @@ std::string PrefixOf(const Job& job, int step) {
 v1::JobState StateAfter(const absl::Status& outcome) {
   if (outcome.ok()) return v1::JOB_STATE_SUCCEEDED;
   return absl::IsCancelled(outcome) ? v1::JOB_STATE_CANCELLED : v1::JOB_STATE_FAILED;
+}
+
+absl::Status Overdue(const Job& job) {
+  return absl::DeadlineExceededError(
+      absl::StrCat("job ", job.status.id(), " did not end within its timeout"));
 }
 
 // A push changes its history, so its outcome cannot be discarded as other steps' can.
@@ -63,21 +69,30 @@ int64_t Scheduler::Weigh(const v1::SubmitRequest& request) {
   return static_cast<int64_t>(request.ByteSizeLong()) + request.steps_size() * kBytesPerQueuedStep;
 }
 
-bool Scheduler::HasRoom(uint64_t session_id, int64_t request_bytes) const {
-  const auto lane = lanes_.find(session_id);
-  if (lane != lanes_.end() && lane->second.jobs.size() >= kMaxUnfinishedJobsPerSession)
-    return false;
-  return request_bytes <= kSmallRequestBytes || queued_request_bytes_ < kMaxQueuedRequestBytes;
+bool Scheduler::HasRoom(const std::string& owner, uint64_t session_id,
+                        int64_t request_bytes) const {
+  if (queue_.lane(owner, session_id).size() >= kMaxUnfinishedJobsPerSession) return false;
+  return request_bytes <= kSmallRequestBytes ||
+         queue_.request_bytes(owner) < kMaxQueuedRequestBytesPerUser;
 }
 
-absl::StatusOr<std::shared_ptr<Job>> Scheduler::Submit(const v1::SubmitRequest& request,
-                                                       JobPlan plan,
-                                                       v1::ElementOrder result_order) {
+absl::StatusOr<std::shared_ptr<Job>> Scheduler::Submit(const User& user,
+                                                       const v1::SubmitRequest& request,
+                                                       JobPlan plan, v1::ElementOrder result_order,
+                                                       Clock::time_point deadline) {
+  if (queue_.jobs(user.name) >= kMaxUnfinishedJobsPerUser) {
+    return absl::ResourceExhaustedError(absl::StrCat("the queue is at its limit of ",
+                                                     kMaxUnfinishedJobsPerUser,
+                                                     " unfinished jobs for one user"));
+  }
+  RETURN_IF_ERROR(catalogue_.CheckQuota(user, plan.kept_outputs, plan.serial_peak, "the job"));
   RETURN_IF_ERROR(admission_.Check(plan.serial_peak, "the job"));
   auto job = std::make_shared<Job>();
   job->serial = !admission_.Fits(plan.overlapped_peak);
   job->claimed_bytes = job->serial ? plan.serial_peak : plan.overlapped_peak;
   job->ticket = admission_.Enqueue(job->claimed_bytes);
+  job->owner = user.name;
+  job->deadline = deadline;
   job->session_id = request.session_id();
   job->request_bytes = Weigh(request);
   job->status.set_id(next_id_++);
@@ -86,20 +101,23 @@ absl::StatusOr<std::shared_ptr<Job>> Scheduler::Submit(const v1::SubmitRequest& 
   *job->status.mutable_create_time() = TimestampIn();
   BindJob(std::move(plan), result_order, catalogue_, *job);
 
-  queued_request_bytes_ += job->request_bytes;
-  history_.AddRequest(request.request_id(), job->status.id());
+  histories_[job->owner].AddRequest(request.request_id(), job->status.id());
   unfinished_[job->status.id()] = job;
-  Lane& lane = lanes_[job->session_id];
-  if (lane.jobs.empty()) lane.turn = turns_.insert(turns_.end(), job->session_id);
-  lane.jobs.push_back(job);
+  queue_.Add(job);
+  if (deadline != kNever) deadlines_.emplace(deadline, job->status.id());
+  LogSubmitted(*job);
   return job;
 }
 
-void Scheduler::Cancel(uint64_t id, std::string_view reason) {
-  const std::shared_ptr<Job> job = FindUnfinished(id);
-  if (!job) return;
-  if (job->sent == std::ssize(job->steps) && IsPush(*job, job->sent - 1)) return AskToStop(*job);
-  Finish(*job, absl::CancelledError(absl::StrCat("job ", id, " was cancelled", reason)));
+void Scheduler::Cancel(const std::string& owner, uint64_t id, std::string_view reason) {
+  if (const std::shared_ptr<Job> job = FindUnfinished(owner, id)) {
+    Interrupt(*job, absl::CancelledError(absl::StrCat("job ", id, " was cancelled", reason)));
+  }
+}
+
+void Scheduler::Interrupt(Job& job, const absl::Status& error) {
+  if (job.sent == std::ssize(job.steps) && IsPush(job, job.sent - 1)) return AskToStop(job);
+  Finish(job, error);
 }
 
 void Scheduler::AskToStop(const Job& job) {
@@ -111,50 +129,45 @@ void Scheduler::AskToStop(const Job& job) {
   }
 }
 
-void Scheduler::CancelUnwanted(uint64_t session_id) {
-  const auto lane = lanes_.find(session_id);
-  if (lane == lanes_.end()) return;
+void Scheduler::CancelUnwanted(const std::string& owner, uint64_t session_id) {
   // Newest first, because cancelling a job withdraws its interest in earlier ones.
-  const std::deque<std::shared_ptr<Job>> jobs = lane->second.jobs;
+  const JobQueue::Lane jobs = queue_.lane(owner, session_id);
   for (const std::shared_ptr<Job>& job : jobs | std::views::reverse) {
-    if (!IsWanted(*job)) Cancel(job->status.id(), " because its session ended");
+    if (!IsWanted(*job)) Cancel(owner, job->status.id(), " because its session ended");
   }
 }
 
 void Scheduler::FailAll(const absl::Status& error) {
-  while (!unfinished_.empty()) Finish(*FindUnfinished(unfinished_.begin()->first), error);
+  while (!unfinished_.empty()) Finish(*std::shared_ptr(unfinished_.begin()->second), error);
 }
 
 void Scheduler::Pump() {
+  while (!deadlines_.empty() && deadlines_.begin()->first <= Clock::now()) {
+    const std::shared_ptr<Job> job = unfinished_.at(deadlines_.begin()->second);
+    deadlines_.erase(deadlines_.begin());
+    Interrupt(*job, Overdue(*job));
+  }
   if (!pool_) return;
+  const auto advance = [this](const std::shared_ptr<Job>& job) { return Advance(job); };
   do {
     SendFrees();
-  } while (sent_.size() < kMaxSentSteps && Advance());
+  } while (sent_.size() < kMaxSentSteps && queue_.Offer(advance));
 }
 
-bool Scheduler::Advance() {
-  for (const uint64_t session_id : turns_) {
-    Lane& lane = lanes_.at(session_id);
-    const auto next = std::ranges::find_if(
-        lane.jobs, [](const auto& job) { return job->sent < std::ssize(job->steps); });
-    if (next == lane.jobs.end()) continue;
-    const std::shared_ptr<Job> job = *next;  // NOLINT(performance-*): `Finish` erases it
-
-    std::vector<Matrix*>& awaited = job->awaited;
-    while (!awaited.empty() && awaited.back()->on_ranks) awaited.pop_back();
-    absl::Status error = FirstError(job->steps[job->sent].inputs);
-    if (!awaited.empty()) error.Update(awaited.back()->error);
-    if (!error.ok()) {
-      Finish(*job, error);
-      return true;
-    }
-    if (PushMustWait(*job)) continue;
-    if (job->started() ? job->serial && job->answered < job->sent : !TryStart(*job)) continue;
-    turns_.splice(turns_.end(), turns_, lane.turn);
-    SendStep(job);
+bool Scheduler::Advance(const std::shared_ptr<Job>& job) {
+  std::vector<Matrix*>& awaited = job->awaited;
+  while (!awaited.empty() && awaited.back()->on_ranks) awaited.pop_back();
+  absl::Status error = FirstError(job->steps[job->sent].inputs);
+  if (!awaited.empty()) error.Update(awaited.back()->error);
+  if (!error.ok()) {
+    Finish(*job, error);
     return true;
   }
-  return false;
+  if (PushMustWait(*job)) return false;
+  if (job->started() ? job->serial && job->answered < job->sent : !TryStart(*job)) return false;
+  queue_.EndTurn(*job);
+  SendStep(job);
+  return true;
 }
 
 bool Scheduler::TryStart(Job& job) {
@@ -165,6 +178,8 @@ bool Scheduler::TryStart(Job& job) {
     job.claimed_bytes -= output->bytes;
   }
   job.status.set_state(v1::JOB_STATE_RUNNING);
+  ++totals_.jobs_started;
+  totals_.queued_seconds += job.age();
   return true;
 }
 
@@ -193,10 +208,14 @@ void Scheduler::SendFrees() {
   }
 }
 
-void Scheduler::OnStepDone(internal::StepDone done) {
+void Scheduler::OnStepDone(int rank, internal::StepDone done) {
   const auto step = std::ranges::find(sent_, done.sequence(), &SentStep::sequence);
   if (step == sent_.end()) return;
   ++step->answers;
+  if (Job& job = *step->job; !job.status.done()) {
+    const auto earlier = std::ranges::count(sent_.begin(), step, step->job, &SentStep::job);
+    job.timeline.Add(job.answered + static_cast<int>(earlier), rank, done, job.age());
+  }
   MergeAnswer(std::move(done), step->merged);
   while (!sent_.empty() && sent_.front().answers >= sent_.front().ranks) RetireOldestStep();
 }
@@ -213,8 +232,14 @@ void Scheduler::RetireOldestStep() {
       outcome = sent.merged.error().code() != 0 ? ToStatus(sent.merged.error())
                                                 : RecordStep(index, std::move(sent.merged), job);
       if (!outcome.ok()) outcome = Prefixed(PrefixOf(job, index), outcome);
+      if (absl::IsCancelled(outcome) && Clock::now() >= job.deadline) outcome = Overdue(job);
     }
     if (outcome.ok()) {
+      const v1::StepStatus& status = job.status.steps(index);
+      ++totals_.steps;
+      totals_.step_seconds += status.report().seconds();
+      totals_.flops += status.plan().flops();
+      totals_.bytes_moved += status.report().bytes_moved();
       for (int i = 0; i < std::ssize(step.outputs); ++i) {
         if (step.outputs[i] == nullptr) continue;
         catalogue_.MarkReady(*step.outputs[i]);
@@ -259,7 +284,9 @@ void Scheduler::Finish(Job& job, const absl::Status& outcome) {
   *job.status.mutable_end_time() = TimestampIn();
   if (outcome.ok()) {
     job.status.set_progress(1);
+    ++totals_.jobs_succeeded;
   } else {
+    ++(absl::IsCancelled(outcome) ? totals_.jobs_cancelled : totals_.jobs_failed);
     job.status.mutable_error()->set_code(outcome.raw_code());
     job.status.mutable_error()->set_message(outcome.message());
     const absl::Status error = job.OutputError();
@@ -276,16 +303,12 @@ void Scheduler::Finish(Job& job, const absl::Status& outcome) {
   }
   if (!job.started()) admission_.Withdraw(job.ticket);
   ReleaseIfIdle(job);
-  queued_request_bytes_ -= job.request_bytes;
-  history_.Add(job.status);
+  histories_[job.owner].Add(job.status, std::move(job.timeline));
+  LogEnded(job);
   job.done.notify_all();
 
-  Lane& lane = lanes_.at(job.session_id);
-  lane.jobs.erase(std::ranges::find(lane.jobs, &job, [](const auto& held) { return held.get(); }));
-  if (lane.jobs.empty()) {
-    turns_.erase(lane.turn);
-    lanes_.erase(job.session_id);
-  }
+  deadlines_.erase({job.deadline, job.status.id()});
+  queue_.Remove(job);
   unfinished_.erase(job.status.id());
 }
 
@@ -302,33 +325,53 @@ void Scheduler::ReleaseIfIdle(Job& job) {
   }
 }
 
-std::shared_ptr<Job> Scheduler::FindUnfinished(uint64_t id) const {
+std::shared_ptr<Job> Scheduler::FindUnfinished(const std::string& owner, uint64_t id) const {
   const auto found = unfinished_.find(id);
-  return found == unfinished_.end() ? nullptr : found->second;
+  return found == unfinished_.end() || found->second->owner != owner ? nullptr : found->second;
 }
 
-absl::StatusOr<v1::Job> Scheduler::Describe(uint64_t id) const {
-  if (const std::shared_ptr<Job> job = FindUnfinished(id)) return job->status;
-  if (std::optional<v1::Job> job = history_.Find(id)) return *std::move(job);
+const JobHistory& Scheduler::history(const std::string& owner) const {
+  static const JobHistory& none = *new JobHistory;
+  const auto found = histories_.find(owner);
+  return found == histories_.end() ? none : found->second;
+}
+
+int64_t Scheduler::queued() const {
+  return std::ranges::count_if(unfinished_, [](const auto& job) { return !job.second->started(); });
+}
+
+v1::Job Scheduler::Describe(const Job& job) const {
+  v1::Job status = job.status;
+  if (status.state() == v1::JOB_STATE_QUEUED) status.set_queue_position(queue_.Position(job));
+  return status;
+}
+
+absl::StatusOr<v1::Trace> Scheduler::Trace(const std::string& owner, uint64_t id) const {
+  if (const auto job = FindUnfinished(owner, id)) return job->timeline.Describe(job->status);
+  ASSIGN_OR_RETURN(const v1::Job job, Describe(owner, id));
+  return history(owner).timeline(id).Describe(job);
+}
+
+absl::StatusOr<v1::Job> Scheduler::Describe(const std::string& owner, uint64_t id) const {
+  if (const std::shared_ptr<Job> job = FindUnfinished(owner, id)) return Describe(*job);
+  if (std::optional<v1::Job> job = history(owner).Find(id)) return *std::move(job);
   return absl::NotFoundError(absl::StrCat("there is no job ", id,
                                           "; the service remembers the last ", JobHistory::kMaxJobs,
                                           " that ended"));
 }
 
-v1::ListJobsResponse Scheduler::List(Page page) const {
+v1::ListJobsResponse Scheduler::List(const std::string& owner, Page page) const {
   v1::ListJobsResponse response;
   for (uint64_t last = page.after;;) {
-    std::optional<uint64_t> next = history_.After(last);
-    if (const auto job = unfinished_.upper_bound(last); job != unfinished_.end()) {
-      next = std::min(job->first, next.value_or(job->first));
-    }
+    std::optional<uint64_t> next = history(owner).After(last);
+    if (const auto id = queue_.After(owner, last)) next = std::min(*id, next.value_or(*id));
     if (!next) break;
     if (response.jobs_size() == page.size) {
       response.set_next_page_token(absl::StrCat(last));
       break;
     }
     last = *next;
-    v1::Job job = *Describe(last);
+    v1::Job job = *Describe(owner, last);
     job.clear_steps();
     response.add_jobs()->CopyFrom(job);  // a move would keep the cleared steps' memory
   }

@@ -12,44 +12,56 @@ absl::Status NoSession(uint64_t id) {
 
 }  // namespace
 
-uint64_t Sessions::Open(Clock::duration lease) {
+absl::StatusOr<uint64_t> Sessions::Open(const std::string& owner, Clock::duration lease) {
+  if (counts_[owner] >= kMaxPerOwner) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the limit of ", kMaxPerOwner, " open sessions is reached; close some"));
+  }
+  ++counts_[owner];
   const uint64_t id = next_id_++;
-  sessions_[id].lease = lease;
-  Touch(id, 0);
+  sessions_[id] = {.owner = owner, .lease = lease};
+  Touch(owner, id, 0);
   return id;
 }
 
-absl::StatusOr<Clock::duration> Sessions::Renew(uint64_t id) {
-  if (!sessions_.contains(id)) return NoSession(id);
-  Touch(id, 0);
+absl::StatusOr<Clock::duration> Sessions::Renew(const std::string& owner, uint64_t id) {
+  if (!Has(owner, id)) return NoSession(id);
+  Touch(owner, id, 0);
   return sessions_.at(id).lease;
 }
 
 void Sessions::Close(uint64_t id) {
-  if (const auto node = sessions_.extract(id)) expiries_.erase({node.mapped().expiry, id});
+  const auto node = sessions_.extract(id);
+  if (!node) return;
+  expiries_.erase({node.mapped().expiry, id});
+  --counts_[node.mapped().owner];
 }
 
-absl::Status Sessions::Check(uint64_t id) const {
-  return id == 0 || sessions_.contains(id) ? absl::OkStatus() : NoSession(id);
+absl::Status Sessions::Check(const std::string& owner, uint64_t id) const {
+  return id == 0 || Has(owner, id) ? absl::OkStatus() : NoSession(id);
 }
 
-void Sessions::BeginCall(uint64_t id) { Touch(id, 1); }
+void Sessions::BeginCall(const std::string& owner, uint64_t id) { Touch(owner, id, 1); }
 
-void Sessions::EndCall(uint64_t id) { Touch(id, -1); }
+void Sessions::EndCall(const std::string& owner, uint64_t id) { Touch(owner, id, -1); }
 
-std::vector<uint64_t> Sessions::Expired(Clock::time_point now) const {
-  std::vector<uint64_t> expired;
+std::vector<std::pair<std::string, uint64_t>> Sessions::Expired(Clock::time_point now) const {
+  std::vector<std::pair<std::string, uint64_t>> expired;
   for (const auto& [expiry, id] : expiries_) {
     if (expiry > now) break;
-    expired.push_back(id);
+    expired.emplace_back(sessions_.at(id).owner, id);
   }
   return expired;
 }
 
-void Sessions::Touch(uint64_t id, int more_calls) {
+bool Sessions::Has(const std::string& owner, uint64_t id) const {
   const auto found = sessions_.find(id);
-  if (found == sessions_.end()) return;
-  Session& session = found->second;
+  return found != sessions_.end() && found->second.owner == owner;
+}
+
+void Sessions::Touch(const std::string& owner, uint64_t id, int more_calls) {
+  if (!Has(owner, id)) return;
+  Session& session = sessions_.at(id);
   expiries_.erase({session.expiry, id});
   session.calls += more_calls;
   session.expiry = Clock::now() + session.lease;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -12,35 +13,42 @@
 
 namespace tilewise::server {
 
-// Not thread-safe.
+// To every other owner, a session is as if it had never been. Not thread-safe.
 class Sessions {
  public:
+  static constexpr int kMaxPerOwner = 10'000;
+
   explicit Sessions(uint64_t first_id) : next_id_(first_id) {}
 
-  uint64_t Open(Clock::duration lease);
+  absl::StatusOr<uint64_t> Open(const std::string& owner, Clock::duration lease);
   // Starts the lease afresh and returns its length.
-  absl::StatusOr<Clock::duration> Renew(uint64_t id);
+  absl::StatusOr<Clock::duration> Renew(const std::string& owner, uint64_t id);
   void Close(uint64_t id);
   // Id 0, which stands for no session, is always open.
-  absl::Status Check(uint64_t id) const;
+  absl::Status Check(const std::string& owner, uint64_t id) const;
 
   // A lease does not run out during a call that names its session.
-  void BeginCall(uint64_t id);
-  void EndCall(uint64_t id);
+  void BeginCall(const std::string& owner, uint64_t id);
+  void EndCall(const std::string& owner, uint64_t id);
 
-  std::vector<uint64_t> Expired(Clock::time_point now) const;
+  // Owners and ids.
+  std::vector<std::pair<std::string, uint64_t>> Expired(Clock::time_point now) const;
+  int64_t size() const { return std::ssize(sessions_); }
 
  private:
   struct Session {
+    std::string owner;
     Clock::duration lease{};
     Clock::time_point expiry;
     int calls = 0;
   };
 
-  void Touch(uint64_t id, int more_calls);
+  bool Has(const std::string& owner, uint64_t id) const;
+  void Touch(const std::string& owner, uint64_t id, int more_calls);
 
   uint64_t next_id_;
   std::map<uint64_t, Session> sessions_;
+  std::map<std::string, int> counts_;
   std::set<std::pair<Clock::time_point, uint64_t>> expiries_;
 };
 

@@ -1,9 +1,10 @@
 #include "server/supervisor.h"
 
 #include <algorithm>
-#include <random>
 
 #include "absl/strings/str_cat.h"
+#include "core/secrets.h"
+#include "server/log.h"
 
 namespace tilewise::server {
 namespace {
@@ -18,20 +19,6 @@ constexpr auto kFirstBackOff = 100ms;
 constexpr auto kMaxBackOff = 10s;
 constexpr auto kStableLifetime = 10s;  // a pool that lasted this long resets the back-off
 constexpr int kFailedStartsBeforeRefusing = 3;
-
-std::string NewToken() {
-  std::random_device entropy("/dev/urandom");
-  std::string token;
-  for (int i = 0; i < 8; ++i) absl::StrAppend(&token, absl::Hex(entropy(), absl::kZeroPad8));
-  return token;
-}
-
-bool EqualInConstantTime(std::string_view a, std::string_view b) {
-  if (a.size() != b.size()) return false;
-  volatile int difference = 0;
-  for (size_t i = 0; i < a.size(); ++i) difference = difference | (a[i] ^ b[i]);
-  return difference == 0;
-}
 
 }  // namespace
 
@@ -69,7 +56,7 @@ void Supervisor::Supervise() {
   int failed_starts = 0;
   for (uint64_t epoch = 1;; ++epoch) {
     const auto pool = std::make_shared<Pool>(pool_options_, epoch, observer_);
-    const std::string token = NewToken();
+    const std::string token = NewSecret();
     Lock lock(mutex_);
     if (stopping_) return;
     pool_ = pool;
@@ -87,8 +74,9 @@ void Supervisor::Supervise() {
     failed_starts = served ? 0 : failed_starts + 1;
     if (failed_starts >= kFailedStartsBeforeRefusing) observer_.OnPoolUnavailable(cause);
     if (served && *served >= kStableLifetime) back_off = kFirstBackOff;
-    log_(absl::StrCat("pool ", epoch, served ? " was lost: " : " did not start: ", cause,
-                      "; restarting"));
+    Log({Level::kWarning, "pool_lost",
+         absl::StrCat("pool ", epoch, served ? " was lost: " : " did not start: ", cause,
+                      "; restarting")});
     lock.lock();
     stop_requested_.wait_for(lock, back_off, [&] { return stopping_; });
     back_off = std::min<Clock::duration>(2 * back_off, kMaxBackOff);
@@ -116,7 +104,9 @@ std::optional<Clock::duration> Supervisor::RunPool(const std::shared_ptr<Pool>& 
     } else if (pool->ready()) {
       served.emplace();
       observer_.OnPoolReady(pool);
-      if (pool->epoch() > 1) log_(absl::StrCat("pool ", pool->epoch(), " is ready"));
+      if (pool->epoch() > 1) {
+        Log({Level::kInfo, "pool_ready", absl::StrCat("pool ", pool->epoch(), " is ready")});
+      }
       const Lock lock(mutex_);
       first_start_ = absl::OkStatus();
     } else if (waited >= kStartTimeout) {

@@ -1,7 +1,6 @@
 // Keeps a pool running: launches it, watches it, and replaces it when it is lost.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,13 +16,8 @@ namespace tilewise::server {
 // Works on a thread of its own. Thread-safe.
 class Supervisor {
  public:
-  using Log = std::function<void(std::string_view)>;
-
-  Supervisor(PoolOptions pool, LaunchOptions launch, PoolObserver& observer, Log log)
-      : pool_options_(std::move(pool)),
-        launch_options_(std::move(launch)),
-        observer_(observer),
-        log_(std::move(log)) {}
+  Supervisor(PoolOptions pool, LaunchOptions launch, PoolObserver& observer)
+      : pool_options_(std::move(pool)), launch_options_(std::move(launch)), observer_(observer) {}
   ~Supervisor() { Stop(); }
 
   void Start();
@@ -45,7 +39,6 @@ class Supervisor {
   const PoolOptions pool_options_;
   const LaunchOptions launch_options_;
   PoolObserver& observer_;
-  const Log log_;
 
   mutable std::mutex mutex_;
   std::condition_variable stop_requested_;

@@ -32,10 +32,11 @@ _PACKAGES = {
 _LIBRARIES = {
     "cli11": [],
     "crc32c": ["-lcrc32c"],
+    "crypto": ["-lcrypto"],
     "fast_float": [],
     "grpc_reflection": ["-Wl,--push-state,--no-as-needed", "-lgrpc++_reflection", "-Wl,--pop-state"],
     "json": [],
-    "prometheus": ["-lprometheus-cpp-pull", "-lprometheus-cpp-core"],
+    "prometheus": ["-lprometheus-cpp-core"],
     "scalapack": ["-lscalapack"],
     "sqlite": ["-lsqlite3"],
     "yaml": ["-lyaml-cpp"],

@@ -9,6 +9,7 @@ Command ServeCommand();
 // Replaces this process with the gateway, which parses `arguments` itself. Returns only on failure.
 absl::Status ExecGateway(char** arguments);
 Command StatusCommand();
+Command TraceCommand();
 
 Command PutCommand();
 Command GetCommand();

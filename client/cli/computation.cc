@@ -127,7 +127,7 @@ Options AllOptions(const Computation& computation, bool outputs_are_required) {
                outputs,
                computation.coefficients,
                computation.options,
-               {TimeToLiveOption()},
+               {TimeToLiveOption(), JobTimeoutOption()},
                ServerOptions(),
                PoolOptions(),
                TextFileOptions()});

@@ -23,9 +23,24 @@ std::string_view Label(Progress::Phase phase) {
   __builtin_unreachable();
 }
 
-SessionOptions InteractiveSession() {
+absl::StatusOr<std::optional<absl::Duration>> ParseTime(const Arguments& arguments,
+                                                        const std::string& key) {
+  if (!arguments.Has(key)) return std::nullopt;
+  absl::Duration time;
+  if (absl::ParseDuration(arguments.Text(key), &time) && time > absl::ZeroDuration()) return time;
+  return absl::InvalidArgumentError(absl::StrCat(key, " is '", arguments.Text(key),
+                                                 "' but must be a time such as 90s, 30m or 2h"));
+}
+
+absl::StatusOr<SessionOptions> InteractiveSession(const Arguments& arguments) {
   CleanUpOnInterrupt();
-  SessionOptions options = {.stop = InterruptToken()};
+  SessionOptions options = {.stop = InterruptToken(),
+                            .credentials = {.token_file = arguments.Text("--token-file"),
+                                            .tls_ca = arguments.Text("--tls-ca"),
+                                            .tls_cert = arguments.Text("--tls-cert"),
+                                            .tls_key = arguments.Text("--tls-key"),
+                                            .insecure = arguments.Has("--insecure")}};
+  ASSIGN_OR_RETURN(options.job_timeout, ParseTime(arguments, "--job-timeout"));
   if (CanShowProgress()) {
     options.progress = [](Progress now) { ShowProgress(Label(now.phase), now.fraction); };
   }
@@ -37,9 +52,16 @@ SessionOptions InteractiveSession() {
 Options ServerOptions() {
   return {
       {.names = "--server",
-       .help = "The server: HOST:PORT or unix:PATH",
+       .help = "The server: HOST:PORT, tls://HOST:PORT or unix:PATH",
        .value_name = "ADDR",
        .variable = "TILEWISE_SERVER"},
+      {"--token-file", "A file that holds your token; or set TILEWISE_TOKEN", "FILE"},
+      {"--tls-ca", "Use TLS and trust these authorities; or set TILEWISE_TLS_CA", "FILE"},
+      {"--tls-cert", "Your client certificate; or set TILEWISE_TLS_CERT", "FILE"},
+      {"--tls-key", "Its private key; or set TILEWISE_TLS_KEY", "FILE"},
+      {.names = "--insecure",
+       .help = "Let the token travel in clear to another host",
+       .kind = Option::Kind::kFlag},
       {.names = "--json", .help = "Print the result as JSON", .kind = Option::Kind::kFlag},
   };
 }
@@ -61,7 +83,8 @@ absl::Status RequireServer(const Arguments& arguments, std::string_view what) {
 
 absl::StatusOr<Session> ConnectToServer(const Arguments& arguments) {
   RETURN_IF_ERROR(RequireServer(arguments, "this command"));
-  return Connect(arguments.Text("--server"), InteractiveSession());
+  ASSIGN_OR_RETURN(const SessionOptions options, InteractiveSession(arguments));
+  return Connect(arguments.Text("--server"), options);
 }
 
 absl::StatusOr<Session> ConnectOrStartPool(const Arguments& arguments) {
@@ -75,7 +98,8 @@ absl::StatusOr<Session> ConnectOrStartPool(const Arguments& arguments) {
   if (arguments.Has("--ranks")) {
     ASSIGN_OR_RETURN(pool.ranks, arguments.Integer("--ranks", 1, 1, 4096));
   }
-  return StartLocal(pool, InteractiveSession());
+  ASSIGN_OR_RETURN(const SessionOptions options, InteractiveSession(arguments));
+  return StartLocal(pool, options);
 }
 
 absl::StatusOr<std::string> ResidentName(std::string_view text) {
@@ -88,16 +112,16 @@ absl::StatusOr<std::string> ResidentName(std::string_view text) {
   return std::string(text);
 }
 
+Option JobTimeoutOption() {
+  return {"--job-timeout", "Fail the job if it has not ended after this long, such as 10m", "TIME"};
+}
+
 Option TimeToLiveOption() {
   return {"--ttl", "How long a named matrix stays, such as 90s or 2h; for ever by default", "TIME"};
 }
 
 absl::StatusOr<std::optional<absl::Duration>> ParseTimeToLive(const Arguments& arguments) {
-  if (!arguments.Has("--ttl")) return std::nullopt;
-  absl::Duration ttl;
-  if (absl::ParseDuration(arguments.Text("--ttl"), &ttl) && ttl > absl::ZeroDuration()) return ttl;
-  return absl::InvalidArgumentError(absl::StrCat("--ttl is '", arguments.Text("--ttl"),
-                                                 "' but must be a time such as 90s, 30m or 2h"));
+  return ParseTime(arguments, "--ttl");
 }
 
 }  // namespace tilewise::cli

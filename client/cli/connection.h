@@ -6,7 +6,7 @@
 
 namespace tilewise::cli {
 
-// --server and --json.
+// --server, its credentials and --json.
 Options ServerOptions();
 // What describes a private pool.
 Options PoolOptions();
@@ -21,6 +21,9 @@ absl::Status RequireServer(const Arguments& arguments, std::string_view what);
 inline bool IsResident(std::string_view text) { return text.starts_with('@'); }
 // The name, with or without the "@".
 absl::StatusOr<std::string> ResidentName(std::string_view text);
+
+// --job-timeout, which the session obeys.
+Option JobTimeoutOption();
 
 // --ttl.
 Option TimeToLiveOption();

@@ -25,6 +25,7 @@ Command Program() {
   program.subcommands.insert(program.subcommands.end(),
                              {plan, ServeCommand(), StatusCommand(), PutCommand(), GetCommand(),
                               ListCommand(), RemoveCommand(), ConvertCommand()});
+  program.subcommands.push_back(TraceCommand());
   return program;
 }
 

@@ -17,9 +17,18 @@ cc_library(
 
 cc_library(
     name = "transport",
-    srcs = ["internal/transport.cc"],
-    hdrs = ["internal/transport.h"],
+    srcs = [
+        "internal/endpoint.cc",
+        "internal/transport.cc",
+    ],
+    hdrs = [
+        "internal/endpoint.h",
+        "internal/transport.h",
+        "options.h",
+    ],
     deps = [
+        "//core:distribution",
+        "//core:secrets",
         "@conda//:absl",
         "@conda//:grpc",
     ],
@@ -34,6 +43,7 @@ cc_library(
             "internal/*",
         ],
         exclude = [
+            "internal/endpoint.*",
             "internal/local_pool.*",
             "internal/transport.*",
         ],

@@ -74,6 +74,21 @@ struct JobInfo {
   double progress = 0;
   absl::Time create_time;
   std::optional<absl::Time> end_time;
+  // From 1 while it is queued, and otherwise 0.
+  int64_t queue_position = 0;
+};
+
+struct TraceSpan {
+  int step = 0;
+  int rank = 0;
+  std::string name;
+  double start_seconds = 0;
+  double seconds = 0;
+};
+
+struct Trace {
+  std::vector<TraceSpan> spans;
+  bool truncated = false;
 };
 
 struct RankInfo {

@@ -19,6 +19,21 @@ struct Progress {
   double fraction = 0;
 };
 
+// What a session shows to a shared service. An empty field takes the environment variable of its
+// name: TILEWISE_TOKEN, TILEWISE_TOKEN_FILE, TILEWISE_TLS_CA and so on.
+struct Credentials {
+  std::string token;
+  // A file that holds only the token.
+  std::string token_file;
+  // PEM files, any of which turns TLS on: the authorities to trust in place of the system's, and a
+  // client certificate with its key.
+  std::string tls_ca;
+  std::string tls_cert;
+  std::string tls_key;
+  // Lets the token travel in clear to another host.
+  bool insecure = false;
+};
+
 struct SessionOptions {
   // How long the service keeps unnamed matrices after this process dies.
   absl::Duration lease = absl::Seconds(60);
@@ -30,6 +45,10 @@ struct SessionOptions {
   // A stop request makes every call, running or later, return CANCELLED, and cancels the jobs that
   // were being waited for.
   std::stop_token stop;
+  // A job fails with DEADLINE_EXCEEDED if it has not ended this long after it was submitted.
+  std::optional<absl::Duration> job_timeout;
+  // Not used with a private pool.
+  Credentials credentials;
 };
 
 // What is left unset takes the default of `tilewise serve`.

@@ -29,6 +29,9 @@ absl::StatusOr<JobInfo> SendJob(const Session& session, const std::vector<Step>&
   v1::SubmitRequest request;
   ASSIGN_OR_RETURN(*request.mutable_steps(), writer.Prepare(steps));
   request.set_session_id(state.id());
+  if (const auto timeout = state.job_timeout(); timeout && *timeout != absl::InfiniteDuration()) {
+    *request.mutable_timeout() = internal::ToProto(*timeout);
+  }
   const std::vector<uint64_t> released = state.TakeReleased();
   request.mutable_release()->Assign(released.begin(), released.end());
   const absl::StatusOr<v1::Job> job = send(std::move(request));
@@ -108,6 +111,18 @@ absl::StatusOr<std::vector<JobInfo>> Session::ListJobs() const {
                                                         jobs.push_back(internal::FromProto(each));
                                                     }));
   return jobs;
+}
+
+absl::StatusOr<Trace> Session::GetTrace(uint64_t job_id) const {
+  v1::GetTraceRequest request;
+  request.set_job_id(job_id);
+  ASSIGN_OR_RETURN(const v1::Trace message, state_->Call<v1::Trace>("GetTrace", request));
+  Trace trace{.truncated = message.truncated()};
+  for (const v1::TraceSpan& span : message.spans()) {
+    trace.spans.push_back(
+        {span.step(), span.rank(), span.name(), span.start_seconds(), span.seconds()});
+  }
+  return trace;
 }
 
 absl::StatusOr<PoolInfo> Session::GetPool() const {

@@ -37,6 +37,8 @@ class Session {
   absl::StatusOr<Job> GetJob(uint64_t id) const;
   // Without their steps.
   absl::StatusOr<std::vector<JobInfo>> ListJobs() const;
+  // What each rank did, and when, in the steps of a job that have ended.
+  absl::StatusOr<Trace> GetTrace(uint64_t job_id) const;
 
   absl::StatusOr<PoolInfo> GetPool() const;
 
@@ -52,7 +54,7 @@ class Session {
   std::shared_ptr<internal::SessionState> state_;
 };
 
-// `address` is HOST:PORT or unix:PATH.
+// `address` is HOST:PORT, tls://HOST:PORT or unix:PATH.
 absl::StatusOr<Session> Connect(const std::string& address, const SessionOptions& options = {});
 
 // Starts a private pool on this host. It stops when the session closes or this process ends.

@@ -5,7 +5,9 @@
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <grpcpp/support/server_interceptor.h>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "server/gateway.h"
 #include "server/rpc/servers.h"
@@ -17,8 +19,8 @@ namespace {
 using google::protobuf::Empty;
 using grpc::ServerContext;
 
-// Each call has a thread. Beyond this many, gRPC refuses calls with RESOURCE_EXHAUSTED.
-constexpr int kMaxCalls = 1024;
+// Each call has a thread. Those beyond the limit on calls refuse, or serve essential calls.
+constexpr int kMaxThreads = Users::kMaxCalls + 256;
 // Threads that stay between calls, so that a call seldom waits for one to be made.
 constexpr int kSpareThreads = 32;
 // What a client may send on a stream that is not being read; a read opens the window further. Left
@@ -30,15 +32,65 @@ constexpr int kMinClientPingMs = 500;
 // Clients refuse metadata beyond 8 KiB, and a byte of a message can take three there.
 constexpr size_t kMaxMessageBytes = 2000;
 
-class RpcCall : public Call {
+class RpcCall : public UserCall {
  public:
-  explicit RpcCall(ServerContext* context) : context_(context) {}
+  RpcCall(ServerContext* context, User& user) : context_(context), user_(user) {}
+  User& user() const override { return user_; }
   bool Ended() const override { return context_->IsCancelled(); }
   void Abort() override { context_->TryCancel(); }
 
  private:
   ServerContext* context_;
+  User& user_;
 };
+
+std::string_view Authorization(const grpc::ServerContextBase& context) {
+  const auto found = context.client_metadata().find("authorization");
+  if (found == context.client_metadata().end()) return {};
+  return {found->second.data(), found->second.size()};
+}
+
+// gRPC's reflection service has no handler of ours, so this asks it for a token.
+class ReflectionGuard : public grpc::experimental::ServerInterceptorFactoryInterface {
+ public:
+  explicit ReflectionGuard(Users& users) : users_(users) {}
+
+  grpc::experimental::Interceptor* CreateServerInterceptor(
+      grpc::experimental::ServerRpcInfo* info) override {
+    const bool guarded = info->method() != nullptr &&
+                         std::string_view(info->method()).starts_with("/grpc.reflection.");
+    return guarded ? new Check(users_, *info->server_context()) : nullptr;
+  }
+
+ private:
+  struct Check : grpc::experimental::Interceptor {
+    Check(Users& users, grpc::ServerContextBase& context) : users(users), context(context) {}
+
+    void Intercept(grpc::experimental::InterceptorBatchMethods* methods) override {
+      if (methods->QueryInterceptionHookPoint(
+              grpc::experimental::InterceptionHookPoints::POST_RECV_INITIAL_METADATA) &&
+          !users.Authenticate(Authorization(context)).ok()) {
+        context.TryCancel();
+      }
+      methods->Proceed();
+    }
+
+    Users& users;
+    grpc::ServerContextBase& context;
+  };
+
+  Users& users_;
+};
+
+std::shared_ptr<grpc::ServerCredentials> Credentials(const ServerTls& tls) {
+  if (tls.certificate.empty()) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options(
+      tls.client_ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+                            : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_root_certs = tls.client_ca;
+  options.pem_key_cert_pairs.push_back({tls.key, tls.certificate});
+  return grpc::SslServerCredentials(options);
+}
 
 grpc::Status Answer(const absl::Status& status) {
   if (status.ok()) return grpc::Status::OK;
@@ -50,6 +102,8 @@ grpc::Status Answer(const absl::Status& status) {
   }
   return {static_cast<grpc::StatusCode>(status.code()), std::string(message)};
 }
+
+grpc::Status Answer(const absl::Status& status, Empty*) { return Answer(status); }
 
 template <typename Message>
 grpc::Status Answer(absl::StatusOr<Message> result, Message* response) {
@@ -68,127 +122,158 @@ auto WriterOf(grpc::ServerWriter<Message>* stream) {
 
 class Service : public v1::TilewiseService::Service {
  public:
-  explicit Service(Gateway& gateway) : gateway_(gateway) {}
+  Service(Users& users, Gateway& gateway) : users_(users), gateway_(gateway) {}
 
-  grpc::Status OpenSession(ServerContext*, const v1::OpenSessionRequest* request,
+  grpc::Status OpenSession(ServerContext* context, const v1::OpenSessionRequest* request,
                            v1::Session* response) override {
-    return Answer(gateway_.OpenSession(*request), response);
+    return Unary(context, &Gateway::OpenSession, request, response);
   }
-  grpc::Status RenewSession(ServerContext*, const v1::RenewSessionRequest* request,
+  grpc::Status RenewSession(ServerContext* context, const v1::RenewSessionRequest* request,
                             v1::Session* response) override {
-    return Answer(gateway_.RenewSession(*request), response);
+    return Unary(context, &Gateway::RenewSession, request, response, kEssential);
   }
-  grpc::Status CloseSession(ServerContext*, const v1::CloseSessionRequest* request,
-                            Empty*) override {
-    return Answer(gateway_.CloseSession(*request));
+  grpc::Status CloseSession(ServerContext* context, const v1::CloseSessionRequest* request,
+                            Empty* response) override {
+    return Unary(context, &Gateway::CloseSession, request, response, kEssential);
   }
 
   grpc::Status CreateMatrix(ServerContext* context, const v1::CreateMatrixRequest* request,
                             v1::Matrix* response) override {
-    RpcCall call(context);
-    return Answer(gateway_.CreateMatrix(*request, call), response);
+    return Unary(context, &Gateway::CreateMatrix, request, response);
   }
   grpc::Status UploadTiles(ServerContext* context,
                            grpc::ServerReader<v1::UploadTilesRequest>* stream,
                            v1::UploadTilesResponse* response) override {
-    RpcCall call(context);
     const auto read = [&](v1::UploadTilesRequest& request) { return stream->Read(&request); };
-    return Answer(gateway_.UploadTiles(read, call), response);
+    return Handle(context, [&](UserCall& call) {
+      return Answer(gateway_.UploadTiles(read, call), response);
+    });
   }
-  grpc::Status GetMissingTiles(ServerContext*, const v1::GetMissingTilesRequest* request,
+  grpc::Status GetMissingTiles(ServerContext* context, const v1::GetMissingTilesRequest* request,
                                v1::GetMissingTilesResponse* response) override {
-    return Answer(gateway_.GetMissingTiles(*request), response);
+    return Unary(context, &Gateway::GetMissingTiles, request, response);
   }
   grpc::Status CommitMatrix(ServerContext* context, const v1::CommitMatrixRequest* request,
                             v1::Matrix* response) override {
-    RpcCall call(context);
-    return Answer(gateway_.CommitMatrix(*request, call), response);
+    return Unary(context, &Gateway::CommitMatrix, request, response);
   }
   grpc::Status DownloadTiles(ServerContext* context, const v1::DownloadTilesRequest* request,
                              grpc::ServerWriter<v1::DownloadTilesResponse>* stream) override {
-    RpcCall call(context);
-    return Answer(gateway_.DownloadTiles(*request, WriterOf(stream), call));
+    return Handle(context, [&](UserCall& call) {
+      return Answer(gateway_.DownloadTiles(*request, WriterOf(stream), call));
+    });
   }
 
-  grpc::Status GetMatrix(ServerContext*, const v1::GetMatrixRequest* request,
+  grpc::Status GetMatrix(ServerContext* context, const v1::GetMatrixRequest* request,
                          v1::Matrix* response) override {
-    return Answer(gateway_.GetMatrix(*request), response);
+    return Unary(context, &Gateway::GetMatrix, request, response);
   }
-  grpc::Status ListMatrices(ServerContext*, const v1::ListMatricesRequest* request,
+  grpc::Status ListMatrices(ServerContext* context, const v1::ListMatricesRequest* request,
                             v1::ListMatricesResponse* response) override {
-    return Answer(gateway_.ListMatrices(*request), response);
+    return Unary(context, &Gateway::ListMatrices, request, response);
   }
-  grpc::Status PersistMatrix(ServerContext*, const v1::PersistMatrixRequest* request,
+  grpc::Status PersistMatrix(ServerContext* context, const v1::PersistMatrixRequest* request,
                              v1::Matrix* response) override {
-    return Answer(gateway_.PersistMatrix(*request), response);
+    return Unary(context, &Gateway::PersistMatrix, request, response);
   }
-  grpc::Status DeleteMatrix(ServerContext*, const v1::DeleteMatrixRequest* request,
-                            Empty*) override {
-    return Answer(gateway_.DeleteMatrix(*request));
+  grpc::Status DeleteMatrix(ServerContext* context, const v1::DeleteMatrixRequest* request,
+                            Empty* response) override {
+    return Unary(context, &Gateway::DeleteMatrix, request, response);
   }
-  grpc::Status InspectFiles(ServerContext*, const v1::InspectFilesRequest* request,
+  grpc::Status InspectFiles(ServerContext* context, const v1::InspectFilesRequest* request,
                             v1::LoadNpy* response) override {
-    return Answer(gateway_.InspectFiles(*request), response);
+    return Unary(context, &Gateway::InspectFiles, request, response);
   }
 
   grpc::Status Plan(ServerContext* context, const v1::PlanRequest* request,
                     v1::PlanResponse* response) override {
-    RpcCall call(context);
-    return Answer(gateway_.Plan(*request, call), response);
+    return Unary(context, &Gateway::Plan, request, response);
   }
   grpc::Status Submit(ServerContext* context, const v1::SubmitRequest* request,
                       v1::Job* response) override {
-    RpcCall call(context);
-    return Answer(gateway_.Submit(*request, call), response);
+    return Unary(context, &Gateway::Submit, request, response);
   }
   grpc::Status Run(ServerContext* context, const v1::RunRequest* request,
                    grpc::ServerWriter<v1::RunResponse>* stream) override {
-    RpcCall call(context);
-    return Answer(gateway_.Run(*request, WriterOf(stream), call));
+    return Handle(context, [&](UserCall& call) {
+      return Answer(gateway_.Run(*request, WriterOf(stream), call));
+    });
   }
-  grpc::Status GetJob(ServerContext*, const v1::GetJobRequest* request,
+  grpc::Status GetJob(ServerContext* context, const v1::GetJobRequest* request,
                       v1::Job* response) override {
-    return Answer(gateway_.GetJob(*request), response);
+    return Unary(context, &Gateway::GetJob, request, response);
   }
-  grpc::Status ListJobs(ServerContext*, const v1::ListJobsRequest* request,
+  grpc::Status ListJobs(ServerContext* context, const v1::ListJobsRequest* request,
                         v1::ListJobsResponse* response) override {
-    return Answer(gateway_.ListJobs(*request), response);
+    return Unary(context, &Gateway::ListJobs, request, response);
   }
   grpc::Status WaitJob(ServerContext* context, const v1::WaitJobRequest* request,
                        v1::Job* response) override {
-    RpcCall call(context);
-    return Answer(gateway_.WaitJob(*request, call), response);
+    return Unary(context, &Gateway::WaitJob, request, response);
   }
-  grpc::Status CancelJob(ServerContext*, const v1::CancelJobRequest* request,
+  grpc::Status CancelJob(ServerContext* context, const v1::CancelJobRequest* request,
                          v1::Job* response) override {
-    return Answer(gateway_.CancelJob(*request), response);
+    return Unary(context, &Gateway::CancelJob, request, response, kEssential);
+  }
+  grpc::Status GetTrace(ServerContext* context, const v1::GetTraceRequest* request,
+                        v1::Trace* response) override {
+    return Unary(context, &Gateway::GetTrace, request, response);
   }
 
-  grpc::Status GetPool(ServerContext*, const v1::GetPoolRequest*, v1::Pool* response) override {
-    *response = gateway_.GetPool();
-    return grpc::Status::OK;
+  grpc::Status GetPool(ServerContext* context, const v1::GetPoolRequest*,
+                       v1::Pool* response) override {
+    return Handle(context, [&](UserCall& call) {
+      *response = gateway_.GetPool(call);
+      return grpc::Status::OK;
+    });
   }
 
  private:
+  // Calls that keep a lease or give something back pass the limits, so a refusal loses nothing.
+  static constexpr bool kEssential = true;
+
+  grpc::Status Handle(ServerContext* context, absl::FunctionRef<grpc::Status(UserCall&)> serve,
+                      bool essential = false) {
+    const absl::StatusOr<User*> user = users_.Authenticate(Authorization(*context));
+    const absl::Status admitted = user.ok() ? users_.BeginCall(**user, essential) : user.status();
+    if (!admitted.ok()) return Answer(admitted);
+    const absl::Cleanup end = [&] { users_.EndCall(**user); };
+    RpcCall call(context, **user);
+    return serve(call);
+  }
+
+  template <typename Method, typename Request, typename Response>
+  grpc::Status Unary(ServerContext* context, Method method, const Request* request,
+                     Response* response, bool essential = false) {
+    const auto serve = [&](UserCall& call) {
+      return Answer((gateway_.*method)(*request, call), response);
+    };
+    return Handle(context, serve, essential);
+  }
+
+  Users& users_;
   Gateway& gateway_;
 };
 
 class Server : public PublicServer {
  public:
-  explicit Server(Gateway& gateway) : service_(gateway) {}
+  Server(Users& users, Gateway& gateway) : users_(users), service_(users, gateway) {}
   ~Server() override {
     // Handlers get a moment to deliver their own errors before their calls are cancelled.
     if (server_)
       server_->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(200));
   }
 
-  bool Start(const std::string& address) {
+  bool Start(const std::string& address, const ServerTls& tls) {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
-    builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port_);
+    builder.AddListeningPort(address, Credentials(tls), &port_);
+    std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> guards;
+    guards.push_back(std::make_unique<ReflectionGuard>(users_));
+    builder.experimental().SetInterceptorCreators(std::move(guards));
     builder.RegisterService(&service_);
-    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxCalls));
+    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxThreads));
     builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kSpareThreads);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
@@ -201,20 +286,25 @@ class Server : public PublicServer {
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                                kMinClientPingMs);
     server_ = builder.BuildAndStart();
-    if (server_) SetServing(false);
-    return server_ != nullptr;
+    if (!server_) return false;
+    SetServing(false);
+    server_->GetHealthCheckService()->SetServingStatus("liveness", true);
+    return true;
   }
 
   int port() const override { return port_; }
 
   void SetServing(bool serving) override {
-    for (const char* name : {"", v1::TilewiseService::service_full_name()}) {
+    if (std::exchange(serving_, serving) == serving) return;
+    for (const char* name : {"", "readiness", v1::TilewiseService::service_full_name()}) {
       server_->GetHealthCheckService()->SetServingStatus(name, serving);
     }
   }
 
  private:
+  Users& users_;
   Service service_;
+  bool serving_ = true;
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
 };
@@ -222,9 +312,10 @@ class Server : public PublicServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<PublicServer>> ServePublic(const std::string& address,
+                                                          const ServerTls& tls, Users& users,
                                                           Gateway& gateway) {
-  auto server = std::make_unique<Server>(gateway);
-  if (server->Start(address)) return server;
+  auto server = std::make_unique<Server>(users, gateway);
+  if (server->Start(address, tls)) return server;
   return absl::UnavailableError(absl::StrCat("cannot listen on ", address,
                                              ": it is in use, or this process may not bind it"));
 }

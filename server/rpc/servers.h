@@ -10,6 +10,7 @@ namespace tilewise::server {
 
 class Gateway;
 class Supervisor;
+class Users;
 
 // Destroying a server ends its calls and waits for their handlers.
 class RpcServer {
@@ -21,12 +22,20 @@ class PublicServer : public RpcServer {
  public:
   // The bound TCP port.
   virtual int port() const = 0;
-  // What the health service answers. It starts as not serving.
+  // What the health service answers for readiness. It starts as not serving.
   virtual void SetServing(bool serving) = 0;
+};
+
+// PEM text. Without a certificate there is no TLS, and without `client_ca` no client certificate.
+struct ServerTls {
+  std::string certificate;
+  std::string key;
+  std::string client_ca;
 };
 
 // tilewise.v1, health and reflection.
 absl::StatusOr<std::unique_ptr<PublicServer>> ServePublic(const std::string& address,
+                                                          const ServerTls& tls, Users& users,
                                                           Gateway& gateway);
 
 // tilewise.internal, for the ranks.

@@ -26,6 +26,7 @@ void PhaseTimer::FoldOldest() {
   const absl::StatusOr<double> seconds = marks_[1].start->SecondsSince(*marks_[0].start);
   device_.stream().Fail(seconds.status());
   seconds_[static_cast<int>(marks_[0].phase)] += seconds.value_or(0);
+  if (spans_.size() < kMaxSpans) spans_.push_back({marks_[0].phase, seconds.value_or(0)});
   marks_.pop_front();
 }
 

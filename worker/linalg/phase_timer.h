@@ -4,6 +4,7 @@
 #include <array>
 #include <deque>
 #include <memory>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "worker/device/device.h"
@@ -18,10 +19,17 @@ struct PhaseSeconds {
   double transfer = 0;
 };
 
+struct PhaseSpan {
+  Phase phase;
+  double seconds;
+};
+
 // Marks each change of phase with an event, so that a GPU's time is measured where it is spent, not
 // where it is queued. Each phase is also a profiler range. Used by one thread.
 class PhaseTimer {
  public:
+  static constexpr size_t kMaxSpans = 2048;
+
   // Starts in the compute phase.
   explicit PhaseTimer(Device& device);
   PhaseTimer(const PhaseTimer&) = delete;
@@ -40,6 +48,8 @@ class PhaseTimer {
 
   // Waits for the main stream.
   absl::StatusOr<PhaseSeconds> Total();
+  // After `Total`: the first `kMaxSpans` phases, in order.
+  const std::vector<PhaseSpan>& spans() const { return spans_; }
 
  private:
   struct Mark {
@@ -53,6 +63,7 @@ class PhaseTimer {
   Device& device_;
   std::deque<Mark> marks_;
   std::array<double, 3> seconds_{};
+  std::vector<PhaseSpan> spans_;
 };
 
 }  // namespace tilewise

@@ -30,9 +30,23 @@ absl::Status ReturnInline(const internal::RunStep& command, StepScope& scope,
   return absl::OkStatus();
 }
 
+internal::Phases Describe(const std::vector<PhaseSpan>& spans) {
+  internal::Phases phases;
+  phases.set_truncated(spans.size() == PhaseTimer::kMaxSpans);
+  for (const PhaseSpan& span : spans) {
+    if (const char kind = static_cast<char>(span.phase); !phases.kinds().ends_with(kind)) {
+      phases.mutable_kinds()->push_back(kind);
+      phases.add_seconds(0);
+    }
+    *phases.mutable_seconds()->rbegin() += static_cast<float>(span.seconds);
+  }
+  return phases;
+}
+
 absl::Status Execute(RankState& rank, Context& ctx, internal::RunStep& command, bool cancelled,
                      internal::StepDone& done) {
   StepScope scope(rank, ctx, command.plan());
+  scope.set_data_folder(command.data_folder());
   RETURN_IF_ERROR(ctx.Agree(cancelled ? absl::CancelledError("the step was cancelled")
                                       : scope.Prepare(*command.mutable_step())));
   RETURN_IF_ERROR(OperationTable<StepScope>::Call(command.step(), scope));
@@ -41,6 +55,7 @@ absl::Status Execute(RankState& rank, Context& ctx, internal::RunStep& command, 
   for (int i = 0; i < command.outputs_size(); ++i) {
     if (const uint64_t id = command.outputs(i).id()) rank.shards.Insert(id, scope.output_shard(i));
   }
+  *done.mutable_phases() = Describe(ctx.timer().spans());
   v1::StepReport& report = *done.mutable_report();
   report.set_algorithm(scope.algorithm());
   report.set_compute_seconds(seconds.compute);

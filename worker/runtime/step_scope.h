@@ -26,7 +26,12 @@ class StepScope {
 
   Context& ctx() const { return ctx_; }
   const v1::StepPlan& plan() const { return plan_; }
-  const std::string& data_root() const { return rank_.data_root; }
+  // Where the step's files are: the data root, or its user's folder in it.
+  std::string data_root() const {
+    if (rank_.data_root.empty() || data_folder_.empty()) return rank_.data_root;
+    return rank_.data_root + "/" + data_folder_;
+  }
+  void set_data_folder(std::string_view name) { data_folder_ = name; }
   // `message` is a field of the prepared step.
   const Operand& operand(const v1::Operand& message) const { return operands_.at(&message); }
   // For an operand that is not inline.
@@ -48,6 +53,7 @@ class StepScope {
   const v1::StepPlan& plan_;
   std::string algorithm_;
   absl::flat_hash_map<uint64_t, std::shared_ptr<Shard>> inputs_;
+  std::string data_folder_;
   std::vector<Scratch> inline_inputs_;
   std::vector<std::shared_ptr<Shard>> outputs_;
   absl::flat_hash_map<const v1::Operand*, Operand> operands_;

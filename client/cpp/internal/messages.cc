@@ -73,7 +73,8 @@ JobInfo FromProto(const v1::Job& job) {
       .done = job.done(),
       .error = {static_cast<absl::StatusCode>(job.error().code()), job.error().message()},
       .progress = job.progress(),
-      .create_time = ToTime(job.create_time())};
+      .create_time = ToTime(job.create_time()),
+      .queue_position = job.queue_position()};
   if (job.has_end_time()) info.end_time = ToTime(job.end_time());
   for (const v1::StepStatus& status : job.steps()) {
     StepInfo& step = info.steps.emplace_back();

@@ -20,11 +20,13 @@ int DefaultConnections() {
 
 }  // namespace
 
-SessionState::SessionState(const std::string& address, const SessionOptions& options)
-    : address_(address),
+SessionState::SessionState(std::string address, const Endpoint& endpoint,
+                           const SessionOptions& options)
+    : address_(std::move(address)),
       connections_(options.connections > 0 ? options.connections : DefaultConnections()),
+      job_timeout_(options.job_timeout),
       progress_(options.progress),
-      transport_(Transport::Create(address, connections_)),
+      transport_(Transport::Create(endpoint, connections_)),
       on_callers_stop_(options.stop, [this] { stop_.request_stop(); }) {}
 
 absl::StatusOr<std::shared_ptr<SessionState>> SessionState::Open(const std::string& address,
@@ -37,7 +39,11 @@ absl::StatusOr<std::shared_ptr<SessionState>> SessionState::Open(const std::stri
     return absl::InvalidArgumentError(absl::StrCat("`connections` is ", options.connections,
                                                    " but must be from 0 to ", kMaxConnections));
   }
-  std::shared_ptr<SessionState> state(new SessionState(address, options));
+  Endpoint endpoint{.target = address, .on_this_host = true};
+  if (!pool) {
+    ASSIGN_OR_RETURN(endpoint, ResolveEndpoint(address, options.credentials));
+  }
+  std::shared_ptr<SessionState> state(new SessionState(address, endpoint, options));
   state->pool_ = std::move(pool);
 
   v1::OpenSessionRequest request;
@@ -48,7 +54,8 @@ absl::StatusOr<std::shared_ptr<SessionState>> SessionState::Open(const std::stri
       absl::IsUnimplemented(response.status())) {
     return absl::UnavailableError(absl::StrCat(
         "no Tilewise server answers at ", address,
-        "; check the address, or start one with `tilewise serve`\n", response.status().message()));
+        "; check the address and the TLS settings, or start one with `tilewise serve`\n",
+        response.status().message()));
   }
   RETURN_IF_ERROR(response.status());
   ASSIGN_OR_RETURN(const v1::Session session, Parse<v1::Session>(*response));

@@ -36,6 +36,7 @@ class SessionState {
 
   uint64_t id() const { return id_; }
   const std::string& address() const { return address_; }
+  std::optional<absl::Duration> job_timeout() const { return job_timeout_; }
   // How many connections a transfer of `bytes` should use.
   int ConnectionsFor(int64_t bytes) const;
 
@@ -69,7 +70,7 @@ class SessionState {
   void Report(Progress progress);
 
  private:
-  SessionState(const std::string& address, const SessionOptions& options);
+  SessionState(std::string address, const Endpoint& endpoint, const SessionOptions& options);
 
   void KeepAlive(absl::Duration lease);
   std::vector<uint64_t> DrainReleased();
@@ -77,6 +78,7 @@ class SessionState {
 
   const std::string address_;
   const int connections_;
+  const std::optional<absl::Duration> job_timeout_;
   const std::function<void(Progress)> progress_;
   std::unique_ptr<LocalPool> pool_;
   const std::unique_ptr<Transport> transport_;

@@ -2,6 +2,7 @@
 
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/security/credentials.h>
 
 #include <functional>
 #include <vector>
@@ -15,8 +16,15 @@ std::string PathOf(std::string_view method) {
   return absl::StrCat("/tilewise.v1.TilewiseService/", method);
 }
 
-grpc::ChannelArguments ChannelSettings() {
+std::shared_ptr<grpc::ChannelCredentials> CredentialsFor(const Endpoint& endpoint) {
+  if (!endpoint.tls) return grpc::InsecureChannelCredentials();
+  return grpc::SslCredentials({endpoint.authorities, endpoint.key, endpoint.certificate});
+}
+
+grpc::ChannelArguments ChannelSettings(const Endpoint& endpoint) {
   grpc::ChannelArguments arguments;
+  // A proxy would take the token off the host.
+  if (endpoint.on_this_host) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // Channels to one address would otherwise share one connection.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 20'000);
@@ -59,8 +67,11 @@ absl::Cord ToCord(const grpc::ByteBuffer& buffer) {
 // What every kind of call needs: a context that a stop request cancels, and a queue to wait on.
 class CallScope {
  public:
-  CallScope(const std::string& address, const CallOptions& options)
-      : address_(address), stop_(options.stop), on_stop_(stop_, [this] { context_.TryCancel(); }) {
+  CallScope(const Endpoint& endpoint, const CallOptions& options)
+      : address_(endpoint.target),
+        stop_(options.stop),
+        on_stop_(stop_, [this] { context_.TryCancel(); }) {
+    if (!endpoint.token.empty()) context_.AddMetadata("authorization", "Bearer " + endpoint.token);
     if (options.timeout != absl::InfiniteDuration()) {
       context_.set_deadline(absl::ToChronoTime(absl::Now() + options.timeout));
     }
@@ -95,9 +106,9 @@ class CallScope {
 
 class GrpcStream final : public Stream {
  public:
-  GrpcStream(grpc::GenericStub& stub, const std::string& path, const std::string& address,
+  GrpcStream(grpc::GenericStub& stub, const std::string& path, const Endpoint& endpoint,
              const CallOptions& options)
-      : scope_(address, options) {
+      : scope_(endpoint, options) {
     // The headers leave with the first message, so starting the call has no event of its own.
     scope_.context()->set_initial_metadata_corked(true);
     call_ = stub.PrepareCall(scope_.context(), path, scope_.queue());
@@ -152,18 +163,18 @@ class GrpcStream final : public Stream {
 
 class GrpcTransport final : public Transport {
  public:
-  GrpcTransport(std::string address, int connections) : address_(std::move(address)) {
+  GrpcTransport(Endpoint endpoint, int connections) : endpoint_(std::move(endpoint)) {
     stubs_.reserve(connections);
     for (int i = 0; i < connections; ++i) {
-      stubs_.emplace_back(grpc::CreateCustomChannel(address_, grpc::InsecureChannelCredentials(),
-                                                    ChannelSettings()));
+      stubs_.emplace_back(grpc::CreateCustomChannel(endpoint_.target, CredentialsFor(endpoint_),
+                                                    ChannelSettings(endpoint_)));
     }
   }
 
   absl::StatusOr<absl::Cord> Call(std::string_view method, const absl::Cord& request,
                                   const CallOptions& options) override {
     const std::string path = PathOf(method);
-    CallScope scope(address_, options);
+    CallScope scope(endpoint_, options);
     const auto call = stubs_[options.connection].PrepareUnaryCall(scope.context(), path,
                                                                   ToBuffer(request), scope.queue());
     grpc::ByteBuffer response;
@@ -176,19 +187,19 @@ class GrpcTransport final : public Transport {
   }
 
   std::unique_ptr<Stream> Open(std::string_view method, const CallOptions& options) override {
-    return std::make_unique<GrpcStream>(stubs_[options.connection], PathOf(method), address_,
+    return std::make_unique<GrpcStream>(stubs_[options.connection], PathOf(method), endpoint_,
                                         options);
   }
 
  private:
-  std::string address_;
+  Endpoint endpoint_;
   std::vector<grpc::GenericStub> stubs_;
 };
 
 }  // namespace
 
-std::unique_ptr<Transport> Transport::Create(const std::string& address, int connections) {
-  return std::make_unique<GrpcTransport>(address, connections);
+std::unique_ptr<Transport> Transport::Create(const Endpoint& endpoint, int connections) {
+  return std::make_unique<GrpcTransport>(endpoint, connections);
 }
 
 }  // namespace tilewise::internal

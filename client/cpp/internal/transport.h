@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "absl/time/time.h"
+#include "client/cpp/internal/endpoint.h"
 
 namespace tilewise::internal {
 
@@ -39,7 +40,7 @@ class Stream {
 // A set of connections to one service, each made at its first use. Thread-safe.
 class Transport {
  public:
-  static std::unique_ptr<Transport> Create(const std::string& address, int connections);
+  static std::unique_ptr<Transport> Create(const Endpoint& endpoint, int connections);
   virtual ~Transport() = default;
 
   virtual absl::StatusOr<absl::Cord> Call(std::string_view method, const absl::Cord& request,

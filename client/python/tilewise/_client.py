@@ -3,6 +3,7 @@
 import contextlib
 import weakref
 
+from tilewise._endpoint import Endpoint
 from tilewise._jobs import Jobs
 from tilewise._lease import Lease
 from tilewise._options import Seconds, duration
@@ -16,9 +17,9 @@ class Client:
     """
 
     def __init__(
-        self, address: str, token: str | None, lease: Seconds | None, cleanup: contextlib.ExitStack
+        self, endpoint: Endpoint, lease: Seconds | None, cleanup: contextlib.ExitStack
     ) -> None:
-        self.connection = Connection(address, token)
+        self.connection = Connection(endpoint)
         cleanup.callback(self.connection.close)
         self.lease = Lease(self.connection, duration("lease", lease), cleanup)
         self.jobs = Jobs(self.connection, self.lease)

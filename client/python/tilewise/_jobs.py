@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from tilewise import errors
 from tilewise._lease import Lease
+from tilewise._options import Seconds, duration
 from tilewise._progress import POLL_SECONDS, Progress
 from tilewise._rpc import Connection, error_for
 from tilewise.v1.job_pb2 import Job, Step
@@ -21,6 +22,7 @@ class Jobs:
     def __init__(self, connection: Connection, lease: Lease) -> None:
         self._connection = connection
         self._lease = lease
+        self.timeout: Seconds | None = None
 
     def submit(self, steps: Sequence[Step]) -> Job:
         """Returns once the service has validated and queued the job.
@@ -33,6 +35,7 @@ class Jobs:
                 session_id=self._lease.session_id,
                 request_id=uuid.uuid4().hex,
                 release=dropped,
+                timeout=duration("job_timeout", self.timeout),
             )
             job: Job = self._connection.call_patiently("Submit", request)
         return job

@@ -13,6 +13,7 @@ from typing import Literal, NoReturn
 
 from tilewise import errors
 from tilewise._client import Client
+from tilewise._endpoint import Endpoint
 from tilewise._session import Session
 
 _PROGRAM = "tilewise-gateway"
@@ -58,7 +59,7 @@ def local(
     }
     flags = [f"--{flag}={value}" for flag, value in options.items() if value is not None]
     with contextlib.ExitStack() as cleanup:
-        return Session(Client(_start(flags, cleanup), None, None, cleanup))
+        return Session(Client(Endpoint(_start(flags, cleanup)), None, cleanup))
 
 
 def run_bundled_command() -> NoReturn:

@@ -10,6 +10,7 @@ from google.protobuf import message_factory
 from google.protobuf.message import Message
 
 from tilewise import errors
+from tilewise._endpoint import Endpoint
 from tilewise._shield import shielded
 from tilewise.v1 import service_pb2
 
@@ -62,13 +63,13 @@ class Connection:
     A channel connects when it is first used. Streams are not for the main thread: see `shielded`.
     """
 
-    def __init__(self, address: str, token: str | None) -> None:
-        self.address = address
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.address = endpoint.address
         self.streams = min(max(os.cpu_count() or 1, 2), 8)
-        self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        self._metadata = (("authorization", f"Bearer {endpoint.token}"),) if endpoint.token else ()
         self._closed = False
         self._control, *self._data = (
-            grpc.insecure_channel(address, _CHANNEL_OPTIONS) for _ in range(1 + self.streams)
+            endpoint.open_channel(_CHANNEL_OPTIONS) for _ in range(1 + self.streams)
         )
         self._unary: dict[str, Callable[..., Any]] = {
             method.name: self._control.unary_unary(

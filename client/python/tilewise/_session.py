@@ -11,8 +11,9 @@ from tilewise import _blas, _files, _lbfgs, _least_squares, _qr, _steps, _triang
 from tilewise._client import Client
 from tilewise._cyclic import Cyclic
 from tilewise._elements import as_array, pool_dtype
+from tilewise._endpoint import FilePath, resolve
 from tilewise._matrix import Matrix
-from tilewise._options import Layout, Seconds
+from tilewise._options import Layout, Seconds, duration
 from tilewise._resident import Resident
 from tilewise._upload import array_blocks, upload
 from tilewise.v1 import matrix_pb2
@@ -41,6 +42,16 @@ class Session:
     def address(self) -> str:
         """What another client would pass to `connect`."""
         return self._client.connection.address
+
+    @property
+    def job_timeout(self) -> Seconds | None:
+        """A job that is submitted from now on fails if it has not ended after this long."""
+        return self._client.jobs.timeout
+
+    @job_timeout.setter
+    def job_timeout(self, timeout: Seconds | None) -> None:
+        duration("job_timeout", timeout)
+        self._client.jobs.timeout = timeout
 
     def upload(
         self,
@@ -256,21 +267,28 @@ class Session:
 
 
 def connect(
-    address: str | None = None, token: str | None = None, *, lease: Seconds | None = None
+    address: str | None = None,
+    token: str | None = None,
+    *,
+    lease: Seconds | None = None,
+    token_file: FilePath | None = None,
+    tls_ca: FilePath | None = None,
+    tls_cert: FilePath | None = None,
+    tls_key: FilePath | None = None,
+    insecure: bool = False,
 ) -> Session:
-    """Joins the service at "host:port" or "unix:PATH", by default that in TILEWISE_SERVER.
+    """Joins the service at "host:port", "tls://host:port" or "unix:PATH".
 
-    `token` is sent as a bearer token; the service does not check it yet. If this process dies, its
-    unnamed matrices go after `lease` seconds (60 by default).
+    The address defaults to TILEWISE_SERVER, and each credential to the variable of its name, such
+    as TILEWISE_TOKEN or TILEWISE_TLS_CA. Any of the PEM files turns TLS on. Without TLS, a token
+    leaves this host only if `insecure`. If this process dies, its unnamed matrices go after `lease`
+    seconds (60 by default).
     """
     address = address or os.environ.get("TILEWISE_SERVER")
     if not address:
         raise errors.InvalidArgumentError(
             "give an address or set TILEWISE_SERVER; tilewise.local() starts a private pool"
         )
-    if token is not None and not (token.isascii() and token.isprintable()):
-        raise errors.InvalidArgumentError(
-            "the token must be printable ASCII; if it came from a file, strip its newline"
-        )
+    endpoint = resolve(address, token, token_file, tls_ca, tls_cert, tls_key, insecure)
     with contextlib.ExitStack() as cleanup:
-        return Session(Client(address, token, lease, cleanup))
+        return Session(Client(endpoint, lease, cleanup))
