@@ -127,8 +127,12 @@ cc_library(
 cc_library(
     name = "secrets",
     srcs = ["secrets.cc"],
-    hdrs = ["secrets.h"],
+    hdrs = [
+        "link_proof.h",
+        "secrets.h",
+    ],
     deps = [
+        ":base",
         "@conda//:absl",
         "@conda//:crypto",
     ],

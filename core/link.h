@@ -7,13 +7,12 @@ namespace tilewise {
 
 inline constexpr std::string_view kVersion = "0.1.0";
 
-// The environment variables through which a launcher hands a rank its launch token and its epoch.
-inline constexpr char kLaunchTokenVariable[] = "TILEWISE_LAUNCH_TOKEN";
-inline constexpr char kEpochVariable[] = "TILEWISE_EPOCH";
+// Holds the link's secret for ranks that are launched on the gateway's own host.
+inline constexpr char kLinkSecretVariable[] = "TILEWISE_LINK_SECRET";
 
-// The metadata of every call that a rank makes. Numbers are decimal.
-inline constexpr char kLaunchTokenKey[] = "tilewise-launch-token";
-inline constexpr char kEpochKey[] = "tilewise-epoch";
+// The metadata of every stream that a rank opens; see link_proof.h. The rank is decimal.
+inline constexpr char kNonceKey[] = "tilewise-nonce";
+inline constexpr char kProofKey[] = "tilewise-proof";
 inline constexpr char kRankKey[] = "tilewise-rank";
 
 // The limit on a message in either direction: a 4 MiB public message with room to wrap it.

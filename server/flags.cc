@@ -27,18 +27,62 @@ Grid ParseGrid(const std::string& text) {
   return grid;
 }
 
+// An empty name, as from an unset variable, is refused, or it would turn a protection off.
+CLI::Option* AddFile(CLI::App& app, const char* name, std::string& path, const char* help) {
+  return app.add_option(name, path, help)
+      ->check(CLI::Validator(CLI::ExistingFile).description(""))
+      ->type_name("FILE");
+}
+
+void AddLaunchFlags(CLI::App& app, Flags& flags) {
+  app.add_option("--launcher", flags.launcher, "What starts the ranks; none waits for them")
+      ->check(CLI::IsMember({"mpirun", "srun", "none"}))
+      ->capture_default_str();
+  app.add_option("--launcher-arg", flags.launcher_arguments, "One more argument for the launcher")
+      ->allow_extra_args(false)
+      ->type_name("ARG");
+  CLI::Option* const link = app.add_option("--link-listen", flags.link_listen,
+                                           "The HOST:PORT that ranks on other hosts dial")
+                                ->type_name("ADDR");
+  link->needs(AddFile(app, "--link-secret-file", flags.link_secret_file,
+                      "The secret that the gateway and its ranks share")
+                  ->needs(link));
+  AddFile(app, "--hostfile", flags.hostfile, "The hosts on which mpirun starts the ranks")
+      ->needs(link);
+  app.add_option("--start-timeout", flags.start_timeout, "How long the ranks may take to be ready")
+      ->check(CLI::Range(1, 1'000'000).description(""))
+      ->type_name("SECONDS")
+      ->capture_default_str();
+}
+
+void CheckLaunchFlags(const CLI::App& app, Flags& flags) {
+  const std::string launcher = "--launcher " + flags.launcher;
+  if (flags.launcher != "mpirun" && flags.link_listen.empty()) {
+    throw CLI::ValidationError(launcher, "it needs --link-listen and --link-secret-file");
+  }
+  if (flags.launcher != "mpirun" && !flags.hostfile.empty()) {
+    throw CLI::ValidationError(launcher, "--hostfile is for mpirun");
+  }
+  for (const std::string name :
+       {"--device", "--communicator", "--threads", "--memory-limit", "--launcher-arg"}) {
+    if (flags.launcher == "none" && app.count(name) > 0) {
+      throw CLI::ValidationError(launcher, name + " belongs in the command that starts the ranks");
+    }
+  }
+  if (!flags.link_secret_file.empty()) {
+    flags.link_secret_file = std::filesystem::absolute(flags.link_secret_file);
+  }
+}
+
 void AddSecurityFlags(CLI::App& app, Flags& flags) {
-  // An empty name, as from an unset variable, must not turn a protection off.
-  const auto file = [&](const char* name, std::string& path, const char* help) {
-    return app.add_option(name, path, help)
-        ->check(CLI::Validator(CLI::ExistingFile).description(""))
-        ->type_name("FILE");
-  };
-  CLI::Option* const cert = file("--tls-cert", flags.tls_cert, "Serve TLS with this PEM chain");
-  cert->needs(file("--tls-key", flags.tls_key, "The certificate's private key")->needs(cert));
-  file("--tls-client-ca", flags.tls_client_ca, "Require client certificates from these authorities")
+  CLI::Option* const cert =
+      AddFile(app, "--tls-cert", flags.tls_cert, "Serve TLS with this PEM chain");
+  cert->needs(
+      AddFile(app, "--tls-key", flags.tls_key, "The certificate's private key")->needs(cert));
+  AddFile(app, "--tls-client-ca", flags.tls_client_ca,
+          "Require client certificates from these authorities")
       ->needs(cert);
-  file("--token-file", flags.token_file, "Require tokens; each line is USER TOKEN [QUOTA]");
+  AddFile(app, "--token-file", flags.token_file, "Require tokens; each line is USER TOKEN [QUOTA]");
   app.add_flag("--insecure", flags.insecure,
                "Allow an address beyond loopback without both TLS and tokens");
   app.add_option("--max-request-rate", flags.max_request_rate, "Calls a second for each user")
@@ -60,6 +104,7 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
       ->type_name("ADDR")
       ->capture_default_str();
   AddSecurityFlags(app, flags);
+  AddLaunchFlags(app, flags);
   app.add_option("--state-dir", flags.state_dir, "A folder that only this service may use")
       ->type_name("DIR");
   app.add_option("--device", flags.device, "Where the ranks compute")
@@ -91,6 +136,7 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   app.add_flag("--quiet", flags.quiet, "Print errors only");
   try {
     app.parse(argc, argv);
+    CheckLaunchFlags(app, flags);
     if (app.count("--grid") > 0) {
       flags.grid = ParseGrid(grid);
       if (app.count("--ranks") == 0) flags.ranks = flags.grid->ranks();

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "core/distribution.h"
 
@@ -21,6 +22,12 @@ struct Flags {
   int64_t max_request_rate = 100'000;
   std::string metrics_listen;
   std::string log_format = "text";
+  std::string launcher = "mpirun";
+  std::vector<std::string> launcher_arguments;
+  std::string hostfile;
+  std::string link_listen;
+  std::string link_secret_file;  // absolute
+  int start_timeout = 60;
   std::string state_dir;
   std::string device = "auto";
   std::optional<Grid> grid;

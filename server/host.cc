@@ -110,6 +110,13 @@ std::string BoundAddress(const std::string& address, int port) {
   return absl::StrCat(address.substr(0, address.rfind(':') + 1), port);
 }
 
+std::string DialledAddress(const std::string& address) {
+  if (!address.starts_with("0.0.0.0:") && !address.starts_with("[::]:")) return address;
+  char name[256] = {};
+  gethostname(name, sizeof name - 1);
+  return name + address.substr(address.rfind(':'));
+}
+
 absl::Status LockStateFolder(const std::string& folder) {
   std::error_code error;
   fs::create_directories(folder, error);

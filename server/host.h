@@ -19,6 +19,9 @@ absl::StatusOr<std::string> CheckTcpAddress(std::string_view flag, const std::st
 // `address` with the port that was bound.
 std::string BoundAddress(const std::string& address, int port);
 
+// What another host dials to reach a bound address: a wildcard becomes this host's name.
+std::string DialledAddress(const std::string& address);
+
 // Makes the folder if need be, and locks it until the process ends.
 absl::Status LockStateFolder(const std::string& folder);
 

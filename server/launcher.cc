@@ -15,21 +15,44 @@
 #include "absl/strings/str_split.h"
 #include "core/link.h"
 #include "core/status_macros.h"
+#include "server/log.h"
 
 namespace tilewise::server {
 namespace {
 
 constexpr auto kTerminationGrace = std::chrono::seconds(2);
 
-absl::StatusOr<std::string> FindMpirun(const std::string& program_folder) {
+absl::StatusOr<std::string> FindProgram(const std::string& name,
+                                        const std::string& program_folder) {
   const char* const path = std::getenv("PATH");
   std::vector<std::string> folders = absl::StrSplit(path ? path : "", ':', absl::SkipEmpty());
   folders.insert(folders.begin(), program_folder);
   for (const std::string& folder : folders) {
-    if (std::string file = folder + "/mpirun"; access(file.c_str(), X_OK) == 0) return file;
+    if (std::string file = absl::StrCat(folder, "/", name); access(file.c_str(), X_OK) == 0)
+      return file;
   }
-  return absl::NotFoundError(
-      absl::StrCat("mpirun is neither in ", program_folder, " nor on PATH; install Open MPI 5"));
+  return absl::NotFoundError(absl::StrCat(name, " is neither in ", program_folder, " nor on PATH",
+                                          name == "mpirun" ? "; install Open MPI 5" : ""));
+}
+
+std::vector<std::string> LauncherArguments(const LaunchOptions& options, int ranks,
+                                           const std::string& folder) {
+  const std::string count = absl::StrCat(ranks);
+  if (options.program == "srun") return {"--ntasks=" + count, "--mpi=pmix", "--kill-on-bad-exit=1"};
+  // clang-format off
+  std::vector<std::string> arguments = {
+      "-n", count, "--allow-run-as-root",
+      "--bind-to", "none",                 // or BLAS would get one core per rank
+      "--mca", "mpi_yield_when_idle", "1",
+      "--prtemca", "prte_allowed_exit_without_sync", "1"};  // ranks leave without MPI_Finalize
+  if (!options.one_host) return arguments;
+  arguments.insert(arguments.end(), {
+      "--map-by", ":OVERSUBSCRIBE",
+      "--mca", "pml", "ob1",
+      "--mca", "btl", "self,sm",           // skip probing the networks
+      "--mca", "btl_sm_backing_directory", folder});
+  // clang-format on
+  return arguments;
 }
 
 std::vector<std::string> Environment(const std::map<std::string, std::string>& overrides) {
@@ -52,7 +75,7 @@ std::vector<char*> Pointers(std::vector<std::string>& strings) {
 }
 
 // Runs between fork and exec, so it makes only async-signal-safe calls.
-[[noreturn]] void Exec(pid_t parent, char** arguments, char** environment) {
+[[noreturn]] void Exec(pid_t parent, int output, char** arguments, char** environment) {
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -60,7 +83,8 @@ std::vector<char*> Pointers(std::vector<std::string>& strings) {
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   if (getppid() == parent) {
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    dup2(STDERR_FILENO, STDOUT_FILENO);
+    dup2(output, STDOUT_FILENO);
+    dup2(output, STDERR_FILENO);
     execve(arguments[0], arguments, environment);
   }
   _exit(127);
@@ -70,8 +94,9 @@ std::vector<char*> Pointers(std::vector<std::string>& strings) {
 
 absl::StatusOr<std::unique_ptr<Launcher>> Launcher::Start(const LaunchOptions& options, int ranks,
                                                           uint64_t epoch,
-                                                          const std::string& token) {
-  ASSIGN_OR_RETURN(const std::string mpirun, FindMpirun(options.program_folder));
+                                                          const std::string& challenge) {
+  if (options.program == "none") return std::unique_ptr<Launcher>(new Launcher("", 0, ""));
+  ASSIGN_OR_RETURN(const std::string program, FindProgram(options.program, options.program_folder));
   const std::string rank_program = options.program_folder + "/tilewise-rank";
   if (access(rank_program.c_str(), X_OK) != 0) {
     return absl::ErrnoToStatus(errno, absl::StrCat("cannot run ", rank_program));
@@ -81,54 +106,50 @@ absl::StatusOr<std::unique_ptr<Launcher>> Launcher::Start(const LaunchOptions& o
   std::filesystem::create_directories(folder, error);
   if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot make ", folder));
 
-  // clang-format off
-  std::vector<std::string> arguments = {
-      mpirun, "-n", absl::StrCat(ranks), "--allow-run-as-root",
-      "--map-by", ":OVERSUBSCRIBE",
-      "--bind-to", "none",                 // or BLAS would get one core per rank
-      "--mca", "pml", "ob1",
-      "--mca", "btl", "self,sm",           // one host: skip probing the networks
-      "--mca", "mpi_yield_when_idle", "1",
-      "--mca", "btl_sm_backing_directory", folder,
-      "--prtemca", "prte_allowed_exit_without_sync", "1",  // ranks leave without MPI_Finalize
-      rank_program};
-  // clang-format on
+  std::vector<std::string> arguments = LauncherArguments(options, ranks, folder);
+  arguments.insert(arguments.begin(), program);
+  arguments.insert(arguments.end(), options.arguments.begin(), options.arguments.end());
+  arguments.insert(arguments.end(), {rank_program, "--pool", challenge});
   arguments.insert(arguments.end(), options.rank_arguments.begin(), options.rank_arguments.end());
-  std::vector<std::string> environment = Environment({{"HOME", folder},
-                                                      {"TMPDIR", folder},
-                                                      {kLaunchTokenVariable, token},
-                                                      {kEpochVariable, absl::StrCat(epoch)}});
+  // Other hosts lack the folder, ssh needs the real home, and the environment travels in clear.
+  std::vector<std::string> environment =
+      options.one_host
+          ? Environment(
+                {{"HOME", folder}, {"TMPDIR", folder}, {kLinkSecretVariable, options.secret}})
+          : Environment({});
+  const int output = ChildOutput();
   std::vector<char*> argv = Pointers(arguments);
   std::vector<char*> envp = Pointers(environment);
 
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // ranks that outlive their launcher become ours to reap
   const pid_t parent = getpid();
   const pid_t pid = fork();
-  if (pid < 0) return absl::ErrnoToStatus(errno, "cannot start mpirun");
-  if (pid == 0) Exec(parent, argv.data(), envp.data());
-  return std::unique_ptr<Launcher>(new Launcher(pid, folder));
+  if (pid < 0) return absl::ErrnoToStatus(errno, "cannot start " + program);
+  if (pid == 0) Exec(parent, output, argv.data(), envp.data());
+  return std::unique_ptr<Launcher>(new Launcher(options.program, pid, folder));
 }
 
 Launcher::~Launcher() {
   Kill({});
   std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
+  if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
 }
 
 std::optional<std::string> Launcher::Exit() const {
+  if (pid_ == 0) return std::nullopt;
   // It stays unreaped, so that its id cannot pass to another process before `Kill`.
   siginfo_t info{};
   if (waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == 0) {
     return std::nullopt;
   }
-  return absl::StrCat(
-      info.si_code == CLD_EXITED ? "mpirun exited with status " : "mpirun was ended by signal ",
-      info.si_status);
+  return absl::StrCat(program_,
+                      info.si_code == CLD_EXITED ? " exited with status " : " was ended by signal ",
+                      info.si_status);
 }
 
 bool Launcher::AwaitExit(Clock::duration timeout) const {
   const Clock::time_point deadline = Clock::now() + timeout;
-  while (!Exit()) {
+  while (pid_ != 0 && !Exit()) {
     if (Clock::now() >= deadline) return false;
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }

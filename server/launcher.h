@@ -1,4 +1,4 @@
-// Starts the ranks with mpirun, and makes sure that they end.
+// Starts the ranks with mpirun or srun, and makes sure that they end.
 #pragma once
 
 #include <sys/types.h>
@@ -15,6 +15,11 @@
 namespace tilewise::server {
 
 struct LaunchOptions {
+  std::string program = "mpirun";  // "mpirun", "srun", or "none" for ranks that others start
+  std::vector<std::string> arguments;
+  bool one_host = true;
+  std::string secret;  // the link's; it is handed to the ranks only on one host
+  std::chrono::seconds start_timeout{60};
   std::string program_folder;  // holds tilewise-rank, and perhaps mpirun
   std::string scratch_folder;  // private; each launch makes and removes a folder inside it
   std::vector<std::string> rank_arguments;
@@ -25,7 +30,8 @@ struct LaunchOptions {
 class Launcher {
  public:
   static absl::StatusOr<std::unique_ptr<Launcher>> Start(const LaunchOptions& options, int ranks,
-                                                         uint64_t epoch, const std::string& token);
+                                                         uint64_t epoch,
+                                                         const std::string& challenge);
   Launcher(const Launcher&) = delete;
   Launcher& operator=(const Launcher&) = delete;
   ~Launcher();
@@ -37,9 +43,11 @@ class Launcher {
   void Kill(const std::vector<int>& rank_pids);
 
  private:
-  Launcher(pid_t pid, std::string folder) : pid_(pid), folder_(std::move(folder)) {}
+  Launcher(std::string program, pid_t pid, std::string folder)
+      : program_(std::move(program)), pid_(pid), folder_(std::move(folder)) {}
 
-  pid_t pid_;  // also its session's id; 0 once it has been reaped
+  std::string program_;
+  pid_t pid_;  // also its session's id; 0 if there is none, or once it has been reaped
   std::string folder_;
 };
 

@@ -1,10 +1,14 @@
 #include "server/log.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cstdio>
 #include <nlohmann/json.hpp>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "server/call.h"
 
@@ -85,6 +89,18 @@ class Backlog {
   bool busy_ = false;
 };
 
+int StartRelay() {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) return STDERR_FILENO;
+  std::thread([source = fdopen(ends[0], "r")] {
+    for (char line[4096]; std::fgets(line, sizeof line, source) != nullptr;) {
+      Write({Level::kWarning, "pool_output", std::string(absl::StripSuffix(line, "\n"))},
+            absl::Now());
+    }
+  }).detach();
+  return ends[1];
+}
+
 }  // namespace
 
 void ConfigureLog(bool json, bool quiet) {
@@ -101,6 +117,11 @@ void Log(const LogEntry& entry) {
 
 void LogLater(LogEntry entry) {
   if (Logs(entry.level)) Backlog::Get().Add(std::move(entry));
+}
+
+int ChildOutput() {
+  static const int descriptor = log_as_json ? StartRelay() : STDERR_FILENO;
+  return descriptor;
 }
 
 void FlushLog() { Backlog::Get().Flush(); }

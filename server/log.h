@@ -29,5 +29,7 @@ void Log(const LogEntry& entry);
 void LogLater(LogEntry entry);
 // Waits a moment for what `LogLater` has queued.
 void FlushLog();
+// A descriptor for a child process's output, whose lines then keep to the log's format.
+int ChildOutput();
 
 }  // namespace tilewise::server

@@ -12,6 +12,7 @@
 #include "absl/log/initialize.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "core/link_proof.h"
 #include "core/secrets.h"
 #include "core/status_macros.h"
 #include "server/flags.h"
@@ -69,15 +70,29 @@ class StopRequest {
   pollfd sources_[2];
 };
 
-LaunchOptions LaunchOptionsOf(const Flags& flags, const std::string& scratch,
-                              const std::string& link_address) {
-  std::vector<std::string> arguments = {"--gateway",  link_address,     "--device",
-                                        flags.device, "--communicator", flags.communicator};
-  if (flags.threads) arguments.insert(arguments.end(), {"--threads", absl::StrCat(*flags.threads)});
-  if (flags.memory_limit) {
-    arguments.insert(arguments.end(), {"--memory-limit", absl::StrCat(*flags.memory_limit)});
+absl::StatusOr<LaunchOptions> LaunchOptionsOf(const Flags& flags, const std::string& scratch) {
+  LaunchOptions options{
+      .program = flags.launcher,
+      .arguments = flags.launcher_arguments,
+      .one_host = flags.link_listen.empty(),
+      .secret = NewSecret(),
+      .start_timeout = std::chrono::seconds(flags.start_timeout),
+      .program_folder = std::filesystem::read_symlink("/proc/self/exe").parent_path(),
+      .scratch_folder = scratch};
+  const auto pass = [&](std::string_view flag, const auto& value) {
+    options.rank_arguments.push_back(absl::StrCat(flag, "=", value));
+  };
+  pass("--device", flags.device);
+  pass("--communicator", flags.communicator);
+  if (flags.threads) pass("--threads", *flags.threads);
+  if (flags.memory_limit) pass("--memory-limit", *flags.memory_limit);
+  if (options.one_host) return options;
+  pass("--link-secret-file", flags.link_secret_file);
+  ASSIGN_OR_RETURN(options.secret, ReadLinkSecret(flags.link_secret_file));
+  if (!flags.hostfile.empty()) {
+    options.arguments.insert(options.arguments.end(), {"--hostfile", flags.hostfile});
   }
-  return {std::filesystem::read_symlink("/proc/self/exe").parent_path(), scratch, arguments};
+  return options;
 }
 
 std::string Announcement(const std::string& address, const v1::Pool& pool) {
@@ -141,15 +156,26 @@ absl::Status Serve(const Flags& flags) {
   ASSIGN_OR_RETURN(const std::string listen, CheckListenAddress(flags.listen, may_be_public));
   if (!flags.state_dir.empty()) RETURN_IF_ERROR(LockStateFolder(flags.state_dir));
   ASSIGN_OR_RETURN(const auto scratch, ScratchFolder::Make());
-  const std::string link_address = absl::StrCat("unix:", scratch->path(), "/link");
+  ASSIGN_OR_RETURN(LaunchOptions launch, LaunchOptionsOf(flags, scratch->path()));
+  std::string link_address = absl::StrCat("unix:", scratch->path(), "/link");
+  if (!launch.one_host) {
+    ASSIGN_OR_RETURN(link_address, CheckTcpAddress("--link-listen", flags.link_listen));
+  }
 
   Gateway gateway(flags.data_root);
   Supervisor supervisor({flags.ranks, flags.grid, flags.block_size, flags.data_root},
-                        LaunchOptionsOf(flags, scratch->path(), link_address), gateway);
+                        std::move(launch), gateway);
   ASSIGN_OR_RETURN(const auto link, ServeLink(link_address, supervisor));
   ASSIGN_OR_RETURN(const auto server, ServePublic(listen, tls, users, gateway));
   ASSIGN_OR_RETURN(const auto metrics, ServeMetrics(flags, users, gateway));
-  supervisor.Start();
+  link_address = DialledAddress(BoundAddress(link_address, link->port()));
+  if (!flags.link_listen.empty()) {
+    Log({Level::kInfo,
+         "link",
+         absl::StrCat("waiting for ranks at ", link_address),
+         {{"address", link_address}}});
+  }
+  supervisor.Start(link_address);
   const absl::Cleanup shut_down = [&] {
     server->SetServing(false);
     gateway.Stop();

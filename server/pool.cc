@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "core/link.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
@@ -62,6 +63,9 @@ absl::Status Pool::CheckJoin(int rank) const {
 absl::Status Pool::AttachControl(int rank, std::shared_ptr<ControlOutlet> outlet) {
   const Lock lock(mutex_);
   RETURN_IF_ERROR(CheckJoin(rank));
+  // A pool that serves must not fall to ranks that were started once too often.
+  if (ReadyLocked())
+    return absl::AlreadyExistsError("the gateway's pool already has all its ranks");
   if (members_[rank].control) {
     LoseLocked(absl::StrCat("two processes joined as rank ", rank,
                             "; is mpirun from the MPI that the ranks were built with?"));
@@ -116,10 +120,14 @@ void Pool::OnHello(int rank, const internal::Hello& hello) {
   if (hello.has_error()) {
     return LoseLocked(absl::StrCat("rank ", rank, ": ", hello.error().message()));
   }
-  if (hello.version() != kVersion || hello.world_size() != size()) {
-    return LoseLocked(absl::StrCat("rank ", rank, " is one of ", hello.world_size(), " of version ",
-                                   hello.version(), ", but the gateway started ", size(),
-                                   " and has version ", kVersion));
+  const std::string who = absl::StrCat("rank ", rank, " on ", hello.rank().host());
+  if (hello.version() != kVersion) {
+    return LoseLocked(
+        absl::StrCat(who, " has version ", hello.version(), " but the gateway has ", kVersion));
+  }
+  if (hello.world_size() != size()) {
+    return LoseLocked(absl::StrCat(who, " is one of ", hello.world_size(), " but --ranks is ",
+                                   size(), "; start the ranks as one MPI job of that size"));
   }
   members_[rank].hello = hello.rank();
   if (!std::ranges::all_of(members_, [](const Member& m) { return m.hello.has_value(); })) return;
@@ -213,15 +221,31 @@ std::vector<int> Pool::pids() const {
   return pids;
 }
 
-void Pool::Close() {
+std::string Pool::Laggards() const {
+  const Lock lock(mutex_);
+  std::vector<int> absent;
+  std::vector<int> unready;
+  for (int rank = 0; rank < size(); ++rank) {
+    const Member& member = members_[rank];
+    if (!member.hello) absent.push_back(rank);
+    if (!member.ready || member.attached_streams < std::ssize(member.streams))
+      unready.push_back(rank);
+  }
+  const std::vector<int>& ranks = absent.empty() ? unready : absent;
+  return absl::StrCat(
+      ranks.size() == 1 ? "rank " : "ranks ", absl::StrJoin(ranks, ", "), " of ", size(),
+      absent.empty() ? " arrived but did not connect to the others" : " did not arrive");
+}
+
+void Pool::Close(const absl::Status& cause) {
   Lose("the pool was closed");  // from here on no stream attaches
   for (Member& member : members_) {
-    if (member.control) member.control->Close();
+    if (member.control) member.control->Close(cause);
   }
   for (Member& member : members_) {
     for (DataStream& stream : member.streams) {
       Lock lock(stream.mutex);
-      if (const auto outlet = std::exchange(stream.outlet, nullptr)) outlet->Close();
+      if (const auto outlet = std::exchange(stream.outlet, nullptr)) outlet->Close(cause);
       const std::deque<Unanswered> unanswered = std::exchange(stream.unanswered, {});
       lock.unlock();
       for (const Unanswered& each : unanswered) each.replies->Answer(each.piece, LostError(), {});

@@ -24,7 +24,7 @@ class Outlet {
  public:
   virtual ~Outlet() = default;
   virtual void Send(Message message) = 0;
-  virtual void Close() = 0;
+  virtual void Close(const absl::Status& cause) = 0;
 };
 using ControlOutlet = Outlet<internal::ControlResponse>;
 using DataOutlet = Outlet<internal::DataResponse>;
@@ -97,8 +97,11 @@ class Pool {
   // Counts `period` against every rank, and loses the pool if one has been silent for too long.
   void CheckHeartbeats(Clock::duration period);
   std::vector<int> pids() const;
+  // Names the ranks that keep the pool from being ready.
+  std::string Laggards() const;
   // Ends every stream and fails every unanswered command. Their callbacks run on this thread.
-  void Close();
+  // The ranks are told `cause`, which is OK when the service stops.
+  void Close(const absl::Status& cause);
 
   // The rest is for a pool that has been ready.
   const PoolShape& shape() const { return shape_; }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "core/secrets.h"
+#include "core/link_proof.h"
 #include "server/log.h"
 
 namespace tilewise::server {
@@ -14,7 +14,6 @@ using std::chrono_literals::operator""s;
 
 // Time is counted in ticks, so that a gateway that was itself suspended blames no rank.
 constexpr auto kTick = 500ms;
-constexpr auto kStartTimeout = 60s;
 constexpr auto kFirstBackOff = 100ms;
 constexpr auto kMaxBackOff = 10s;
 constexpr auto kStableLifetime = 10s;  // a pool that lasted this long resets the back-off
@@ -22,7 +21,10 @@ constexpr int kFailedStartsBeforeRefusing = 3;
 
 }  // namespace
 
-void Supervisor::Start() { thread_ = std::thread(&Supervisor::Supervise, this); }
+void Supervisor::Start(const std::string& link_address) {
+  launch_options_.rank_arguments.push_back("--gateway=" + link_address);
+  thread_ = std::thread(&Supervisor::Supervise, this);
+}
 
 void Supervisor::Stop() {
   {
@@ -44,11 +46,24 @@ std::optional<absl::Status> Supervisor::first_start() const {
   return first_start_;
 }
 
-absl::StatusOr<std::shared_ptr<Pool>> Supervisor::Authenticate(std::string_view token,
-                                                               uint64_t epoch) const {
+absl::StatusOr<internal::GreetResponse> Supervisor::Greet(std::string_view nonce) const {
   const Lock lock(mutex_);
-  if (pool_ && EqualInConstantTime(token, token_) && epoch == pool_->epoch()) return pool_;
-  return absl::UnauthenticatedError("the launch token or the epoch is not the current pool's");
+  if (!pool_ || pool_->loss()) return absl::UnavailableError("the gateway is between pools");
+  internal::GreetResponse response;
+  response.set_challenge(challenge_);
+  response.set_proof(GatewayProof(launch_options_.secret, challenge_, nonce));
+  return response;
+}
+
+absl::StatusOr<std::shared_ptr<Pool>> Supervisor::Authenticate(int rank, std::string_view nonce,
+                                                               std::string_view proof) {
+  const Lock lock(mutex_);
+  if (pool_ &&
+      EqualInConstantTime(proof, RankProof(launch_options_.secret, challenge_, nonce, rank)) &&
+      used_nonces_.emplace(nonce).second) {
+    return pool_;
+  }
+  return absl::UnauthenticatedError("the proof is wrong, used or for an earlier pool");
 }
 
 void Supervisor::Supervise() {
@@ -56,14 +71,15 @@ void Supervisor::Supervise() {
   int failed_starts = 0;
   for (uint64_t epoch = 1;; ++epoch) {
     const auto pool = std::make_shared<Pool>(pool_options_, epoch, observer_);
-    const std::string token = NewSecret();
+    const std::string challenge = NewSecret();
     Lock lock(mutex_);
     if (stopping_) return;
     pool_ = pool;
-    token_ = token;
+    challenge_ = challenge;
+    used_nonces_.clear();
     lock.unlock();
 
-    const std::optional<Clock::duration> served = RunPool(pool, token);
+    const std::optional<Clock::duration> served = RunPool(pool, challenge);
     const std::string cause = *pool->loss();
     if (stopping()) return;
     if (epoch == 1 && !served) {
@@ -73,7 +89,9 @@ void Supervisor::Supervise() {
     }
     failed_starts = served ? 0 : failed_starts + 1;
     if (failed_starts >= kFailedStartsBeforeRefusing) observer_.OnPoolUnavailable(cause);
-    if (served && *served >= kStableLifetime) back_off = kFirstBackOff;
+    // Waiting for ranks that others start costs nothing.
+    if (launch_options_.program == "none" || (served && *served >= kStableLifetime))
+      back_off = kFirstBackOff;
     Log({Level::kWarning, "pool_lost",
          absl::StrCat("pool ", epoch, served ? " was lost: " : " did not start: ", cause,
                       "; restarting")});
@@ -84,9 +102,9 @@ void Supervisor::Supervise() {
 }
 
 std::optional<Clock::duration> Supervisor::RunPool(const std::shared_ptr<Pool>& pool,
-                                                   const std::string& token) {
+                                                   const std::string& challenge) {
   const absl::StatusOr<std::unique_ptr<Launcher>> started =
-      Launcher::Start(launch_options_, pool->size(), pool->epoch(), token);
+      Launcher::Start(launch_options_, pool->size(), pool->epoch(), challenge);
   if (!started.ok()) {
     pool->Lose(std::string(started.status().message()));
     return std::nullopt;
@@ -109,13 +127,14 @@ std::optional<Clock::duration> Supervisor::RunPool(const std::shared_ptr<Pool>& 
       }
       const Lock lock(mutex_);
       first_start_ = absl::OkStatus();
-    } else if (waited >= kStartTimeout) {
-      pool->Lose(absl::StrCat("the ranks were not ready after ", kStartTimeout.count(), " s"));
+    } else if (waited >= launch_options_.start_timeout) {
+      pool->Lose(
+          absl::StrCat(pool->Laggards(), " within ", launch_options_.start_timeout.count(), " s"));
     }
   }
 
   if (served) observer_.OnPoolLost(*pool->loss());
-  pool->Close();
+  pool->Close(stopping() ? absl::OkStatus() : absl::AbortedError(*pool->loss()));
   if (served && stopping()) launcher.AwaitExit(2s);  // ranks leave when their streams end
   launcher.Kill(pool->pids());
   return served;

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -20,24 +21,28 @@ class Supervisor {
       : pool_options_(std::move(pool)), launch_options_(std::move(launch)), observer_(observer) {}
   ~Supervisor() { Stop(); }
 
-  void Start();
+  // `link_address` is what launched ranks dial.
+  void Start(const std::string& link_address);
   // Returns when every process of the pool has ended.
   void Stop();
   // Whether the first pool started; nothing while it is starting. If it fails there is no second.
   std::optional<absl::Status> first_start() const;
 
+  // See core/link_proof.h. UNAVAILABLE between pools.
+  absl::StatusOr<internal::GreetResponse> Greet(std::string_view nonce) const;
   // The pool that a rank may join with these credentials.
-  absl::StatusOr<std::shared_ptr<Pool>> Authenticate(std::string_view token, uint64_t epoch) const;
+  absl::StatusOr<std::shared_ptr<Pool>> Authenticate(int rank, std::string_view nonce,
+                                                     std::string_view proof);
 
  private:
   void Supervise();
   // Runs one pool until it is lost. Returns how long it served, or nothing if it never did.
   std::optional<Clock::duration> RunPool(const std::shared_ptr<Pool>& pool,
-                                         const std::string& token);
+                                         const std::string& challenge);
   bool stopping() const;
 
   const PoolOptions pool_options_;
-  const LaunchOptions launch_options_;
+  LaunchOptions launch_options_;
   PoolObserver& observer_;
 
   mutable std::mutex mutex_;
@@ -45,7 +50,8 @@ class Supervisor {
   bool stopping_ = false;
   std::optional<absl::Status> first_start_;
   std::shared_ptr<Pool> pool_;
-  std::string token_;
+  std::string challenge_;
+  std::set<std::string> used_nonces_;
   std::thread thread_;
 };
 

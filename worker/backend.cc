@@ -96,17 +96,21 @@ absl::StatusOr<std::unique_ptr<Device>> OpenCuda(MpiWorld& world, int local_rank
   return device;
 }
 
-absl::Status CheckNcclFits(MpiWorld& world, const Device& device) {
+// NCCL lets ranks share a GPU only if it takes them for different hosts, which then talk over
+// sockets. That is slower than MPI, so it is done only when NCCL was `asked` for.
+absl::Status PrepareNccl(MpiWorld& world, const Device& device, bool asked) {
+  RETURN_IF_ERROR(world.Agree(
+      device.host_accessible()
+          ? absl::FailedPreconditionError("NCCL needs a GPU but the device is the CPU; use MPI")
+          : absl::OkStatus()));
   ASSIGN_OR_RETURN(const int sharers, CountSharers(world, device.info().id));
-  absl::Status fits;
-  if (device.host_accessible()) {
-    fits = absl::FailedPreconditionError("NCCL needs a GPU but the device is the CPU; use MPI");
-  } else if (sharers > 1 && std::getenv("NCCL_HOSTID") == nullptr) {
-    fits = absl::FailedPreconditionError(absl::StrFormat(
-        "NCCL needs one GPU for each rank but %d ranks share %s; use MPI or fewer ranks", sharers,
-        device.info().kind));
-  }
-  return world.Agree(fits);
+  absl::Status apart = world.Agree(sharers > 1 ? absl::FailedPreconditionError("ranks share a GPU")
+                                               : absl::OkStatus());
+  if (!asked || !absl::IsFailedPrecondition(apart)) return apart;
+  setenv("NCCL_HOSTID", absl::StrCat("tilewise-", world.rank()).c_str(), /*overwrite=*/1);
+  if (std::ssize(world.neighbors()) == world.size())
+    setenv("NCCL_SOCKET_IFNAME", "lo", /*overwrite=*/0);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::unique_ptr<Transport>> OpenNccl(MpiWorld& world, Device& device, Grid grid) {
@@ -191,7 +195,7 @@ absl::StatusOr<std::unique_ptr<Communicator>> Backend::OpenCommunicator(
   }
   bool nccl = false;
   if (options.kind != CommunicatorKind::kMpi) {
-    const absl::Status fits = CheckNcclFits(*world_, device);
+    const absl::Status fits = PrepareNccl(*world_, device, options.kind == CommunicatorKind::kNccl);
     if (options.kind == CommunicatorKind::kNccl) RETURN_IF_ERROR(fits);
     nccl = fits.ok();
   }

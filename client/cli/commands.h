@@ -6,8 +6,10 @@
 namespace tilewise::cli {
 
 Command ServeCommand();
-// Replaces this process with the gateway, which parses `arguments` itself. Returns only on failure.
-absl::Status ExecGateway(char** arguments);
+Command RankCommand();
+// Replaces this process with the program `name` from beside it, which parses `arguments` itself.
+// Returns only on failure.
+absl::Status ExecProgram(const char* name, char** arguments);
 Command StatusCommand();
 Command TraceCommand();
 

@@ -22,10 +22,10 @@ Command Program() {
   program.subcommands.push_back(CyclicCommand(/*plan_only=*/false));
   plan.subcommands.push_back(CyclicCommand(/*plan_only=*/true));
   program.subcommands.push_back(LbfgsCommand());
-  program.subcommands.insert(program.subcommands.end(),
-                             {plan, ServeCommand(), StatusCommand(), PutCommand(), GetCommand(),
-                              ListCommand(), RemoveCommand(), ConvertCommand()});
-  program.subcommands.push_back(TraceCommand());
+  program.subcommands.insert(
+      program.subcommands.end(),
+      {plan, ServeCommand(), RankCommand(), StatusCommand(), TraceCommand(), PutCommand(),
+       GetCommand(), ListCommand(), RemoveCommand(), ConvertCommand()});
   return program;
 }
 
@@ -49,7 +49,8 @@ int ExitCode(const absl::Status& status) {
 }
 
 absl::Status RunCommand(int argc, char** argv) {
-  if (argc > 1 && argv[1] == ServeCommand().name) return ExecGateway(argv + 2);
+  if (argc > 1 && argv[1] == ServeCommand().name) return ExecProgram("tilewise-gateway", argv + 2);
+  if (argc > 1 && argv[1] == RankCommand().name) return ExecProgram("tilewise-rank", argv + 2);
   WatchForInterrupts();
   return ParseAndRun(Program(), argc, argv);
 }

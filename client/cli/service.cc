@@ -1,5 +1,7 @@
-// `tilewise serve` and `tilewise status`.
+// `tilewise serve`, `tilewise rank` and `tilewise status`.
 #include <unistd.h>
+
+#include <filesystem>
 
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
@@ -21,8 +23,10 @@ absl::Status ShowStatus(const Arguments& arguments) {
 
 Command ServeCommand() { return {"serve", "Start a gateway and its pool"}; }
 
-absl::Status ExecGateway(char** arguments) {
-  std::string program = internal::GatewayProgram();
+Command RankCommand() { return {"rank", "Run one rank of a pool that a scheduler starts"}; }
+
+absl::Status ExecProgram(const char* name, char** arguments) {
+  std::string program = std::filesystem::path(internal::GatewayProgram()).replace_filename(name);
   std::vector<char*> argv = {program.data()};
   for (; *arguments != nullptr; ++arguments) argv.push_back(*arguments);
   argv.push_back(nullptr);

@@ -17,6 +17,12 @@
 namespace tilewise::server {
 namespace {
 
+grpc::Status ToGrpc(const absl::Status& status) {
+  constexpr size_t kMaxMessageBytes = 2000;
+  return {static_cast<grpc::StatusCode>(status.code()),
+          std::string(status.message().substr(0, kMaxMessageBytes))};
+}
+
 // Owns itself until gRPC is done with it; the pool may hold it for longer.
 template <typename Request, typename Response>
 class Stream : public grpc::ServerBidiReactor<Request, Response>, public Outlet<Response> {
@@ -36,8 +42,7 @@ class Stream : public grpc::ServerBidiReactor<Request, Response>, public Outlet<
       stream->listener_ = *std::move(listener);
       stream->ReadNext();
     } else {
-      stream->Finish({static_cast<grpc::StatusCode>(listener.status().code()),
-                      std::string(listener.status().message())});
+      stream->Finish(ToGrpc(listener.status()));
     }
     return stream.get();
   }
@@ -49,11 +54,11 @@ class Stream : public grpc::ServerBidiReactor<Request, Response>, public Outlet<
     if (unsent_.size() == 1) this->StartWrite(&unsent_.front());
   }
 
-  void Close() override {
+  void Close(const absl::Status& cause) override {
     const Lock lock(mutex_);
     if (std::exchange(closed_, true)) return;
     // A write may never end by itself; cancelling ends it, and `OnWriteDone` then finishes.
-    unsent_.empty() ? this->Finish(grpc::Status::OK) : context_->TryCancel();
+    unsent_.empty() ? this->Finish(ToGrpc(cause)) : context_->TryCancel();
   }
 
  private:
@@ -69,7 +74,7 @@ class Stream : public grpc::ServerBidiReactor<Request, Response>, public Outlet<
       ReadNext();
     } else {
       listener_.on_end();
-      Close();
+      Close(absl::CancelledError());
     }
   }
 
@@ -115,6 +120,16 @@ class Service : public internal::LinkService::CallbackService {
  public:
   explicit Service(Supervisor& supervisor) : supervisor_(supervisor) {}
 
+  grpc::ServerUnaryReactor* Greet(grpc::CallbackServerContext* context,
+                                  const internal::GreetRequest* request,
+                                  internal::GreetResponse* response) override {
+    const absl::StatusOr<internal::GreetResponse> answer = supervisor_.Greet(request->nonce());
+    if (answer.ok()) *response = *answer;
+    grpc::ServerUnaryReactor* const reactor = context->DefaultReactor();
+    reactor->Finish(ToGrpc(answer.status()));
+    return reactor;
+  }
+
   ControlStream* Control(grpc::CallbackServerContext* context) override {
     return ControlStream::Open(
         context, [&](auto outlet) -> absl::StatusOr<ControlStream::Listener> {
@@ -144,12 +159,11 @@ class Service : public internal::LinkService::CallbackService {
       return {found->second.data(), found->second.size()};
     };
     Caller caller;
-    uint64_t epoch = 0;
-    if (!absl::SimpleAtoi(value(kEpochKey), &epoch) ||
-        !absl::SimpleAtoi(value(kRankKey), &caller.rank)) {
-      return absl::UnauthenticatedError("the call has no epoch or no rank");
+    if (!absl::SimpleAtoi(value(kRankKey), &caller.rank)) {
+      return absl::UnauthenticatedError("the call has no rank");
     }
-    ASSIGN_OR_RETURN(caller.pool, supervisor_.Authenticate(value(kLaunchTokenKey), epoch));
+    ASSIGN_OR_RETURN(caller.pool,
+                     supervisor_.Authenticate(caller.rank, value(kNonceKey), value(kProofKey)));
     return caller;
   }
 
@@ -159,10 +173,14 @@ class Service : public internal::LinkService::CallbackService {
 struct Server : RpcServer {
   explicit Server(Supervisor& supervisor) : service(supervisor) {}
   ~Server() override {
-    if (server) server->Shutdown(std::chrono::system_clock::now());
+    // The ranks get a moment to learn why their streams have ended.
+    if (server) server->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(200));
   }
 
+  int port() const override { return bound_port; }
+
   Service service;
+  int bound_port = 0;
   std::unique_ptr<grpc::Server> server;
 };
 
@@ -172,7 +190,8 @@ absl::StatusOr<std::unique_ptr<RpcServer>> ServeLink(const std::string& address,
                                                      Supervisor& supervisor) {
   auto link = std::make_unique<Server>(supervisor);
   grpc::ServerBuilder builder;
-  builder.AddListeningPort(address, grpc::InsecureServerCredentials());
+  builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &link->bound_port);
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.RegisterService(&link->service);
   builder.SetMaxReceiveMessageSize(kMaxLinkMessageBytes);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);

@@ -16,12 +16,12 @@ class Users;
 class RpcServer {
  public:
   virtual ~RpcServer() = default;
+  // The bound TCP port.
+  virtual int port() const = 0;
 };
 
 class PublicServer : public RpcServer {
  public:
-  // The bound TCP port.
-  virtual int port() const = 0;
   // What the health service answers for readiness. It starts as not serving.
   virtual void SetServing(bool serving) = 0;
 };

@@ -81,12 +81,6 @@ int RunTests(int argc, char** argv) {
   opened = &state;
   // After MPI has started, because the grids that tests take as parameters depend on it.
   testing::InitGoogleTest(&argc, argv);
-  // NCCL lets ranks share a GPU only if it takes them for different hosts.
-  const std::string host_id = "tilewise-test-" + std::to_string(state.backend->rank());
-  if (TestCommunicatorOptions().kind == CommunicatorKind::kNccl) {
-    setenv("NCCL_HOSTID", host_id.c_str(), /*overwrite=*/0);
-    setenv("NCCL_SOCKET_IFNAME", "lo", /*overwrite=*/0);
-  }
   testing::TestEventListeners& listeners = testing::UnitTest::GetInstance()->listeners();
   if (state.backend->rank() != 0) {
     delete listeners.Release(listeners.default_result_printer());

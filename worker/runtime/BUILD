@@ -47,6 +47,7 @@ cc_library(
     hdrs = ["gateway_link.h"],
     deps = [
         "//core:base",
+        "//core:secrets",
         "//proto:link_grpc",
     ],
 )
@@ -65,6 +66,7 @@ cc_binary(
         ":gateway_link",
         ":steps",
         "//core:shared_memory",
+        "//core:size_text",
         "//worker:backend",
         "//worker/runtime/operations",
     ],

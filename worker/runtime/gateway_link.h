@@ -1,17 +1,21 @@
 // A rank's streams to its gateway. This hides gRPC from the rest of the rank.
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <string>
 
+#include "absl/status/statusor.h"
 #include "tilewise/internal/link.pb.h"
 
 namespace tilewise {
 
 struct LinkAddress {
   std::string gateway;
-  std::string token;
-  std::string epoch;
+  std::string secret;
+  // The challenge of the one pool to join. Empty joins whichever is starting.
+  std::string pool;
+  std::chrono::seconds patience{60};
   int rank = 0;
 };
 
@@ -24,12 +28,16 @@ class LinkStream {
   // Both return false once the stream has ended.
   virtual bool Read(Incoming& message) = 0;
   virtual bool Write(const Outgoing& message) = 0;
+  // Why the stream has ended. Call it once, after `Read` has returned false.
+  virtual absl::Status Finish() = 0;
 };
 
 using ControlStream = LinkStream<internal::ControlRequest, internal::ControlResponse>;
 using DataStream = LinkStream<internal::DataRequest, internal::DataResponse>;
 
-std::unique_ptr<ControlStream> OpenControlStream(const LinkAddress& address);
-std::unique_ptr<DataStream> OpenDataStream(const LinkAddress& address);
+// Both fail unless the gateway proves that it knows the secret. This one waits for a gateway that
+// is not there yet, unless it knows its pool, and then sets `address.pool`.
+absl::StatusOr<std::unique_ptr<ControlStream>> OpenControlStream(LinkAddress& address);
+absl::StatusOr<std::unique_ptr<DataStream>> OpenDataStream(LinkAddress address);
 
 }  // namespace tilewise

@@ -1,4 +1,4 @@
-// tilewise-rank: one process of a pool. The gateway's launcher starts it.
+// tilewise-rank: one process of a pool. The gateway's launcher starts it, or a scheduler does.
 #include <getopt.h>
 #include <malloc.h>
 #include <sys/prctl.h>
@@ -9,46 +9,83 @@
 
 #include "absl/log/initialize.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "core/link.h"
+#include "core/link_proof.h"
+#include "core/size_text.h"
 #include "core/status_macros.h"
 #include "worker/runtime/rank.h"
 
 namespace tilewise {
 namespace {
 
+constexpr int kUsageError = 2;
+constexpr std::string_view kUsage =
+    R"(usage: tilewise rank --gateway HOST:PORT --link-secret-file FILE [OPTION]...
+Runs one rank for `tilewise serve --launcher none`. Start all ranks as one MPI job.
+  --device auto|cpu|cuda          Where the rank computes
+  --communicator auto|mpi|nccl    How the ranks exchange data
+  --threads N                     BLAS threads
+  --memory-limit SIZE             Such as 512MiB or 8GB
+  --start-timeout SECONDS         How long to wait for the gateway; 60 by default)";
+
+absl::StatusOr<int> ParseCount(std::string_view flag, std::string_view text) {
+  if (int count = 0; absl::SimpleAtoi(text, &count) && count > 0) return count;
+  return absl::InvalidArgumentError(absl::StrCat(flag, " ", text, " is not a positive number"));
+}
+
+absl::Status SetOption(int flag, const char* value, RankOptions& options) {
+  if (flag == 'g') {
+    options.link.gateway = value;
+  } else if (flag == 's') {
+    ASSIGN_OR_RETURN(options.link.secret, ReadLinkSecret(value));
+  } else if (flag == 'p') {
+    options.link.pool = value;
+  } else if (flag == 'w') {
+    ASSIGN_OR_RETURN(const int seconds, ParseCount("--start-timeout", value));
+    options.link.patience = std::chrono::seconds(seconds);
+  } else if (flag == 'd') {
+    ASSIGN_OR_RETURN(options.device.kind, ParseDeviceKind(value));
+  } else if (flag == 'c') {
+    ASSIGN_OR_RETURN(options.communicator.kind, ParseCommunicatorKind(value));
+  } else if (flag == 't') {
+    ASSIGN_OR_RETURN(options.device.threads, ParseCount("--threads", value));
+  } else if (flag == 'm') {
+    options.device.memory_limit = ParseSize(value).value_or(0);
+    if (options.device.memory_limit > 0) return absl::OkStatus();
+    return absl::InvalidArgumentError(absl::StrCat("--memory-limit ", value, " is not a size"));
+  } else if (flag == 'h' || flag == 'v') {
+    std::cout << (flag == 'h' ? kUsage : kVersion) << '\n';
+    std::exit(EXIT_SUCCESS);
+  } else {
+    return absl::InvalidArgumentError(kUsage);
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<RankOptions> ParseOptions(int argc, char** argv) {
-  const absl::Status usage = absl::InvalidArgumentError(
-      "`tilewise serve` starts this program, with --gateway ADDR [--device D] [--communicator C] "
-      "[--threads N] [--memory-limit BYTES] and a launch token in the environment");
   constexpr option kFlags[] = {{"gateway", required_argument, nullptr, 'g'},
+                               {"link-secret-file", required_argument, nullptr, 's'},
+                               {"pool", required_argument, nullptr, 'p'},
+                               {"start-timeout", required_argument, nullptr, 'w'},
                                {"device", required_argument, nullptr, 'd'},
                                {"communicator", required_argument, nullptr, 'c'},
                                {"threads", required_argument, nullptr, 't'},
                                {"memory-limit", required_argument, nullptr, 'm'},
+                               {"help", no_argument, nullptr, 'h'},
+                               {"version", no_argument, nullptr, 'v'},
                                {}};
   RankOptions options;
-  for (int flag = 0; (flag = getopt_long(argc, argv, "", kFlags, nullptr)) != -1;) {
-    if (flag == 'g') {
-      options.link.gateway = optarg;
-    } else if (flag == 'd') {
-      ASSIGN_OR_RETURN(options.device.kind, ParseDeviceKind(optarg));
-    } else if (flag == 'c') {
-      ASSIGN_OR_RETURN(options.communicator.kind, ParseCommunicatorKind(optarg));
-    } else if (!(flag == 't' && absl::SimpleAtoi(optarg, &options.device.threads)) &&
-               !(flag == 'm' && absl::SimpleAtoi(optarg, &options.device.memory_limit))) {
-      return usage;
-    }
+  if (const char* const secret = std::getenv(kLinkSecretVariable)) options.link.secret = secret;
+  for (int flag = 0; (flag = getopt_long(argc, argv, "h", kFlags, nullptr)) != -1;) {
+    RETURN_IF_ERROR(SetOption(flag, optarg, options));
   }
-  const char* token = std::getenv(kLaunchTokenVariable);
-  const char* epoch = std::getenv(kEpochVariable);
-  if (options.link.gateway.empty() || token == nullptr || epoch == nullptr) return usage;
-  options.link.token = token;
-  options.link.epoch = epoch;
-  return options;
+  if (optind == argc && !options.link.gateway.empty() && !options.link.secret.empty())
+    return options;
+  return absl::InvalidArgumentError(kUsage);
 }
 
-absl::Status Main(int argc, char** argv) {
-  ASSIGN_OR_RETURN(const RankOptions options, ParseOptions(argc, argv));
+absl::Status Main(const RankOptions& options) {
   absl::InitializeLog();
   // Even a stopped rank must go with its launcher.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -62,7 +99,8 @@ absl::Status Main(int argc, char** argv) {
 }  // namespace tilewise
 
 int main(int argc, char** argv) {
-  const absl::Status status = tilewise::Main(argc, argv);
+  const auto options = tilewise::ParseOptions(argc, argv);
+  const absl::Status status = options.ok() ? tilewise::Main(*options) : options.status();
   std::cerr << "tilewise-rank: " << status.message() << '\n';
-  return EXIT_FAILURE;
+  return options.ok() ? EXIT_FAILURE : tilewise::kUsageError;
 }

@@ -10,6 +10,7 @@
 #include <thread>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "core/link.h"
 #include "core/shared_memory.h"
 #include "core/status_macros.h"
@@ -25,7 +26,7 @@ constexpr int64_t kTransferReserveBytes = 128 << 20;
 
 // The pool fails as a unit: the launcher ends the other ranks, and the gateway starts new ones.
 [[noreturn]] void Die(int rank, std::string_view cause) {
-  std::cerr << "tilewise-rank " << rank << ": " << cause << '\n';
+  std::cerr << absl::StrCat("tilewise-rank ", rank, ": ", cause, "\n");
   std::_Exit(EXIT_FAILURE);
 }
 
@@ -70,8 +71,10 @@ void ServeData(RankState& rank, const LinkAddress& address) {
   absl::StatusOr<std::unique_ptr<Stream>> stream = rank.device.NewStream();
   if (!stream.ok()) Die(address.rank, stream.status().message());
   DataServer server(rank, *std::move(stream));
-  const std::unique_ptr<DataStream> link = OpenDataStream(address);
-  for (internal::DataResponse command; link->Read(command) && link->Write(server.Serve(command));) {
+  const absl::StatusOr<std::unique_ptr<DataStream>> opened = OpenDataStream(address);
+  if (!opened.ok()) Die(address.rank, opened.status().message());
+  DataStream& link = **opened;
+  for (internal::DataResponse command; link.Read(command) && link.Write(server.Serve(command));) {
     if (!server.status().ok()) Die(address.rank, server.status().message());
   }
 }
@@ -99,7 +102,7 @@ void ReadCommands(RankState& rank, StepQueue& steps, ControlStream& control) {
 }
 
 [[noreturn]] void Serve(RankState& rank, ControlStream& control, const LinkAddress& address,
-                        int data_streams) {
+                        int data_streams, bool launched) {
   StepQueue steps([&](internal::RunStep& command, StepSignals& signals) {
     internal::ControlRequest message;
     *message.mutable_step_done() = RunStep(rank, command, signals);
@@ -110,6 +113,10 @@ void ReadCommands(RankState& rank, StepQueue& steps, ControlStream& control) {
   std::thread([&] { SendHeartbeats(rank, steps, control); }).detach();
   std::thread([&] { steps.Drain(); }).detach();
   ReadCommands(rank, steps, control);
+  // A gateway reports the loss of the ranks that it launched. Others' starters need to be told.
+  if (const absl::Status end = launched ? absl::OkStatus() : control.Finish(); !end.ok()) {
+    Die(address.rank, absl::StrCat("the pool has ended: ", end.message()));
+  }
   std::_Exit(EXIT_SUCCESS);
 }
 
@@ -119,13 +126,17 @@ absl::Status RunRank(RankOptions options) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Backend> backend, Backend::Start());
   options.link.rank = backend->rank();
   const absl::StatusOr<std::unique_ptr<Device>> device = backend->OpenDevice(options.device);
-  const std::unique_ptr<ControlStream> control = OpenControlStream(options.link);
+  const bool launched = !options.link.pool.empty();
+  const absl::StatusOr<std::unique_ptr<ControlStream>> opened = OpenControlStream(options.link);
+  if (!opened.ok()) Die(backend->rank(), opened.status().message());
+  ControlStream* const control = opened->get();
   control->Write(Hello(*backend, device));
   if (!device.ok()) return GiveUp(*control, device.status());
 
   internal::ControlResponse first;
-  if (!control->Read(first) || !first.has_configure()) {
-    Die(backend->rank(), "the gateway at " + options.link.gateway + " did not take this rank");
+  if (!control->Read(first)) {
+    Die(backend->rank(), absl::StrCat("the gateway at ", options.link.gateway,
+                                      " did not take this rank: ", control->Finish().message()));
   }
   const internal::Configure& settings = first.configure();
   const PoolShape pool{{settings.grid_rows(), settings.grid_cols()},
@@ -150,7 +161,7 @@ absl::Status RunRank(RankOptions options) {
 
   RankState rank{**device, **communicator, pool, settings.data_root()};
   if (mailboxes.ok()) rank.mailboxes = (*shared)->bytes();
-  Serve(rank, *control, options.link, settings.data_streams());
+  Serve(rank, *control, options.link, settings.data_streams(), launched);
 }
 
 }  // namespace tilewise
