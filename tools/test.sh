@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Every check and test. With `gpu`, the suites that need a GPU instead.
+# Every check and test. With `gpu`, the suites that need a GPU instead; with `sanitizers`, those
+# of sanitizers.sh.
 set -euo pipefail
 ./dev build
 if [[ ${1:-} == gpu ]]; then
@@ -9,6 +10,7 @@ fi
 if [[ ${1:-} == deploy ]]; then
   TILEWISE_TEST_SLOW=1 exec pytest tests/deploy "${@:2}"
 fi
+if [[ ${1:-} == sanitizers ]]; then exec tools/sanitizers.sh "${@:2}"; fi
 ./dev lint
 ./dev bazel test --keep_going --test_env=PATH="$TILEWISE_PREFIX/bin:/usr/bin:/bin" //...
 pytest

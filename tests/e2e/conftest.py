@@ -1,6 +1,12 @@
+import contextlib
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
 import pytest
 
-from service import Gateway, eventually
+from service import LINK_SECRET, Gateway, eventually
 
 
 @pytest.fixture(scope="session")
@@ -23,3 +29,33 @@ def client(gateway):
             client.DeleteMatrix(matrix={"id": matrix.id})
     eventually(client.is_empty)
     assert client.GetPool().epoch == 1, gateway.log()
+
+
+@pytest.fixture
+def external():
+    """Makes a gateway that waits for two ranks, and a function that starts them as one MPI job."""
+    with tempfile.TemporaryDirectory(prefix="tw.") as folder, contextlib.ExitStack() as cleanup:
+        Path(folder, "secret").write_text(LINK_SECRET + "\n")
+        secret = f"--link-secret-file={folder}/secret"
+
+        def make(*more):
+            flags = ["--launcher=none", "--ranks=2", "--link-listen=127.0.0.1:0", secret]
+            gateway = Gateway(*flags, "--log-format=json", *more, listen=f"unix:{folder}/socket")
+            cleanup.enter_context(gateway)
+            gateway.link = re.search(r"waiting for ranks at ([\d.:]+)", gateway.log())[1]
+
+            def start_ranks(count=2):
+                command = (
+                    f"mpirun -n {count} --allow-run-as-root --map-by :OVERSUBSCRIBE --bind-to none "
+                    "--mca btl self,sm --prtemca prte_allowed_exit_without_sync 1 "
+                    f"tilewise rank --gateway {gateway.link} {secret} --threads 1 "
+                    "--memory-limit 1GB"
+                )
+                ranks = subprocess.Popen(command.split(), stdin=subprocess.DEVNULL)
+                cleanup.enter_context(ranks)
+                cleanup.callback(ranks.terminate)
+                return ranks
+
+            return gateway, start_ranks
+
+        yield make

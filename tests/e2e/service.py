@@ -16,6 +16,8 @@ from google.protobuf import message_factory
 from tilewise.v1 import blas_pb2, job_pb2, matrix_pb2, operand_pb2, service_pb2
 
 TIMEOUT = 120
+LINK_SECRET = "a-secret-for-tests-only"
+METHODS = dict(service_pb2.DESCRIPTOR.services_by_name["TilewiseService"].methods_by_name)
 TYPES = {
     np.dtype("float32"): matrix_pb2.ELEMENT_TYPE_FLOAT32,
     np.dtype("float64"): matrix_pb2.ELEMENT_TYPE_FLOAT64,
@@ -52,6 +54,23 @@ def refused(code, *fragments):
         assert fragment in caught.value.details()
 
 
+def failure(*flags, program="tilewise-gateway", **options):
+    """What a gateway prints when it refuses to start."""
+    if not any(flag.startswith("--listen") for flag in flags):
+        flags = (*flags, "--listen=127.0.0.1:0")
+    done = subprocess.run(
+        [program, *flags], capture_output=True, text=True, timeout=TIMEOUT, **options
+    )
+    assert done.returncode in (1, 2), done.stderr
+    return done.stderr
+
+
+def health(client, name):
+    check = client.channel.unary_unary("/grpc.health.v1.Health/Check")
+    answer = check(bytes([10, len(name)]) + name.encode(), TIMEOUT)
+    return {b"\x08\x01": "SERVING", b"\x08\x02": "NOT_SERVING"}[answer]
+
+
 class Gateway:
     """A gateway process on a free port, as a context manager. `flags` go to its command line."""
 
@@ -63,13 +82,15 @@ class Gateway:
         with self._log.open("w") as log:
             self.process = subprocess.Popen(list(map(str, command)), stderr=log, **popen)
         self.client = None
+        external = "--launcher=none" in flags  # It is not ready until the test starts its ranks.
+        started = (lambda: "waiting for ranks" in self.log()) if external else address_file.exists
         try:
-            eventually(lambda: address_file.exists() or self.process.poll() is not None)
+            eventually(lambda: started() or self.process.poll() is not None)
             assert self.process.poll() is None, self.log()
         except BaseException:
             self.close()
             raise
-        self.address = address_file.read_text().strip()
+        self.address = listen if external else address_file.read_text().strip()
         self.client = Client(self.address)
 
     def log(self):
@@ -100,27 +121,49 @@ class Gateway:
         self.close()
 
 
+class _WithToken:
+    def __init__(self, stub, token):
+        self._stub, self._metadata = stub, [("authorization", f"Bearer {token}")]
+
+    def __call__(self, request, timeout=None):
+        return self._stub(request, timeout, self._metadata)
+
+    def future(self, request, timeout=None):
+        return self._stub.future(request, timeout, self._metadata)
+
+
 class Client:
     """Every method of the service, taking its request's fields as keywords, and a few helpers."""
 
-    def __init__(self, address):
+    def __init__(self, address, token=None):
         self.channel = grpc.insecure_channel(address, [("grpc.use_local_subchannel_pool", 1)])
         self.stubs = {}
-        for method in service_pb2.DESCRIPTOR.services_by_name["TilewiseService"].methods:
+        for method in METHODS.values():
             request = message_factory.GetMessageClass(method.input_type)
             response = message_factory.GetMessageClass(method.output_type)
             kinds = ["unary", "stream"]
             kind = f"{kinds[method.client_streaming]}_{kinds[method.server_streaming]}"
-            stub = self.stubs[method.name] = getattr(self.channel, kind)(
+            stub = getattr(self.channel, kind)(
                 f"/{method.containing_service.full_name}/{method.name}",
                 request.SerializeToString,
                 response.FromString,
             )
+            stub = self.stubs[method.name] = _WithToken(stub, token) if token else stub
             setattr(
                 self,
                 method.name,
                 lambda stub=stub, request=request, **fields: stub(request(**fields), TIMEOUT),
             )
+
+    def request(self, method, **fields):
+        return message_factory.GetMessageClass(METHODS[method].input_type)(**fields)
+
+    def call(self, method, request=None):
+        """Makes any kind of call to its end, with one request."""
+        request = self.request(method) if request is None else request
+        streams = METHODS[method].client_streaming
+        response = self.stubs[method](iter([request]) if streams else request, TIMEOUT)
+        return list(response) if METHODS[method].server_streaming else response
 
     def create(self, array, layout=None, **fields):
         spec = {"type": TYPES[array.dtype], "rows": array.shape[0], "cols": array.shape[1]}

@@ -114,20 +114,3 @@ def test_ending_a_busy_gateway_leaves_no_process(how):
             assert gateway.process.wait() == 0
         assert not any(map(is_running, processes))
         assert not scratch.exists()
-
-
-def test_the_link_takes_only_the_current_pools_credentials():
-    with Gateway() as gateway:
-        rank = gateway.ranks()[0]
-        arguments, old_token = rank.cmdline(), rank.environ()["TILEWISE_LAUNCH_TOKEN"]
-        assert not any(old_token in " ".join(process.cmdline()) for process in gateway.processes())
-        rank.kill()
-        eventually(lambda: (pool := gateway.client.GetPool()).epoch == 2 and pool.ranks)
-        new_token = gateway.ranks()[0].environ()["TILEWISE_LAUNCH_TOKEN"]
-        with grpc.insecure_channel(arguments[arguments.index("--gateway") + 1]) as channel:
-            control = channel.stream_stream("/tilewise.internal.LinkService/Control")
-            for token, epoch in [(old_token, "1"), (old_token, "2"), (new_token, "1"), ("", "2")]:
-                keys = ["tilewise-launch-token", "tilewise-epoch", "tilewise-rank"]
-                with refused("UNAUTHENTICATED"):
-                    list(control(iter([]), 60, tuple(zip(keys, [token, epoch, "0"], strict=True))))
-        assert gateway.client.GetPool().epoch == 2

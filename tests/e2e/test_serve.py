@@ -2,23 +2,11 @@
 
 import os
 import shutil
-import subprocess
 
 import numpy as np
 import pytest
 
-from service import TIMEOUT, Gateway, integers, multiply
-
-
-def failure(*flags, program="tilewise-gateway", **options):
-    """What a gateway prints when it refuses to start."""
-    if not any(flag.startswith("--listen") for flag in flags):
-        flags = (*flags, "--listen=127.0.0.1:0")
-    done = subprocess.run(
-        [program, *flags], capture_output=True, text=True, timeout=TIMEOUT, **options
-    )
-    assert done.returncode in (1, 2), done.stderr
-    return done.stderr
+from service import TIMEOUT, Gateway, failure, integers, multiply
 
 
 def test_flags_shape_the_pool(tmp_path):

@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# sanitizers.sh [asan|tsan]...: runs the suites under ASan with UBSan, and the gateway's under TSan.
+# The toolchain's libraries are not instrumented. Reports are kept in build/CONFIG/report.*.
+set -euo pipefail
+[[ $# -gt 0 ]] || set -- asan tsan
+for config in "$@"; do
+  out=$PWD/build/$config
+  rm -rf "$out" && cp -r build/bin "$out"
+  # MPI and gRPC keep memory until exit, and ranks leave without unwinding.
+  export ASAN_OPTIONS=detect_leaks=0:log_path=$out/report UBSAN_OPTIONS=log_path=$out/report
+  export TSAN_OPTIONS=suppressions=$PWD/tools/tsan.supp:log_path=$out/report
+  if [[ $config == asan ]]; then
+    programs=(server:tilewise-gateway worker/runtime:tilewise-rank client/cli:tilewise)
+    unit_tests=//tests/... suites=tests
+  else
+    programs=(server:tilewise-gateway)
+    unit_tests=//tests/server/... suites=tests/e2e
+  fi
+  TILEWISE_CUDA=0 ./dev bazel test --config="$config" --test_env=ASAN_OPTIONS=detect_leaks=0 \
+    --test_env=PATH="$TILEWISE_PREFIX/bin:/usr/bin:/bin" "$unit_tests" "${programs[@]/#///}"
+  for program in "${programs[@]}"; do install "bazel-bin/${program/://}" "$out"; done
+  PATH=$out:$PATH pytest "$suites"
+  if cat "$out"/report.* 2>/dev/null; then exit 1; fi
+done
