@@ -11,6 +11,11 @@ if [[ ${1:-} == deploy ]]; then
   TILEWISE_TEST_SLOW=1 exec pytest tests/deploy "${@:2}"
 fi
 if [[ ${1:-} == sanitizers ]]; then exec tools/sanitizers.sh "${@:2}"; fi
+if [[ ${1:-} == integrations ]]; then
+  export TILEWISE_TEST_ENGINES=${TILEWISE_PREFIX%/*}/engines
+  tests/integrations/install.sh "$TILEWISE_TEST_ENGINES"
+  exec pytest tests/integrations "${@:2}"
+fi
 ./dev lint
 ./dev bazel test --keep_going --test_env=PATH="$TILEWISE_PREFIX/bin:/usr/bin:/bin" //...
 pytest
