@@ -95,6 +95,7 @@ void AddSecurityFlags(CLI::App& app, Flags& flags) {
 std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   Flags flags;
   std::string grid;
+  std::string idle_exit;
   CLI::App app("Starts a pool of ranks and serves it over gRPC.", "tilewise serve");
   app.set_version_flag("--version", std::string(kVersion));
   app.add_option("--ranks", flags.ranks, "Processes in the pool; one per GPU on a GPU pool")
@@ -126,6 +127,8 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
       ->type_name("DIR");
   app.add_option("--address-file", flags.address_file, "Write the address here once ready")
       ->type_name("FILE");
+  app.add_option("--idle-exit", idle_exit, "Stop after this long with no job, session or call")
+      ->type_name("TIME");
   app.add_option("--metrics-listen", flags.metrics_listen,
                  "Serve /metrics, /livez and /readyz over HTTP at HOST:PORT")
       ->type_name("ADDR");
@@ -137,6 +140,10 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     CheckLaunchFlags(app, flags);
+    if (app.count("--idle-exit") > 0 && (!absl::ParseDuration(idle_exit, &flags.idle_exit) ||
+                                         flags.idle_exit <= absl::ZeroDuration())) {
+      throw CLI::ValidationError("--idle-exit", idle_exit + " is not a time such as 90s or 10m");
+    }
     if (app.count("--grid") > 0) {
       flags.grid = ParseGrid(grid);
       if (app.count("--ranks") == 0) flags.ranks = flags.grid->ranks();

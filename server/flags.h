@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "core/distribution.h"
 
 namespace tilewise::server {
@@ -37,6 +38,7 @@ struct Flags {
   std::optional<int64_t> memory_limit;
   std::string data_root;  // absolute, with no link in it
   std::string address_file;
+  absl::Duration idle_exit = absl::InfiniteDuration();
   bool exit_with_stdin = false;
   bool quiet = false;
 };

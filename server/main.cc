@@ -70,6 +70,24 @@ class StopRequest {
   pollfd sources_[2];
 };
 
+// Times how long the service has had no job, session or call. Health checks and metrics are not
+// calls.
+class IdleTimer {
+ public:
+  absl::Duration Update(const Measurements& state, const CallTotals& calls) {
+    if (state.pool.active_jobs() > 0 || state.sessions > 0 || calls.in_progress > 0 ||
+        calls.admitted != calls_seen_) {
+      last_busy_ = Clock::now();
+    }
+    calls_seen_ = calls.admitted;
+    return absl::FromChrono(Clock::now() - last_busy_);
+  }
+
+ private:
+  Clock::time_point last_busy_ = Clock::now();
+  int64_t calls_seen_ = 0;
+};
+
 absl::StatusOr<LaunchOptions> LaunchOptionsOf(const Flags& flags, const std::string& scratch) {
   LaunchOptions options{
       .program = flags.launcher,
@@ -196,9 +214,16 @@ absl::Status Serve(const Flags& flags) {
        Announcement(address, gateway.Measure().pool),
        {{"address", address}}});
 
+  IdleTimer idle;
   while (!stop.Await(kExpiryPollMs)) {
     gateway.Expire();
     server->SetServing(gateway.ready());
+    if (flags.idle_exit != absl::InfiniteDuration() &&
+        idle.Update(gateway.Measure(), users.totals()) >= flags.idle_exit) {
+      Log({Level::kInfo, "idle",
+           absl::StrCat("stopping after ", absl::FormatDuration(flags.idle_exit), " idle")});
+      break;
+    }
   }
   if (!flags.address_file.empty()) unlink(flags.address_file.c_str());
   return absl::OkStatus();

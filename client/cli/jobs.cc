@@ -281,7 +281,8 @@ std::vector<Command> JobCommands() {
   const Options start = {
       {"--request-id", "Names the work, so that a retry attaches to its job", "ID"},
       {"--keep", "How long the server holds outputs that are bound for files; 1h by default",
-       "TIME"}};
+       "TIME"},
+      JobTimeoutOption()};
   const Options job = {{"JOB", "The job's number"},
                        {"--request-id", "In place of JOB: this request's latest attempt", "ID"}};
   const Options wait = {

@@ -279,6 +279,11 @@ def test_a_retry_after_sigkill_attaches(gateway):
     close("g.npy", A.T @ A)
 
 
+def test_a_job_that_passes_its_timeout_can_be_retried(gateway):
+    with stalled_job(gateway, "run job.yaml --job-timeout 10ms") as (run, _):
+        assert run.wait() == TRY_AGAIN
+
+
 def test_cancel(gateway):
     with stalled_job(gateway, "run job.yaml --request-id unwanted") as (run, job):
         assert result("cancel --request-id unwanted")["state"] == "cancelled"
@@ -295,6 +300,16 @@ def test_exit_codes_tell_retry_from_wrong(tmp_path):
     write((EXAMPLES / "fit.yaml").read_text())
     assert result("run job.yaml", WRONG_INPUT)["state"] == "failed"
     assert not Path("x.npy").exists()
+
+
+def test_an_idle_server_stops_once_its_last_session_has_ended():
+    with Gateway("--threads=1", "--device=cpu", "--idle-exit=2s") as brief:
+        session = brief.client.OpenSession()
+        with pytest.raises(subprocess.TimeoutExpired):
+            brief.process.wait(3)
+        brief.client.CloseSession(session_id=session.id)
+        assert brief.process.wait(60) == 0
+    assert "not a time" in cli("serve --idle-exit soon", WRONG_INPUT).stderr
 
 
 def test_a_private_pool_can_be_forbidden(monkeypatch):
