@@ -1,0 +1,80 @@
+"""What the chart, the Compose files and the image definitions say."""
+
+import json
+import re
+import tomllib
+
+import pytest
+from chart import CHART, Chart, container
+from deployment import ROOT, run
+
+
+def test_the_chart_lints():
+    run("helm", "lint", "--strict", CHART)
+
+
+def test_the_pool_has_a_gpu_for_each_rank():
+    chart = Chart(pool={"pods": 3, "ranksPerPod": 8, "resources": {"limits": {"memory": "1Ti"}}})
+    assert "--ranks=24" in container(chart.gateway)["args"]
+    assert chart.group["size"] == 3
+    assert container(chart.pool)["resources"] == {"limits": {"memory": "1Ti", "nvidia.com/gpu": 8}}
+    assert container(chart.pool)["image"].endswith("-cuda")
+
+
+def test_a_cpu_pool_asks_for_no_gpu():
+    pool = container(Chart(pool={"device": "cpu"}).pool)
+    assert pool["resources"] == {}
+    assert pool["image"].endswith("-cpu")
+
+
+def test_the_monitor_and_the_services_lead_to_the_gateway_alone():
+    chart = Chart(serviceMonitor={"enabled": True})
+    services = [found for (kind, _), found in chart.objects.items() if kind == "Service"]
+    ports = {port["name"] for port in container(chart.gateway)["ports"]}
+    for service in services:
+        selector = service["spec"]["selector"].items()
+        assert selector <= chart.gateway["metadata"]["labels"].items()
+        assert not selector <= chart.pool["metadata"]["labels"].items()
+        assert {port["targetPort"] for port in service["spec"]["ports"]} <= ports
+    monitor = chart.objects["ServiceMonitor", "tw"]["spec"]
+    wanted = monitor["selector"]["matchLabels"].items()
+    (scraped,) = [found for found in services if wanted <= found["metadata"]["labels"].items()]
+    assert monitor["endpoints"][0]["port"] in [port["name"] for port in scraped["spec"]["ports"]]
+
+
+def test_an_empty_list_of_peers_admits_nobody():
+    chart = Chart(networkPolicy={"clients": [], "monitors": []})
+    rules = chart.objects["NetworkPolicy", "tw-gateway"]["spec"]["ingress"]
+    pool = {"podSelector": {"matchLabels": chart.pool["metadata"]["labels"]}}
+    assert rules == [{"ports": [{"port": 7411}], "from": [pool]}]
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ({"tlsSecret": ""}, "set both tlsSecret and tokenSecret"),
+        ({"pool": {"pods": 0}}, "pool.pods"),
+        ({"pool": {"rankPerPod": 2}}, "rankPerPod"),
+    ],
+)
+def test_wrong_values_are_refused(values, named):
+    with pytest.raises(AssertionError, match=f"(?s)Error.*{named}"):
+        Chart(**values)
+
+
+def test_compose_publishes_on_loopback_and_can_add_gpus():
+    files = [f"--file={ROOT}/deploy/container/compose{kind}.yaml" for kind in ("", ".cuda")]
+    config = json.loads(run("docker-compose", *files, "config", "--format=json"))
+    service = config["services"]["tilewise"]
+    assert {port["host_ip"] for port in service["ports"]} == {"127.0.0.1"}
+    assert service["build"]["args"] == {"DEVICE": "cuda"}
+    assert service["build"]["context"] == str(ROOT)
+    assert service["deploy"]["resources"]["reservations"]["devices"][0]["driver"] == "nvidia"
+
+
+def test_every_file_names_the_current_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    files = [CHART / "Chart.yaml", ROOT / "deploy/slurm/tilewise.def"]
+    files += ROOT.glob("deploy/container/*")
+    text = "".join(file.read_text() for file in files)
+    assert set(re.findall(r"(?:tilewise[-:]|ersion: )(\d+\.\d+\.\d+)", text)) == {version}
