@@ -64,7 +64,8 @@ absl::Status SaveOnRanks(const Session& session, const Matrix& matrix, const std
 }
 
 // Writes each band while the next one downloads.
-absl::Status WriteBands(const Matrix& matrix, MatrixWriter& writer) {
+absl::Status WriteBands(const Matrix& matrix, MatrixWriter& writer,
+                        internal::Generation generation) {
   internal::ProgressMeter meter(*Access::ResidentOf(matrix).session, Progress::Phase::kDownload,
                                 matrix.shape().elements());
   std::string buffers[2];
@@ -75,7 +76,7 @@ absl::Status WriteBands(const Matrix& matrix, MatrixWriter& writer) {
     buffer.resize(band.shape().elements() * SizeOf(band.type()));
     RETURN_IF_ERROR(internal::Download(
         band, MutableHostView::Packed(buffer.data(), band.type(), band.shape(), writer.order()),
-        meter));
+        meter, generation));
     if (written.valid()) RETURN_IF_ERROR(written.get());
     written = std::async(std::launch::async, [&writer, &buffer] { return writer.Write(buffer); });
   }
@@ -137,11 +138,13 @@ absl::Status Save(const Matrix& matrix, const std::string& path) {
 
   const Matrix source =
       matrix.is_vector() && matrix.shape().cols != 1 ? matrix.Transposed() : matrix;
-  ASSIGN_OR_RETURN(const auto writer,
-                   CreateMatrixWriter(path, source.type(), source.shape(), source.is_vector()));
-  RETURN_IF_ERROR(source.Wait().status());
-  RETURN_IF_ERROR(WriteBands(source, *writer));
-  return writer->Commit();
+  return internal::InOneGeneration(source, [&](internal::Generation generation) -> absl::Status {
+    ASSIGN_OR_RETURN(const auto writer,
+                     CreateMatrixWriter(path, source.type(), source.shape(), source.is_vector()));
+    RETURN_IF_ERROR(source.Wait().status());
+    RETURN_IF_ERROR(WriteBands(source, *writer, generation));
+    return writer->Commit();
+  });
 }
 
 }  // namespace tilewise

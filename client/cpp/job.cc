@@ -40,7 +40,7 @@ absl::StatusOr<JobInfo> Job::Wait(absl::Duration timeout) const {
 absl::Status Job::Cancel() const {
   v1::CancelJobRequest request;
   request.set_job_id(id());
-  return session_->Call<v1::Job>("CancelJob", request).status();
+  return session_->CallPatiently<v1::Job>("CancelJob", request).status();
 }
 
 }  // namespace tilewise

@@ -73,7 +73,9 @@ absl::Status Matrix::Download(MutableHostView out) const {
   }
   internal::ProgressMeter meter(*resident_->session, Progress::Phase::kDownload,
                                 shape().elements());
-  absl::Status status = internal::Download(*this, out, meter);
+  absl::Status status = internal::InOneGeneration(*this, [&](internal::Generation generation) {
+    return internal::Download(*this, out, meter, generation);
+  });
   if (resident_->job_id != 0) resident_->session->CancelJobIfStopped(resident_->job_id);
   return status;
 }
@@ -95,7 +97,7 @@ absl::StatusOr<Matrix> Matrix::Persist(const std::string& name,
   request.mutable_matrix()->set_id(whole.id());
   request.set_name(name);
   if (ttl) *request.mutable_ttl() = internal::ToProto(*ttl);
-  RETURN_IF_ERROR(resident_->session->Call<v1::Matrix>("PersistMatrix", request).status());
+  RETURN_IF_ERROR(resident_->session->CallPatiently<v1::Matrix>("PersistMatrix", request).status());
   whole.name_ = name;
   return whole;
 }

@@ -1,5 +1,7 @@
 #include "client/cpp/session.h"
 
+#include <random>
+
 #include "client/cpp/internal/download.h"
 #include "client/cpp/internal/step_writer.h"
 #include "client/cpp/internal/upload.h"
@@ -14,11 +16,18 @@ using internal::SessionState;
 template <typename Response, typename Request, typename Take>
 absl::Status ForEachPage(SessionState& state, std::string_view method, Request request, Take take) {
   do {
-    ASSIGN_OR_RETURN(const Response page, state.Call<Response>(method, request));
+    ASSIGN_OR_RETURN(const Response page, state.CallPatiently<Response>(method, request));
     take(page);
     request.set_page_token(page.next_page_token());
   } while (!request.page_token().empty());
   return absl::OkStatus();
+}
+
+std::string NewRequestId() {
+  std::random_device entropy;
+  std::string id;
+  for (int i = 0; i < 4; ++i) absl::StrAppend(&id, absl::Hex(entropy(), absl::kZeroPad8));
+  return id;
 }
 
 // Sends a job's request, with the ids of the dropped matrices riding along.
@@ -51,7 +60,8 @@ absl::StatusOr<Matrix> Session::Upload(HostView source, const MatrixOptions& opt
 absl::StatusOr<Matrix> Session::GetMatrix(const std::string& name) const {
   v1::GetMatrixRequest request;
   request.mutable_matrix()->set_name(name);
-  ASSIGN_OR_RETURN(const v1::Matrix matrix, state_->Call<v1::Matrix>("GetMatrix", request));
+  ASSIGN_OR_RETURN(const v1::Matrix matrix,
+                   state_->CallPatiently<v1::Matrix>("GetMatrix", request));
   if (matrix.spec().history_slots() > 0) {
     return absl::InvalidArgumentError(name + " is an L-BFGS history, not a matrix");
   }
@@ -74,7 +84,10 @@ absl::StatusOr<std::vector<MatrixInfo>> Session::ListMatrices(bool include_unnam
 absl::Status Session::DeleteMatrix(const std::string& name) const {
   v1::DeleteMatrixRequest request;
   request.mutable_matrix()->set_name(name);
-  return state_->Call<google::protobuf::Empty>("DeleteMatrix", request).status();
+  absl::Status status = state_->Call<google::protobuf::Empty>("DeleteMatrix", request).status();
+  if (!absl::IsUnavailable(status)) return status;
+  status = state_->CallPatiently<google::protobuf::Empty>("DeleteMatrix", request).status();
+  return absl::IsNotFound(status) ? absl::OkStatus() : status;  // the first call may have arrived
 }
 
 absl::StatusOr<std::vector<StepPlan>> Session::Plan(const std::vector<Step>& steps) const {
@@ -84,8 +97,8 @@ absl::StatusOr<std::vector<StepPlan>> Session::Plan(const std::vector<Step>& ste
 absl::StatusOr<Job> Session::Submit(const std::vector<Step>& steps,
                                     const std::string& request_id) const {
   ASSIGN_OR_RETURN(JobInfo job, SendJob(*this, steps, [&](v1::SubmitRequest request) {
-                     request.set_request_id(request_id);
-                     return state_->Call<v1::Job>("Submit", request);
+                     request.set_request_id(request_id.empty() ? NewRequestId() : request_id);
+                     return state_->CallPatiently<v1::Job>("Submit", request);
                    }));
   return Access::MakeJob(state_, std::move(job));
 }
@@ -126,7 +139,8 @@ absl::StatusOr<Trace> Session::GetTrace(uint64_t job_id) const {
 }
 
 absl::StatusOr<PoolInfo> Session::GetPool() const {
-  ASSIGN_OR_RETURN(const v1::Pool pool, state_->Call<v1::Pool>("GetPool", v1::GetPoolRequest()));
+  ASSIGN_OR_RETURN(const v1::Pool pool,
+                   state_->CallPatiently<v1::Pool>("GetPool", v1::GetPoolRequest()));
   return internal::FromProto(pool);
 }
 

@@ -9,6 +9,7 @@ namespace {
 
 // The most that one stream carries, and so the most that a broken one costs.
 constexpr int64_t kMaxWindowBytes = 64 << 20;
+constexpr int kMaxGenerations = 10;
 
 void ConjugateInPlace(MutableHostView view) {
   if (view.order() == Order::kRowMajor) view = view.Transposed();
@@ -26,12 +27,13 @@ bool MatrixHasFailed(const Resident& matrix) {
   return found.ok() ? found->state() == v1::MATRIX_STATE_FAILED : absl::IsNotFound(found.status());
 }
 
-absl::Status ReceiveWindow(const Resident& matrix, Rect window, MutableHostView out,
-                           int connection) {
+absl::Status ReceiveWindow(const Resident& matrix, Rect window, MutableHostView out, int connection,
+                           Generation generation) {
   v1::DownloadTilesRequest request;
   request.mutable_matrix()->set_id(matrix.id);
   *request.mutable_window() = ToProto(window);
   request.set_order(ToProto(out.order()));
+  if (generation) request.set_generation(*generation);
   const std::unique_ptr<Stream> stream = matrix.session->OpenStream("DownloadTiles", connection);
   stream->WriteLast(request.SerializeAsCord());
   TileSink sink(out);
@@ -43,9 +45,10 @@ absl::Status ReceiveWindow(const Resident& matrix, Rect window, MutableHostView 
   return sink.CheckComplete();
 }
 
-absl::Status FetchWindow(const Resident& matrix, Rect window, MutableHostView out, int connection) {
+absl::Status FetchWindow(const Resident& matrix, Rect window, MutableHostView out, int connection,
+                         Generation generation) {
   for (int failures = 1;; ++failures) {
-    absl::Status status = ReceiveWindow(matrix, window, out, connection);
+    absl::Status status = ReceiveWindow(matrix, window, out, connection, generation);
     const bool may_pass = absl::IsUnavailable(status) || absl::IsDataLoss(status);
     if (!may_pass || MatrixHasFailed(matrix) || !matrix.session->PauseBeforeRetry(failures)) {
       return status;
@@ -100,37 +103,15 @@ size_t ExpectedDownloads(const v1::SubmitRequest& request, const v1::Job& job) {
   return marked > 0 || job.steps().empty() ? marked : job.steps().rbegin()->plan().outputs_size();
 }
 
-}  // namespace
-
-absl::Status Download(const Matrix& matrix, MutableHostView out, ProgressMeter& meter) {
-  const Resident& resident = Access::ResidentOf(matrix);
-  const Rect window = Access::WindowOf(matrix);
-  if (Access::IsTransposed(matrix)) out = out.Transposed();
-  if (window.empty()) return FetchWindow(resident, window, out, 0);
-
-  const int connections = resident.session->ConnectionsFor(out.bytes());
-  const Tiling parts(
-      out.shape,
-      std::min(CeilDiv(out.shape.elements(), connections), kMaxWindowBytes / SizeOf(out.type)),
-      out.order());
-  std::atomic<Index> next = 0;
-  return ForEachConnection(connections, [&](int connection, const std::atomic<bool>& failed) {
-    for (Index index = next++; index < parts.size() && !failed; index = next++) {
-      const Rect part = parts[index];
-      const Rect stored = {window.row + part.row, window.col + part.col, part.rows, part.cols};
-      RETURN_IF_ERROR(FetchWindow(resident, stored, out.Window(part), connection));
-      if (Access::IsConjugated(matrix)) ConjugateInPlace(out.Window(part));
-      meter.Add(part.shape().elements());
-    }
-    return absl::OkStatus();
+bool NamesAnOutput(const v1::SubmitRequest& request) {
+  return std::ranges::any_of(request.steps(), [](const v1::Step& step) {
+    return std::ranges::any_of(step.outputs(),
+                               [](const auto& output) { return !output.name().empty(); });
   });
 }
 
-absl::StatusOr<v1::Job> RunJob(SessionState& session, v1::SubmitRequest job,
-                               std::vector<HostMatrix>& downloads) {
-  v1::RunRequest request;
-  *request.mutable_job() = std::move(job);
-  request.set_order(v1::ELEMENT_ORDER_COLUMN_MAJOR);
+absl::StatusOr<v1::Job> RunOnce(SessionState& session, const v1::RunRequest& request,
+                                std::vector<HostMatrix>& downloads) {
   const std::unique_ptr<Stream> stream = session.OpenStream("Run");
   stream->WriteLast(request.SerializeAsCord());
   RunOutputs outputs;
@@ -146,6 +127,63 @@ absl::StatusOr<v1::Job> RunJob(SessionState& session, v1::SubmitRequest job,
   if (!latest.done()) return absl::DataLossError("the server ended the call before the job");
   ASSIGN_OR_RETURN(downloads, outputs.Take(ExpectedDownloads(request.job(), latest)));
   return latest;
+}
+
+}  // namespace
+
+absl::Status InOneGeneration(const Matrix& matrix,
+                             absl::FunctionRef<absl::Status(Generation)> read) {
+  SessionState& session = *Access::ResidentOf(matrix).session;
+  if (!session.durable() || matrix.shape().elements() * SizeOf(matrix.type()) <= kTileBytes) {
+    return read(std::nullopt);
+  }
+  v1::GetMatrixRequest request;
+  request.mutable_matrix()->set_id(matrix.id());
+  for (int tries = 1;; ++tries) {
+    ASSIGN_OR_RETURN(const v1::Matrix now, session.CallPatiently<v1::Matrix>("GetMatrix", request));
+    absl::Status status = read(now.generation());
+    if (!absl::IsAborted(status) || tries == kMaxGenerations) return status;
+  }
+}
+
+absl::Status Download(const Matrix& matrix, MutableHostView out, ProgressMeter& meter,
+                      Generation generation) {
+  const Resident& resident = Access::ResidentOf(matrix);
+  const Rect window = Access::WindowOf(matrix);
+  if (Access::IsTransposed(matrix)) out = out.Transposed();
+  if (window.empty()) return FetchWindow(resident, window, out, 0, generation);
+
+  const int connections = resident.session->ConnectionsFor(out.bytes());
+  const Tiling parts(
+      out.shape,
+      std::min(CeilDiv(out.shape.elements(), connections), kMaxWindowBytes / SizeOf(out.type)),
+      out.order());
+  std::atomic<Index> next = 0;
+  return ForEachConnection(connections, [&](int connection, const std::atomic<bool>& failed) {
+    for (Index index = next++; index < parts.size() && !failed; index = next++) {
+      const Rect part = parts[index];
+      const Rect stored = {window.row + part.row, window.col + part.col, part.rows, part.cols};
+      RETURN_IF_ERROR(FetchWindow(resident, stored, out.Window(part), connection, generation));
+      if (Access::IsConjugated(matrix)) ConjugateInPlace(out.Window(part));
+      meter.Add(part.shape().elements());
+    }
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<v1::Job> RunJob(SessionState& session, v1::SubmitRequest job,
+                               std::vector<HostMatrix>& downloads) {
+  v1::RunRequest request;
+  *request.mutable_job() = std::move(job);
+  request.set_order(v1::ELEMENT_ORDER_COLUMN_MAJOR);
+  for (int failures = 1;; ++failures) {
+    absl::StatusOr<v1::Job> ended = RunOnce(session, request, downloads);
+    const bool may_pass = absl::IsUnavailable(ended.status()) || absl::IsAborted(ended.status());
+    if (!may_pass || !session.durable() || NamesAnOutput(request.job()) ||
+        !session.PauseBeforeRetry(failures)) {
+      return ended;
+    }
+  }
 }
 
 }  // namespace tilewise::internal

@@ -20,7 +20,7 @@ Resident::Resident(std::shared_ptr<SessionState> session, const MatrixInfo& info
 absl::StatusOr<JobInfo> GetJob(SessionState& session, uint64_t job_id) {
   v1::GetJobRequest request;
   request.set_job_id(job_id);
-  ASSIGN_OR_RETURN(const v1::Job job, session.Call<v1::Job>("GetJob", request));
+  ASSIGN_OR_RETURN(const v1::Job job, session.CallPatiently<v1::Job>("GetJob", request));
   return FromProto(job);
 }
 

@@ -60,6 +60,10 @@ absl::StatusOr<std::shared_ptr<SessionState>> SessionState::Open(const std::stri
   RETURN_IF_ERROR(response.status());
   ASSIGN_OR_RETURN(const v1::Session session, Parse<v1::Session>(*response));
   state->id_ = session.id();
+  if (!state->pool_) {
+    const auto described = state->CallPatiently<v1::Pool>("GetPool", v1::GetPoolRequest());
+    state->durable_ = described.ok() && described->durable();
+  }
   state->keep_alive_ = std::thread(&SessionState::KeepAlive, state.get(), options.lease);
   return state;
 }
@@ -93,11 +97,10 @@ void SessionState::CancelJobIfStopped(uint64_t job_id) {
 }
 
 bool SessionState::PauseBeforeRetry(int failures) {
-  constexpr int kMaxFailures = 8;
-  if (failures > kMaxFailures) return false;
+  if (failures > (durable_ ? 100 : 8)) return false;
+  const auto pause = std::chrono::milliseconds(10 << std::min(failures, durable_ ? 6 : 8));
   std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, stop_.get_token(), std::chrono::milliseconds(10 << failures),
-                    [] { return false; });
+  changed_.wait_for(lock, stop_.get_token(), pause, [] { return false; });
   return true;
 }
 
@@ -137,7 +140,12 @@ std::vector<uint64_t> SessionState::DrainReleased() {
   return taken;
 }
 
-absl::Status SessionState::FlushReleased() { return Renew(false); }
+absl::Status SessionState::FlushReleased() {
+  for (int failures = 1;; ++failures) {
+    absl::Status status = Renew(false);
+    if (!absl::IsUnavailable(status) || !PauseBeforeRetry(failures)) return status;
+  }
+}
 
 absl::Status SessionState::Renew(bool even_if_nothing_is_released) {
   const std::scoped_lock lock(renew_mutex_);

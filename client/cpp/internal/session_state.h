@@ -1,6 +1,7 @@
 // What all the handles of one session share.
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <functional>
 #include <memory>
@@ -37,6 +38,8 @@ class SessionState {
   uint64_t id() const { return id_; }
   const std::string& address() const { return address_; }
   std::optional<absl::Duration> job_timeout() const { return job_timeout_; }
+  // The service has a state directory.
+  bool durable() const { return durable_; }
   // How many connections a transfer of `bytes` should use.
   int ConnectionsFor(int64_t bytes) const;
 
@@ -46,6 +49,14 @@ class SessionState {
                      transport_->Call(method, request.SerializeAsCord(), {stop_.get_token()}));
     return Parse<Response>(response);
   }
+  // For a call that is harmless to repeat: makes it again if the connection breaks.
+  template <typename Response, typename Request>
+  absl::StatusOr<Response> CallPatiently(std::string_view method, const Request& request) {
+    for (int failures = 1;; ++failures) {
+      absl::StatusOr<Response> response = Call<Response>(method, request);
+      if (!absl::IsUnavailable(response.status()) || !PauseBeforeRetry(failures)) return response;
+    }
+  }
   std::unique_ptr<Stream> OpenStream(std::string_view method, int connection = 0) {
     return transport_->Open(method, {.stop = stop_.get_token(), .connection = connection});
   }
@@ -54,7 +65,7 @@ class SessionState {
   void CancelJobIfStopped(uint64_t job_id);
 
   // Sleeps before another try, for longer after each of the `failures` in a row. False when it is
-  // time to give up, after about five seconds in all.
+  // time to give up, after about five seconds in all, or a minute if the service is durable.
   bool PauseBeforeRetry(int failures);
 
   // Counts the holders of a matrix's id, and releases it after the last.
@@ -83,6 +94,7 @@ class SessionState {
   std::unique_ptr<LocalPool> pool_;
   const std::unique_ptr<Transport> transport_;
   uint64_t id_ = 0;
+  bool durable_ = false;
 
   std::stop_source stop_;
   std::stop_callback<std::function<void()>> on_callers_stop_;
@@ -108,7 +120,7 @@ class ProgressMeter {
   void Add(Index elements) {
     if (!session_.reports_progress() || total_ == 0) return;
     const std::scoped_lock lock(mutex_);
-    done_ += elements;
+    done_ = std::min(total_, done_ + elements);  // a download may start again
     session_.Report({phase_, static_cast<double>(done_) / static_cast<double>(total_)});
   }
 

@@ -168,7 +168,7 @@ absl::StatusOr<std::vector<StepPlan>> StepWriter::PlanWithStandIns(Steps steps) 
   v1::PlanRequest request;
   *request.mutable_steps() = std::move(stand_ins_);
   for (v1::Step& step : steps) *request.add_steps() = std::move(step);
-  const auto response = Access::State(session_)->Call<v1::PlanResponse>("Plan", request);
+  const auto response = Access::State(session_)->CallPatiently<v1::PlanResponse>("Plan", request);
   if (!response.ok()) return Renumber(response.status(), count);
   std::vector<StepPlan> plans;
   for (int i = count; i < response->steps_size(); ++i) {

@@ -90,6 +90,10 @@ class CallScope {
   absl::Status Convert(const grpc::Status& status) const {
     if (status.ok()) return absl::OkStatus();
     if (stop_.stop_requested()) return absl::CancelledError("the session was stopped or closed");
+    // This is how gRPC ends the calls that reach a server while it shuts down.
+    if (status.error_code() == grpc::CANCELLED && status.error_message() == "CANCELLED") {
+      return absl::UnavailableError(absl::StrCat(address_, " is stopping"));
+    }
     const absl::Status converted(static_cast<absl::StatusCode>(status.error_code()),
                                  status.error_message());
     if (!absl::IsUnavailable(converted)) return converted;

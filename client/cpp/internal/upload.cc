@@ -153,12 +153,7 @@ absl::StatusOr<v1::Matrix> FillAndCommit(SessionState& session, const MatrixInfo
       std::bind_front(&Uploader::Drain, &uploader)));
   v1::CommitMatrixRequest request;
   request.set_matrix_id(matrix.id);
-  for (int failures = 1;; ++failures) {
-    absl::StatusOr<v1::Matrix> committed = session.Call<v1::Matrix>("CommitMatrix", request);
-    if (!absl::IsUnavailable(committed.status()) || !session.PauseBeforeRetry(failures)) {
-      return committed;
-    }
-  }
+  return session.CallPatiently<v1::Matrix>("CommitMatrix", request);
 }
 
 }  // namespace
@@ -174,7 +169,8 @@ absl::StatusOr<Matrix> Upload(const std::shared_ptr<SessionState>& session, Scal
   request.set_vector(options.vector);
   request.set_session_id(session->id());
   RETURN_IF_ERROR(session->FlushReleased());
-  ASSIGN_OR_RETURN(const v1::Matrix created, session->Call<v1::Matrix>("CreateMatrix", request));
+  ASSIGN_OR_RETURN(const v1::Matrix created,
+                   session->CallPatiently<v1::Matrix>("CreateMatrix", request));
 
   const absl::StatusOr<v1::Matrix> committed = FillAndCommit(*session, FromProto(created), source);
   if (committed.ok()) return Access::MakeMatrix(session, FromProto(*committed));

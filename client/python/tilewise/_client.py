@@ -3,11 +3,13 @@
 import contextlib
 import weakref
 
+from tilewise import errors
 from tilewise._endpoint import Endpoint
 from tilewise._jobs import Jobs
 from tilewise._lease import Lease
 from tilewise._options import Seconds, duration
 from tilewise._rpc import Connection
+from tilewise.v1.service_pb2 import GetPoolRequest
 
 
 class Client:
@@ -24,3 +26,7 @@ class Client:
         self.lease = Lease(self.connection, duration("lease", lease), cleanup)
         self.jobs = Jobs(self.connection, self.lease)
         weakref.finalize(self, self.lease.end)
+        with contextlib.suppress(errors.Error):  # The caller's own next call meets the same error.
+            self.connection.durable = self.connection.call_patiently(
+                "GetPool", GetPoolRequest()
+            ).durable

@@ -1,5 +1,6 @@
 """Fetches a view over parallel streams, and resumes after a broken connection."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 
@@ -8,24 +9,43 @@ import numpy as np
 from tilewise import errors
 from tilewise._elements import Array, as_2d, is_column_major
 from tilewise._resident import Resident
-from tilewise._rpc import Patience
+from tilewise._rpc import AbortedError, Patience
 from tilewise._streams import Streams
 from tilewise._tiles import TILE_BYTES, decode
 from tilewise._view import View
 from tilewise._window import Window, cut
 from tilewise.v1.matrix_pb2 import ELEMENT_ORDER_COLUMN_MAJOR, ELEMENT_ORDER_ROW_MAJOR, MatrixRef
-from tilewise.v1.service_pb2 import DownloadTilesRequest
+from tilewise.v1.service_pb2 import DownloadTilesRequest, GetMatrixRequest
 
 # One call fetches a piece: enough to hide its start, little enough that streams finish together.
 _MAX_PIECE_TILES = 32
+_MAX_GENERATIONS = 10
 
 
-def download(resident: Resident, view: View, out: Array, report: Callable[[int], None]) -> None:
+def in_one_generation(resident: Resident, nbytes: int, read: Callable[[int | None], None]) -> None:
+    """Calls `read(generation)`, and again if the service recomputes the matrix meanwhile."""
+    connection = resident.client.connection
+    if not connection.durable or nbytes <= TILE_BYTES:
+        return read(None)
+    request = GetMatrixRequest(matrix=resident.ref())
+    for _ in range(_MAX_GENERATIONS - 1):
+        with contextlib.suppress(AbortedError):
+            return read(connection.call_patiently("GetMatrix", request).generation)
+    return read(connection.call_patiently("GetMatrix", request).generation)
+
+
+def download(
+    resident: Resident,
+    view: View,
+    out: Array,
+    report: Callable[[int], None],
+    generation: int | None,
+) -> None:
     """Fills `out`, which has the view's shape, and now and then reports the bytes received."""
     stored = as_2d(out).T if view.transposed else as_2d(out)
     if out.nbytes > TILE_BYTES:
         _keep_freed_buffers()
-    _Download(resident, view, stored).run(report)
+    _Download(resident, view, stored, generation).run(report)
 
 
 @functools.cache
@@ -40,7 +60,8 @@ def _keep_freed_buffers() -> None:
 class _Download:
     """Windows here are relative to the view's window, as `out` is."""
 
-    def __init__(self, resident: Resident, view: View, out: Array) -> None:
+    def __init__(self, resident: Resident, view: View, out: Array, generation: int | None) -> None:
+        self._generation = generation
         self._resident = resident
         self._connection = resident.client.connection
         self._view = view
@@ -57,7 +78,7 @@ class _Download:
         self._streams.run(self._stream, self._count, lambda: report(sum(self._received)))
 
     def _stream(self, index: int) -> None:
-        patience = Patience()
+        patience = Patience(self._connection)
         for piece in self._streams.take():
             missing = [piece]
             while missing:
@@ -66,6 +87,8 @@ class _Download:
                 try:
                     self._fetch(index, asked, coverage)
                     patience.progressed()
+                except AbortedError:
+                    raise
                 except errors.UnavailableError as error:
                     if coverage.missing != [asked]:
                         patience.progressed()
@@ -77,6 +100,7 @@ class _Download:
             matrix=MatrixRef(id=self._resident.id),
             window=asked.within(self._view.window).message(),
             order=ELEMENT_ORDER_COLUMN_MAJOR if self._column_major else ELEMENT_ORDER_ROW_MAJOR,
+            generation=self._generation,
         )
         responses = self._connection.start_download(index, request)
         with self._streams.guard(responses):

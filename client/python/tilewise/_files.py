@@ -10,7 +10,7 @@ import numpy as np
 
 from tilewise import errors
 from tilewise._client import Client
-from tilewise._download import download
+from tilewise._download import download, in_one_generation
 from tilewise._matrix import Matrix
 from tilewise._options import Layout, Seconds, time_to_live
 from tilewise._progress import Progress
@@ -98,6 +98,12 @@ def _as_file_errors() -> Iterator[None]:
 
 
 def _save_here(matrix: Matrix, path: PathLike) -> None:
+    in_one_generation(
+        matrix._resident, matrix.nbytes, lambda generation: _write_bands(matrix, path, generation)
+    )
+
+
+def _write_bands(matrix: Matrix, path: PathLike, generation: int | None) -> None:
     view = matrix._view.as_2d()
     with create_matrix(path, matrix.dtype, matrix.shape) as sink:
         matrix.wait()
@@ -106,7 +112,7 @@ def _save_here(matrix: Matrix, path: PathLike) -> None:
             for row, col, rows, cols in sink.bands():
                 band = np.empty((rows, cols), matrix.dtype, sink.order)
                 part = view.index(np.s_[row : row + rows, col : col + cols])
-                download(matrix._resident, part, band, lambda _: None)
+                download(matrix._resident, part, band, lambda _: None, generation)
                 sink.write(band)
                 saved += band.nbytes
                 progress.show(saved)

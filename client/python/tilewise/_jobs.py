@@ -23,6 +23,7 @@ class Jobs:
         self._connection = connection
         self._lease = lease
         self.timeout: Seconds | None = None
+        self.scratch = False
 
     def submit(self, steps: Sequence[Step]) -> Job:
         """Returns once the service has validated and queued the job.
@@ -35,6 +36,7 @@ class Jobs:
                 session_id=self._lease.session_id,
                 request_id=uuid.uuid4().hex,
                 release=dropped,
+                scratch=self.scratch,
                 timeout=duration("job_timeout", self.timeout),
             )
             job: Job = self._connection.call_patiently("Submit", request)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, NoReturn, Self
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from tilewise import errors
-from tilewise._download import download
+from tilewise._download import download, in_one_generation
 from tilewise._elements import ELEMENT_TYPES, Array, DType
 from tilewise._options import Seconds, time_to_live
 from tilewise._progress import Progress
@@ -112,7 +113,10 @@ class Matrix:
             self._check_output(out)
         self.wait()
         with Progress("download", self.nbytes) as progress:
-            download(self._resident, self._view, np.asarray(out), progress.show)
+            read = functools.partial(
+                download, self._resident, self._view, np.asarray(out), progress.show
+            )
+            in_one_generation(self._resident, self.nbytes, read)
         return out
 
     def persist(self, name: str, ttl: Seconds | None = None) -> Matrix:

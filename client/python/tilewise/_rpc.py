@@ -16,7 +16,14 @@ from tilewise.v1 import service_pb2
 
 # How long a broken connection is tried again while nothing gets through.
 PATIENCE_SECONDS = 5.0
+# The same for a service with a state directory, which is worth waiting for while it restarts.
+RESTART_SECONDS = 60.0
 RETRY_PAUSE_SECONDS = 0.05
+
+
+class AbortedError(errors.UnavailableError):
+    """The call would fail again as it is: for a download, the matrix has a new generation."""
+
 
 _SERVICE = service_pb2.DESCRIPTOR.services_by_name["TilewiseService"]
 _CHANNEL_OPTIONS = (
@@ -45,7 +52,7 @@ _ERRORS: dict[int, type[errors.Error]] = {
         grpc.StatusCode.PERMISSION_DENIED: errors.PermissionDeniedError,
         grpc.StatusCode.UNAUTHENTICATED: errors.PermissionDeniedError,
         grpc.StatusCode.RESOURCE_EXHAUSTED: errors.OutOfMemoryError,
-        grpc.StatusCode.ABORTED: errors.UnavailableError,
+        grpc.StatusCode.ABORTED: AbortedError,
         grpc.StatusCode.UNAVAILABLE: errors.UnavailableError,
         grpc.StatusCode.DATA_LOSS: errors.DataLossError,
     }.items()
@@ -67,6 +74,7 @@ class Connection:
         self.address = endpoint.address
         self.streams = min(max(os.cpu_count() or 1, 2), 8)
         self._metadata = (("authorization", f"Bearer {endpoint.token}"),) if endpoint.token else ()
+        self.durable = False
         self._closed = False
         self._control, *self._data = (
             endpoint.open_channel(_CHANNEL_OPTIONS) for _ in range(1 + self.streams)
@@ -92,7 +100,7 @@ class Connection:
 
     def call_patiently(self, method: str, request: Message) -> Any:
         """Makes a call that is harmless to repeat, again if the connection breaks."""
-        patience = Patience()
+        patience = Patience(self)
         while True:
             try:
                 return self.call(method, request)
@@ -113,6 +121,9 @@ class Connection:
 
     def translate(self, error: grpc.RpcError) -> errors.Error:
         message = error.details()
+        # This is how gRPC ends the calls that reach a server while it shuts down.
+        if error.code() == grpc.StatusCode.CANCELLED and message == "CANCELLED":
+            return errors.UnavailableError(f"the service at {self.address} is stopping")
         if error.code() == grpc.StatusCode.UNAVAILABLE:
             message = f"the service at {self.address} is unavailable: {message}"
         return error_for(error.code().value[0], message)
@@ -130,7 +141,8 @@ class Connection:
 class Patience:
     """Paces the attempts after a broken connection, and ends them when none gets anywhere."""
 
-    def __init__(self) -> None:
+    def __init__(self, connection: Connection) -> None:
+        self._seconds = RESTART_SECONDS if connection.durable else PATIENCE_SECONDS
         self._deadline: float | None = None
 
     def progressed(self) -> None:
@@ -138,7 +150,7 @@ class Patience:
 
     def pause_or_raise(self, error: errors.Error) -> None:
         if self._deadline is None:
-            self._deadline = time.monotonic() + PATIENCE_SECONDS
+            self._deadline = time.monotonic() + self._seconds
         elif time.monotonic() > self._deadline:
             raise error
         time.sleep(RETRY_PAUSE_SECONDS)

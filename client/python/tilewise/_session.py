@@ -237,7 +237,12 @@ class Session:
             ref = matrix._resident.ref()
         else:
             raise errors.InvalidArgumentError("delete takes a name or a whole matrix, not a view")
-        self._client.connection.call("DeleteMatrix", DeleteMatrixRequest(matrix=ref))
+        request = DeleteMatrixRequest(matrix=ref)
+        try:
+            self._client.connection.call("DeleteMatrix", request)
+        except errors.UnavailableError:
+            with contextlib.suppress(errors.NotFoundError):  # The first call may have arrived.
+                self._client.connection.call_patiently("DeleteMatrix", request)
 
     def status(self) -> Pool:
         """The pool's ranks, grid, memory and counters."""
@@ -276,13 +281,15 @@ def connect(
     tls_cert: FilePath | None = None,
     tls_key: FilePath | None = None,
     insecure: bool = False,
+    scratch: bool = False,
 ) -> Session:
     """Joins the service at "host:port", "tls://host:port" or "unix:PATH".
 
     The address defaults to TILEWISE_SERVER, and each credential to the variable of its name, such
     as TILEWISE_TOKEN or TILEWISE_TLS_CA. Any of the PEM files turns TLS on. Without TLS, a token
     leaves this host only if `insecure`. If this process dies, its unnamed matrices go after `lease`
-    seconds (60 by default).
+    seconds (60 by default). With `scratch`, a service with a state directory need not keep the
+    session's matrices through a fault.
     """
     address = address or os.environ.get("TILEWISE_SERVER")
     if not address:
@@ -291,4 +298,6 @@ def connect(
         )
     endpoint = resolve(address, token, token_file, tls_ca, tls_cert, tls_key, insecure)
     with contextlib.ExitStack() as cleanup:
-        return Session(Client(endpoint, lease, cleanup))
+        client = Client(endpoint, lease, cleanup)
+    client.jobs.scratch = scratch
+    return Session(client)

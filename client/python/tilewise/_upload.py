@@ -58,10 +58,13 @@ def upload(
         ttl=time_to_live(name, ttl),
         session_id=client.lease.session_id,
         vector=len(shape) == 1,
+        scratch=client.jobs.scratch,
     )
     client.lease.flush()  # The dropped matrices may hold the memory that this one needs.
     resident = shielded(
-        lambda: Resident(client, client.connection.call("CreateMatrix", request), ndim=len(shape))
+        lambda: Resident(
+            client, client.connection.call_patiently("CreateMatrix", request), ndim=len(shape)
+        )
     )
     try:
         _Upload(client.connection, resident.id, dtype, rows * cols).send(blocks)
@@ -80,7 +83,7 @@ class _Upload:
         self._size = size
 
     def send(self, blocks: BlockSource) -> None:
-        patience = Patience()
+        patience = Patience(self._connection)
         lacking = self._size
         to_send = blocks()
         with Progress("upload", self._size * self._dtype.itemsize) as progress:
