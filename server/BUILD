@@ -1,4 +1,7 @@
-package(default_visibility = ["//tests:__subpackages__"])
+package(default_visibility = [
+    "//server:__subpackages__",
+    "//tests:__subpackages__",
+])
 
 cc_library(
     name = "call",
@@ -151,6 +154,7 @@ cc_library(
         "job_plan.h",
         "job_queue.h",
         "scheduler.h",
+        "step_keeper.h",
         "timeline.h",
     ],
     deps = [
@@ -177,6 +181,7 @@ cc_library(
         ":coverage",
         ":pool",
         ":transfer_slots",
+        "//server/store:matrix_file",
     ],
 )
 
@@ -186,6 +191,7 @@ cc_library(
         "gateway.cc",
         "gateway_jobs.cc",
         "gateway_matrices.cc",
+        "gateway_store.cc",
     ],
     hdrs = ["gateway.h"],
     deps = [
@@ -193,6 +199,7 @@ cc_library(
         ":sessions",
         ":transfer",
         "//core:data_root",
+        "//server/store",
     ],
 )
 

@@ -21,6 +21,7 @@ class Admission {
   using Ticket = uint64_t;
 
   void set_limit(int64_t bytes) { limit_ = bytes; }
+  int64_t limit() const { return limit_; }
   int64_t reserved() const { return reserved_; }
 
   bool Fits(int64_t bytes) const { return bytes <= limit_ - held_; }
@@ -32,6 +33,8 @@ class Admission {
   // Reserves the claim's bytes and retires its ticket, if it can start now.
   bool TryStart(Ticket ticket);
   void Withdraw(Ticket ticket);
+  // Without a ticket, and even past the limit: for a caller that can spill.
+  void Reserve(int64_t bytes) { reserved_ += bytes; }
   void Release(int64_t bytes) { reserved_ -= bytes; }
 
   void Hold(int64_t bytes) { held_ += bytes; }

@@ -1,5 +1,7 @@
 #include "server/catalogue.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "core/wire.h"
 
@@ -17,6 +19,7 @@ Matrix& Catalogue::Add(Matrix added) {
   matrix.id = id;
   matrix.pins = 1;
   matrix.create_time = TimestampIn();
+  Changed(matrix);
   if (matrix.listed) {
     ++listed_;
     holdings_[matrix.owner].ids.insert(id);
@@ -81,6 +84,7 @@ absl::Status Catalogue::CheckQuota(const User& user, int64_t matrices, int64_t b
 void Catalogue::MarkReady(Matrix& matrix) {
   matrix.state = v1::MATRIX_STATE_READY;
   matrix.upload.reset();
+  Changed(matrix);
   TakeName(matrix);
 }
 
@@ -89,6 +93,7 @@ void Catalogue::MarkFailed(Matrix& matrix, absl::Status error) {
   if (matrix.listed) Unhold(matrix);
   matrix.state = v1::MATRIX_STATE_FAILED;
   matrix.error = std::move(error);
+  Changed(matrix);
   matrix.upload.reset();
   if (!HasName(matrix)) {
     matrix.naming = {};
@@ -132,6 +137,7 @@ void Catalogue::Release(const std::string& owner, uint64_t session_id, uint64_t 
   if (matrix.owner != owner) return;
   owned_.erase({session_id, id});
   matrix.session_id = 0;
+  Changed(matrix);
   if (matrix.naming.name.empty() || matrix.state == v1::MATRIX_STATE_UPLOADING) Remove(matrix);
 }
 
@@ -149,11 +155,18 @@ void Catalogue::RemoveExpired(Clock::time_point now) {
 }
 
 void Catalogue::LoseAll(std::string_view cause) {
-  // Unlisted matrices are pinned, so failing one erases nothing.
+  // Unlisted matrices are pinned or held, so failing one erases nothing.
   for (auto& [id, matrix] : matrices_) {
-    matrix.on_ranks = false;
+    matrix.on_ranks = matrix.was_freed = false;
+    SetParked(matrix, false);
     if (std::exchange(matrix.reserved, false)) admission_.Release(matrix.bytes);
-    if (matrix.state == v1::MATRIX_STATE_PENDING) continue;
+    if (matrix.saved || (matrix.upload && matrix.has_file)) continue;
+    if (matrix.recipe != 0) {
+      ++matrix.generation;
+      Changed(matrix);
+      continue;
+    }
+    if (matrix.state == v1::MATRIX_STATE_PENDING && !matrix.computed()) continue;
     const std::string label = HasName(matrix) ? Quote(matrix.naming.name) : absl::StrCat(id);
     MarkFailed(matrix,
                absl::DataLossError(absl::StrCat("matrix ", label, " was lost with the pool (",
@@ -200,6 +213,7 @@ void Catalogue::DropName(Matrix& matrix) {
   Holdings& held = holdings_[matrix.owner];
   if (held.named.erase(matrix.id) > 0) held.names.erase(matrix.naming.name);
   matrix.naming = {};
+  Changed(matrix);
 }
 
 void Catalogue::ResetExpiry(Matrix& matrix) {
@@ -221,9 +235,64 @@ void Catalogue::ResetExpiry(Matrix& matrix) {
 
 void Catalogue::Collect(Matrix& matrix) {
   if (matrix.pins > 0 || (matrix.listed && !matrix.failed())) return;
-  if (std::exchange(matrix.on_ranks, false)) freed_.push_back(matrix.id);
+  Evict(matrix);
+  if (matrix.listed || matrix.holds > 0) return;
+  const auto erased = matrices_.extract(matrix.id);
+  if (tracking_) erased_.push_back(std::move(erased.mapped()));
+}
+
+void Catalogue::Evict(Matrix& matrix) {
+  if (std::exchange(matrix.on_ranks, false) || matrix.parked) {
+    matrix.was_freed = true;
+    freed_.push_back(matrix.id);
+  }
+  SetParked(matrix, false);
   if (std::exchange(matrix.reserved, false)) admission_.Release(matrix.bytes);
-  if (!matrix.listed) matrices_.erase(matrices_.find(matrix.id));
+}
+
+void Catalogue::SetParked(Matrix& matrix, bool parked) {
+  if (std::exchange(matrix.parked, parked) == parked) return;
+  parked_bytes_ += parked ? matrix.bytes : -matrix.bytes;
+}
+
+void Catalogue::DropHold(Matrix& matrix) {
+  --matrix.holds;
+  Collect(matrix);
+}
+
+void Catalogue::Changed(const Matrix& matrix) {
+  if (tracking_) changed_.push_back(matrix.id);
+}
+
+Matrix* Catalogue::Record(uint64_t id) {
+  const auto found = matrices_.find(id);
+  return found == matrices_.end() ? nullptr : &found->second;
+}
+
+void Catalogue::Restore(Matrix restored, bool has_name) {
+  const uint64_t id = restored.id;
+  next_id_ = std::max(next_id_, id + 1);
+  Matrix& matrix = matrices_.emplace_hint(matrices_.end(), id, std::move(restored))->second;
+  matrix.pins = 1;
+  if (!matrix.listed) return;
+  ++listed_;
+  holdings_[matrix.owner].ids.insert(id);
+  if (matrix.session_id != 0) owned_.emplace(matrix.session_id, id);
+  const google::protobuf::Timestamp expire_time = matrix.expire_time;
+  has_name ? TakeName(matrix) : ResetExpiry(matrix);
+  if (!has_name || matrix.expiry == kNever) return;
+  // A time to live runs on while the service is down.
+  expiries_.erase({matrix.expiry, id});
+  matrix.expire_time = expire_time;
+  matrix.expiry = TimePointOf(expire_time);
+  expiries_.emplace(matrix.expiry, id);
+}
+
+void Catalogue::Measure(const PoolShape& pool) {
+  for (auto& [id, matrix] : matrices_) {
+    matrix.bytes = pool.BytesPerRank(matrix.spec);
+    if (matrix.listed && !matrix.failed()) Hold(matrix);
+  }
 }
 
 v1::Matrix Describe(const Matrix& matrix) {
@@ -233,6 +302,8 @@ v1::Matrix Describe(const Matrix& matrix) {
   *message.mutable_spec() = ToProto(matrix.spec);
   message.set_state(matrix.state);
   message.set_vector(matrix.vector);
+  message.set_scratch(matrix.scratch);
+  message.set_generation(matrix.generation);
   *message.mutable_create_time() = matrix.create_time;
   if (matrix.expiry != kNever) *message.mutable_expire_time() = matrix.expire_time;
   return message;

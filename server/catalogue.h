@@ -42,10 +42,28 @@ struct Matrix {
   google::protobuf::Timestamp create_time;
   google::protobuf::Timestamp expire_time;  // `expiry` by the wall clock
 
+  // The rest is for the state directory.
+  bool scratch = true;
+  uint64_t generation = 0;
+  bool parked = false;  // its shards are in the ranks' host memory, and it is not `on_ranks`
+  bool has_file = false;
+  bool saved = false;       // its file is complete
+  uint64_t recipe = 0;      // the step that can make it again
+  uint64_t saving_for = 0;  // the job that made it, while it is pending only until it is saved
+  int holds = 0;            // the recipes that need its record and its file, but not its memory
+  int users = 0;            // the steps and transfers that are using its shards
+  int running = 0;          // the steps among those that the ranks have
+  uint64_t last_use = 0;
+  int queued_saves = 0;
+  int failed_loads = 0;  // in a row, that ended with the loss of the pool
+  bool being_written = false;
+  bool was_freed = false;  // the ranks of this pool have been told to free it before
+
   bool failed() const { return state == v1::MATRIX_STATE_FAILED; }
+  bool computed() const { return state == v1::MATRIX_STATE_READY || saving_for != 0; }
 };
 
-// Owns the records. A pointer to one stays valid while the matrix is listed or pinned. Keeps
+// Owns the records. A pointer to one stays valid while the matrix is listed, pinned or held. Keeps
 // admission's sums in step with them. Each owner has its own names, and finds no other's ids. Not
 // thread-safe.
 class Catalogue {
@@ -81,11 +99,29 @@ class Catalogue {
   void Release(const std::string& owner, uint64_t session_id, uint64_t id);
   void ReleaseAll(const std::string& owner, uint64_t session_id);
   void RemoveExpired(Clock::time_point now);
-  // The ranks are gone, and with them every element.
+  // The ranks are gone, and with them every matrix that has neither a file nor a recipe.
   void LoseAll(std::string_view cause);
 
   // The ids that the ranks should now free.
   std::vector<uint64_t> TakeFreed() { return std::exchange(freed_, {}); }
+
+  // The rest is for the state directory. `Record` also finds a matrix that is not listed.
+  Matrix* Record(uint64_t id);
+  std::map<uint64_t, Matrix>& records() { return matrices_; }
+  bool HasName(const Matrix& matrix) const;
+  // Like `Add`, for a matrix that an earlier gateway had. It has no size until `Measure`.
+  void Restore(Matrix matrix, bool has_name);
+  // Call it once, before any `Add`.
+  void Measure(const PoolShape& pool);
+  // Frees the shards and keeps the record.
+  void Evict(Matrix& matrix);
+  void SetParked(Matrix& matrix, bool parked);
+  int64_t parked_bytes() const { return parked_bytes_; }
+  void DropHold(Matrix& matrix);
+  void TrackChanges() { tracking_ = true; }
+  void Changed(const Matrix& matrix);
+  std::vector<uint64_t> TakeChanged() { return std::exchange(changed_, {}); }
+  std::vector<Matrix> TakeErased() { return std::exchange(erased_, {}); }
 
  private:
   // One owner's listed matrices.
@@ -99,7 +135,6 @@ class Catalogue {
   const Holdings& HoldingsOf(const std::string& owner) const;
   void Hold(const Matrix& matrix);
   void Unhold(const Matrix& matrix);
-  bool HasName(const Matrix& matrix) const;
   void TakeName(Matrix& matrix);
   void DropName(Matrix& matrix);
   void ResetExpiry(Matrix& matrix);
@@ -113,6 +148,10 @@ class Catalogue {
   std::set<std::pair<uint64_t, uint64_t>> owned_;  // session, matrix
   std::set<std::pair<Clock::time_point, uint64_t>> expiries_;
   std::vector<uint64_t> freed_;
+  int64_t parked_bytes_ = 0;
+  bool tracking_ = false;
+  std::vector<uint64_t> changed_;
+  std::vector<Matrix> erased_;
 };
 
 v1::Matrix Describe(const Matrix& matrix);

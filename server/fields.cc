@@ -69,6 +69,11 @@ google::protobuf::Timestamp TimestampIn(Clock::duration from_now) {
                                           std::chrono::nanoseconds(from_now).count());
 }
 
+Clock::time_point TimePointOf(const google::protobuf::Timestamp& timestamp) {
+  return Clock::now() + std::chrono::nanoseconds(TimeUtil::TimestampToNanoseconds(timestamp) -
+                                                 absl::GetCurrentTimeNanos());
+}
+
 absl::StatusOr<Page> ParsePage(int size, const std::string& token) {
   if (size < 0) {
     return absl::InvalidArgumentError(absl::StrCat("the page size ", size, " is negative"));

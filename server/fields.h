@@ -39,6 +39,7 @@ absl::StatusOr<Clock::duration> ParseDuration(const google::protobuf::Duration& 
                                               std::string_view what);
 google::protobuf::Duration ToDuration(Clock::duration duration);
 google::protobuf::Timestamp TimestampIn(Clock::duration from_now = {});
+Clock::time_point TimePointOf(const google::protobuf::Timestamp& timestamp);
 
 // The ids above `after`, at most `size` of them. A page token is the last id of the page before.
 struct Page {

@@ -106,7 +106,8 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
       ->capture_default_str();
   AddSecurityFlags(app, flags);
   AddLaunchFlags(app, flags);
-  app.add_option("--state-dir", flags.state_dir, "A folder that only this service may use")
+  app.add_option("--state-dir", flags.state_dir,
+                 "Keep matrices, jobs and sessions here, through faults and restarts")
       ->type_name("DIR");
   app.add_option("--device", flags.device, "Where the ranks compute")
       ->check(CLI::IsMember({"auto", "cpu", "cuda"}))
@@ -121,6 +122,12 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   app.add_option("--memory-limit", flags.memory_limit, "Memory per rank, such as 512MiB or 8GB")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
       ->check(CLI::Range(int64_t{1}, int64_t{1} << 56).description(""))
+      ->type_name("SIZE");
+  app.add_option("--host-memory-limit", flags.host_memory_limit,
+                 "Host memory per rank for spilled matrices, before they go to the state directory")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->check(CLI::Range(int64_t{0}, int64_t{1} << 56).description(""))
+      ->needs("--state-dir")
       ->type_name("SIZE");
   app.add_option("--data-root", flags.data_root, "Let ranks read and write .npy files under DIR")
       ->check(CLI::Validator(CLI::ExistingDirectory).description(""))

@@ -36,6 +36,7 @@ struct Flags {
   std::string communicator = "auto";
   std::optional<int> threads;
   std::optional<int64_t> memory_limit;
+  std::optional<int64_t> host_memory_limit;
   std::string data_root;  // absolute, with no link in it
   std::string address_file;
   absl::Duration idle_exit = absl::InfiniteDuration();

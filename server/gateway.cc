@@ -7,6 +7,7 @@
 #include "core/data_root.h"
 #include "core/link.h"
 #include "core/status_macros.h"
+#include "server/store/store.h"
 
 namespace tilewise::server {
 namespace {
@@ -24,6 +25,12 @@ v1::Session DescribeSession(uint64_t id, Clock::duration lease) {
 
 }  // namespace
 
+Gateway::Gateway(std::string data_root) : data_root_(std::move(data_root)) {}
+
+Gateway::~Gateway() {
+  if (store_) store_->Stop();
+}
+
 Gateway::Change::Change(Gateway& gateway, std::string owner, uint64_t session_id)
     : lock(gateway.mutex_), gateway_(gateway), owner_(std::move(owner)), session_id_(session_id) {
   gateway_.sessions_.BeginCall(owner_, session_id_);
@@ -36,6 +43,8 @@ Gateway::Change::~Change() {
 
 void Gateway::Settle() {
   scheduler_.Pump();
+  // After the ranks have their next steps, and before any client can see what has changed.
+  if (store_) store_->Record();
   changed_.notify_all();
 }
 
@@ -47,12 +56,16 @@ absl::Status Gateway::AwaitChange(Lock& lock, const Call& call, absl::FunctionRe
 
 Resident Gateway::Adopt(Matrix& matrix, int upload_streams) {
   catalogue_.CountUploadStreams(matrix, upload_streams);
-  const auto unpin = [this, upload_streams](Matrix* pinned) {
+  const int users = matrix.on_ranks ? 1 : 0;
+  matrix.users += users;
+  const auto unpin = [this, upload_streams, users](Matrix* pinned) {
     const Change change(*this);
+    pinned->users -= users;
     catalogue_.CountUploadStreams(*pinned, -upload_streams);
     catalogue_.Unpin(*pinned);
   };
-  return {scheduler_.pool(), matrix.id, matrix.spec, std::shared_ptr<Matrix>(&matrix, unpin)};
+  return {matrix.on_ranks ? scheduler_.pool() : nullptr, matrix.id, matrix.spec,
+          std::shared_ptr<Matrix>(&matrix, unpin), matrix.generation};
 }
 
 absl::StatusOr<v1::Session> Gateway::OpenSession(const v1::OpenSessionRequest& request,
@@ -66,8 +79,9 @@ absl::StatusOr<v1::Session> Gateway::OpenSession(const v1::OpenSessionRequest& r
     }
     lease = *asked;
   }
-  const Lock lock(mutex_);
+  const Change change(*this);
   ASSIGN_OR_RETURN(const uint64_t id, sessions_.Open(call.owner(), lease));
+  if (store_) store_->journal().NoteSession(id, SessionRecord{id, call.owner(), lease});
   return DescribeSession(id, lease);
 }
 
@@ -90,6 +104,7 @@ absl::Status Gateway::CloseSession(const v1::CloseSessionRequest& request, UserC
 
 void Gateway::EndSession(const std::string& owner, uint64_t id) {
   sessions_.Close(id);
+  if (store_) store_->journal().NoteSession(id, std::nullopt);
   scheduler_.CancelUnwanted(owner, id);
   catalogue_.ReleaseAll(owner, id);
 }
@@ -116,6 +131,7 @@ v1::Pool Gateway::DescribePool() const {
   }
   pool.set_version(kVersion);
   pool.set_gateway_pid(getpid());
+  pool.set_durable(store_ != nullptr);
   pool.set_matrices(catalogue_.size());
   pool.set_active_jobs(scheduler_.unfinished());
   pool.set_reserved_bytes_per_rank(admission_.reserved());
@@ -145,6 +161,7 @@ bool Gateway::ready() {
 }
 
 void Gateway::Expire() {
+  if (store_) store_->Tidy();
   const Change change(*this);
   const Clock::time_point now = Clock::now();
   for (const auto& [owner, id] : sessions_.Expired(now)) EndSession(owner, id);
@@ -154,13 +171,14 @@ void Gateway::Expire() {
 void Gateway::Stop() {
   const Change change(*this);
   stopping_ = true;
-  refusal_ = absl::UnavailableError("the service is stopping");
-  scheduler_.FailAll(refusal_);
+  refusal_ = CheckOpen();
+  if (!store_) scheduler_.FailAll(refusal_);
 }
 
 void Gateway::OnPoolReady(std::shared_ptr<Pool> pool) {
   const Change change(*this);
   if (!stopping_) refusal_ = absl::OkStatus();
+  if (!shape_) catalogue_.Measure(pool->shape());
   shape_ = pool->shape();
   epoch_ = pool->epoch();
   admission_.set_limit(pool->memory_limit());

@@ -19,6 +19,8 @@
 
 namespace tilewise::server {
 
+class Store;
+
 // A call sees only what its user owns.
 //
 // Thread-safe. One mutex guards the catalogue, sessions, admission and scheduler; no thread holds
@@ -31,7 +33,14 @@ class Gateway : public PoolObserver {
   template <typename Message>
   using Writer = absl::FunctionRef<bool(const Message&, bool last)>;
 
-  explicit Gateway(std::string data_root) : data_root_(std::move(data_root)) {}
+  explicit Gateway(std::string data_root);
+  ~Gateway() override;
+
+  // gateway_store.cc
+  // Keeps matrices, jobs and sessions in `folder`, and takes up those that it has. Call it first.
+  absl::Status OpenStore(const std::string& folder, std::optional<int64_t> host_memory_limit);
+  // With a state directory, refuses new work and gives the accepted jobs some time to end.
+  void Drain(Clock::duration timeout);
 
   // gateway.cc
   absl::StatusOr<v1::Session> OpenSession(const v1::OpenSessionRequest& request, UserCall& call);
@@ -44,7 +53,7 @@ class Gateway : public PoolObserver {
   bool ready();
   // Ends the leases and lifetimes that have run out. Call it a few times a second.
   void Expire();
-  // Fails all jobs and waits, and refuses new work.
+  // Fails all waits, and the jobs that no state directory keeps, and refuses new work.
   void Stop();
 
   void OnPoolReady(std::shared_ptr<Pool> pool) override;
@@ -116,12 +125,28 @@ class Gateway : public PoolObserver {
   absl::Status AwaitChange(Lock& lock, const Call& call, absl::FunctionRef<bool()> ready);
   // Takes over one pin. The result must be dropped without the mutex.
   Resident Adopt(Matrix& matrix, int upload_streams = 0);
+  UploadTarget AdoptUpload(Matrix& matrix);
   absl::StatusOr<Accepted> Accept(const v1::SubmitRequest& request, JobMode mode,
                                   v1::ElementOrder order, Lock& lock, const UserCall& call);
   absl::Status Follow(Job& job, Writer<v1::RunResponse> write, Lock& lock, const UserCall& call);
+  absl::Status CheckOpen() const;
+  // OK once the changes so far would survive the death of the gateway.
+  absl::Status Recorded();
+  // The same for a power cut, if the matrix is durable and named. Unlocks meanwhile.
+  absl::Status RecordName(Lock& lock, const Matrix& matrix);
+  // Makes a pinned matrix durable, and syncs its file if it has its elements. Unlocks meanwhile.
+  absl::Status SaveForName(Lock& lock, Matrix& matrix, const Call& call);
+  absl::StatusOr<UploadTarget> CreateStored(Matrix created, bool scratch);
+  // A pinned matrix that has had its elements is on the ranks when this returns OK.
+  absl::Status AwaitResident(Lock& lock, Matrix& matrix, const Call& call);
 
   // These take it.
-  absl::StatusOr<Resident> Reserve(const v1::CreateMatrixRequest& request, UserCall& call);
+  absl::StatusOr<Resident> Regain(const Resident& lost, const Call& call);
+  // `ReadTiles` that goes on after the loss of the pool, unless the generation has changed.
+  absl::Status SendTiles(Resident matrix, Rect window, Order order, Call& call, v1::Tile& tile,
+                         std::optional<uint64_t> generation,
+                         absl::FunctionRef<bool(uint64_t generation)> send);
+  absl::StatusOr<UploadTarget> Reserve(const v1::CreateMatrixRequest& request, UserCall& call);
   absl::StatusOr<UploadTarget> OpenUpload(const std::string& owner, uint64_t id);
   absl::StatusOr<Resident> OpenDownload(const v1::DownloadTilesRequest& request,
                                         v1::Matrix& description, UserCall& call);
@@ -144,7 +169,8 @@ class Gateway : public PoolObserver {
   uint64_t epoch_ = 1;
   int64_t restarts_ = 0;
   bool stopping_ = false;
-  absl::Status refusal_;  // why no work is taken
+  absl::Status refusal_;          // why no work is taken
+  std::unique_ptr<Store> store_;  // null without a state directory
 };
 
 }  // namespace tilewise::server

@@ -80,13 +80,21 @@ absl::StatusOr<Gateway::Accepted> Gateway::Accept(const v1::SubmitRequest& reque
     return earlier || room || Clock::now() >= deadline;
   }));
   if (earlier) return Accepted{*earlier};
+  RETURN_IF_ERROR(CheckOpen());
   if (!room)
     return absl::DeadlineExceededError("the job's timeout passed while the queue was full");
   RETURN_IF_ERROR(sessions_.Check(call.owner(), session_id));
   ASSIGN_OR_RETURN(JobPlan plan, PlanJob(request.steps(), mode, *shape_, catalogue_, call.owner()));
   ASSIGN_OR_RETURN(std::shared_ptr<Job> job,
                    scheduler_.Submit(call.user(), request, std::move(plan), order, deadline));
-  Settle();
+  job->ends_with_call = mode == JobMode::kRun;
+  if (absl::Status recorded = Recorded(); !recorded.ok()) {
+    scheduler_.Cancel(call.owner(), job->status.id(), " because it could not be recorded");
+    for (const JobResult& result : job->results) {
+      if (result.matrix != nullptr) catalogue_.Unpin(*result.matrix);
+    }
+    return recorded;
+  }
   return Accepted{job->status.id(), std::move(job)};
 }
 
@@ -160,10 +168,10 @@ absl::Status Gateway::Run(const v1::RunRequest& request, Writer<v1::RunResponse>
     const Rect whole = Whole(result.spec.shape);
     if (whole.empty()) {
       AddTile(result, last);
-    } else if (const std::optional<Resident> resident = std::move(finished.residents[i])) {
+    } else if (std::optional<Resident> resident = std::move(finished.residents[i])) {
       v1::RunResponse response;
       v1::Tile& tile = *AddTile(result, response).mutable_tile();
-      RETURN_IF_ERROR(ReadTiles(*resident, whole, order, slots_, call, tile, [&] {
+      RETURN_IF_ERROR(SendTiles(*std::move(resident), whole, order, call, tile, {}, [&](uint64_t) {
         call.user().bytes_downloaded += std::ssize(tile.data());
         return write(response, /*last=*/false);
       }));

@@ -1,4 +1,5 @@
 // The calls on matrices: uploads, downloads, names and deletion.
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
@@ -22,7 +23,12 @@ Rect WindowOf(const v1::DownloadTilesRequest& request, Shape shape) {
 
 }  // namespace
 
-absl::StatusOr<Resident> Gateway::Reserve(const v1::CreateMatrixRequest& request, UserCall& call) {
+Gateway::UploadTarget Gateway::AdoptUpload(Matrix& matrix) {
+  return {Adopt(matrix, /*upload_streams=*/1), matrix.upload};
+}
+
+absl::StatusOr<Gateway::UploadTarget> Gateway::Reserve(const v1::CreateMatrixRequest& request,
+                                                       UserCall& call) {
   Change change(*this, call.owner(), request.session_id());
   RETURN_IF_ERROR(AwaitChange(change.lock, call, [] { return true; }));
   RETURN_IF_ERROR(sessions_.Check(call.owner(), request.session_id()));
@@ -36,6 +42,15 @@ absl::StatusOr<Resident> Gateway::Reserve(const v1::CreateMatrixRequest& request
   const std::string what =
       absl::StrCat("a ", ToString(spec.shape), " ", Name(spec.type), " matrix");
   RETURN_IF_ERROR(catalogue_.CheckQuota(call.user(), 1, bytes, what));
+  Matrix created{.owner = call.owner(),
+                 .spec = spec,
+                 .bytes = bytes,
+                 .state = v1::MATRIX_STATE_UPLOADING,
+                 .naming = std::move(naming),
+                 .vector = request.vector(),
+                 .session_id = request.session_id()};
+  RETURN_IF_ERROR(CheckOpen());
+  if (store_) return CreateStored(std::move(created), request.scratch());
   RETURN_IF_ERROR(admission_.Check(bytes, what));
 
   const Admission::Ticket ticket = admission_.Enqueue(bytes);
@@ -53,27 +68,26 @@ absl::StatusOr<Resident> Gateway::Reserve(const v1::CreateMatrixRequest& request
     admission_.Release(bytes);
     return status;
   }
-  return Adopt(catalogue_.Add({.owner = call.owner(),
-                               .spec = spec,
-                               .bytes = bytes,
-                               .state = v1::MATRIX_STATE_UPLOADING,
-                               .naming = std::move(naming),
-                               .vector = request.vector(),
-                               .session_id = request.session_id(),
-                               .reserved = true,
-                               .on_ranks = true,
-                               .upload = std::make_shared<Upload>(spec.shape)}));
+  created.reserved = created.on_ranks = true;
+  created.upload = std::make_shared<Upload>(spec.shape);
+  return AdoptUpload(catalogue_.Add(std::move(created)));
 }
 
 absl::StatusOr<v1::Matrix> Gateway::CreateMatrix(const v1::CreateMatrixRequest& request,
                                                  UserCall& call) {
-  ASSIGN_OR_RETURN(const Resident resident, Reserve(request, call));
-  const auto keep = [pin = resident.pin](const absl::Status&) {};
-  absl::Status status =
-      resident.pool->Allocate(resident.id, resident.spec, keep)->Wait(call).status();
+  ASSIGN_OR_RETURN(const UploadTarget target, Reserve(request, call));
+  const Resident& resident = target.matrix;
+  MatrixFile* const file = target.upload->file();
+  absl::Status status = file ? file->Create() : absl::OkStatus();
+  if (status.ok() && resident.pool) {
+    const auto keep = [pin = resident.pin](const absl::Status&) {};
+    status = resident.pool->Allocate(resident.id, resident.spec, keep)->Wait(call).status();
+    if (file && absl::IsDataLoss(status)) status = absl::OkStatus();
+  }
   if (call.Ended()) status = CallEnded();  // nobody would learn the id
   const Change change(*this);
   ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(call.owner(), resident.id));
+  status.Update(Recorded());
   if (status.ok()) return Describe(*matrix);
   catalogue_.Remove(*matrix);
   return status;
@@ -84,7 +98,7 @@ absl::StatusOr<Gateway::UploadTarget> Gateway::OpenUpload(const std::string& own
   ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(owner, id));
   RETURN_IF_ERROR(CheckUploading(*matrix));
   ++matrix->pins;
-  return UploadTarget{Adopt(*matrix, /*upload_streams=*/1), matrix->upload};
+  return AdoptUpload(*matrix);
 }
 
 absl::StatusOr<v1::UploadTilesResponse> Gateway::UploadTiles(Reader<v1::UploadTilesRequest> read,
@@ -133,14 +147,23 @@ absl::StatusOr<v1::Matrix> Gateway::CommitMatrix(const v1::CommitMatrixRequest& 
                                                  UserCall& call) {
   const absl::StatusOr<UploadTarget> target = OpenUpload(call.owner(), request.matrix_id());
   if (target.ok()) RETURN_IF_ERROR(target->upload->Seal(call));
-  const Change change(*this);
+  Change change(*this);
   ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(call.owner(), request.matrix_id()));
   if (matrix->state != v1::MATRIX_STATE_READY) {
     RETURN_IF_ERROR(CheckUploading(*matrix));
     RETURN_IF_ERROR(target.status());
-    catalogue_.MarkReady(*matrix);
+    matrix->saved |= target->upload->file() != nullptr;
+    if (!matrix->scratch && !matrix->naming.name.empty()) {
+      RETURN_IF_ERROR(SaveForName(change.lock, *matrix, call));
+      RETURN_IF_ERROR(catalogue_.Find(call.owner(), request.matrix_id()).status());
+      RETURN_IF_ERROR(matrix->error);
+    }
+    // Another commit may have come first meanwhile.
+    if (matrix->state != v1::MATRIX_STATE_READY) catalogue_.MarkReady(*matrix);
   }
-  return Describe(*matrix);
+  v1::Matrix description = Describe(*matrix);
+  RETURN_IF_ERROR(RecordName(change.lock, *matrix));
+  return description;
 }
 
 absl::StatusOr<Resident> Gateway::OpenDownload(const v1::DownloadTilesRequest& request,
@@ -161,6 +184,9 @@ absl::StatusOr<Resident> Gateway::OpenDownload(const v1::DownloadTilesRequest& r
   absl::Status status =
       AwaitChange(change.lock, call, [&] { return matrix->state != v1::MATRIX_STATE_PENDING; });
   status.Update(matrix->error);
+  if (status.ok() && !WindowOf(request, shape).empty()) {
+    status = AwaitResident(change.lock, *matrix, call);
+  }
   if (!status.ok()) {
     catalogue_.Unpin(*matrix);
     return status;
@@ -176,7 +202,10 @@ absl::Status Gateway::DownloadTiles(const v1::DownloadTilesRequest& request,
   ASSIGN_OR_RETURN(const Resident matrix, OpenDownload(request, *response.mutable_matrix(), call));
   const Rect window = WindowOf(request, matrix.spec.shape);
   if (window.empty()) return write(response, /*last=*/true) ? absl::OkStatus() : CallEnded();
-  return ReadTiles(matrix, window, order, slots_, call, *response.mutable_tile(), [&] {
+  const auto asked = request.has_generation() ? std::optional(request.generation()) : std::nullopt;
+  v1::Tile& tile = *response.mutable_tile();
+  return SendTiles(matrix, window, order, call, tile, asked, [&](uint64_t generation) {
+    if (response.has_matrix()) response.mutable_matrix()->set_generation(generation);
     call.user().bytes_downloaded += std::ssize(response.tile().data());
     const bool open = write(response, /*last=*/false);
     response.clear_matrix();
@@ -201,12 +230,17 @@ absl::StatusOr<v1::Matrix> Gateway::PersistMatrix(const v1::PersistMatrixRequest
                                                   UserCall& call) {
   if (request.name().empty()) return absl::InvalidArgumentError("the name is empty");
   ASSIGN_OR_RETURN(Naming naming, ParseNaming(request));
-  const Change change(*this);
+  Change change(*this);
   ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(call.owner(), request.matrix()));
   RETURN_IF_ERROR(matrix->error);
   if (request.vector()) RETURN_IF_ERROR(CheckVector(matrix->spec.shape));
+  ++matrix->pins;
+  const absl::Cleanup unpin = [&] { catalogue_.Unpin(*matrix); };
+  RETURN_IF_ERROR(SaveForName(change.lock, *matrix, call));
+  RETURN_IF_ERROR(catalogue_.Find(call.owner(), matrix->id).status());
   if (request.has_vector()) matrix->vector = request.vector();
   catalogue_.Rename(*matrix, std::move(naming));
+  RETURN_IF_ERROR(RecordName(change.lock, *matrix));
   return Describe(*matrix);
 }
 

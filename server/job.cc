@@ -103,6 +103,7 @@ void MergeAnswer(internal::StepDone answer, internal::StepDone& merged) {
     *merged.mutable_error() = answer.error();
   }
   if (!answer.results().empty()) merged.mutable_results()->Swap(answer.mutable_results());
+  merged.set_pair_accepted(answer.pair_accepted());
   const v1::StepReport& one = answer.report();
   v1::StepReport& all = *merged.mutable_report();
   if (all.algorithm().empty()) all.set_algorithm(one.algorithm());

@@ -16,12 +16,17 @@
 
 namespace tilewise::server {
 
+struct Claim;
+
 // A step pins its inputs and outputs until it has answered or been dropped.
 struct JobStep {
   internal::RunStep command;
   std::vector<Matrix*> inputs;
   std::vector<Matrix*> outputs;  // null for one that nothing uses
   double share = 0;              // of the job's work
+  // With a state directory: the step's record there, and its request for memory.
+  uint64_t recipe = 0;
+  std::shared_ptr<Claim> claim;
 };
 
 // An output that `Run` streams.
@@ -57,6 +62,10 @@ struct Job {
   int sent = 0;
   int answered = 0;
   double finished_share = 0;
+
+  bool ends_with_call = false;
+  int saving = 0;       // outputs that must be saved before it is done
+  int pool_losses = 0;  // since one of its steps last succeeded
 
   bool started() const { return sent > 0; }
   // In seconds.

@@ -24,6 +24,7 @@ class JobHistory {
   std::optional<uint64_t> FindRequest(const std::string& request_id) const;
 
   void Add(const v1::Job& job, Timeline timeline = {});
+  bool Has(uint64_t id) const { return records_.contains(id); }
   std::optional<v1::Job> Find(uint64_t id) const;
   // Of a job that `Find` finds. The oldest lose their spans first.
   const Timeline& timeline(uint64_t id) const { return records_.at(id).timeline; }

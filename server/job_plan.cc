@@ -1,6 +1,8 @@
 #include "server/job_plan.h"
 
 #include <algorithm>
+#include <set>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "core/plan/plan.h"
@@ -53,10 +55,16 @@ absl::StatusOr<PlannedStep> PlanNext(const v1::Step& step, std::vector<PlannedSt
   };
   PlannedStep planned{step};
   ASSIGN_OR_RETURN(planned.plan, PlanStep(step, pool, lookup));
+  std::set<std::tuple<uint64_t, int, int>> inputs;
   for (v1::Operand* operand : MutableOperands(planned.step)) {
     if (!operand->has_id() && !operand->has_name() && !operand->has_step_output()) continue;
-    RETURN_IF_ERROR(lookup(*operand).status());  // a plan need not look at every operand
+    ASSIGN_OR_RETURN(const MatrixSpec spec,
+                     lookup(*operand));  // a plan need not look at every operand
     if (operand->has_name()) operand->set_id((*catalogue.Find(owner, operand->name()))->id);
+    const v1::StepOutputRef& ref = operand->step_output();
+    if (inputs.emplace(operand->id(), ref.step(), ref.output()).second) {
+      planned.input_bytes += pool.BytesPerRank(spec);
+    }
   }
   for (int i = 0; i < planned.plan.outputs_size(); ++i) {
     const v1::OutputOptions& options = OptionsOf(step, i);

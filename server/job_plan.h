@@ -35,7 +35,13 @@ struct PlannedStep {
   v1::Step step;  // with names replaced by ids
   v1::StepPlan plan;
   std::vector<OutputPlan> outputs;
+  int64_t input_bytes = 0;  // per rank
 };
+
+// The bytes that a step adds to a rank while it runs.
+inline int64_t ClaimOf(const v1::StepPlan& plan) {
+  return plan.output_bytes_per_rank() + plan.workspace_bytes_per_rank();
+}
 
 struct JobPlan {
   std::vector<PlannedStep> steps;

@@ -28,6 +28,7 @@ namespace {
 
 constexpr int kStartPollMs = 5;
 constexpr int kExpiryPollMs = 250;
+constexpr auto kDrainTime = std::chrono::seconds(10);
 
 // By default glibc maps and unmaps every tile's buffer, which costs more than filling it. Few
 // arenas keep the sum of their free buffers small.
@@ -181,6 +182,9 @@ absl::Status Serve(const Flags& flags) {
   }
 
   Gateway gateway(flags.data_root);
+  if (!flags.state_dir.empty()) {
+    RETURN_IF_ERROR(gateway.OpenStore(flags.state_dir, flags.host_memory_limit));
+  }
   Supervisor supervisor({flags.ranks, flags.grid, flags.block_size, flags.data_root},
                         std::move(launch), gateway);
   ASSIGN_OR_RETURN(const auto link, ServeLink(link_address, supervisor));
@@ -225,6 +229,8 @@ absl::Status Serve(const Flags& flags) {
       break;
     }
   }
+  server->SetServing(false);
+  gateway.Drain(kDrainTime);
   if (!flags.address_file.empty()) unlink(flags.address_file.c_str());
   return absl::OkStatus();
 }
@@ -238,6 +244,7 @@ int main(int argc, char** argv) {
   if (const int* exit_status = std::get_if<int>(&flags)) return *exit_status;
   ReuseTileBuffers();
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   absl::InitializeLog();
   // gRPC's own log repeats the errors that the gateway explains.
   absl::SetStderrThreshold(std::getenv("GRPC_VERBOSITY") ? absl::LogSeverity::kInfo

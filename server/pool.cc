@@ -310,11 +310,25 @@ std::shared_ptr<Replies> Pool::Command(std::vector<Piece> pieces, Replies::Callb
   return replies;
 }
 
-std::shared_ptr<Replies> Pool::Allocate(uint64_t id, const MatrixSpec& spec,
-                                        Replies::Callback done) {
+std::vector<Piece> Pool::Shards() const {
   std::vector<Piece> shards(size());
   for (int rank = 0; rank < size(); ++rank) shards[rank].rank = rank;
-  return Command(std::move(shards), std::move(done), [&](Piece&) {
+  return shards;
+}
+
+std::shared_ptr<Replies> Pool::Park(uint64_t id, bool parked) {
+  const auto nothing = [](const absl::Status&) {};
+  return Command(Shards(), nothing, [&](Piece&) {
+    internal::DataResponse command;
+    command.set_matrix_id(id);
+    command.set_park(parked);
+    return command;
+  });
+}
+
+std::shared_ptr<Replies> Pool::Allocate(uint64_t id, const MatrixSpec& spec,
+                                        Replies::Callback done) {
+  return Command(Shards(), std::move(done), [&](Piece&) {
     internal::DataResponse command;
     command.set_matrix_id(id);
     *command.mutable_allocate() = ToProto(spec);

@@ -112,6 +112,8 @@ class Pool {
 
   // A command's callback may run on the calling thread, so hold no lock that it takes.
   std::shared_ptr<Replies> Allocate(uint64_t id, const MatrixSpec& spec, Replies::Callback done);
+  // Moves the shards to host memory, or back.
+  std::shared_ptr<Replies> Park(uint64_t id, bool parked);
   std::shared_ptr<Replies> Put(uint64_t id, Order order, std::vector<Piece> pieces,
                                Replies::Callback done);
   std::shared_ptr<Replies> Get(uint64_t id, Order order, std::vector<Piece> pieces,
@@ -145,6 +147,7 @@ class Pool {
   bool ReadyLocked() const;
   absl::Status LostError() const;
   std::shared_ptr<const Mailbox> UseMailbox(int rank, internal::DataResponse& command);
+  std::vector<Piece> Shards() const;
   std::shared_ptr<Replies> Command(std::vector<Piece> pieces, Replies::Callback done,
                                    const std::function<internal::DataResponse(Piece&)>& make);
 

@@ -50,6 +50,7 @@ bool PushMustWait(const Job& job) {
 
 // Whether an output that is still to come will take a name, or is pinned from outside the job.
 bool IsWanted(const Job& job) {
+  if (job.saving > 0) return true;
   absl::flat_hash_map<const Matrix*, int> own_pins;
   const auto remaining = job.steps | std::views::drop(job.answered);
   for (const JobStep& step : remaining) {
@@ -86,11 +87,14 @@ absl::StatusOr<std::shared_ptr<Job>> Scheduler::Submit(const User& user,
                                                      " unfinished jobs for one user"));
   }
   RETURN_IF_ERROR(catalogue_.CheckQuota(user, plan.kept_outputs, plan.serial_peak, "the job"));
-  RETURN_IF_ERROR(admission_.Check(plan.serial_peak, "the job"));
+  RETURN_IF_ERROR(keeper_ ? keeper_->CheckJob(plan)
+                          : admission_.Check(plan.serial_peak, "the job"));
   auto job = std::make_shared<Job>();
-  job->serial = !admission_.Fits(plan.overlapped_peak);
-  job->claimed_bytes = job->serial ? plan.serial_peak : plan.overlapped_peak;
-  job->ticket = admission_.Enqueue(job->claimed_bytes);
+  if (!keeper_) {
+    job->serial = !admission_.Fits(plan.overlapped_peak);
+    job->claimed_bytes = job->serial ? plan.serial_peak : plan.overlapped_peak;
+    job->ticket = admission_.Enqueue(job->claimed_bytes);
+  }
   job->owner = user.name;
   job->deadline = deadline;
   job->session_id = request.session_id();
@@ -100,13 +104,24 @@ absl::StatusOr<std::shared_ptr<Job>> Scheduler::Submit(const User& user,
   job->status.set_state(v1::JOB_STATE_QUEUED);
   *job->status.mutable_create_time() = TimestampIn();
   BindJob(std::move(plan), result_order, catalogue_, *job);
-
-  histories_[job->owner].AddRequest(request.request_id(), job->status.id());
-  unfinished_[job->status.id()] = job;
-  queue_.Add(job);
-  if (deadline != kNever) deadlines_.emplace(deadline, job->status.id());
+  if (keeper_) keeper_->OnSubmitted(job, request.scratch());
+  Enqueue(job);
   LogSubmitted(*job);
   return job;
+}
+
+void Scheduler::Resume(const std::shared_ptr<Job>& job) {
+  next_id_ = std::max(next_id_, job->status.id() + 1);
+  if (!job->status.done()) return Enqueue(job);
+  histories_[job->owner].AddRequest(job->status.request_id(), job->status.id());
+  histories_[job->owner].Add(job->status);
+}
+
+void Scheduler::Enqueue(const std::shared_ptr<Job>& job) {
+  histories_[job->owner].AddRequest(job->status.request_id(), job->status.id());
+  unfinished_[job->status.id()] = job;
+  queue_.Add(job);
+  if (job->deadline != kNever) deadlines_.emplace(job->deadline, job->status.id());
 }
 
 void Scheduler::Cancel(const std::string& owner, uint64_t id, std::string_view reason) {
@@ -164,7 +179,22 @@ bool Scheduler::Advance(const std::shared_ptr<Job>& job) {
     return true;
   }
   if (PushMustWait(*job)) return false;
-  if (job->started() ? job->serial && job->answered < job->sent : !TryStart(*job)) return false;
+  if (keeper_) {
+    // A step that may have ended a pool runs alone, so that no other is blamed with it.
+    const auto is_suspect = [](const auto& some) { return some && some->pool_losses > 0; };
+    if (busy() && (is_suspect(job) || is_suspect(sent_.front().job))) awaiting_idle_ = true;
+    awaiting_idle_ &= busy();
+    if (awaiting_idle_) return false;
+    const absl::StatusOr<bool> admitted = keeper_->Admit(*job, job->steps[job->sent]);
+    if (!admitted.ok()) {
+      Finish(*job, Prefixed(PrefixOf(*job, job->sent), admitted.status()));
+      return true;
+    }
+    if (!*admitted) return false;
+    if (job->status.state() == v1::JOB_STATE_QUEUED) MarkRunning(*job);
+  } else if (job->started() ? job->serial && job->answered < job->sent : !TryStart(*job)) {
+    return false;
+  }
   queue_.EndTurn(*job);
   SendStep(job);
   return true;
@@ -177,10 +207,14 @@ bool Scheduler::TryStart(Job& job) {
     output->reserved = true;
     job.claimed_bytes -= output->bytes;
   }
+  MarkRunning(job);
+  return true;
+}
+
+void Scheduler::MarkRunning(Job& job) {
   job.status.set_state(v1::JOB_STATE_RUNNING);
   ++totals_.jobs_started;
   totals_.queued_seconds += job.age();
-  return true;
 }
 
 void Scheduler::SendStep(const std::shared_ptr<Job>& job) {
@@ -194,8 +228,16 @@ void Scheduler::SendStep(const std::shared_ptr<Job>& job) {
   sent_.push_back({next_sequence_++, job, alone ? 1 : pool_->size()});
   step.command.set_sequence(sent_.back().sequence);
   internal::ControlResponse message;
-  message.mutable_run_step()->Swap(&step.command);
+  *message.mutable_run_step() = keeper_ ? step.command : std::exchange(step.command, {});
   pool_->Send(std::move(message), sent_.back().ranks);
+}
+
+void Scheduler::RunAside(internal::RunStep command, std::function<void(const absl::Status&)> done) {
+  sent_.push_back({.sequence = next_sequence_++, .ranks = pool_->size(), .done = std::move(done)});
+  command.set_sequence(sent_.back().sequence);
+  internal::ControlResponse message;
+  *message.mutable_run_step() = std::move(command);
+  pool_->Send(std::move(message), pool_->size());
 }
 
 void Scheduler::SendFrees() {
@@ -212,7 +254,8 @@ void Scheduler::OnStepDone(int rank, internal::StepDone done) {
   const auto step = std::ranges::find(sent_, done.sequence(), &SentStep::sequence);
   if (step == sent_.end()) return;
   ++step->answers;
-  if (Job& job = *step->job; !job.status.done()) {
+  if (step->job && !step->job->status.done()) {
+    Job& job = *step->job;
     const auto earlier = std::ranges::count(sent_.begin(), step, step->job, &SentStep::job);
     job.timeline.Add(job.answered + static_cast<int>(earlier), rank, done, job.age());
   }
@@ -223,9 +266,13 @@ void Scheduler::OnStepDone(int rank, internal::StepDone done) {
 void Scheduler::RetireOldestStep() {
   SentStep sent = std::move(sent_.front());
   sent_.pop_front();
+  if (!sent.job) return sent.done(ToStatus(sent.merged.error()));
   Job& job = *sent.job;
   const int index = job.answered;
   JobStep& step = job.steps[index];
+  if (keeper_ && pool_ && sent.merged.error().code() == 0) {
+    keeper_->OnStepRan(job, step, sent.merged);
+  }
   if (!job.status.done()) {
     absl::Status outcome = FirstError(step.inputs);
     if (outcome.ok()) {
@@ -240,22 +287,42 @@ void Scheduler::RetireOldestStep() {
       totals_.step_seconds += status.report().seconds();
       totals_.flops += status.plan().flops();
       totals_.bytes_moved += status.report().bytes_moved();
+      job.pool_losses = 0;
+      if (keeper_) keeper_->OnStepSucceeded(job, index);
       for (int i = 0; i < std::ssize(step.outputs); ++i) {
         if (step.outputs[i] == nullptr) continue;
-        catalogue_.MarkReady(*step.outputs[i]);
+        if (!keeper_) catalogue_.MarkReady(*step.outputs[i]);
         v1::Matrix& description = *job.status.mutable_steps(index)->mutable_outputs(i);
         if (description.id() != 0) description = server::Describe(*step.outputs[i]);
       }
     }
-    if (!outcome.ok() || index + 1 == std::ssize(job.steps)) Finish(job, outcome);
+    if (!outcome.ok()) Finish(job, outcome);
   }
   Unpin(step);
   ++job.answered;
+  FinishIfComplete(job);
   ReleaseIfIdle(job);
 }
 
+void Scheduler::FinishIfComplete(Job& job) {
+  if (job.status.done() || job.answered < std::ssize(job.steps) || job.saving > 0) return;
+  Finish(job, absl::OkStatus());
+}
+
+void Scheduler::OnSaved(uint64_t job_id, const Matrix& output, const absl::Status& outcome) {
+  const std::shared_ptr<Job> job = FindUnfinished(output.owner, job_id);
+  if (!job) return;
+  for (v1::StepStatus& step : *job->status.mutable_steps()) {
+    for (v1::Matrix& description : *step.mutable_outputs()) {
+      if (description.id() == output.id) description = server::Describe(output);
+    }
+  }
+  --job->saving;
+  outcome.ok() ? FinishIfComplete(*job) : Finish(*job, outcome);
+}
+
 void Scheduler::OnProgress(uint64_t sequence, double progress) {
-  if (sent_.empty() || sent_.front().sequence != sequence) return;
+  if (sent_.empty() || sent_.front().sequence != sequence || !sent_.front().job) return;
   Job& job = *sent_.front().job;
   if (job.status.done()) return;
   const double share = job.finished_share + progress * job.steps[job.answered].share;
@@ -266,8 +333,9 @@ void Scheduler::OnPoolLost(const std::string& cause) {
   pool_.reset();
   const absl::Status lost = absl::UnavailableError(
       absl::StrCat("the pool was lost (", cause, "); its matrices are gone and it is restarting"));
+  if (keeper_) Rewind(cause);
   for (const auto& [id, job] : std::map(unfinished_)) {
-    if (job->started()) Finish(*job, Prefixed(PrefixOf(*job, job->answered), lost));
+    if (job->started() && !keeper_) Finish(*job, Prefixed(PrefixOf(*job, job->answered), lost));
   }
   while (!sent_.empty()) RetireOldestStep();
   catalogue_.LoseAll(cause);
@@ -275,6 +343,19 @@ void Scheduler::OnPoolLost(const std::string& cause) {
     absl::Status error;
     for (const JobStep& step : job->steps) error.Update(FirstError(step.inputs));
     if (!error.ok()) Finish(*job, error);
+  }
+}
+
+void Scheduler::Rewind(const std::string& cause) {
+  std::erase_if(sent_, [](const SentStep& step) { return step.job && !step.job->status.done(); });
+  for (const auto& [id, job] : std::map(unfinished_)) {
+    for (JobStep& step : job->steps | std::views::drop(job->answered)) keeper_->Withdraw(step);
+    if (std::exchange(job->sent, job->answered) == job->answered) continue;
+    if (!job->started()) job->status.set_state(v1::JOB_STATE_QUEUED);
+    if (++job->pool_losses < kMaxPoolLosses) continue;
+    Finish(*job, absl::InternalError(absl::StrCat(
+                     PrefixOf(*job, job->answered), "the pool was lost ", job->pool_losses,
+                     " times while it ran this step (", cause, "), so it is not tried again")));
   }
 }
 
@@ -301,10 +382,11 @@ void Scheduler::Finish(Job& job, const absl::Status& outcome) {
     }
     AskToStop(job);
   }
-  if (!job.started()) admission_.Withdraw(job.ticket);
+  if (!job.started() && !keeper_) admission_.Withdraw(job.ticket);
   ReleaseIfIdle(job);
   histories_[job.owner].Add(job.status, std::move(job.timeline));
   LogEnded(job);
+  if (keeper_) keeper_->OnFinished(unfinished_.at(job.status.id()));
   job.done.notify_all();
 
   deadlines_.erase({job.deadline, job.status.id()});
@@ -313,6 +395,7 @@ void Scheduler::Finish(Job& job, const absl::Status& outcome) {
 }
 
 void Scheduler::Unpin(JobStep& step) {
+  if (keeper_) keeper_->OnStepEnded(step);
   for (Matrix* input : std::exchange(step.inputs, {})) catalogue_.Unpin(*input);
   for (Matrix* output : std::exchange(step.outputs, {})) {
     if (output != nullptr) catalogue_.Unpin(*output);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -15,6 +16,7 @@
 #include "server/job_queue.h"
 #include "server/metrics.h"
 #include "server/pool.h"
+#include "server/step_keeper.h"
 #include "tilewise/v1/service.pb.h"
 
 namespace tilewise::server {
@@ -26,6 +28,7 @@ class Scheduler {
   static constexpr size_t kMaxUnfinishedJobsPerSession = 256;
   static constexpr int64_t kMaxUnfinishedJobsPerUser = 32'768;
   static constexpr int64_t kMaxQueuedRequestBytesPerUser = 64 << 20;
+  static constexpr int kMaxPoolLosses = 3;
 
   Scheduler(Catalogue& catalogue, Admission& admission)
       : catalogue_(catalogue), admission_(admission) {}
@@ -51,8 +54,19 @@ class Scheduler {
   void OnStepDone(int rank, internal::StepDone done);
   void OnProgress(uint64_t sequence, double progress);
   void OnPoolReady(std::shared_ptr<Pool> pool) { pool_ = std::move(pool); }
-  // Fails the jobs that had started, every matrix that had elements, and the jobs that need them.
+  // Fails the matrices that cannot be restored, and the jobs that need them. Without a keeper it
+  // also fails the jobs that had started; with one, their interrupted steps run again.
   void OnPoolLost(const std::string& cause);
+
+  // For the keeper.
+  void set_keeper(StepKeeper* keeper) { keeper_ = keeper; }
+  // Takes a job that an earlier gateway had, finished or not.
+  void Resume(const std::shared_ptr<Job>& job);
+  void FinishIfComplete(Job& job);
+  void OnSaved(uint64_t job_id, const Matrix& output, const absl::Status& outcome);
+  // Sends every rank a step that is part of no job. `done` is also called if the pool is lost.
+  void RunAside(internal::RunStep command, std::function<void(const absl::Status&)> done);
+  bool busy() const { return !sent_.empty(); }
 
   // Null between pools.
   const std::shared_ptr<Pool>& pool() const { return pool_; }
@@ -71,17 +85,22 @@ class Scheduler {
  private:
   struct SentStep {
     uint64_t sequence = 0;
-    std::shared_ptr<Job> job;
+    std::shared_ptr<Job> job;  // null for a step that runs aside
     int ranks = 0;
     int answers = 0;
     internal::StepDone merged;
+    std::function<void(const absl::Status&)> done;
   };
 
   // Sends or fails the job's next step, if it can move.
   bool Advance(const std::shared_ptr<Job>& job);
   // Ends the job with `error`, as `Cancel` describes.
   void Interrupt(Job& job, const absl::Status& error);
+  void Enqueue(const std::shared_ptr<Job>& job);
+  void MarkRunning(Job& job);
   bool TryStart(Job& job);
+  // Takes back the steps that a lost pool had.
+  void Rewind(const std::string& cause);
   void SendStep(const std::shared_ptr<Job>& job);
   void SendFrees();
   void AskToStop(const Job& job);
@@ -93,6 +112,7 @@ class Scheduler {
 
   Catalogue& catalogue_;
   Admission& admission_;
+  StepKeeper* keeper_ = nullptr;
   std::shared_ptr<Pool> pool_;
   uint64_t next_id_ = FirstId();
   uint64_t next_sequence_ = 1;
@@ -100,6 +120,7 @@ class Scheduler {
   JobQueue queue_;
   std::set<std::pair<Clock::time_point, uint64_t>> deadlines_;
   std::deque<SentStep> sent_;
+  bool awaiting_idle_ = false;                   // no step is sent until those have answered
   std::map<std::string, JobHistory> histories_;  // by owner, so that none pushes out another's
   WorkTotals totals_;
 };

@@ -24,6 +24,13 @@ absl::StatusOr<uint64_t> Sessions::Open(const std::string& owner, Clock::duratio
   return id;
 }
 
+void Sessions::Restore(const std::string& owner, uint64_t id, Clock::duration lease) {
+  next_id_ = std::max(next_id_, id + 1);
+  ++counts_[owner];
+  sessions_[id] = {.owner = owner, .lease = lease};
+  Touch(owner, id, 0);
+}
+
 absl::StatusOr<Clock::duration> Sessions::Renew(const std::string& owner, uint64_t id) {
   if (!Has(owner, id)) return NoSession(id);
   Touch(owner, id, 0);

@@ -21,6 +21,8 @@ class Sessions {
   explicit Sessions(uint64_t first_id) : next_id_(first_id) {}
 
   absl::StatusOr<uint64_t> Open(const std::string& owner, Clock::duration lease);
+  // A session that an earlier gateway had. Its lease starts afresh.
+  void Restore(const std::string& owner, uint64_t id, Clock::duration lease);
   // Starts the lease afresh and returns its length.
   absl::StatusOr<Clock::duration> Renew(const std::string& owner, uint64_t id);
   void Close(uint64_t id);

@@ -17,6 +17,11 @@ constexpr int64_t kMinTileCost = 16 << 10;
 constexpr size_t kReadAheadTiles = 2;
 constexpr size_t kMissingTilesNamed = 4;
 
+// The loss of the pool does no harm to a tile that is in a file.
+absl::Status PutOutcome(const absl::Status& status, bool in_file) {
+  return in_file && absl::IsDataLoss(status) ? absl::OkStatus() : status;
+}
+
 }  // namespace
 
 absl::Status Upload::BeginTile(Rect tile) {
@@ -65,28 +70,38 @@ absl::Status TileWriter::Write(const Resident& matrix, const std::shared_ptr<Upl
   const int64_t cost = std::max<int64_t>(kMinTileCost, std::ssize(tile.data()));
   RETURN_IF_ERROR(WaitUntilAtMost(std::max<int64_t>(0, kWriteAheadBytes - cost)));
   RETURN_IF_ERROR(upload->BeginTile(rect));
+  const bool in_file = upload->file() != nullptr;
+  if (absl::Status stored = in_file ? upload->file()->Append(tile) : absl::OkStatus();
+      !stored.ok() || !matrix.pool) {
+    upload->EndTile(rect, stored);
+    return stored;
+  }
   std::vector<Piece> pieces = SplitTile(matrix.Tile(rect, order), std::move(*tile.mutable_data()));
-  const auto done = [upload, rect, pin = matrix.pin](const absl::Status& status) {
-    upload->EndTile(rect, status);
+  const auto done = [upload, rect, in_file, pin = matrix.pin](const absl::Status& status) {
+    upload->EndTile(rect, PutOutcome(status, in_file));
   };
-  unanswered_.push_back({matrix.pool->Put(matrix.id, order, std::move(pieces), done), cost});
+  unanswered_.push_back(
+      {matrix.pool->Put(matrix.id, order, std::move(pieces), done), cost, in_file});
   cost_ += cost;
   return absl::OkStatus();
 }
 
 absl::Status TileWriter::WaitUntilAtMost(int64_t cost) {
   while (cost_ > cost) {
-    RETURN_IF_ERROR(unanswered_.front().replies->Wait(call_).status());
-    cost_ -= unanswered_.front().cost;
+    const Unanswered& oldest = unanswered_.front();
+    RETURN_IF_ERROR(PutOutcome(oldest.replies->Wait(call_).status(), oldest.in_file));
+    cost_ -= oldest.cost;
     unanswered_.pop_front();
   }
   return absl::OkStatus();
 }
 
 absl::Status ReadTiles(const Resident& matrix, Rect window, Order order, TransferSlots& slots,
-                       Call& call, v1::Tile& tile, absl::FunctionRef<bool()> send) {
+                       Call& call, v1::Tile& tile, absl::FunctionRef<bool()> send,
+                       int64_t skipped) {
   const int64_t element_bytes = SizeOf(matrix.spec.type);
   TileWalk walk(window, kTileBytes / element_bytes);
+  for (; skipped > 0; --skipped) walk.Next();
   std::optional<Rect> next = walk.Next();
   std::deque<std::pair<TileShape, std::shared_ptr<Replies>>> asked;
   const auto ask = [&] {

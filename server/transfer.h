@@ -1,6 +1,7 @@
 // Moves tiles between a client's stream and the ranks that own their elements.
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "server/coverage.h"
 #include "server/pool.h"
+#include "server/store/matrix_file.h"
 #include "server/transfer_slots.h"
 #include "tilewise/v1/matrix.pb.h"
 
@@ -17,10 +19,11 @@ namespace tilewise::server {
 // A matrix on the ranks of one pool. It is not freed while a copy of `pin` lives, so every command
 // holds one until it is answered. Dropping the last copy takes the gateway's mutex.
 struct Resident {
-  std::shared_ptr<Pool> pool;
+  std::shared_ptr<Pool> pool;  // null if the matrix is in the state directory alone
   uint64_t id = 0;
   MatrixSpec spec;
   std::shared_ptr<void> pin;
+  uint64_t generation = 0;
 
   TileShape Tile(Rect rect, Order order) const {
     return {pool->shape().Distribute(spec), spec.type, rect, order};
@@ -30,7 +33,12 @@ struct Resident {
 // What all the streams of one upload share. Thread-safe.
 class Upload {
  public:
-  explicit Upload(Shape shape) : coverage_(shape) {}
+  // With a file, a tile counts once it is there, whatever becomes of the pool.
+  explicit Upload(Shape shape, std::unique_ptr<MatrixFile> file = nullptr)
+      : file_(std::move(file)), coverage_(shape) {}
+
+  MatrixFile* file() const { return file_.get(); }
+  bool sealed() const { return sealed_; }
 
   absl::Status BeginTile(Rect tile);
   void EndTile(Rect tile, const absl::Status& status);
@@ -39,12 +47,13 @@ class Upload {
   absl::Status Seal(const Call& call);
 
  private:
+  const std::unique_ptr<MatrixFile> file_;
   std::mutex mutex_;
   std::condition_variable settled_;
   Coverage coverage_;
   int64_t on_their_way_ = 0;
-  bool sealed_ = false;
-  absl::Status error_;  // a rank failed to store a tile
+  std::atomic<bool> sealed_ = false;
+  absl::Status error_;  // a rank or the file failed to store a tile
 };
 
 // Sends one stream's tiles to their owners, a few ahead of the answers. Not thread-safe.
@@ -61,6 +70,7 @@ class TileWriter {
   struct Unanswered {
     std::shared_ptr<Replies> replies;
     int64_t cost = 0;
+    bool in_file = false;
   };
 
   absl::Status WaitUntilAtMost(int64_t cost);
@@ -71,8 +81,9 @@ class TileWriter {
 };
 
 // Fills `tile` with each part of the window in turn, and calls `send`, which returns false if the
-// client has gone. Reads ahead while it sends.
+// client has gone. Reads ahead while it sends. Leaves out the first `skipped` parts.
 absl::Status ReadTiles(const Resident& matrix, Rect window, Order order, TransferSlots& slots,
-                       Call& call, v1::Tile& tile, absl::FunctionRef<bool()> send);
+                       Call& call, v1::Tile& tile, absl::FunctionRef<bool()> send,
+                       int64_t skipped = 0);
 
 }  // namespace tilewise::server

@@ -1,10 +1,12 @@
 #include "worker/runtime/data_server.h"
 
 #include <chrono>
+#include <new>
 #include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/host_copy.h"
 #include "core/shared_memory.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
@@ -36,6 +38,9 @@ internal::DataRequest DataServer::Serve(const internal::DataResponse& command) {
     case internal::DataResponse::kGet:
       status = Get(command.matrix_id(), command.get(), answer);
       break;
+    case internal::DataResponse::kPark:
+      status = command.park() ? Park(command.matrix_id()) : Unpark(command.matrix_id());
+      break;
     case internal::DataResponse::COMMAND_NOT_SET:
       status = absl::InternalError("a data message has no command");
       break;
@@ -46,18 +51,50 @@ internal::DataRequest DataServer::Serve(const internal::DataResponse& command) {
 
 absl::Status DataServer::Allocate(uint64_t id, const v1::MatrixSpec& message) {
   ASSIGN_OR_RETURN(const MatrixSpec spec, FromProto(message, rank_.pool));
+  ASSIGN_OR_RETURN(std::shared_ptr<Shard> shard, NewShard(spec));
+  rank_.shards.Insert(id, std::move(shard));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<Shard>> DataServer::NewShard(const MatrixSpec& spec) {
   // The Free that made room for this travels on the control stream, and may be a moment behind.
   for (int tries_left = 200;; --tries_left) {
     auto shard =
         Shard::Allocate(rank_.device, *stream_, spec, rank_.pool, rank_.communicator.rank());
     if (shard.ok()) {
       RETURN_IF_ERROR(stream_->Synchronize());
-      rank_.shards.Insert(id, *std::move(shard));
-      return absl::OkStatus();
+      return shard;
     }
     if (!absl::IsResourceExhausted(shard.status()) || tries_left == 0) return shard.status();
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
+}
+
+absl::Status DataServer::Park(uint64_t id) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Shard> shard, rank_.shards.Find(id));
+  const auto moved = std::make_shared<Shard>(shard->spec);
+  moved->parked.reset(new (std::nothrow) std::byte[shard->local.bytes()]);
+  if (!moved->parked) return absl::ResourceExhaustedError("a rank is out of host memory");
+  moved->local = View::Packed(moved->parked.get(), shard->spec.type, shard->local.shape());
+  RETURN_IF_ERROR(Fetch(*shard, shard->local, Order::kColumnMajor, moved->parked.get()));
+  rank_.shards.Insert(id, moved);
+  return absl::OkStatus();
+}
+
+absl::Status DataServer::Unpark(uint64_t id) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Shard> shard, rank_.shards.Find(id));
+  if (!shard->parked) return absl::OkStatus();
+  ASSIGN_OR_RETURN(std::shared_ptr<Shard> moved, NewShard(shard->spec));
+  RETURN_IF_ERROR(copier_.ToDevice(shard->parked.get(), Order::kColumnMajor, moved->local));
+  rank_.shards.Insert(id, std::move(moved));
+  return absl::OkStatus();
+}
+
+absl::Status DataServer::Fetch(const Shard& shard, ConstView from, Order order, void* host) {
+  if (!shard.parked) return copier_.ToHost(from, order, host);
+  HostCopy(order == Order::kRowMajor ? Op::kTranspose : Op::kNone, from,
+           View::Packed(host, from.type, StoredShape(from.shape(), order)));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::byte*> DataServer::Mailbox(const internal::Piece& piece, int64_t bytes) const {
@@ -94,11 +131,11 @@ absl::Status DataServer::Get(uint64_t id, const internal::Piece& piece,
   if (piece.has_mailbox() && from.bytes() <= kTileBytes) {
     ASSIGN_OR_RETURN(std::byte* const mailbox, Mailbox(piece, from.bytes()));
     answer.set_mailbox_bytes(from.bytes());
-    return copier_.ToHost(from, order, mailbox);
+    return Fetch(*shard, from, order, mailbox);
   }
   // One size for most pieces lets the pool reuse its blocks.
   ASSIGN_OR_RETURN(Buffer buffer, rank_.device.AllocatePinned(std::max(from.bytes(), kTileBytes)));
-  RETURN_IF_ERROR(copier_.ToHost(from, order, buffer.data()));
+  RETURN_IF_ERROR(Fetch(*shard, from, order, buffer.data()));
   const std::string_view bytes(reinterpret_cast<const char*>(buffer.data()), from.bytes());
   answer.set_data(absl::MakeCordFromExternal(bytes, [owner = std::move(buffer)] {}));
   return absl::OkStatus();

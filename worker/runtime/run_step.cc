@@ -49,7 +49,10 @@ absl::Status Execute(RankState& rank, Context& ctx, internal::RunStep& command, 
   scope.set_data_folder(command.data_folder());
   RETURN_IF_ERROR(ctx.Agree(cancelled ? absl::CancelledError("the step was cancelled")
                                       : scope.Prepare(*command.mutable_step())));
+  HistoryState* const history = scope.history();
+  if (history && command.has_history_version()) history->version = command.history_version();
   RETURN_IF_ERROR(OperationTable<StepScope>::Call(command.step(), scope));
+  done.set_pair_accepted(history && history->last_accepted);
   if (rank.communicator.rank() == 0) RETURN_IF_ERROR(ReturnInline(command, scope, done));
   ASSIGN_OR_RETURN(const PhaseSeconds seconds, ctx.timer().Total());
   for (int i = 0; i < command.outputs_size(); ++i) {

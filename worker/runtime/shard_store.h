@@ -29,6 +29,8 @@ struct Shard {
   View local;
   // Only for a history, whose buffer is laid out as in HistorySizes. Used by the running step.
   HistoryState history;
+  // In place of `buffer`, while the shard is in host memory.
+  std::unique_ptr<std::byte[]> parked;
 };
 
 // Thread-safe. An erased shard lives on until its last user drops it.

@@ -28,6 +28,13 @@ absl::Status StepScope::Prepare(v1::Step& step) {
   return absl::OkStatus();
 }
 
+HistoryState* StepScope::history() const {
+  for (const auto& [id, shard] : inputs_) {
+    if (shard->spec.history_slots > 0) return &shard->history;
+  }
+  return nullptr;
+}
+
 absl::StatusOr<ConstDistView> StepScope::Resolve(const v1::Operand& message) {
   if (message.has_inline_matrix()) {
     return ctx_.timer().During(Phase::kTransfer,

@@ -36,6 +36,8 @@ class StepScope {
   const Operand& operand(const v1::Operand& message) const { return operands_.at(&message); }
   // For an operand that is not inline.
   Shard& input_shard(const v1::Operand& message) const { return *inputs_.at(message.id()); }
+  // The state of the L-BFGS history among the operands; null if there is none.
+  HistoryState* history() const;
   // Uninitialized.
   DistView output(int index) const { return outputs_[index]->view(ctx_.pool(), ctx_.rank()); }
   const std::shared_ptr<Shard>& output_shard(int index) const { return outputs_[index]; }

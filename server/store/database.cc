@@ -1,0 +1,82 @@
+#include "server/store/database.h"
+
+#include <sqlite3.h>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "core/status_macros.h"
+
+namespace tilewise::server {
+namespace {
+
+int Bind(sqlite3_stmt* statement, int index, std::string_view bytes) {
+  return sqlite3_bind_blob64(statement, index, bytes.empty() ? "" : bytes.data(), bytes.size(),
+                             SQLITE_STATIC);
+}
+
+int Bind(sqlite3_stmt* statement, int index, std::integral auto number) {
+  return sqlite3_bind_int64(statement, index, static_cast<int64_t>(number));
+}
+
+}  // namespace
+
+int64_t Database::Row::Integer() { return sqlite3_column_int64(statement_, column_++); }
+
+std::string_view Database::Row::Bytes() {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column_));
+  return {bytes, static_cast<size_t>(sqlite3_column_bytes(statement_, column_++))};
+}
+
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path) {
+  std::unique_ptr<Database> database(new Database(path));
+  if (sqlite3_open(path.c_str(), &database->connection_) != SQLITE_OK) return database->Error();
+  sqlite3_busy_timeout(database->connection_, 1000);
+  return database;
+}
+
+Database::~Database() {
+  for (const auto& [sql, statement] : statements_) sqlite3_finalize(statement);
+  sqlite3_close(connection_);
+}
+
+absl::Status Database::Error() const {
+  return absl::DataLossError(absl::StrCat(path_, ": ", sqlite3_errmsg(connection_)));
+}
+
+absl::Status Database::RunScript(const char* sql) {
+  return sqlite3_exec(connection_, sql, nullptr, nullptr, nullptr) == SQLITE_OK ? absl::OkStatus()
+                                                                                : Error();
+}
+
+absl::Status Database::Run(const char* sql, std::initializer_list<Value> values) {
+  return ForEach(sql, [](Row) { return absl::OkStatus(); }, values);
+}
+
+absl::Status Database::ForEach(const char* sql, absl::FunctionRef<absl::Status(Row)> visit,
+                               std::initializer_list<Value> values) {
+  sqlite3_stmt*& statement = statements_[sql];
+  if (!statement && sqlite3_prepare_v2(connection_, sql, -1, &statement, nullptr) != SQLITE_OK) {
+    return Error();
+  }
+  const absl::Cleanup reset = [&] { sqlite3_reset(statement); };
+  for (int index = 1; const Value& value : values) {
+    const auto bind = [&](auto held) { return Bind(statement, index++, held); };
+    if (std::visit(bind, value) != SQLITE_OK) return Error();
+  }
+  int result = sqlite3_step(statement);
+  for (; result == SQLITE_ROW; result = sqlite3_step(statement)) {
+    RETURN_IF_ERROR(visit(Row(statement)));
+  }
+  return result == SQLITE_DONE ? absl::OkStatus() : Error();
+}
+
+absl::StatusOr<int64_t> Database::Integer(const char* sql) {
+  int64_t number = 0;
+  RETURN_IF_ERROR(ForEach(sql, [&](Row row) {
+    number = row.Integer();
+    return absl::OkStatus();
+  }));
+  return number;
+}
+
+}  // namespace tilewise::server

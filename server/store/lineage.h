@@ -1,0 +1,79 @@
+// The steps that are queued, and those that could be run again to restore a result.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/catalogue.h"
+#include "tilewise/internal/link.pb.h"
+
+namespace tilewise::server {
+
+// Ids grow, so a recipe's inputs come from recipes with lower ids.
+struct Recipe {
+  uint64_t id = 0;
+  uint64_t job_id = 0;
+  int position = 0;
+  v1::Step step;                  // every operand is an id or inline
+  std::vector<uint64_t> outputs;  // 0 for one that nothing uses
+  bool queued = true;             // its job has yet to run it
+  int64_t microseconds = 0;       // that it took
+  // Set for a push that is kept to rebuild this L-BFGS history, which is not among its `inputs`.
+  uint64_t history = 0;
+  bool accepted = false;
+
+  std::vector<Matrix*> inputs;  // held, so that their records and files stay
+  int users = 0;                // the outputs that depend on it
+  int64_t bytes = 0;
+  int pool_losses = 0;  // during replays
+  bool journaled = false;
+};
+
+// Owns the recipes. One lasts while it is queued or an output depends on it. Not thread-safe.
+class Lineage {
+ public:
+  explicit Lineage(Catalogue& catalogue) : catalogue_(catalogue) {}
+
+  // Assigns an id unless it has one. Fails if an operand is not in the catalogue.
+  absl::StatusOr<Recipe*> Add(Recipe recipe);
+  Recipe* Find(uint64_t id);
+  void Dequeue(Recipe& recipe);
+  void Attach(Matrix& output, Recipe& recipe);
+  void Detach(Matrix& output);
+  // Detaches it. The outputs of one step belong together, so the others should be saved too.
+  void OnSaved(Matrix& output);
+  std::vector<uint64_t> TakeSiblingsOfSaved() { return std::exchange(siblings_, {}); }
+  void DropIfUnused(Recipe& recipe);
+
+  // Keeps a history's last accepted pairs, and its very last push for the sake of its version.
+  void KeepPush(const Matrix& history, const Recipe& push, bool accepted);
+  // Oldest first. Empty for a plain matrix.
+  std::deque<Recipe*> PushesOf(const Matrix& history) const;
+
+  // Whether replaying the recipe, and those that it rests on, would pass a limit.
+  bool IsCostly(const Recipe& recipe);
+  // Up to `limit` listed results that keep the files of deleted matrices, oldest first.
+  std::vector<Matrix*> KeepersOfDeletedFiles(size_t limit);
+  // Plans the step for `pool`, keeping its outputs' layouts. The outputs get no ids.
+  absl::StatusOr<internal::RunStep> Replan(const Recipe& recipe, const PoolShape& pool);
+
+  std::map<uint64_t, Recipe>& recipes() { return recipes_; }
+  std::vector<uint64_t> TakeChanged() { return std::exchange(changed_, {}); }
+
+ private:
+  void Release(Recipe& recipe);
+
+  Catalogue& catalogue_;
+  std::map<uint64_t, Recipe> recipes_;
+  std::map<uint64_t, std::deque<Recipe*>> pushes_;  // by history
+  uint64_t next_id_ = 1;
+  int64_t finished_bytes_ = 0;
+  std::vector<uint64_t> changed_;
+  std::vector<uint64_t> siblings_;
+};
+
+}  // namespace tilewise::server

@@ -1,0 +1,207 @@
+// Moves matrices between the device, host memory and their files.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "absl/strings/str_cat.h"
+#include "core/status_macros.h"
+#include "server/store/matrix_file.h"
+#include "server/store/residency.h"
+
+namespace tilewise::server {
+namespace {
+
+// How long memory that transfers hold is waited for.
+constexpr auto kMaxWaitForRoom = std::chrono::seconds(60);
+
+// The store's own transfers end only with their pool.
+class OwnCall : public Call {
+ public:
+  bool Ended() const override { return false; }
+  void Abort() override {}
+};
+
+bool CanSpill(const Matrix& matrix) {
+  return matrix.users == 0 && matrix.spec.history_slots == 0 &&
+         (matrix.state != v1::MATRIX_STATE_UPLOADING || matrix.has_file);
+}
+
+absl::Status ReadFile(MatrixFile& file, const Resident& matrix) {
+  const OwnCall call;
+  const auto nothing = [](const absl::Status&) {};
+  RETURN_IF_ERROR(matrix.pool->Allocate(matrix.id, matrix.spec, nothing)->Wait(call).status());
+  const auto upload = std::make_shared<Upload>(matrix.spec.shape);
+  TileWriter writer(call);
+  absl::Status status =
+      file.Read([&](v1::Tile& tile) { return writer.Write(matrix, upload, tile); });
+  status.Update(writer.Flush());
+  RETURN_IF_ERROR(status);
+  return upload->Seal(call).ok() ? absl::OkStatus() : file.Damaged("tiles are missing");
+}
+
+absl::Status WriteFile(MatrixFile& file, const Resident& matrix, TransferSlots& slots) {
+  RETURN_IF_ERROR(file.Create());
+  OwnCall call;
+  v1::Tile tile;
+  absl::Status written;
+  const absl::Status read =
+      ReadTiles(matrix, Whole(matrix.spec.shape), Order::kColumnMajor, slots, call, tile, [&] {
+        written = file.Append(tile);
+        return written.ok();
+      });
+  return written.ok() ? read : written;
+}
+
+}  // namespace
+
+int64_t Residency::HostLimit() const {
+  const Pool& pool = *parts_.scheduler.pool();
+  if (host_limit_ || !pool.shape().gpu) return host_limit_.value_or(0);
+  const int64_t host_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return std::min(parts_.admission.limit(), host_bytes / 4 / pool.size());
+}
+
+bool Residency::FitsHost(int64_t bytes) const {
+  const int64_t parked = parts_.catalogue.parked_bytes();
+  return parked == 0 || parked + bytes <= HostLimit();
+}
+
+absl::Status Residency::MakeRoom(Lock& lock) {
+  Clock::time_point deadline = Clock::now() + kMaxWaitForRoom;
+  absl::Status unsaved;  // once the disk is full, only matrices that have a file can go
+  while (CheckPool(pool_).ok() && !Fits(0)) {
+    Matrix* victim = nullptr;
+    bool in_use = false;
+    // Running steps give their workspace back, which may be enough.
+    const bool busy = parts_.scheduler.busy();
+    for (auto next = by_use_.begin(); !busy && !victim && next != by_use_.end();) {
+      Matrix* const matrix = parts_.catalogue.Record(next->second);
+      if (matrix == nullptr || (!matrix->on_ranks && matrix->users == 0)) {
+        next = by_use_.erase(next);
+        continue;
+      }
+      ++next;
+      if (CanSpill(*matrix) && (unsaved.ok() || matrix->saved)) victim = matrix;
+      in_use |= matrix->on_ranks && matrix->users > 0;
+    }
+    if (victim != nullptr) {
+      unsaved.Update(Spill(lock, *victim, /*may_park=*/unsaved.ok()));
+    } else if (!busy && !unsaved.ok()) {
+      return Prefixed("memory is full, and ", unsaved);
+    } else if (!busy && (!in_use || Clock::now() >= deadline)) {
+      return absl::ResourceExhaustedError(absl::StrCat(
+          "the work needs ", parts_.admission.reserved() - parts_.admission.limit(),
+          " more bytes per rank, which transfers and L-BFGS histories hold; delete some"));
+    } else {
+      parts_.changed.wait_for(lock, std::chrono::seconds(1));
+    }
+    if (busy || victim != nullptr) deadline = Clock::now() + kMaxWaitForRoom;
+  }
+  return CheckPool(pool_);
+}
+
+absl::Status Residency::MakeHostRoom(Lock& lock, int64_t bytes) {
+  for (uint64_t passed = 0; CheckPool(pool_).ok() && !FitsHost(bytes);) {
+    const auto oldest = parked_by_use_.upper_bound(passed);
+    if (oldest == parked_by_use_.end()) break;  // the rest are on their way back to the device
+    passed = oldest->first;
+    Matrix* const matrix = parts_.catalogue.Record(oldest->second);
+    if (matrix && matrix->parked) RETURN_IF_ERROR(Spill(lock, *matrix, /*may_park=*/false));
+    parked_by_use_.erase(passed);
+  }
+  return CheckPool(pool_);
+}
+
+absl::Status Residency::Spill(Lock& lock, Matrix& matrix, bool may_park) {
+  Claim claim = Pin({&matrix});
+  claim.pool = pool_;
+  ++matrix.users;
+  // A step or a transfer may take the matrix up whenever this unlocks, and then it stays.
+  const auto spill = [&]() -> absl::Status {
+    const bool needed = !matrix.failed() && matrix.state != v1::MATRIX_STATE_UPLOADING;
+    if (needed && may_park && matrix.bytes <= HostLimit() && HostLimit() > 0) {
+      RETURN_IF_ERROR(MakeHostRoom(lock, matrix.bytes));
+      if (matrix.users > 1 || Park(lock, matrix).ok()) return absl::OkStatus();
+    }
+    if (needed) RETURN_IF_ERROR(Save(lock, matrix, pool_, /*write_back=*/false));
+    if (matrix.users == 1 || matrix.parked) parts_.catalogue.Evict(matrix);
+    return absl::OkStatus();
+  };
+  absl::Status status = spill();
+  Drop(claim);
+  parts_.settle();
+  return status;
+}
+
+// After a failure some ranks may still have it on their device, so it stays reserved.
+absl::Status Residency::Park(Lock& lock, Matrix& matrix) {
+  matrix.on_ranks = false;
+  parts_.catalogue.SetParked(matrix, true);
+  parked_by_use_[matrix.last_use] = matrix.id;
+  lock.unlock();
+  const absl::Status status = pool_->Park(matrix.id, true)->Wait(OwnCall()).status();
+  lock.lock();
+  RETURN_IF_ERROR(CheckPool(pool_));
+  RETURN_IF_ERROR(status);
+  matrix.reserved = false;
+  parts_.admission.Release(matrix.bytes);
+  return absl::OkStatus();
+}
+
+absl::Status Residency::Unpark(Lock& lock, Matrix& matrix) {
+  lock.unlock();
+  const absl::Status status = pool_->Park(matrix.id, false)->Wait(OwnCall()).status();
+  lock.lock();
+  RETURN_IF_ERROR(CheckPool(pool_));
+  RETURN_IF_ERROR(status);
+  parts_.catalogue.SetParked(matrix, false);
+  matrix.on_ranks = true;
+  return absl::OkStatus();
+}
+
+absl::Status Residency::Save(Lock& lock, Matrix& matrix, const std::shared_ptr<Pool>& pool,
+                             bool write_back) {
+  parts_.changed.wait(lock, [&] { return !matrix.being_written; });
+  if (matrix.saved) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckPool(pool));
+  matrix.being_written = matrix.has_file = true;
+  MatrixFile file(folder_, matrix.id, matrix.spec, write_back);
+  const Resident resident{pool, matrix.id, matrix.spec};
+  lock.unlock();
+  absl::Status status = WriteFile(file, resident, slots_);
+  if (!status.ok()) std::remove(MatrixFile::PathOf(folder_, resident.id).c_str());
+  lock.lock();
+  matrix.being_written = false;
+  parts_.changed.notify_all();
+  // After a loss the matrix is of a new generation, which the file is not.
+  RETURN_IF_ERROR(CheckPool(pool));
+  RETURN_IF_ERROR(status);
+  matrix.saved = true;
+  lineage_.OnSaved(matrix);
+  parts_.catalogue.Changed(matrix);
+  return absl::OkStatus();
+}
+
+absl::Status Residency::Load(Lock& lock, Matrix& matrix) {
+  if (matrix.failed_loads >= Scheduler::kMaxPoolLosses) {
+    return absl::InternalError(absl::StrCat("the pool was lost ",
+                                            std::exchange(matrix.failed_loads, 0),
+                                            " times while it took matrix ", matrix.id));
+  }
+  MatrixFile file(folder_, matrix.id, matrix.spec);
+  const Resident resident{pool_, matrix.id, matrix.spec};
+  lock.unlock();
+  absl::Status status = ReadFile(file, resident);
+  lock.lock();
+  matrix.failed_loads = CheckPool(pool_).ok() ? 0 : matrix.failed_loads + 1;
+  RETURN_IF_ERROR(CheckPool(pool_));
+  matrix.on_ranks = true;  // also after a failure, so that evicting it frees the shards
+  if (absl::IsDataLoss(status)) {
+    matrix.saved = false;
+    parts_.catalogue.MarkFailed(matrix, status);
+  }
+  return status;
+}
+
+}  // namespace tilewise::server
