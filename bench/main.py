@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import Options
 
-BENCHMARKS = ["gemm", "qr", "wire", "python", "files", "lbfgs"]
+BENCHMARKS = ["gemm", "qr", "wire", "python", "files", "lbfgs", "durable"]
 
 
 def main() -> None:

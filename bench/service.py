@@ -12,11 +12,11 @@ WIRE_TARGET_CORES = 16
 
 
 @contextlib.contextmanager
-def service_over_tcp(ranks: int, device: str) -> Iterator[str]:
+def service_over_tcp(ranks: int, device: str, *flags: str) -> Iterator[str]:
     """Yields its address."""
     with tempfile.TemporaryDirectory() as folder:
         address = Path(folder, "address")
-        command = ["tilewise-gateway", f"--ranks={ranks}", f"--device={device}", "--quiet"]
+        command = ["tilewise-gateway", f"--ranks={ranks}", f"--device={device}", "--quiet", *flags]
         command += ["--listen=127.0.0.1:0", f"--address-file={address}", "--exit-with-stdin"]
         with subprocess.Popen(command, stdin=subprocess.PIPE) as gateway:
             while not address.exists():
