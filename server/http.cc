@@ -37,7 +37,7 @@ absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const std::string&
   const int on = 1;
   setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   if (bind(listener, found->ai_addr, found->ai_addrlen) != 0 || listen(listener, SOMAXCONN) != 0) {
-    const absl::Status status = absl::ErrnoToStatus(errno, failure);
+    absl::Status status = absl::ErrnoToStatus(errno, failure);
     close(listener);
     return status;
   }

@@ -72,7 +72,7 @@ int Precedence(const v1::JobError& error) {
 }  // namespace
 
 absl::Status Job::OutputError() const {
-  const absl::Status error = ToStatus(status.error());
+  absl::Status error = ToStatus(status.error());
   // A chain of dependants passes on the first cause, so that messages do not grow along it.
   if (error.message().starts_with("job ")) return error;
   return Prefixed(absl::StrCat("job ", status.id(), " failed: "), error);

@@ -107,7 +107,7 @@ grpc::Status Answer(const absl::Status& status, Empty*) { return Answer(status);
 
 template <typename Message>
 grpc::Status Answer(absl::StatusOr<Message> result, Message* response) {
-  if (result.ok()) *response = *std::move(result);
+  if (result.ok()) *response = std::move(*result);
   return Answer(result.status());
 }
 

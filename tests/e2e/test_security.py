@@ -267,6 +267,8 @@ TLS = ("--tls-cert=server.crt", "--tls-key=server.key")
     [
         (["--listen=0.0.0.0:0", *TLS], "--insecure"),
         (["--listen=0.0.0.0:0", "--token-file=tokens"], "--insecure"),
+        # With both, the address is allowed, and the next check is reached before it is bound.
+        (["--listen=0.0.0.0:0", *TLS, "--token-file=tokens", "--state-dir=tokens/x"], "tokens/x"),
         (["--token-file", ""], "--token-file"),
         (["--tls-cert=server.crt"], "--tls-key"),
         (["--tls-client-ca=ca.crt"], "--tls-cert"),

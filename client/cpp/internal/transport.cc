@@ -94,8 +94,8 @@ class CallScope {
     if (status.error_code() == grpc::CANCELLED && status.error_message() == "CANCELLED") {
       return absl::UnavailableError(absl::StrCat(address_, " is stopping"));
     }
-    const absl::Status converted(static_cast<absl::StatusCode>(status.error_code()),
-                                 status.error_message());
+    absl::Status converted(static_cast<absl::StatusCode>(status.error_code()),
+                           status.error_message());
     if (!absl::IsUnavailable(converted)) return converted;
     return absl::UnavailableError(absl::StrCat(address_, " is unavailable: ", converted.message()));
   }
