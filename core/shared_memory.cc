@@ -28,7 +28,7 @@ absl::StatusOr<std::unique_ptr<SharedMemory>> SharedMemory::Create(int64_t bytes
   const std::string name = absl::StrCat("tilewise-", random(), "-", random());
   const int descriptor = memfd_create(name.c_str(), MFD_CLOEXEC);
   if (descriptor < 0 || ftruncate(descriptor, bytes) == 0) return Map(descriptor);
-  const absl::Status failure = absl::ErrnoToStatus(errno, "cannot size shared memory");
+  absl::Status failure = absl::ErrnoToStatus(errno, "cannot size shared memory");
   close(descriptor);
   return failure;
 }
