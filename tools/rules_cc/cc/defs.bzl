@@ -21,4 +21,3 @@ def cc_toolchain(**kwargs):
 
 def cc_toolchain_suite(**kwargs):
     native.cc_toolchain_suite(**kwargs)
-

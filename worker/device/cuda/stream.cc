@@ -4,8 +4,8 @@
 
 #include "core/status_macros.h"
 #include "worker/device/cuda/families.h"
-#include "worker/device/lapack.h"
 #include "worker/device/cyclic.h"
+#include "worker/device/lapack.h"
 
 namespace tilewise {
 namespace {
