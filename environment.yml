@@ -32,7 +32,7 @@ dependencies:
   - scipy=1.18
   - grpcio=1.78
   - protobuf=6.33
-  - google-crc32c=1.8
+  - crc32c=2.8
   - tqdm
   - pyarrow-core=24
   - libparquet=24
