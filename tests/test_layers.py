@@ -23,8 +23,10 @@ FORBIDDEN = {
 
 
 def reached(layer, targets):
-    query = [DEV, "bazel", "query", "--noimplicit_deps", f"deps({layer}) intersect ({targets})"]
-    return subprocess.run(query, check=True, stdout=subprocess.PIPE, text=True).stdout.split()
+    # Plain `query` would follow branches of select() that need rules from the network.
+    query = [DEV, "bazel", "cquery", "--noimplicit_deps", f"deps({layer}) intersect ({targets})"]
+    found = subprocess.run(query, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return [line.split()[0] for line in found.splitlines()]
 
 
 @pytest.mark.parametrize("layer", FORBIDDEN)

@@ -194,7 +194,8 @@ TEST_P(QrTest, FullWidthLeaves) {
 
 // So many vectors that they are updated in several chunks, whose sums overlap.
 TEST_P(QrTest, ManyVectors) {
-  if (GetParam() != Grid{2, 1} || !TestDevice().host_accessible()) return;
+  if (GetParam() != Grid{2, 1} || !TestDevice().host_accessible())
+    GTEST_SKIP() << "one CPU grid is enough";
   TestPool pool(GetParam());
   const oracle::Householder lapack = oracle::Geqrf(Dense::Random({24, 24}, kDouble, 8));
   const v1::Operand vectors = pool.Put(lapack.vectors, kDouble, Layout::kGrid);
@@ -207,7 +208,7 @@ TEST_P(QrTest, ManyVectors) {
 }
 
 TEST_P(QrTest, TheReportNamesTheMethodThatWasNeeded) {
-  if (GetParam().cols > 1) return;  // a tall layout ignores the grid
+  if (GetParam().cols > 1) GTEST_SKIP() << "a tall layout ignores the grid";
   const bool gpu = !TestDevice().host_accessible();
   for (const ScalarType type : Types(GetParam(), 0)) {
     TestPool pool(GetParam(), 32);
@@ -259,7 +260,7 @@ TEST_P(QrTest, NormsWhoseSquaresAreOutOfRange) {
 
 // A plain float32 sum of these squares would be off in the third digit.
 TEST_P(QrTest, Float32WithTwentyMillionRows) {
-  if (GetParam().cols > 1) return;  // a tall layout ignores the grid
+  if (GetParam().cols > 1) GTEST_SKIP() << "a tall layout ignores the grid";
   constexpr Index kRows = 20'000'000;
   constexpr ScalarType kFloat = ScalarType::kFloat32;
   TestPool pool(GetParam(), 256);
