@@ -188,7 +188,7 @@ absl::Status Latency(const std::string& server, int calls) {
 }
 
 absl::Status Main(const std::vector<std::string>& arguments) {
-  const absl::Status usage = absl::InvalidArgumentError(
+  absl::Status usage = absl::InvalidArgumentError(
       "usage: wire transfer SERVER GIB [ROUNDS [CONNECTIONS]] | wire latency SERVER [CALLS]");
   std::vector<double> numbers;
   for (size_t i = 2; i < arguments.size(); ++i) {

@@ -206,7 +206,8 @@ absl::Status Pool::LostError() const {
 void Pool::CheckHeartbeats(Clock::duration period) {
   const Lock lock(mutex_);
   for (int rank = 0; rank < size(); ++rank) {
-    if ((members_[rank].silence += period) >= kMaxSilence) {
+    members_[rank].silence += period;
+    if (members_[rank].silence >= kMaxSilence) {
       LoseLocked(absl::StrCat("rank ", rank, " sent no heartbeat for ", kMaxSilence.count(), " s"));
     }
   }

@@ -1,5 +1,5 @@
 // Third-party headers that are compiled once and put before every source, which halves build times.
-// Sources still include what they use; clang-tidy reads them without this file.
+// Sources still include what they use.
 #include <algorithm>
 #include <chrono>
 #include <complex>
