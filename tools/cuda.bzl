@@ -4,7 +4,7 @@ load("@conda//:defs.bzl", "PREFIX")
 load("@cuda//:defs.bzl", "CUDA_HOME", "HAS_CUDA")
 
 # For `target_compatible_with`: without a toolkit, `//...` leaves the target out.
-NEEDS_CUDA = [] if HAS_CUDA else ["@platforms//:incompatible"]
+NEEDS_CUDA = [] if HAS_CUDA else ["//tools:missing_toolkit"]
 
 def _cuda_object(ctx):
     context = cc_common.merge_compilation_contexts(
