@@ -27,8 +27,8 @@ clang-format --dry-run --Werror "${cpp[@]}"
 buildifier --mode=check --lint=warn --warnings="$native" "${starlark[@]}"
 buf format --diff --exit-code
 buf lint
-ruff format --check --quiet
-ruff check --quiet
+ruff format --check --quiet --no-cache
+ruff check --quiet --no-cache
 ./dev stage //proto:python "$PWD/client/python/tilewise/v1"
 mypy
 ./dev bazel build --config=tidy --keep_going //...

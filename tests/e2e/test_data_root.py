@@ -5,8 +5,8 @@ import os
 import grpc
 import numpy as np
 import pytest
-from service import TYPES, Gateway, eventually, integers, operand, output_of, rect, refused
 
+from service import TYPES, Gateway, eventually, integers, operand, output_of, rect, refused
 from tilewise.v1 import job_pb2, operand_pb2
 
 LAYOUTS = ["LAYOUT_GRID", "LAYOUT_TALL", "LAYOUT_WIDE", "LAYOUT_REPLICATED"]
