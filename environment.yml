@@ -63,3 +63,4 @@ dependencies:
   - dask-core=2026.8
   - distributed=2026.8
   - threadpoolctl
+  - matplotlib-base=3.11

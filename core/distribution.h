@@ -108,11 +108,22 @@ struct MatrixSpec {
   friend bool operator==(const MatrixSpec&, const MatrixSpec&) = default;
 };
 
+// The speeds of one rank. 0 stands for what is usual on its kind of device.
+struct Rates {
+  double latency_seconds = 0;
+  double bytes_per_second = 0;
+  double flops_per_second = 0;
+  double memory_bytes_per_second = 0;
+};
+
 // All that plans and distributions need to know of a pool.
 struct PoolShape {
   Grid grid;
   Index block = 256;
   bool gpu = false;
+  // What a rank may give to matrices and workspace; 0 if that is not known.
+  int64_t memory_bytes = 0;
+  Rates rates;
 
   static Index DefaultBlock(bool gpu) { return gpu ? 1024 : 256; }
   Layout ChooseLayout(Shape shape) const;

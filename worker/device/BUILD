@@ -57,3 +57,21 @@ cc_library(
     hdrs = ["lapack.h"],
     deps = ["//core:distribution"],
 )
+
+cc_library(
+    name = "array_kernels",
+    hdrs = ["array_kernels.h"],
+    deps = [":device"],
+)
+
+cc_library(
+    name = "factor_kernels",
+    hdrs = ["factor_kernels.h"],
+    deps = [":device"],
+)
+
+cc_library(
+    name = "tensor_kernels",
+    hdrs = ["tensor_kernels.h"],
+    deps = [":device"],
+)

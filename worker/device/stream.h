@@ -14,10 +14,13 @@
 namespace tilewise {
 
 class AccuracyKernels;
+class ArrayKernels;
 class BlasKernels;
 class CyclicKernels;
 class ElementKernels;
+class FactorKernels;
 class LapackKernels;
+class TensorKernels;
 class TransferKernels;
 enum class Direction;
 
@@ -99,7 +102,12 @@ class Stream {
   virtual AccuracyKernels& accuracy() = 0;
   // See lapack.h.
   virtual LapackKernels& lapack() = 0;
-
+  // See array_kernels.h.
+  virtual ArrayKernels& arrays() = 0;
+  // See factor_kernels.h.
+  virtual FactorKernels& factors() = 0;
+  // See tensor_kernels.h.
+  virtual TensorKernels& tensor() = 0;
   // The kernels on a ring of slots; see cyclic.h.
   virtual CyclicKernels& cyclic() = 0;
 

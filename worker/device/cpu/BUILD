@@ -9,19 +9,26 @@ cc_library(
         "blas.cc",
         "blas.h",
         "device.cc",
+        "families.h",
         "openblas.cc",
         "openblas.h",
     ],
     hdrs = ["device.h"],
     deps = [
         ":accuracy",
+        ":arrays",
         ":cyclic",
         ":elements",
+        ":factors",
         ":host",
         ":lapack",
+        ":tensor",
         "//core:host_copy",
         "//worker/device",
+        "//worker/device:array_kernels",
+        "//worker/device:factor_kernels",
         "//worker/device:memory",
+        "//worker/device:tensor_kernels",
         "@conda//:openblas",
     ],
 )
@@ -82,4 +89,31 @@ cc_library(
         "//worker/device:lapack",
         "@conda//:openblas",
     ],
+)
+
+cc_library(
+    name = "arrays",
+    srcs = [
+        "arrays.cc",
+        "families.h",
+    ],
+    deps = ["//worker/device:array_kernels"],
+)
+
+cc_library(
+    name = "factors",
+    srcs = [
+        "factors.cc",
+        "families.h",
+    ],
+    deps = ["//worker/device:factor_kernels"],
+)
+
+cc_library(
+    name = "tensor",
+    srcs = [
+        "families.h",
+        "tensor.cc",
+    ],
+    deps = ["//worker/device:tensor_kernels"],
 )

@@ -9,14 +9,18 @@
 
 #include "core/host_copy.h"
 #include "core/status_macros.h"
+#include "worker/device/array_kernels.h"
 #include "worker/device/block_cache.h"
 #include "worker/device/cpu/accuracy.h"
 #include "worker/device/cpu/blas.h"
 #include "worker/device/cpu/cyclic.h"
 #include "worker/device/cpu/elements.h"
+#include "worker/device/cpu/families.h"
 #include "worker/device/cpu/lapack.h"
 #include "worker/device/cpu/openblas.h"
+#include "worker/device/factor_kernels.h"
 #include "worker/device/ledger.h"
+#include "worker/device/tensor_kernels.h"
 
 namespace tilewise {
 namespace {
@@ -78,6 +82,9 @@ class CpuStream final : public Stream {
   CyclicKernels& cyclic() override { return cyclic_; }
   AccuracyKernels& accuracy() override { return accuracy_; }
   LapackKernels& lapack() override { return *lapack_; }
+  ArrayKernels& arrays() override { return *arrays_; }
+  FactorKernels& factors() override { return *factors_; }
+  TensorKernels& tensor() override { return *tensor_; }
 
  private:
   TransferKernels& transfers() override { return transfers_; }
@@ -90,6 +97,9 @@ class CpuStream final : public Stream {
   CpuBlas blas_;
   CpuAccuracy accuracy_;
   const std::unique_ptr<LapackKernels> lapack_ = NewCpuLapack(*this);
+  const std::unique_ptr<ArrayKernels> arrays_ = NewCpuArrays(*this);
+  const std::unique_ptr<FactorKernels> factors_ = NewCpuFactors(*this);
+  const std::unique_ptr<TensorKernels> tensor_ = NewCpuTensor(*this);
 };
 
 // The CPU reaches all host memory at full speed, so there is nothing to undo.

@@ -14,5 +14,8 @@ std::unique_ptr<CyclicKernels> NewCudaCyclic(CudaStream& stream);
 std::unique_ptr<BlasKernels> NewCudaBlas(CudaStream& stream);
 std::unique_ptr<AccuracyKernels> NewCudaAccuracy(CudaStream& stream);
 std::unique_ptr<LapackKernels> NewCudaLapack(CudaStream& stream);
+std::unique_ptr<ArrayKernels> NewCudaArrays(CudaStream& stream);
+std::unique_ptr<FactorKernels> NewCudaFactors(CudaStream& stream);
+std::unique_ptr<TensorKernels> NewCudaTensor(CudaStream& stream);
 
 }  // namespace tilewise

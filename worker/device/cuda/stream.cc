@@ -3,9 +3,12 @@
 #include <utility>
 
 #include "core/status_macros.h"
+#include "worker/device/array_kernels.h"
 #include "worker/device/cuda/families.h"
 #include "worker/device/cyclic.h"
+#include "worker/device/factor_kernels.h"
 #include "worker/device/lapack.h"
+#include "worker/device/tensor_kernels.h"
 
 namespace tilewise {
 namespace {
@@ -75,7 +78,10 @@ CudaStream::CudaStream(Gpu& gpu, cudaStream_t handle)
       accuracy_(NewCudaAccuracy(*this)),
       lapack_(NewCudaLapack(*this)),
       cyclic_(NewCudaCyclic(*this)),
-      blas_(NewCudaBlas(*this)) {}
+      blas_(NewCudaBlas(*this)),
+      arrays_(NewCudaArrays(*this)),
+      factors_(NewCudaFactors(*this)),
+      tensor_(NewCudaTensor(*this)) {}
 
 CudaStream::~CudaStream() { Synchronize().IgnoreError(); }
 

@@ -31,6 +31,9 @@ class CudaStream final : public Stream {
   CyclicKernels& cyclic() override { return *cyclic_; }
   AccuracyKernels& accuracy() override { return *accuracy_; }
   LapackKernels& lapack() override { return *lapack_; }
+  ArrayKernels& arrays() override { return *arrays_; }
+  FactorKernels& factors() override { return *factors_; }
+  TensorKernels& tensor() override { return *tensor_; }
 
  private:
   CudaStream(Gpu& gpu, cudaStream_t handle);
@@ -47,6 +50,9 @@ class CudaStream final : public Stream {
   const std::unique_ptr<LapackKernels> lapack_;
   const std::unique_ptr<CyclicKernels> cyclic_;
   const std::unique_ptr<BlasKernels> blas_;
+  const std::unique_ptr<ArrayKernels> arrays_;
+  const std::unique_ptr<FactorKernels> factors_;
+  const std::unique_ptr<TensorKernels> tensor_;
 };
 
 }  // namespace tilewise

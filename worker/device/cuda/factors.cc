@@ -1,0 +1,10 @@
+#include "worker/device/cuda/families.h"
+#include "worker/device/factor_kernels.h"
+
+namespace tilewise {
+
+std::unique_ptr<FactorKernels> NewCudaFactors(CudaStream&) {
+  return std::make_unique<FactorKernels>();
+}
+
+}  // namespace tilewise
