@@ -60,8 +60,14 @@ cc_library(
 
 cc_library(
     name = "array_kernels",
-    hdrs = ["array_kernels.h"],
-    deps = [":device"],
+    hdrs = [
+        "array_kernels.h",
+        "random_numbers.h",
+    ],
+    deps = [
+        ":careful_sums",
+        ":device",
+    ],
 )
 
 cc_library(

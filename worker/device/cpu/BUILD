@@ -95,9 +95,22 @@ cc_library(
     name = "arrays",
     srcs = [
         "arrays.cc",
+        "arrays.h",
+        "arrays_random.cc",
         "families.h",
+        "share_work.h",
     ],
-    deps = ["//worker/device:array_kernels"],
+    copts = [
+        "-O3",
+        # A fused product would change the random numbers.
+        "-ffp-contract=off",
+        # Vectorizes square roots.
+        "-fno-math-errno",
+    ],
+    deps = [
+        "//worker/device:array_kernels",
+        "@conda//:openblas",
+    ],
 )
 
 cc_library(

@@ -1,8 +1,9 @@
-#include "worker/device/array_kernels.h"
+#include "worker/device/cpu/arrays.h"
+
 #include "worker/device/cpu/families.h"
 
 namespace tilewise {
 
-std::unique_ptr<ArrayKernels> NewCpuArrays(Stream&) { return std::make_unique<ArrayKernels>(); }
+std::unique_ptr<ArrayKernels> NewCpuArrays(Stream&) { return std::make_unique<CpuArrays>(); }
 
 }  // namespace tilewise

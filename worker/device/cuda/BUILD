@@ -27,6 +27,16 @@ cuda_library(
 )
 
 cuda_library(
+    name = "launch_arrays",
+    srcs = [
+        "launch.cuh",
+        "launch_arrays_create.cu",
+    ],
+    hdrs = ["launch_arrays.h"],
+    deps = ["//worker/device:array_kernels"],
+)
+
+cuda_library(
     name = "launch_lapack",
     srcs = [
         "arithmetic.cuh",
@@ -72,6 +82,7 @@ cc_library(
     deps = [
         ":launch",
         ":launch_accuracy",
+        ":launch_arrays",
         ":launch_cyclic",
         ":launch_lapack",
         "//worker/device",
