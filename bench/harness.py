@@ -12,7 +12,7 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 # Idle OpenBLAS threads spin for about 0.1 s and would slow the next contender.
 PAUSE_SECONDS = 0.15
@@ -39,6 +39,14 @@ class Options:
         return re.search(self.only, work) is not None
 
 
+class Point(NamedTuple):
+    """Puts a row's value, and its peer's, on a curve of one of plots.py's figures."""
+
+    figure: str
+    curve: str
+    x: float
+
+
 @dataclasses.dataclass(frozen=True)
 class Row:
     """One comparison. The ratio is ours over the peer's, or ours alone if there is no peer."""
@@ -51,24 +59,32 @@ class Row:
     at_least: float | None = None
     at_most: float | None = None
     note: str = ""
+    point: Point | None = None
 
     @property
     def ratio(self) -> float:
         return self.ours if self.theirs is None else self.ours / self.theirs
 
+    @property
+    def target(self) -> str:
+        bounds = {"≥": self.at_least, "≤": self.at_most}
+        return " and ".join(
+            f"{sign} {bound}" for sign, bound in bounds.items() if bound is not None
+        )
+
+    @property
+    def met(self) -> bool:
+        return (self.at_least is None or self.ratio >= self.at_least) and (
+            self.at_most is None or self.ratio <= self.at_most
+        )
+
     def __str__(self) -> str:
         line = f"{self.work}: {self.ours:.4g} {self.unit}"
         if self.theirs is not None:
             line += f"; {self.peer} {self.theirs:.4g}; ratio {self.ratio:.3f}"
-        if self.at_least is not None:
-            line += f" (target ≥ {self.at_least}: {_verdict(self.ratio >= self.at_least)})"
-        if self.at_most is not None:
-            line += f" (target ≤ {self.at_most}: {_verdict(self.ratio <= self.at_most)})"
+        if self.target:
+            line += f" (target {self.target}: {'met' if self.met else 'MISSED'})"
         return f"{line} [{self.note}]" if self.note else line
-
-
-def _verdict(met: bool) -> str:
-    return "met" if met else "MISSED"
 
 
 def timed(work: Callable[[], object]) -> Timer:
