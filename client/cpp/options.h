@@ -47,6 +47,8 @@ struct SessionOptions {
   std::stop_token stop;
   // A job fails with DEADLINE_EXCEEDED if it has not ended this long after it was submitted.
   std::optional<absl::Duration> job_timeout;
+  // A service with a state directory need not keep this session's matrices through a fault.
+  bool scratch = false;
   // Not used with a private pool.
   Credentials credentials;
 };

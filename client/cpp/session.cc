@@ -38,6 +38,7 @@ absl::StatusOr<JobInfo> SendJob(const Session& session, const std::vector<Step>&
   v1::SubmitRequest request;
   ASSIGN_OR_RETURN(*request.mutable_steps(), writer.Prepare(steps));
   request.set_session_id(state.id());
+  request.set_scratch(state.scratch());
   if (const auto timeout = state.job_timeout(); timeout && *timeout != absl::InfiniteDuration()) {
     *request.mutable_timeout() = internal::ToProto(*timeout);
   }

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <csignal>
+#include <cstdio>
 #include <filesystem>
 #include <fstream>
 #include <random>
@@ -306,6 +307,30 @@ TEST_F(Sdk, FreesAMatrixWithItsLastHandleUnlessItIsNamed) {
   EXPECT_TRUE(Equal(Must(pool->GetMatrix("kept")), a.view()));
   EXPECT_TRUE(pool->DeleteMatrix("kept").ok());
   EXPECT_TRUE(Fails(pool->GetMatrix("kept").status(), Code::kNotFound, "kept"));
+}
+
+TEST_F(Sdk, AScratchSessionWritesNothingToTheStateDirectory) {
+  const std::string command = std::string(kGateway) + " --quiet --exit-with-stdin --device=cpu" +
+                              " --listen=127.0.0.1:0 --state-dir='" + (folder / "state").string() +
+                              "' --address-file='" + (folder / "address").string() + "'";
+  const auto stop = [](FILE* input) { pclose(input); };
+  const std::unique_ptr<FILE, decltype(stop)> gateway(popen(command.c_str(), "we"), stop);
+  std::string address;
+  for (int tries = 0; !(std::ifstream(folder / "address") >> address); ++tries) {
+    ASSERT_LT(tries, 3000);
+    absl::SleepFor(absl::Milliseconds(20));
+  }
+  const HostMatrix a = Random(kFloat64, {4, 4});
+  for (const bool scratch : {true, false}) {
+    const Session user = Must(Connect(address, {.scratch = scratch}));
+    const Matrix uploaded = Must(user.Upload(a.view()));
+    Step step = CopyStep(a);
+    step.output().matrix.name = "copy";
+    EXPECT_TRUE(Must(user.Submit({step})).Wait().ok());
+    EXPECT_TRUE(Equal(Must(user.GetMatrix("copy")), a.view()));
+    EXPECT_EQ(std::distance(fs::directory_iterator(folder / "state/matrices"), {}),
+              scratch ? 0 : 2);
+  }
 }
 
 TEST_F(Sdk, RenewsItsLease) {

@@ -25,6 +25,7 @@ SessionState::SessionState(std::string address, const Endpoint& endpoint,
     : address_(std::move(address)),
       connections_(options.connections > 0 ? options.connections : DefaultConnections()),
       job_timeout_(options.job_timeout),
+      scratch_(options.scratch),
       progress_(options.progress),
       transport_(Transport::Create(endpoint, connections_)),
       on_callers_stop_(options.stop, [this] { stop_.request_stop(); }) {}

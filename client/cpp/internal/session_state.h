@@ -38,6 +38,7 @@ class SessionState {
   uint64_t id() const { return id_; }
   const std::string& address() const { return address_; }
   std::optional<absl::Duration> job_timeout() const { return job_timeout_; }
+  bool scratch() const { return scratch_; }
   // The service has a state directory.
   bool durable() const { return durable_; }
   // How many connections a transfer of `bytes` should use.
@@ -90,6 +91,7 @@ class SessionState {
   const std::string address_;
   const int connections_;
   const std::optional<absl::Duration> job_timeout_;
+  const bool scratch_;
   const std::function<void(Progress)> progress_;
   std::unique_ptr<LocalPool> pool_;
   const std::unique_ptr<Transport> transport_;

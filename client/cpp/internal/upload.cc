@@ -168,6 +168,7 @@ absl::StatusOr<Matrix> Upload(const std::shared_ptr<SessionState>& session, Scal
   if (options.ttl) *request.mutable_ttl() = ToProto(*options.ttl);
   request.set_vector(options.vector);
   request.set_session_id(session->id());
+  request.set_scratch(session->scratch());
   RETURN_IF_ERROR(session->FlushReleased());
   ASSIGN_OR_RETURN(const v1::Matrix created,
                    session->CallPatiently<v1::Matrix>("CreateMatrix", request));
