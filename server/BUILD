@@ -105,6 +105,7 @@ cc_library(
     srcs = [
         "mailboxes.cc",
         "pool.cc",
+        "pool_data.cc",
     ],
     hdrs = [
         "mailboxes.h",
@@ -145,6 +146,8 @@ cc_library(
         "job_plan.cc",
         "job_queue.cc",
         "scheduler.cc",
+        "scheduler_queries.cc",
+        "scheduler_steps.cc",
         "timeline.cc",
     ],
     hdrs = [

@@ -1,3 +1,4 @@
+// The ranks' arrival, their control streams and their loss.
 #include "server/pool.h"
 
 #include <algorithm>
@@ -17,35 +18,8 @@ namespace {
 constexpr auto kMaxSilence = std::chrono::seconds(8);
 // About this many data streams in all keep a large host's cores busy.
 constexpr int kDataStreams = 8;
-// Smaller pieces cost little on the socket, and would use up the mailboxes.
-constexpr Index kMinMailboxElements = 16 << 10;
-
-void SetPiece(const Piece& piece, Order order, internal::Piece& message) {
-  *message.mutable_local() = ToProto(piece.local);
-  message.set_order(ToProto(order));
-}
 
 }  // namespace
-
-absl::StatusOr<std::vector<Piece>> Replies::Wait(const Call& call) {
-  Lock lock(mutex_);
-  RETURN_IF_ERROR(Await(lock, finished_changed_, call, [&] { return finished_; }));
-  RETURN_IF_ERROR(status_);
-  return std::move(pieces_);
-}
-
-void Replies::Answer(size_t piece, const absl::Status& status, absl::Cord data) {
-  Lock lock(mutex_);
-  status_.Update(status);
-  pieces_[piece].data = std::move(data);
-  if (--left_ > 0) return;
-  lock.unlock();
-  std::exchange(done_, nullptr)(status_);
-  lock.lock();
-  finished_ = true;
-  lock.unlock();
-  finished_changed_.notify_all();
-}
 
 Pool::Pool(PoolOptions options, uint64_t epoch, PoolObserver& observer)
     : options_(std::move(options)), epoch_(epoch), observer_(observer) {
@@ -150,24 +124,6 @@ void Pool::OnHello(int rank, const internal::Hello& hello) {
   Send(std::move(message), size());
 }
 
-void Pool::OnData(int rank, int number, const internal::DataRequest& message) {
-  DataStream& stream = members_[rank].streams[number];
-  Lock lock(stream.mutex);
-  if (stream.unanswered.empty()) return;  // the pool has been closed
-  const Unanswered command = std::move(stream.unanswered.front());
-  stream.unanswered.pop_front();
-  --stream.load;
-  lock.unlock();
-  absl::Cord data = message.data();
-  if (command.mailbox && message.mailbox_bytes() > 0) {
-    const std::string_view box(reinterpret_cast<const char*>(command.mailbox->bytes.data()),
-                               command.mailbox->bytes.size());
-    data = absl::MakeCordFromExternal(box.substr(0, message.mailbox_bytes()),
-                                      [owner = command.mailbox] {});
-  }
-  command.replies->Answer(command.piece, ToStatus(message.error()), std::move(data));
-}
-
 void Pool::Lose(std::string cause) {
   const Lock lock(mutex_);
   LoseLocked(std::move(cause));
@@ -270,92 +226,6 @@ void Pool::Describe(v1::Pool& description) const {
 void Pool::Send(internal::ControlResponse message, int count) {
   for (int rank = count - 1; rank > 0; --rank) members_[rank].control->Send(message);
   members_[0].control->Send(std::move(message));
-}
-
-std::shared_ptr<const Mailbox> Pool::UseMailbox(int rank, internal::DataResponse& command) {
-  if (!members_[rank].shares_memory || !(command.has_put() || command.has_get())) return nullptr;
-  internal::Piece& piece = *(command.has_put() ? command.mutable_put() : command.mutable_get());
-  if (FromProto(piece.local()).shape().elements() < kMinMailboxElements ||
-      std::ssize(command.data()) > kTileBytes) {
-    return nullptr;
-  }
-  std::shared_ptr<const Mailbox> mailbox = mailboxes_->Take();
-  if (!mailbox) return nullptr;
-  piece.set_mailbox(mailbox->offset);
-  CopyChunks(command.data(), mailbox->bytes.data());
-  command.clear_data();
-  return mailbox;
-}
-
-std::shared_ptr<Replies> Pool::Command(std::vector<Piece> pieces, Replies::Callback done,
-                                       const std::function<internal::DataResponse(Piece&)>& make) {
-  std::vector<std::pair<int, internal::DataResponse>> commands;
-  commands.reserve(pieces.size());
-  for (Piece& piece : pieces) commands.emplace_back(piece.rank, make(piece));
-  auto replies = std::make_shared<Replies>(std::move(pieces), std::move(done));
-  for (size_t i = 0; i < commands.size(); ++i) {
-    std::shared_ptr<const Mailbox> mailbox = UseMailbox(commands[i].first, commands[i].second);
-    DataStream& stream = *std::ranges::min_element(
-        members_[commands[i].first].streams, {},
-        [](const DataStream& candidate) { return candidate.load.load(); });
-    ++stream.load;
-    Lock lock(stream.mutex);
-    if (stream.outlet) {
-      stream.unanswered.push_back({replies, i, std::move(mailbox)});
-      stream.outlet->Send(std::move(commands[i].second));
-    } else {
-      lock.unlock();
-      replies->Answer(i, LostError(), {});
-    }
-  }
-  return replies;
-}
-
-std::vector<Piece> Pool::Shards() const {
-  std::vector<Piece> shards(size());
-  for (int rank = 0; rank < size(); ++rank) shards[rank].rank = rank;
-  return shards;
-}
-
-std::shared_ptr<Replies> Pool::Park(uint64_t id, bool parked) {
-  const auto nothing = [](const absl::Status&) {};
-  return Command(Shards(), nothing, [&](Piece&) {
-    internal::DataResponse command;
-    command.set_matrix_id(id);
-    command.set_park(parked);
-    return command;
-  });
-}
-
-std::shared_ptr<Replies> Pool::Allocate(uint64_t id, const MatrixSpec& spec,
-                                        Replies::Callback done) {
-  return Command(Shards(), std::move(done), [&](Piece&) {
-    internal::DataResponse command;
-    command.set_matrix_id(id);
-    *command.mutable_allocate() = ToProto(spec);
-    return command;
-  });
-}
-
-std::shared_ptr<Replies> Pool::Put(uint64_t id, Order order, std::vector<Piece> pieces,
-                                   Replies::Callback done) {
-  return Command(std::move(pieces), std::move(done), [&](Piece& piece) {
-    internal::DataResponse command;
-    command.set_matrix_id(id);
-    SetPiece(piece, order, *command.mutable_put());
-    command.set_data(std::exchange(piece.data, {}));
-    return command;
-  });
-}
-
-std::shared_ptr<Replies> Pool::Get(uint64_t id, Order order, std::vector<Piece> pieces,
-                                   Replies::Callback done) {
-  return Command(std::move(pieces), std::move(done), [&](Piece& piece) {
-    internal::DataResponse command;
-    command.set_matrix_id(id);
-    SetPiece(piece, order, *command.mutable_get());
-    return command;
-  });
 }
 
 }  // namespace tilewise::server
