@@ -1,36 +1,86 @@
-"""What a state directory costs: uploads beside the disk, and steps beside a service without one."""
+"""What a shared service costs: a state directory, TLS and tokens, beside a service with none."""
 
 import contextlib
 import functools
 import os
+import secrets
+import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 import tilewise as tw
-from harness import Options, Row, interleave, timed, timed_step
+from harness import Options, Pending, Row, interleave, timed, timed_step
 from service import service_over_tcp
 
 _WRITE_BYTES = 2 << 20
 
 
 def run(options: Options) -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+    with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
+        folder = Path(name)
 
-        def connect(*flags: str) -> tw.Session:
-            address = stack.enter_context(service_over_tcp(1, options.device, *flags))
-            return stack.enter_context(tw.connect(address))
+        def serve(*flags: str) -> str:
+            return stack.enter_context(service_over_tcp(1, options.device, *flags))
 
-        durable, scratch = connect(f"--state-dir={folder}/state"), connect()
+        token = secrets.token_hex()
+        address = serve(f"--state-dir={folder}/shared", *_security_flags(folder, token))
+        shared = stack.enter_context(tw.connect(address, token, tls_ca=folder / "cert"))
+        plain = stack.enter_context(tw.connect(serve()))
         if options.wants("upload"):
-            yield _upload(durable, scratch, Path(folder, "plain"), options)
-        if options.wants("steps"):
-            yield _steps(durable, scratch, options)
+            durable = stack.enter_context(tw.connect(serve(f"--state-dir={folder}/durable")))
+            yield _upload(durable, shared, plain, folder / "plain", options)
+        for work, prepare in _resident_work(options).items():
+            if options.wants(work):
+                timers = {
+                    "shared": timed_step(prepare(shared)),
+                    "plain": timed_step(prepare(plain)),
+                }
+                seconds = interleave(timers, 5 * options.repeats)
+                yield Row(
+                    f"{work}, with a state directory, TLS and tokens",
+                    "ms",
+                    seconds["shared"] * 1e3,
+                    "with none",
+                    seconds["plain"] * 1e3,
+                    at_most=1.03,
+                )
 
 
-def _upload(durable: tw.Session, scratch: tw.Session, path: Path, options: Options) -> Row:
+def _security_flags(folder: Path, token: str) -> list[str]:
+    """Makes a token file, and a certificate that is its own authority."""
+    command = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=bench "
+        "-addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
+    )
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    (folder / "tokens").write_text(f"bench {token}\n")
+    return [f"--tls-cert={folder}/cert", f"--tls-key={folder}/key", f"--token-file={folder}/tokens"]
+
+
+def _resident_work(options: Options) -> dict[str, Callable[[tw.Session], Callable[[], Pending]]]:
+    """Each uploads its operand to a session, and returns what submits its step."""
+    order = 256 if options.quick else 8192 if options.device == "cuda" else 4096
+    array = np.random.default_rng(0).random((order, order))
+
+    def product(session: tw.Session) -> Callable[[], Pending]:
+        a = session.upload(array)
+        return functools.partial(session.multiply, a, a)
+
+    def qr(session: tw.Session) -> Callable[[], Pending]:
+        return functools.partial(session.qr, session.upload(array))
+
+    return {
+        f"resident steps, float64 product of order {order}": product,
+        f"resident steps, float64 QR of order {order}": qr,
+    }
+
+
+def _upload(
+    durable: tw.Session, shared: tw.Session, plain: tw.Session, path: Path, options: Options
+) -> Row:
     array = np.random.default_rng(0).random((1024 if options.quick else 16384, 8192))
     data = array.reshape(-1).view(np.uint8)
 
@@ -48,7 +98,8 @@ def _upload(durable: tw.Session, scratch: tw.Session, path: Path, options: Optio
     timers = {
         "durable": timed(lambda: durable.upload(array, "a")),
         "disk": disk,
-        "scratch": timed(lambda: scratch.upload(array, "a")),
+        "shared": timed(lambda: shared.upload(array, "a")),
+        "plain": timed(lambda: plain.upload(array, "a")),
     }
     rates = {
         name: array.nbytes / s / 1e9 for name, s in interleave(timers, options.repeats).items()
@@ -59,23 +110,5 @@ def _upload(durable: tw.Session, scratch: tw.Session, path: Path, options: Optio
         rates["durable"],
         "write and fsync",
         rates["disk"],
-        note=f"with no state directory {rates['scratch']:.2f}",
-    )
-
-
-def _steps(durable: tw.Session, scratch: tw.Session, options: Options) -> Row:
-    order = 256 if options.quick else 8192 if options.device == "cuda" else 1024
-    array = np.random.default_rng(0).random((order, order))
-    timers = {}
-    for name, session in {"durable": durable, "scratch": scratch}.items():
-        a = session.upload(array, "a")
-        timers[name] = timed_step(functools.partial(session.multiply, a, a))
-    seconds = interleave(timers, 5 * options.repeats)
-    return Row(
-        f"resident steps, float64 product of order {order}",
-        "ms",
-        seconds["durable"] * 1e3,
-        "no state directory",
-        seconds["scratch"] * 1e3,
-        at_most=1.03,
+        note=f"with TLS and tokens {rates['shared']:.2f}; no state directory {rates['plain']:.2f}",
     )
