@@ -17,6 +17,16 @@ cc_library(
 )
 
 cc_library(
+    name = "host_admission",
+    srcs = ["host_admission.cc"],
+    hdrs = ["host_admission.h"],
+    deps = [
+        "//proto:v1",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
     name = "coverage",
     srcs = ["coverage.cc"],
     hdrs = ["coverage.h"],
@@ -198,6 +208,7 @@ cc_library(
     ],
     hdrs = ["gateway.h"],
     deps = [
+        ":host_admission",
         ":scheduler",
         ":sessions",
         ":transfer",

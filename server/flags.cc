@@ -124,10 +124,9 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
       ->check(CLI::Range(int64_t{1}, int64_t{1} << 56).description(""))
       ->type_name("SIZE");
   app.add_option("--host-memory-limit", flags.host_memory_limit,
-                 "Host memory per rank for spilled matrices, before they go to the state directory")
+                 "Host memory per rank for spilled matrices and the steps of a GPU pool")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
       ->check(CLI::Range(int64_t{0}, int64_t{1} << 56).description(""))
-      ->needs("--state-dir")
       ->type_name("SIZE");
   app.add_option("--data-root", flags.data_root, "Let ranks read and write .npy files under DIR")
       ->check(CLI::Validator(CLI::ExistingDirectory).description(""))

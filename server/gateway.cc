@@ -7,6 +7,7 @@
 #include "core/data_root.h"
 #include "core/link.h"
 #include "core/status_macros.h"
+#include "server/host_admission.h"
 #include "server/store/store.h"
 
 namespace tilewise::server {
@@ -25,7 +26,8 @@ v1::Session DescribeSession(uint64_t id, Clock::duration lease) {
 
 }  // namespace
 
-Gateway::Gateway(std::string data_root) : data_root_(std::move(data_root)) {}
+Gateway::Gateway(std::string data_root, std::optional<int64_t> host_memory_limit)
+    : data_root_(std::move(data_root)), host_memory_limit_(host_memory_limit) {}
 
 Gateway::~Gateway() {
   if (store_) store_->Stop();
@@ -183,6 +185,7 @@ void Gateway::OnPoolReady(std::shared_ptr<Pool> pool) {
   epoch_ = pool->epoch();
   admission_.set_limit(pool->memory_limit());
   scheduler_.OnPoolReady(std::move(pool));
+  max_host_peak_ = host_memory_limit_.value_or(HostShare(DescribePool(), PhysicalMemoryBytes()));
 }
 
 void Gateway::OnPoolLost(const std::string& cause) {

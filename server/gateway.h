@@ -33,12 +33,12 @@ class Gateway : public PoolObserver {
   template <typename Message>
   using Writer = absl::FunctionRef<bool(const Message&, bool last)>;
 
-  explicit Gateway(std::string data_root);
+  Gateway(std::string data_root, std::optional<int64_t> host_memory_limit);
   ~Gateway() override;
 
   // gateway_store.cc
   // Keeps matrices, jobs and sessions in `folder`, and takes up those that it has. Call it first.
-  absl::Status OpenStore(const std::string& folder, std::optional<int64_t> host_memory_limit);
+  absl::Status OpenStore(const std::string& folder);
   // With a state directory, refuses new work and gives the accepted jobs some time to end.
   void Drain(Clock::duration timeout);
 
@@ -157,6 +157,7 @@ class Gateway : public PoolObserver {
   std::string DataFolder(const std::string& owner) const;
 
   const std::string data_root_;
+  const std::optional<int64_t> host_memory_limit_;
   TransferSlots slots_;
 
   std::mutex mutex_;
@@ -166,6 +167,7 @@ class Gateway : public PoolObserver {
   Sessions sessions_{FirstId()};
   Scheduler scheduler_{catalogue_, admission_};
   std::optional<PoolShape> shape_;  // of the latest pool
+  int64_t max_host_peak_ = 0;       // of a step, if that pool has GPUs
   uint64_t epoch_ = 1;
   int64_t restarts_ = 0;
   bool stopping_ = false;

@@ -3,6 +3,7 @@
 #include "core/status_macros.h"
 #include "core/wire.h"
 #include "server/gateway.h"
+#include "server/host_admission.h"
 
 namespace tilewise::server {
 namespace {
@@ -19,6 +20,16 @@ v1::ResultTile& AddTile(const JobResult& result, v1::RunResponse& response) {
   tile.set_output(result.output);
   *tile.mutable_spec() = ToProto(result.spec);
   return tile;
+}
+
+absl::Status CheckHostPeaks(const JobPlan& job, int64_t limit) {
+  for (int index = 0; index < std::ssize(job.steps); ++index) {
+    const v1::StepPlan& plan = job.steps[index].plan;
+    if (const absl::Status status = CheckHostPeak(plan, limit); !status.ok()) {
+      return Prefixed(StepPrefix(index, plan.operation()), status);
+    }
+  }
+  return absl::OkStatus();
 }
 
 // The results of a job that an earlier call made, which only kept outputs can supply.
@@ -85,6 +96,7 @@ absl::StatusOr<Gateway::Accepted> Gateway::Accept(const v1::SubmitRequest& reque
     return absl::DeadlineExceededError("the job's timeout passed while the queue was full");
   RETURN_IF_ERROR(sessions_.Check(call.owner(), session_id));
   ASSIGN_OR_RETURN(JobPlan plan, PlanJob(request.steps(), mode, *shape_, catalogue_, call.owner()));
+  if (shape_->gpu) RETURN_IF_ERROR(CheckHostPeaks(plan, max_host_peak_));
   ASSIGN_OR_RETURN(std::shared_ptr<Job> job,
                    scheduler_.Submit(call.user(), request, std::move(plan), order, deadline));
   job->ends_with_call = mode == JobMode::kRun;

@@ -7,14 +7,13 @@
 
 namespace tilewise::server {
 
-absl::Status Gateway::OpenStore(const std::string& folder,
-                                std::optional<int64_t> host_memory_limit) {
+absl::Status Gateway::OpenStore(const std::string& folder) {
   // Made before the lock, and so destroyed after it if loading fails.
   auto store = std::make_unique<Store>(
       GatewayParts{mutex_, changed_, catalogue_, admission_, scheduler_, [this] { Settle(); }},
       folder);
   const Change change(*this);
-  store->residency().set_host_limit(host_memory_limit);
+  store->residency().set_host_limit(host_memory_limit_);
   scheduler_.set_keeper(store.get());
   const absl::StatusOr<std::vector<SessionRecord>> sessions = store->Load();
   RETURN_IF_ERROR(
@@ -54,6 +53,7 @@ absl::Status Gateway::RecordName(Lock& lock, const Matrix& matrix) {
 
 absl::Status Gateway::SaveForName(Lock& lock, Matrix& matrix, const Call& call) {
   if (!store_ || matrix.spec.history_slots > 0) return absl::OkStatus();
+  catalogue_.Changed(matrix);  // so that a full disk shows before the name moves
   RETURN_IF_ERROR(Recorded());
   if (matrix.saved) {
     const MatrixFile file(store_->matrix_folder(), matrix.id, matrix.spec);

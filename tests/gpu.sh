@@ -13,6 +13,7 @@ run() {
 
 # First, because without a GPU this fails where the suites would only be skipped.
 TILEWISE_TEST_LARGE=1 python3 -m pytest --quiet tests/e2e/test_large.py
+python3 -m pytest --quiet tests/e2e/test_gpu_service.py
 run 1 device_test
 for suite in "$@"; do
   run 1 "$suite"

@@ -43,6 +43,8 @@ cc_library(
     deps = [
         ":database",
         ":matrix_file",
+        "//server:host_admission",
+        "//server:log",
         "//server:scheduler",
         "//server:transfer",
     ],

@@ -212,6 +212,20 @@ absl::Status Journal::Write() {
   return absl::OkStatus();
 }
 
+bool Journal::HasStaleName(uint64_t id) {
+  bool stale = false;
+  const auto check = [&](Database::Row row) -> absl::Status {
+    const std::string owner(row.Bytes());
+    v1::Matrix description;
+    RETURN_IF_ERROR(Parse(row.Bytes(), description));
+    stale = catalogue_.Find(owner, description.name()).ok();
+    return absl::OkStatus();
+  };
+  const absl::Status read = database_->ForEach(
+      "SELECT owner, description FROM matrices WHERE id = ? AND has_name", check, {id});
+  return stale || !read.ok();
+}
+
 // A commit is either in the log or has been moved to the database, and a move syncs.
 absl::Status Journal::Sync() const { return SyncPath(path_ + "-wal"); }
 

@@ -48,6 +48,8 @@ class Journal {
 
   // What is written survives the death of the process. After a failure the notes are kept.
   absl::Status Write();
+  // Whether what is written gives the matrix a name that has since passed to another.
+  bool HasStaleName(uint64_t id);
   // Makes what has been written survive a power cut. Thread-safe.
   absl::Status Sync() const;
   // Moves the log into the database if it has grown. For one thread, beside any other call.

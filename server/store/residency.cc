@@ -172,6 +172,7 @@ absl::Status Residency::Replay(Lock& lock, Recipe& recipe) {
   }
   Claim made = Pin(outputs);
   Claim claim = Pin(recipe.inputs, ClaimOf(command.plan()));
+  if (pool_->shape().gpu) claim.host_bytes = command.plan().peak_host_bytes_per_rank();
   ++recipe.users;
   const absl::Cleanup drop = [&] {
     Drop(claim);

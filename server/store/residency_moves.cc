@@ -1,11 +1,10 @@
 // Moves matrices between the device, host memory and their files.
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdio>
 
 #include "absl/strings/str_cat.h"
 #include "core/status_macros.h"
+#include "server/host_admission.h"
 #include "server/store/matrix_file.h"
 #include "server/store/residency.h"
 
@@ -58,8 +57,7 @@ absl::Status WriteFile(MatrixFile& file, const Resident& matrix, TransferSlots& 
 int64_t Residency::HostLimit() const {
   const Pool& pool = *parts_.scheduler.pool();
   if (host_limit_ || !pool.shape().gpu) return host_limit_.value_or(0);
-  const int64_t host_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return std::min(parts_.admission.limit(), host_bytes / 4 / pool.size());
+  return std::min(parts_.admission.limit(), PhysicalMemoryBytes() / 4 / pool.size());
 }
 
 bool Residency::FitsHost(int64_t bytes) const {

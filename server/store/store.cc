@@ -5,6 +5,7 @@
 
 #include "core/plan/plan.h"
 #include "core/status_macros.h"
+#include "server/log.h"
 #include "server/store/matrix_file.h"
 
 namespace tilewise::server {
@@ -13,6 +14,12 @@ namespace {
 // Past this, results are saved so that the files of deleted matrices can go.
 constexpr int64_t kMaxDeletedBytes = int64_t{1} << 30;
 constexpr size_t kSavesPerTidy = 64;
+// The search for those results may read every recipe, so it gets one part in this many of the time.
+constexpr int kSearchPauseFactor = 100;
+
+void LogDiskTrouble(const absl::Status& error) {
+  LogLater({Level::kError, "disk", std::string(error.message())});
+}
 
 }  // namespace
 
@@ -55,15 +62,27 @@ void Store::Record() {
     if (sibling && sibling->recipe != 0 && sibling->queued_saves == 0) QueueSave(*sibling, false);
   }
   for (const uint64_t id : lineage_.TakeChanged()) journal_->NoteRecipe(id);
-  record_error_ = journal_->Write();
+  const absl::Status before = std::exchange(record_error_, journal_->Write());
+  if (before.ok() && !record_error_.ok()) LogDiskTrouble(record_error_);
+}
+
+void Store::SaveKeepersOfDeletedFiles() {
+  const Clock::time_point start = Clock::now();
+  if (start < next_search_) return;
+  for (Matrix* result : lineage_.KeepersOfDeletedFiles(kSavesPerTidy)) QueueSave(*result, false);
+  next_search_ = start + kSearchPauseFactor * (Clock::now() - start);
 }
 
 void Store::Tidy() {
   Lock lock(parts_.mutex);
-  if (deleted_bytes_ > kMaxDeletedBytes && saves_.empty() && !stopping_) {
-    for (Matrix* result : lineage_.KeepersOfDeletedFiles(kSavesPerTidy)) QueueSave(*result, false);
+  if (deleted_bytes_ > kMaxDeletedBytes && saves_.empty() && !stopping_)
+    SaveKeepersOfDeletedFiles();
+  std::vector<uint64_t> files;
+  for (const uint64_t id : std::exchange(unwanted_files_, {})) {
+    // Until its successor is recorded, a restart would give the name back to a replaced matrix.
+    const bool needed = !record_error_.ok() && journal_->HasStaleName(id);
+    (needed ? unwanted_files_ : files).push_back(id);
   }
-  const std::vector<uint64_t> files = std::exchange(unwanted_files_, {});
   lock.unlock();
   // After a power cut, the catalogue must not name a file that is gone. If the disk is too full to
   // record a deletion, though, the file has to go first.
@@ -207,6 +226,9 @@ void Store::SaveInTurn() {
     const bool wanted = matrix.listed || matrix.holds > 0 || matrix.pins > 1;
     absl::Status outcome = wanted ? Save(lock, matrix, saving.synced) : absl::OkStatus();
     if (stopping_) return;  // the next gateway takes it up
+    // No client hears of a save in the background.
+    const bool failed = absl::IsResourceExhausted(outcome);
+    if (!std::exchange(last_save_failed_, failed) && failed) LogDiskTrouble(outcome);
     if (matrix.saving_for != 0) FinishSaving(lock, matrix, outcome);
     saving.outcome = std::move(outcome);
     saves_.pop_front();

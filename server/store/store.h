@@ -63,6 +63,7 @@ class Store final : public StepKeeper {
   // These unlock while they wait.
   absl::Status Save(Lock& lock, Matrix& matrix, bool synced);
   void FinishSaving(Lock& lock, Matrix& matrix, absl::Status outcome);
+  void SaveKeepersOfDeletedFiles();
   // Keeps a finished job for as long as its owner's history does.
   void Remember(const Job& job);
 
@@ -87,7 +88,9 @@ class Store final : public StepKeeper {
   std::vector<uint64_t> unwanted_files_;
   std::map<uint64_t, int64_t> deleted_files_;  // their sizes; recipes or jobs still need them
   int64_t deleted_bytes_ = 0;
+  Clock::time_point next_search_;  // for the results that keep those files
   std::deque<std::shared_ptr<Saving>> saves_;
+  bool last_save_failed_ = false;
   std::map<uint64_t, std::vector<std::shared_ptr<const Saving>>> pair_saves_;  // by recipe
   std::condition_variable save_queued_;
   bool stopping_ = false;

@@ -74,11 +74,19 @@ def health(client, name):
 class Gateway:
     """A gateway process on a free port, as a context manager. `flags` go to its command line."""
 
-    def __init__(self, *flags, listen="127.0.0.1:0", program="tilewise-gateway", **popen):
+    def __init__(
+        self, *flags, listen="127.0.0.1:0", program="tilewise-gateway", wrapper=(), **popen
+    ):
         self._folder = tempfile.TemporaryDirectory(prefix="tilewise-test.")
         address_file = Path(self._folder.name, "address")
         self._log = Path(self._folder.name, "log")
-        command = [program, f"--listen={listen}", f"--address-file={address_file}", *flags]
+        command = [
+            *wrapper,
+            program,
+            f"--listen={listen}",
+            f"--address-file={address_file}",
+            *flags,
+        ]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(list(map(str, command)), stderr=log, **popen)
         self.client = None

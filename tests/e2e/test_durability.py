@@ -1,25 +1,24 @@
 """A service with a state directory: what survives the pool, the gateway and the disk."""
 
 import contextlib
-import resource
 import shutil
 import sqlite3
 import subprocess
+import time
 from pathlib import Path
 
 import grpc
 import numpy as np
 import pytest
+from state_dir import SWAP, A, Durable, result, swaps
 
 import tilewise as tw
 from service import (
     Client,
-    Gateway,
     assemble,
     copy,
     endless_steps,
     eventually,
-    failure,
     integers,
     multiply,
     operand,
@@ -30,68 +29,14 @@ from service import (
 )
 from tilewise.v1 import job_pb2, pool_pb2
 
-A = integers(300, 300)
-SWAP = np.eye(300)[::-1].copy()
 FORMAT_1 = Path(__file__).parent / "state_format_1"
 equal = np.testing.assert_array_equal
 
 
-class Durable:
-    """A gateway that can be started again on the same folder and address."""
-
-    def __init__(self, folder):
-        self.folder = folder
-        self.state = folder / "state"
-        self.address = f"unix:{folder}/socket"
-        self.gateway = None
-
-    def start(self, *flags, ranks=2):
-        """Kills the gateway that is running, if one is."""
-        self.kill()
-        flags = [f"--ranks={ranks}", f"--state-dir={self.state}", *flags]
-        self.gateway = Gateway("--threads=1", "--block-size=32", *flags, listen=self.address)
-        return self.gateway.client
-
-    def kill(self):
-        if self.gateway:
-            self.gateway.process.kill()
-            self.gateway.close()
-        self.gateway = None
-
-    def lose_pool(self):
-        epoch = self.gateway.client.GetPool().epoch
-        self.gateway.ranks()[-1].kill()
-        eventually(lambda: (pool := self.gateway.client.GetPool()).epoch > epoch and pool.ranks)
-
-    def file(self, matrix_id):
-        return self.state / f"matrices/{matrix_id}.tiles"
-
-    def files(self):
-        return {int(path.stem) for path in (self.state / "matrices").iterdir()}
-
-    def limit_files(self, size):
-        resource.prlimit(self.gateway.process.pid, resource.RLIMIT_FSIZE, (size, -1))
-
-    def refusal(self):
-        return failure(f"--state-dir={self.state}")
-
-
 @pytest.fixture
 def service(tmp_path_factory):
-    durable = Durable(tmp_path_factory.mktemp("d"))
-    yield durable
-    if durable.gateway:
-        durable.gateway.close()
-
-
-def result(client, *steps, **fields):
-    job = client.wait(client.submit(*steps, **fields))
-    assert job.state == job_pb2.JOB_STATE_SUCCEEDED, job.error
-    return output_of(job)
-
-
-def swaps(first, swap, count):
-    return [multiply(swap, first if i == 0 else (i - 1, 0)) for i in range(count)]
+    with contextlib.closing(Durable(tmp_path_factory.mktemp("d"))) as durable:
+        yield durable
 
 
 @pytest.mark.parametrize("fault", ["pool", "gateway"])
@@ -341,6 +286,23 @@ def test_a_full_disk_harms_nothing_else(service):
     client = service.start()
     equal(client.download("a"), A)
     equal(client.download("b"), big)
+
+
+def test_a_replaced_matrix_keeps_its_file_until_its_successor_is_recorded(service):
+    client = service.start()
+    client.upload(A, name="a")
+    successor = client.create(A, name="a")
+    client.send(successor, tiles_of(-A, 300, 300))
+    with contextlib.closing(sqlite3.connect(service.state / "catalogue.db")) as reader:
+        reader.executescript("BEGIN; SELECT * FROM matrices")  # so the log cannot start over
+        # Room for one more page, which the commit uses before it moves the name.
+        service.limit_files((service.state / "catalogue.db-wal").stat().st_size + 5000)
+        with refused("RESOURCE_EXHAUSTED", "cannot record changes"):
+            client.CommitMatrix(matrix_id=successor)
+        equal(client.download("a"), -A)
+        time.sleep(0.6)  # unwanted files go a few times a second
+        service.kill()
+    equal(service.start().download("a"), A)
 
 
 def test_a_damaged_file_harms_nothing_else(service):
