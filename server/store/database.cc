@@ -2,6 +2,8 @@
 
 #include <sqlite3.h>
 
+#include <system_error>
+
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "core/status_macros.h"
@@ -40,7 +42,13 @@ Database::~Database() {
 }
 
 absl::Status Database::Error() const {
-  return absl::DataLossError(absl::StrCat(path_, ": ", sqlite3_errmsg(connection_)));
+  std::string message = absl::StrCat(path_, ": ", sqlite3_errmsg(connection_));
+  // SQLite's own text is just "disk I/O error", for a full disk too.
+  if (const int cause = sqlite3_system_errno(connection_);
+      cause != 0 && sqlite3_errcode(connection_) == SQLITE_IOERR) {
+    absl::StrAppend(&message, ": ", std::generic_category().message(cause));
+  }
+  return absl::DataLossError(message);
 }
 
 absl::Status Database::RunScript(const char* sql) {

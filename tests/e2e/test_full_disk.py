@@ -144,3 +144,13 @@ def test_deleting_a_matrix_makes_room(service):
     eventually(lambda: len(service.files()) == 1)
     equal(client.download(result(client, copy("a"))), A)
     assert [matrix.name for matrix in service.start().ListMatrices().matrices] == ["a"]
+
+
+def test_at_start_up(service):
+    service.start().upload(A, name="a")
+    service.close()
+    service.fill()
+    with pytest.raises(AssertionError, match=f"catalogue.db.*{os.strerror(errno.ENOSPC)}"):
+        service.start()
+    service.free()
+    equal(service.start().download("a"), A)
