@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import Options
 
-BENCHMARKS = ["gemm", "qr", "wire", "python", "files", "lbfgs", "durable"]
+BENCHMARKS = ["gemm", "qr", "wire", "python", "files", "lbfgs", "durable", "algorithms"]
 
 
 def main() -> None:

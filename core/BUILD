@@ -62,6 +62,13 @@ cc_library(
 )
 
 cc_library(
+    name = "array_strategy",
+    srcs = ["array_strategy.cc"],
+    hdrs = ["array_strategy.h"],
+    deps = [":gemm_strategy"],
+)
+
+cc_library(
     name = "bands",
     hdrs = ["bands.h"],
     deps = [":base"],

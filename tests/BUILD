@@ -5,6 +5,7 @@ stage(
     name = "gpu_programs",
     testonly = True,
     srcs = [
+        "//tests/arrays:arrays_test",
         "//tests/comm:comm_test",
         "//tests/cyclic:cyclic_test",
         "//tests/device:device_test",

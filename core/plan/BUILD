@@ -2,6 +2,7 @@ cc_library(
     name = "plan",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    implementation_deps = ["//core:array_strategy"],
     visibility = ["//visibility:public"],
     deps = [
         "//core:bands",

@@ -185,6 +185,20 @@ def test_a_factorization_is_replayed_on_another_grid(service):
         np.testing.assert_allclose(factors.q().numpy() @ r, a, atol=1e-12)
 
 
+def test_array_steps_are_replayed_on_another_grid(service):
+    service.start()
+    with tw.connect(service.address) as session:
+        x = session.random((400, 400))
+        y = session.concatenate([x.triu() * x.T, session.eye(400) + session.diag(x.diagonal())])
+        z = (y - y.mean(axis=0)).abs() / session.vdot(x, x)
+        random, expected = x.numpy(), z.numpy()
+        del y
+        assert not service.files()
+        service.start(ranks=3)
+        np.testing.assert_allclose(z.numpy(), expected, rtol=0, atol=1e-17)
+        equal(x.numpy(), random)
+
+
 def test_a_loaded_file_may_change_afterwards(service):
     np.save(service.folder / "a.npy", A)
     client = service.start(f"--data-root={service.folder}")

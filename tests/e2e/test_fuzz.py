@@ -57,6 +57,8 @@ class Fuzzer:
         """Gives most operands, and some other fields, a likely value."""
         for field in message.DESCRIPTOR.fields:
             if field.is_repeated:
+                if field.message_type and field.message_type.name == "Operand":
+                    getattr(message, field.name).extend([self.operand(), self.operand()])
                 continue
             if field.message_type is None:
                 if field.type != Field.TYPE_STRING and self.random.random() < 0.5:

@@ -62,7 +62,9 @@ cc_library(
     name = "array_kernels",
     hdrs = [
         "array_kernels.h",
+        "element_math.h",
         "random_numbers.h",
+        "tallies.h",
     ],
     deps = [
         ":careful_sums",

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from tilewise import errors
 from tilewise.v1 import matrix_pb2
@@ -30,6 +30,16 @@ def pool_dtype(dtype: DType) -> DType:
         f"elements of type {dtype} cannot go on the pool; "
         "convert them to float32, float64, complex64 or complex128"
     )
+
+
+def checked_dtype(dtype: DTypeLike) -> DType:
+    """One of the pool's own types."""
+    target = np.dtype(dtype)
+    if target not in ELEMENT_TYPES:
+        raise errors.ElementTypeError(
+            f"the pool has no type {target}; it has float32, float64, complex64 and complex128"
+        )
+    return target
 
 
 def on_wire(dtype: DType) -> DType:

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from tilewise import errors
 from tilewise._download import download, in_one_generation
-from tilewise._elements import ELEMENT_TYPES, Array, DType
+from tilewise._elements import Array, DType, checked_dtype
+from tilewise._matrix_methods import MatrixMethods
 from tilewise._options import Seconds, time_to_live
 from tilewise._progress import Progress
 from tilewise._resident import Resident
@@ -20,7 +21,7 @@ from tilewise.v1.job_pb2 import StepReport
 from tilewise.v1.service_pb2 import PersistMatrixRequest
 
 
-class Matrix:
+class Matrix(MatrixMethods):
     """An immutable matrix, vector or single number on the pool. A session's methods make these.
 
     Slices and transposes are views, and move no data. An unnamed matrix is freed when its last
@@ -86,14 +87,10 @@ class Matrix:
 
     def astype(self, dtype: DTypeLike) -> Matrix:
         """The matrix in another type, converted on the pool."""
-        target = np.dtype(dtype)
-        if target not in ELEMENT_TYPES:
-            raise errors.ElementTypeError(
-                f"the pool has no type {target}; it has float32, float64, complex64 and complex128"
-            )
+        target = checked_dtype(dtype)
         if self.dtype.kind == "c" and target.kind != "c":
             raise errors.ElementTypeError(
-                f"converting {self.dtype} to {target} would discard the imaginary part"
+                f"converting {self.dtype} to {target} would discard the imaginary part; use .real"
             )
         return self if target == self.dtype else self._copy(target)
 

@@ -15,6 +15,7 @@ from tilewise._endpoint import FilePath, resolve
 from tilewise._matrix import Matrix
 from tilewise._options import Layout, Seconds, duration
 from tilewise._resident import Resident
+from tilewise._session_arrays import ArrayMethods
 from tilewise._upload import array_blocks, upload
 from tilewise.v1 import matrix_pb2
 from tilewise.v1.job_pb2 import StepPlan
@@ -28,7 +29,7 @@ from tilewise.v1.service_pb2 import (
 )
 
 
-class Session:
+class Session(ArrayMethods):
     """A client's hold on a pool, made by `connect` or `local`. Thread-safe.
 
     Its unnamed matrices go when it ends: on `close`, at the end of a `with` block, when neither it

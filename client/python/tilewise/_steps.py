@@ -39,6 +39,8 @@ Value = Matrix | Array
 
 # Up to this size an array travels inside the request.
 MAX_INLINE_BYTES = 256 << 10
+# Up to this size all of a step's arrays together do, which leaves room within a 4 MiB message.
+MAX_INLINE_TOTAL_BYTES = 2 << 20
 # Up to this size a resident operand is converted to a wider type unasked.
 MAX_WIDENED_BYTES = 64 << 20
 
@@ -137,6 +139,7 @@ class _Operands:
     ) -> None:
         self._client = client
         self._uploads: dict[int, Matrix] = {}
+        self._inline_room = MAX_INLINE_TOTAL_BYTES
         self.conversions: list[Step] = []
         # Numbers change the kind but not the precision, as Python's own do in NumPy.
         dtypes = [value.dtype for value in values if value is not None] or [np.dtype(float)]
@@ -149,7 +152,9 @@ class _Operands:
 
     def add(self, value: Value) -> Operand:
         if not isinstance(value, Matrix):
-            if value.size * self._dtype.itemsize <= MAX_INLINE_BYTES:
+            size = value.size * self._dtype.itemsize
+            if size <= min(MAX_INLINE_BYTES, self._inline_room):
+                self._inline_room -= size
                 return self._inline(as_2d(value))
             value = self._upload(value)
         operand, conjugate = stored_operand(value)

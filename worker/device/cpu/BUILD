@@ -96,7 +96,9 @@ cc_library(
     srcs = [
         "arrays.cc",
         "arrays.h",
+        "arrays_evaluate.cc",
         "arrays_random.cc",
+        "arrays_reduce.cc",
         "families.h",
         "share_work.h",
     ],
@@ -108,6 +110,7 @@ cc_library(
         "-fno-math-errno",
     ],
     deps = [
+        "//core:host_copy",
         "//worker/device:array_kernels",
         "@conda//:openblas",
     ],

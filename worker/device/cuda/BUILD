@@ -31,6 +31,8 @@ cuda_library(
     srcs = [
         "launch.cuh",
         "launch_arrays_create.cu",
+        "launch_arrays_evaluate.cu",
+        "launch_arrays_reduce.cu",
     ],
     hdrs = ["launch_arrays.h"],
     deps = ["//worker/device:array_kernels"],

@@ -15,7 +15,24 @@ class CudaArrays final : public ArrayKernels {
     stream_.Check("the random number kernel", cudaGetLastError());
   }
 
+  void KeepBand(Band band, const Positions& positions, ConstView from, View to) override {
+    if (to.empty()) return;
+    gpu::KeepBand(stream_.Use(), band, positions, from, to);
+    stream_.Check("the triangle kernel", cudaGetLastError());
+  }
+
+  void Reduce(LineReduction how, ConstView a, ConstView b, View to) override {
+    if (to.empty()) return;
+    gpu::Reduce(stream_.Use(), how, a, b, to);
+    stream_.Check("the reduction kernel", cudaGetLastError());
+  }
+
  private:
+  void RunEvaluate(const Formula& formula, const Strided& a, const Strided& b, View to) override {
+    gpu::Evaluate(stream_.Use(), formula, a, b, to);
+    stream_.Check("the element-wise kernel", cudaGetLastError());
+  }
+
   CudaStream& stream_;
 };
 

@@ -31,7 +31,29 @@ void LaunchRandom(cudaStream_t stream, uint64_t seed, RandomLaw law, const Posit
       <<<launch.grid, launch.block, 0, stream>>>(to.shape(), seed, law, positions, Output<T>(to));
 }
 
+template <typename E>
+__global__ void KeepBandKernel(Shape shape, Band band, Positions positions, Matrix<const E> from,
+                               Matrix<E> to) {
+  ForEach(shape.rows, shape.cols, [&](Index i, Index j) {
+    const Index diagonal = positions.cols(j) - positions.rows(i);
+    const bool kept = band.side == Uplo::kUpper ? diagonal >= band.offset : diagonal <= band.offset;
+    to(i, j) = kept ? from(i, j) : E{};
+  });
+}
+
+template <Scalar T>
+void LaunchKeepBand(cudaStream_t stream, Band band, const Positions& positions, ConstView from,
+                    View to) {
+  const Launch launch = Cover(to.shape());
+  KeepBandKernel<<<launch.grid, launch.block, 0, stream>>>(to.shape(), band, positions,
+                                                           Input<T>(from), Output<T>(to));
+}
+
 }  // namespace
+
+void KeepBand(cudaStream_t stream, Band band, const Positions& positions, ConstView from, View to) {
+  Dispatch(to.type, [&]<Scalar T>() { LaunchKeepBand<T>(stream, band, positions, from, to); });
+}
 
 void Random(cudaStream_t stream, uint64_t seed, RandomLaw law, const Positions& positions,
             View to) {

@@ -15,3 +15,24 @@ cc_library(
         "//worker/linalg:context",
     ],
 )
+
+cc_library(
+    name = "arrays",
+    srcs = [
+        "diagonal.cc",
+        "elementwise.cc",
+        "pass.cc",
+        "pass.h",
+        "reduce.cc",
+    ],
+    hdrs = [
+        "diagonal.h",
+        "elementwise.h",
+        "reduce.h",
+    ],
+    deps = [
+        ":random",
+        "//core:array_strategy",
+        "//worker/linalg:redistribute",
+    ],
+)

@@ -7,6 +7,7 @@ package(default_visibility = [
 cc_library(
     name = "operations",
     deps = [
+        ":arrays",
         ":blas",
         ":cyclic",
         ":files",
@@ -14,6 +15,16 @@ cc_library(
         ":least_squares",
         ":triangular",
     ],
+)
+
+cc_library(
+    name = "arrays",
+    srcs = ["arrays.cc"],
+    deps = [
+        "//worker/linalg/arrays",
+        "//worker/runtime:steps",
+    ],
+    alwayslink = True,
 )
 
 cc_library(

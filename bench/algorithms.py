@@ -1,0 +1,10 @@
+"""The operations that keep whole algorithms on the pool."""
+
+from collections.abc import Iterator
+
+import arrays
+from harness import Options, Row
+
+
+def run(options: Options) -> Iterator[Row]:
+    yield from arrays.run(options)

@@ -1,0 +1,32 @@
+// What a pass over a distributed matrix is made of. Collective.
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "core/gemm_strategy.h"
+#include "worker/device/array_kernels.h"
+#include "worker/linalg/context.h"
+
+namespace tilewise {
+
+// Visits the panels of a matrix in turn, with a chance to cancel between them. An empty one has
+// none.
+absl::Status ForEachPanel(Context& ctx, Shape shape, Cut cut, Index width,
+                          absl::FunctionRef<absl::Status(Rect)> visit);
+
+// A row, a column or a number, with each element on every rank that will need it.
+struct Broadcast {
+  // Copies the operand only if it is not there already.
+  static absl::StatusOr<Broadcast> Over(Context& ctx, const Operand& operand,
+                                        const Distribution& to);
+
+  Scratch copy;
+  Strided local;  // by `to`'s local indices
+};
+
+// `mine` has an element for each of this rank's rows of `a`. Returns them by the rows of the column
+// `to`, with one column for each part of `a.cols`; nothing on a rank that has none of `to`.
+absl::StatusOr<Scratch> GatherParts(Context& ctx, const Distribution& a, ConstView mine,
+                                    const Distribution& to);
+
+}  // namespace tilewise
