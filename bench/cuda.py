@@ -103,3 +103,49 @@ class Householder:
         flags = "LR".index(mode[0]), "NT".index(mode[1])
         operands = self._vectors, m, self._tau, c, shape[0]
         return timer(_with_workspace("cusolverDnDormqr", *flags, *shape, k, *operands))
+
+
+class Square:
+    """Timers for routines on a square float64 matrix. Putting the matrix back is not timed."""
+
+    def __init__(self, a: NDArray[np.float64]) -> None:
+        self._n = len(a)
+        self._size = ctypes.c_size_t(a.nbytes)
+        self._a, self._work = DeviceArray(a), DeviceArray(a)
+
+    def potrf(self, uplo: str) -> Timer:
+        n = self._n
+        return self._timer(_with_workspace("cusolverDnDpotrf", "LU".index(uplo), n, self._work, n))
+
+    def gesv(self, b: NDArray[np.float64]) -> Timer:
+        n, solver, size = self._n, handle("cusolverDnCreate"), ctypes.c_int()
+        call("cusolverDnDgetrf_bufferSize", solver, n, n, self._work, n, ctypes.byref(size))
+        space, x = DeviceArray(np.empty(size.value)), DeviceArray(b)
+        pivots, info = (DeviceArray(np.zeros(count, np.int32)) for count in (n, 1))
+
+        def solve() -> None:
+            call("cusolverDnDgetrf", solver, n, n, self._work, n, space, pivots, info)
+            call("cusolverDnDgetrs", solver, 0, n, b.shape[1], self._work, n, pivots, x, n, info)
+
+        return self._timer(solve)
+
+    def syrk(self) -> Timer:
+        """The lower triangle of AᵀA."""
+        n, blas = self._n, handle("cublasCreate_v2")
+        one, zero = np.ones(1).ctypes, np.zeros(1).ctypes
+        return timer(
+            lambda: call("cublasDsyrk_v2", blas, 0, 1, n, n, one, self._a, n, zero, self._work, n)
+        )
+
+    def _timer(self, enqueue: Callable[[], None]) -> Timer:
+        def run() -> None:
+            enqueue()
+            call("cudaDeviceSynchronize")
+
+        def once() -> float:
+            call("cudaMemcpy", self._work, self._a, self._size, _ON_DEVICE)
+            call("cudaDeviceSynchronize")
+            return timed(run)()
+
+        once()
+        return once

@@ -84,12 +84,18 @@ def _square_on_cpu(pool: tw.Session, options: Options, n: int) -> Iterator[Row]:
 
 
 def _beside_scalapack(
-    name: str, options: Options, step: Any, setting: scalapack.Setting, *work: Any
+    name: str,
+    options: Options,
+    step: Any,
+    setting: scalapack.Setting,
+    *work: Any,
+    half: bool = False,
 ) -> Row:
     """`work` is the type, the mode, m, n and k."""
-    timers = {"ours": timed_step(step), "peer": scalapack.timer(setting, "gemm", *work)}
-    seconds = interleave(timers, options.repeats)
-    ours, theirs = (_flops(work[0], *work[2:]) / 1e9 / seconds[who] for who in timers)
+    peer = scalapack.timer(setting, "syrk" if half else "gemm", *work)
+    seconds = interleave({"ours": timed_step(step), "peer": peer}, options.repeats)
+    flops = _flops(work[0], *work[2:]) / (2 if half else 1)
+    ours, theirs = (flops / 1e9 / took for took in seconds.values())
     return Row(name, "GFLOP/s", ours, "ScaLAPACK", theirs, at_least=1.1, note=str(setting))
 
 
@@ -101,14 +107,15 @@ def _many_ranks(pool: tw.Session, options: Options, n: int, tuned_at: int) -> It
 
 
 def _gram(pool: tw.Session, options: Options, m: int, n: int) -> Iterator[Row]:
+    """Both sides compute one triangle, and the rates count only that."""
     setting = functools.cache(
-        lambda: scalapack.tune(options.cores, "gemm", "float64", "CN", n, n, m)
+        lambda: scalapack.tune(options.cores, "syrk", "float64", "CN", n, n, m)
     )
     for dtype in TYPES:
         if options.wants(name := f"CPU {dtype} AᴴA {m}×{n}"):
             a = pool.upload(random_matrix(m, n, dtype))
             step = functools.partial(operator.matmul, a.H, a)
-            yield _beside_scalapack(name, options, step, setting(), dtype, "CN", n, n, m)
+            yield _beside_scalapack(name, options, step, setting(), dtype, "CN", n, n, m, half=True)
 
 
 def _workspace(pool: tw.Session, options: Options, n: int) -> Iterator[Row]:

@@ -99,6 +99,30 @@ cc_library(
 )
 
 cc_library(
+    name = "factor_strategy",
+    srcs = ["factor_strategy.cc"],
+    hdrs = ["factor_strategy.h"],
+    deps = [":triangular_strategy"],
+)
+
+cc_library(
+    name = "gram_operands",
+    srcs = ["gram_operands.cc"],
+    hdrs = ["gram_operands.h"],
+    deps = [
+        ":base",
+        "//proto:v1",
+    ],
+)
+
+cc_library(
+    name = "gram_strategy",
+    srcs = ["gram_strategy.cc"],
+    hdrs = ["gram_strategy.h"],
+    deps = [":factor_strategy"],
+)
+
+cc_library(
     name = "ring",
     hdrs = [
         "ring.h",

@@ -9,6 +9,7 @@ stage(
         "//tests/comm:comm_test",
         "//tests/cyclic:cyclic_test",
         "//tests/device:device_test",
+        "//tests/factor:factor_test",
         "//tests/linalg:gemm_test",
         "//tests/qr:qr_test",
         "//tests/solve:solve_test",

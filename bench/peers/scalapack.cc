@@ -3,7 +3,10 @@
 //   scalapack-peer P Q BLOCK ROUTINE TYPE MODE M N K
 //
 // gemm: TYPE is float64 or complex128 and MODE is two of N, T and C.
-// The others are float64 alone. geqrf factors an M×N matrix, and gels solves it for K columns.
+// syrk is the lower triangle of such a product of a matrix with itself: herk if it is complex.
+// The others are float64 alone. potrf factors the triangle that MODE names, L or U, of an N×N
+// matrix, and gesv solves such a matrix for K columns.
+// geqrf factors an M×N matrix, and gels solves it for K columns.
 // ormqr applies K reflectors to an M×N matrix; MODE is L or R, then N or T.
 #include <mpi.h>
 
@@ -27,6 +30,14 @@ using Pgemm = void(const char*, const char*, const int*, const int*, const int*,
                    const int*, const int*, const double*, double*, const int*, const int*,
                    const int*);
 Pgemm pdgemm_, pzgemm_;
+using Psyrk = void(const char*, const char*, const int*, const int*, const double*, const double*,
+                   const int*, const int*, const int*, const double*, double*, const int*,
+                   const int*, const int*);
+Psyrk pdsyrk_, pzherk_;
+void pdelset_(double*, const int*, const int*, const int*, const double*);
+void pdpotrf_(const char*, const int*, double*, const int*, const int*, const int*, int*, size_t);
+void pdgesv_(const int*, const int*, double*, const int*, const int*, const int*, int*, double*,
+             const int*, const int*, const int*, int*);
 void pdgeqrf_(const int*, const int*, double*, const int*, const int*, const int*, double*, double*,
               const int*, int*);
 void pdormqr_(const char*, const char*, const int*, const int*, const int*, double*, const int*,
@@ -92,6 +103,46 @@ double Gemm(const Problem& p) {
   return Seconds([&] { multiply(p.k); });
 }
 
+double Syrk(const Problem& p) {
+  const Matrix a = p.mode[0] == 'N' ? Matrix(p, p.n, p.k) : Matrix(p, p.k, p.n);
+  Matrix c(p, p.n, p.n);
+  const double alpha = 1;
+  const double beta = 0;
+  const auto multiply = [&](int k) {
+    (p.complex ? pzherk_ : pdsyrk_)("L", &p.mode[0], &p.n, &k, &alpha, a.values.data(), &kFirst,
+                                    &kFirst, a.descriptor.data(), &beta, c.values.data(), &kFirst,
+                                    &kFirst, c.descriptor.data());
+  };
+  multiply(std::min(p.k, 256));  // warms its buffers
+  return Seconds([&] { multiply(p.k); });
+}
+
+double CheckedSeconds(const std::function<void(int* info)>& routine) {
+  int info = 0;
+  const double seconds = Seconds([&] { routine(&info); });
+  if (info != 0) MPI_Abort(MPI_COMM_WORLD, std::abs(info));
+  return seconds;
+}
+
+double Potrf(const Problem& p) {
+  Matrix a(p, p.n, p.n);
+  const double dominant = p.n;
+  for (int i = 1; i <= p.n; ++i) pdelset_(a.values.data(), &i, &i, a.descriptor.data(), &dominant);
+  return CheckedSeconds([&](int* info) {
+    pdpotrf_(&p.mode[0], &p.n, a.values.data(), &kFirst, &kFirst, a.descriptor.data(), info, 1);
+  });
+}
+
+double Gesv(const Problem& p) {
+  Matrix a(p, p.n, p.n);
+  Matrix b(p, p.n, p.k);
+  std::vector<int> pivots(p.n + p.block);
+  return CheckedSeconds([&](int* info) {
+    pdgesv_(&p.n, &p.k, a.values.data(), &kFirst, &kFirst, a.descriptor.data(), pivots.data(),
+            b.values.data(), &kFirst, &kFirst, b.descriptor.data(), info);
+  });
+}
+
 // Asks `routine` for the size of its workspace, then times it.
 double WithWorkspace(const std::function<void(double* work, const int* size, int* info)>& routine) {
   double wanted = 0;
@@ -100,9 +151,7 @@ double WithWorkspace(const std::function<void(double* work, const int* size, int
   routine(&wanted, &size, &info);
   size = static_cast<int>(wanted);
   std::vector<double> work(size);
-  const double seconds = Seconds([&] { routine(work.data(), &size, &info); });
-  if (info != 0) MPI_Abort(MPI_COMM_WORLD, std::abs(info));
-  return seconds;
+  return CheckedSeconds([&](int* code) { routine(work.data(), &size, code); });
 }
 
 double Geqrf(const Problem& p) {
@@ -140,7 +189,8 @@ double Gels(const Problem& p) {
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
   const std::map<std::string, double (*)(const Problem&)> routines = {
-      {"gemm", Gemm}, {"geqrf", Geqrf}, {"ormqr", Ormqr}, {"gels", Gels}};
+      {"gemm", Gemm},   {"syrk", Syrk},   {"potrf", Potrf}, {"gesv", Gesv},
+      {"geqrf", Geqrf}, {"ormqr", Ormqr}, {"gels", Gels}};
   if (words.size() != 9 || !routines.contains(words[3])) {
     std::fputs("usage: scalapack-peer P Q BLOCK ROUTINE TYPE MODE M N K\n", stderr);
     return 2;

@@ -47,6 +47,8 @@ Op ParseOp(const Arguments& arguments, const std::string& key);
 Computation MultiplyComputation();
 Computation MultiplyTriangularComputation();
 Computation SolveTriangularComputation();
+Computation CholeskyComputation();
+Computation SolveComputation();
 Computation QrComputation();
 Computation ApplyQComputation();
 Computation LstsqComputation();

@@ -13,7 +13,8 @@ Command Program() {
   Command plan = {"plan", "Say how a computing command would run, without running it"};
   for (const Computation& computation :
        {MultiplyComputation(), MultiplyTriangularComputation(), SolveTriangularComputation(),
-        QrComputation(), ApplyQComputation(), LstsqComputation()}) {
+        CholeskyComputation(), SolveComputation(), QrComputation(), ApplyQComputation(),
+        LstsqComputation()}) {
     program.subcommands.push_back(ComputeCommand(computation));
     plan.subcommands.push_back(PlanCommand(computation));
   }

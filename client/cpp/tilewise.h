@@ -8,4 +8,5 @@
 #include "client/cpp/least_squares.h"
 #include "client/cpp/qr.h"
 #include "client/cpp/session.h"
+#include "client/cpp/solve.h"
 #include "client/cpp/triangular.h"

@@ -2,7 +2,12 @@ cc_library(
     name = "plan",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    implementation_deps = ["//core:array_strategy"],
+    implementation_deps = [
+        "//core:array_strategy",
+        "//core:factor_strategy",
+        "//core:gram_operands",
+        "//core:gram_strategy",
+    ],
     visibility = ["//visibility:public"],
     deps = [
         "//core:bands",

@@ -402,6 +402,19 @@ TEST_F(Sdk, APrivatePoolIsSeparateAndStopsWithItsSession) {
   EXPECT_TRUE(Fails(Connect(other.address()).status(), Code::kUnavailable, other.address()));
 }
 
+TEST_F(Sdk, CholeskyAndSolve) {
+  const double elements[] = {4, 2, 0, 10};
+  const double values[] = {8, 22};
+  const HostView a = ColumnMajor(elements, 2, 2);
+  const auto last = [](const absl::StatusOr<Matrix>& matrix) {
+    return Must(Must(matrix).Download()).at<double>(1, 0);
+  };
+  EXPECT_NEAR(last(Cholesky(session, a)), 1, 1e-14);
+  const HostView b = ColumnMajor(values, 2, 1);
+  EXPECT_NEAR(last(Solve(session, a, b)), 1.8, 1e-14);
+  EXPECT_NEAR(last(Solve(session, a, b, {.positive_definite = true})), 2, 1e-14);
+}
+
 TEST_F(Sdk, QrLeastSquaresAndTriangles) {
   const double elements[] = {1, 1, 1, 0, 1, 2};
   const double values[] = {1, 2, 4};

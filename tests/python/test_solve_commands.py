@@ -1,4 +1,4 @@
-"""The commands for QR, least squares and triangular matrices."""
+"""The commands for QR, least squares, square systems and triangular matrices."""
 
 import subprocess
 
@@ -79,6 +79,17 @@ def test_triangular_commands(tilewise, random):
     assert_file("x.npy", scipy.linalg.solve_triangular(a, a, unit_diagonal=True))
 
 
+def test_cholesky_and_solve(tilewise, random):
+    a, b = random((6, 6), np.complex128), random(6)
+    g = a.conj().T @ a + np.eye(6)
+    tilewise("cholesky upper.npy -o l.npy --op-a c", upper=np.triu(g))
+    assert_file("l.npy", np.linalg.cholesky(g))
+    tilewise("solve lower.npy b.npy -o x.npy --positive-definite", lower=np.tril(g), b=b)
+    assert_file("x.npy", np.linalg.solve(g, b))
+    tilewise("solve a.npy b.npy -o x.npy --op-a t", a=a)
+    assert_file("x.npy", np.linalg.solve(a.T, b))
+
+
 @pytest.mark.parametrize(
     ("command", "words"),
     [
@@ -86,6 +97,9 @@ def test_triangular_commands(tilewise, random):
         ("lstsq square.npy two.npy -o x.npy --rcond 0.5", "above 1/rcond = 2"),
         ("lstsq square.npy two.npy -o x.npy --damp 1j", "--damp is 1j"),
         ("solve-triangular square.npy two.npy -o x.npy", "column 1 (counting from 0) has 0"),
+        ("cholesky square.npy -o x.npy", "not positive definite: pivot 1"),
+        ("solve square.npy two.npy -o x.npy --rcond 0.99", "above 1/rcond = 1"),
+        ("solve dependent.npy three.npy -o x.npy", "A is 3×2; it must be square"),
         ("apply-q dependent.npy three.npy three.npy -o x.npy", "3×2 but tau is 3×1"),
         ("apply-q dependent.npy two.npy square.npy -o x.npy", "Q is 3×3, but C is 2×2"),
         ("qr broken.npy -o x.npy", "NaN or infinity at row 1, column 0"),

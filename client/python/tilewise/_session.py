@@ -7,7 +7,7 @@ from typing import Literal, Self, overload
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from tilewise import _blas, _files, _lbfgs, _least_squares, _qr, _steps, _triangular, errors
+from tilewise import _blas, _files, _lbfgs, _least_squares, _qr, _solve, _steps, _triangular, errors
 from tilewise._client import Client
 from tilewise._cyclic import Cyclic
 from tilewise._elements import as_array, pool_dtype
@@ -149,6 +149,29 @@ class Session(ArrayMethods):
         """
         triangle = _triangular.Triangle(a, lower, unit_diagonal, side)
         return _triangular.solve(self._client, triangle, b, alpha, rcond, layout)
+
+    def cholesky(self, a: ArrayLike, *, layout: Layout | None = None) -> Matrix:
+        """Submits the lower triangular L with a = L·Lᴴ, reading only the lower triangle of `a`.
+
+        It fails, naming the pivot, if `a` is not positive definite.
+        """
+        return _solve.cholesky(self._client, a, layout)
+
+    def solve(
+        self,
+        a: ArrayLike,
+        b: ArrayLike,
+        *,
+        positive_definite: bool = False,
+        rcond: float | None = None,
+        layout: Layout | None = None,
+    ) -> Matrix:
+        """Submits the x with a·x = b for a square `a`, by LU with partial pivoting.
+
+        With `positive_definite` it uses Cholesky on a's lower triangle, which is half the work.
+        It fails if a's scaled condition number is above 1/`rcond`, by default 1/ε.
+        """
+        return _solve.solve(self._client, a, b, positive_definite, rcond, layout)
 
     @overload
     def qr(self, a: ArrayLike, *, r_only: Literal[False] = False) -> _qr.QR: ...

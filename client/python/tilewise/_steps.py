@@ -160,9 +160,13 @@ class _Operands:
         operand, conjugate = stored_operand(value)
         if value.dtype == self._dtype and not conjugate:
             return operand
-        copy = Copy(a=operand, type=ELEMENT_TYPES[self._dtype], conjugate=conjugate)
-        self.conversions.append(Step(copy=copy))
-        return Operand(step_output={"step": len(self.conversions) - 1})
+        # A matrix is converted once and before its op, so that `a.H @ a` stays a Gram product.
+        op = operand.op
+        operand.ClearField("op")
+        step = Step(copy=Copy(a=operand, type=ELEMENT_TYPES[self._dtype], conjugate=conjugate))
+        if step not in self.conversions:
+            self.conversions.append(step)
+        return Operand(step_output={"step": self.conversions.index(step)}, op=op)
 
     def _check_widening(self, matrix: Matrix) -> None:
         if matrix.dtype != self._dtype and matrix.nbytes > MAX_WIDENED_BYTES:

@@ -122,7 +122,12 @@ cc_library(
         "factors.cc",
         "families.h",
     ],
-    deps = ["//worker/device:factor_kernels"],
+    # Vectorizes the sums and the scaling.
+    copts = ["-O3"],
+    deps = [
+        "//worker/device:factor_kernels",
+        "@conda//:openblas",
+    ],
 )
 
 cc_library(

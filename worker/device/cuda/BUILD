@@ -52,6 +52,19 @@ cuda_library(
     deps = ["//worker/device:lapack"],
 )
 
+cuda_library(
+    name = "launch_factors",
+    srcs = [
+        "arithmetic.cuh",
+        "launch.cuh",
+        "launch_cholesky.cu",
+        "launch_lines.cu",
+        "launch_lu.cu",
+    ],
+    hdrs = ["launch_factors.h"],
+    deps = ["//worker/device:factor_kernels"],
+)
+
 cc_library(
     name = "cuda",
     srcs = [
@@ -86,6 +99,7 @@ cc_library(
         ":launch_accuracy",
         ":launch_arrays",
         ":launch_cyclic",
+        ":launch_factors",
         ":launch_lapack",
         "//worker/device",
         "//worker/device:array_kernels",

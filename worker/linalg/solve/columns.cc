@@ -70,9 +70,7 @@ absl::StatusOr<std::vector<double>> ColumnNorms(Context& ctx, const ConstDistVie
 absl::StatusOr<Index> FirstZeroPivot(Context& ctx, const ConstDistView& a) {
   ASSIGN_OR_RETURN(const Scratch pivots, ctx.Allocate(a.type(), Shape{1, a.local.cols}));
   ctx.stream().Fill(1, pivots.local());
-  for (const Run& run : DiagonalRuns(a)) {
-    ctx.stream().Copy(Op::kNone, Diagonal(a.local, run), pivots.local().Cols(run.to, run.length));
-  }
+  GetDiagonal(ctx, a, pivots.local());
   ASSIGN_OR_RETURN(const std::vector<double> sizes, DownloadMagnitudes(ctx, pivots.local()));
   const auto zero = std::ranges::find(sizes, 0.0);
   const Index n = a.shape().cols;
@@ -94,6 +92,36 @@ absl::Status ClearBelow(Context& ctx, std::span<const Index> heights, const Dist
 
 void FillDiagonal(Context& ctx, double value, const DistView& a) {
   for (const Run& run : DiagonalRuns(a)) ctx.stream().Fill(value, Diagonal(a.local, run));
+}
+
+void GetDiagonal(Context& ctx, const ConstDistView& a, View row) {
+  for (const Run& run : DiagonalRuns(a)) {
+    ctx.stream().Copy(Op::kNone, Diagonal(a.local, run), row.Cols(run.to, run.length));
+  }
+}
+
+void SetDiagonal(Context& ctx, ConstView row, const DistView& a) {
+  for (const Run& run : DiagonalRuns(a)) {
+    ctx.stream().Copy(Op::kNone, row.Cols(run.to, run.length), Diagonal(a.local, run));
+  }
+}
+
+absl::StatusOr<std::vector<Coefficient>> DownloadDiagonal(Context& ctx, const ConstDistView& a) {
+  ASSIGN_OR_RETURN(const Scratch row, ctx.Allocate(a.type(), Shape{1, a.local.cols}));
+  ctx.stream().Fill(0, row.local());
+  if (a.distribution.CopyOf(a.rank) == 0) GetDiagonal(ctx, a, row.local());
+  std::vector<std::byte> bytes(row.local().bytes());
+  const View mine = View::Packed(bytes.data(), a.type(), row.local().shape());
+  ctx.stream().CopyToHost(row.local(), mine);
+  RETURN_IF_ERROR(ctx.stream().Synchronize());
+  std::vector<Coefficient> diagonal(a.shape().cols);
+  const View all = View::Packed(diagonal.data(), ScalarType::kComplex128, {1, a.shape().cols});
+  for (const Run& run : a.distribution.cols.Runs(a.distribution.cols.PartOf(a.rank))) {
+    HostConvert(mine.Cols(run.to, run.length), all.Cols(run.from, run.length));
+  }
+  const std::span parts(all.as<double>(), 2 * diagonal.size());
+  RETURN_IF_ERROR(ctx.Wait(ctx.communicator().AllReduceHost(parts, Reduction::kSum)));
+  return diagonal;
 }
 
 absl::Status Upload(Context& ctx, std::span<const double> values, View to) {

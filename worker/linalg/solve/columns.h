@@ -25,6 +25,14 @@ absl::Status ClearBelow(Context& ctx, std::span<const Index> heights, const Dist
 // Of a square matrix. Does not wait.
 void FillDiagonal(Context& ctx, double value, const DistView& a);
 
+// Between the diagonal of a square matrix and `row`, which has an element for each local column. A
+// column whose diagonal entry is on another rank is skipped. Neither waits.
+void GetDiagonal(Context& ctx, const ConstDistView& a, View row);
+void SetDiagonal(Context& ctx, ConstView row, const DistView& a);
+
+// Collective. Its workspace is one element for each local column.
+absl::StatusOr<std::vector<Coefficient>> DownloadDiagonal(Context& ctx, const ConstDistView& a);
+
 // `to`, of any type, = `values` in column-major order.
 absl::Status Upload(Context& ctx, std::span<const double> values, View to);
 

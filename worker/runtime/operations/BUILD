@@ -13,6 +13,7 @@ cc_library(
         ":files",
         ":householder",
         ":least_squares",
+        ":solve",
         ":triangular",
     ],
 )
@@ -36,6 +37,7 @@ cc_library(
     deps = [
         "//worker/linalg:gemm",
         "//worker/linalg:redistribute",
+        "//worker/linalg/factor:gram",
         "//worker/runtime:steps",
     ],
     alwayslink = True,
@@ -76,6 +78,16 @@ cc_library(
     srcs = ["triangular.cc"],
     deps = [
         "//worker/linalg/solve:condition",
+        "//worker/runtime:steps",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "solve",
+    srcs = ["solve.cc"],
+    deps = [
+        "//worker/linalg/factor:solve",
         "//worker/runtime:steps",
     ],
     alwayslink = True,

@@ -1,0 +1,34 @@
+#include "client/cpp/solve.h"
+
+#include "client/cpp/internal/step_writer.h"
+
+namespace tilewise {
+
+Step CholeskyStep(const Operand& a) {
+  return Step([=](internal::StepWriter& writer) {
+    return writer.Write(a, writer.step().mutable_cholesky()->mutable_a());
+  });
+}
+
+absl::StatusOr<Matrix> Cholesky(const Session& session, const Operand& a) {
+  return internal::SubmitForOutput(session, CholeskyStep(a));
+}
+
+Step SolveStep(const Operand& a, const Operand& b, const SolveOptions& options) {
+  Step step([=](internal::StepWriter& writer) {
+    v1::Solve& solve = *writer.step().mutable_solve();
+    solve.set_positive_definite(options.positive_definite);
+    if (options.rcond) solve.set_rcond(*options.rcond);
+    RETURN_IF_ERROR(writer.Write(a, solve.mutable_a()));
+    return writer.Write(internal::VectorAsColumn(b), solve.mutable_b());
+  });
+  step.output().matrix.vector = b.is_vector();
+  return step;
+}
+
+absl::StatusOr<Matrix> Solve(const Session& session, const Operand& a, const Operand& b,
+                             const SolveOptions& options) {
+  return internal::SubmitForOutput(session, SolveStep(a, b, options));
+}
+
+}  // namespace tilewise

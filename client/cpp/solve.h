@@ -1,0 +1,27 @@
+// Cholesky factors and square linear systems.
+#pragma once
+
+#include <optional>
+
+#include "client/cpp/session.h"
+
+namespace tilewise {
+
+// The lower triangular L with a = L·Lᴴ, from a's lower triangle. It fails, naming the pivot, if `a`
+// is not positive definite.
+Step CholeskyStep(const Operand& a);
+absl::StatusOr<Matrix> Cholesky(const Session& session, const Operand& a);
+
+struct SolveOptions {
+  // Uses Cholesky on a's lower triangle. Otherwise LU with partial pivoting.
+  bool positive_definite = false;
+  // The solve fails if a's scaled condition number is above 1/rcond, by default 1/ε.
+  std::optional<double> rcond;
+};
+
+// The x with a·x = b.
+Step SolveStep(const Operand& a, const Operand& b, const SolveOptions& options = {});
+absl::StatusOr<Matrix> Solve(const Session& session, const Operand& a, const Operand& b,
+                             const SolveOptions& options = {});
+
+}  // namespace tilewise

@@ -1,0 +1,34 @@
+"""Cholesky factors and square linear systems."""
+
+from numpy.typing import ArrayLike
+
+from tilewise._client import Client
+from tilewise._matrix import Matrix
+from tilewise._options import Layout
+from tilewise._steps import submit
+from tilewise._triangular import as_matrix, facing
+from tilewise.v1.job_pb2 import Step
+from tilewise.v1.operand_pb2 import Operand
+from tilewise.v1.solve_pb2 import Cholesky, Solve
+
+
+def cholesky(client: Client, a: ArrayLike, layout: Layout | None) -> Matrix:
+    def make_step(a: Operand) -> Step:
+        return Step(cholesky=Cholesky(a=a))
+
+    return submit(client, make_step, [as_matrix("a", a)], layout=layout)[0]
+
+
+def solve(
+    client: Client,
+    a: ArrayLike,
+    b: ArrayLike,
+    positive_definite: bool,
+    rcond: float | None,
+    layout: Layout | None,
+) -> Matrix:
+    def make_step(a: Operand, b: Operand) -> Step:
+        return Step(solve=Solve(a=a, b=b, positive_definite=bool(positive_definite), rcond=rcond))
+
+    value, ndim = facing("b", b, "left")
+    return submit(client, make_step, [as_matrix("a", a), value], ndims=[ndim], layout=layout)[0]

@@ -1,0 +1,124 @@
+"""Cholesky, square systems and Gram products from Python."""
+
+import numpy as np
+import pytest
+
+import tilewise as tw
+
+
+def ratio(residual, *factors):
+    """LAPACK's test ratio. NaN fails every comparison."""
+    scale = np.prod([np.linalg.norm(factor) for factor in factors])
+    return np.linalg.norm(residual) / (np.finfo(factors[0].dtype).eps * scale)
+
+
+def definite(random, n, dtype):
+    root = random((n, n), dtype)
+    return root @ root.conj().T + np.eye(n, dtype=dtype)
+
+
+def test_cholesky_reads_the_lower_triangle(s, random, dtype):
+    a = definite(random, 23, dtype)
+    stored = np.where(np.tri(23, dtype=bool), a, np.nan)
+    factor = s.cholesky(s.upload(stored, layout="grid"), layout="grid")
+    lower = factor.numpy()
+    assert (lower.dtype, factor.report.algorithm) == (dtype, "cholesky")
+    assert not np.triu(lower, 1).any()
+    assert ratio(lower @ lower.conj().T - a, a) < 8
+
+
+@pytest.mark.parametrize("positive_definite", [False, True])
+@pytest.mark.parametrize("shape", [(23,), (23, 9), (23, 0)])
+def test_solve(s, random, dtype, positive_definite, shape):
+    a = definite(random, 23, dtype) if positive_definite else random((23, 23), dtype)
+    b = random(shape, dtype)
+    view = s.upload(a.conj().T, layout="grid").H
+    x = s.solve(view, b, positive_definite=positive_definite).numpy()
+    assert (x.shape, x.dtype) == (shape, dtype)
+    assert not b.size or ratio(a @ x - b, a, x) < 8
+
+
+def test_matrices_of_several_panels(bulk, random, dtype):
+    n = 1100
+    a, b = random((n, n), dtype), random((n, 3), dtype)
+    resident = bulk.upload(a)
+    x = bulk.solve(resident, b).numpy()
+    assert ratio(a @ x - b, a, x) < 16
+    gram = bulk.multiply(resident.H, resident, beta=n, c=np.eye(n, dtype=dtype))
+    g, lower = gram.numpy(), bulk.cholesky(gram).numpy()
+    assert np.array_equal(g, g.conj().T)
+    assert ratio(g - a.conj().T @ a - n * np.eye(n), a, a) < 2
+    assert ratio(lower @ lower.conj().T - g, g) < 8
+    x = bulk.solve(gram, b, positive_definite=True).numpy()
+    assert ratio(g @ x - b, g, x) < 8
+
+
+def test_small_and_empty_systems(s, assert_close):
+    assert_close(s.solve([[0, 1], [2, 0]], [3, 4j]), np.array([2j, 3]))
+    assert_close(s.cholesky([[4, 0], [2, 10]]), np.array([[2.0, 0], [1, 3]]))
+    assert s.cholesky(np.empty((0, 0))).numpy().shape == (0, 0)
+    assert s.solve(np.empty((0, 0)), np.empty((0, 2))).numpy().shape == (0, 2)
+
+
+def test_failures_name_their_cause(s):
+    def refused(words):
+        return pytest.raises(tw.InvalidArgumentError, match=words)
+
+    with refused(r"not positive definite: pivot 1 \(counting from 0\) is -3"):
+        s.cholesky([[1, 2], [2, 1]]).wait()
+    with refused("singular.* pivot 2"):
+        s.solve(np.arange(1, 10).reshape(3, 3), np.ones(3)).wait()
+    with refused("above 1/rcond = 10"):
+        s.solve([[1, 1], [1, 1.01]], [1, 1], rcond=0.1).wait()
+    with refused("A is 2×3; it must be square"):
+        s.solve(np.ones((2, 3)), np.ones(2))
+    with refused("two dimensions"):
+        s.cholesky(np.ones(1))
+
+
+def test_wilkinsons_matrix_never_gives_a_wrong_answer(s, random):
+    def wilkinson(n):
+        return np.column_stack([(np.eye(n) - np.tri(n, k=-1))[:, :-1], np.ones(n)])
+
+    a, b = wilkinson(55), random(55)
+    x = s.solve(a, b).numpy()
+    assert ratio(a @ x - b, a, x) < 8
+    with pytest.raises(tw.InvalidArgumentError, match="partial pivoting is unstable"):
+        s.solve(wilkinson(150), random(150)).wait()
+
+
+@pytest.mark.parametrize("layout", ["grid", "tall", "wide", "replicated"])
+def test_gram_products_are_exactly_hermitian(s, random, dtype, layout, assert_close):
+    a = random((70, 45), dtype)
+    m = s.upload(a, layout=layout)
+    for product, expected, mirrored in (
+        (m.H @ m, a.conj().T @ a, np.conj),
+        (m @ m.T, a @ a.T, np.asarray),
+        (
+            s.multiply(m[3:, 2:], m[3:, 2:].H, alpha=-2),
+            -2 * a[3:, 2:] @ a[3:, 2:].conj().T,
+            np.conj,
+        ),
+    ):
+        assert_close(product, expected)
+        assert np.array_equal(product.numpy(), mirrored(product.numpy().T))
+        assert product.report.algorithm.startswith("gram-")
+
+
+def test_a_converted_matrix_still_makes_a_gram_product(s, random, assert_close):
+    a = random((30, 20), np.float32)
+    m = s.upload(a, layout="grid")
+    product = s.multiply(m.T, m, alpha=1j)
+    assert_close(product, 1j * (a.T @ a))
+    assert product.report.algorithm.startswith("gram-")
+
+
+def test_a_gram_product_plans_half_the_work(bulk, random):
+    a, b = (bulk.upload(random((4096, 128))) for _ in "ab")
+    gram, plain = bulk.plan(bulk.multiply, a.H, a), bulk.plan(bulk.multiply, a.H, b)
+    assert plain.algorithm == "stationary-a"
+    if bulk.status().ranks[0].device == "cpu":
+        assert gram.algorithm == "gram-sum"
+        assert gram.flops == pytest.approx(plain.flops / 2, rel=0.01)
+    else:
+        assert (gram.algorithm, gram.flops) == ("gram-full", plain.flops)

@@ -1,0 +1,53 @@
+package(default_visibility = [
+    "//bench:__subpackages__",
+    "//tests:__subpackages__",
+    "//worker:__subpackages__",
+])
+
+cc_library(
+    name = "update",
+    srcs = ["update.cc"],
+    hdrs = ["update.h"],
+    deps = [
+        "//core:factor_strategy",
+        "//worker/linalg:redistribute",
+    ],
+)
+
+cc_library(
+    name = "gram",
+    srcs = ["gram.cc"],
+    hdrs = ["gram.h"],
+    deps = [
+        ":update",
+        "//core:gram_strategy",
+        "//worker/device:factor_kernels",
+        "//worker/linalg:gemm",
+    ],
+)
+
+cc_library(
+    name = "solve",
+    srcs = [
+        "cholesky.cc",
+        "look_ahead.h",
+        "lu.cc",
+        "lu.h",
+        "lu_condition.cc",
+        "lu_condition.h",
+        "scaling.cc",
+        "scaling.h",
+        "solve.cc",
+    ],
+    hdrs = [
+        "cholesky.h",
+        "solve.h",
+    ],
+    deps = [
+        ":update",
+        "//core:qr_strategy",
+        "//worker/device:factor_kernels",
+        "//worker/linalg:gemm",
+        "//worker/linalg/solve:condition",
+    ],
+)

@@ -1,0 +1,29 @@
+// Scales the rows and columns of a matrix to like sizes, so that pivots and the condition number
+// do not depend on units. The matrices here have whole columns on a rank.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "worker/linalg/context.h"
+
+namespace tilewise {
+
+// Powers of two, equal on all ranks.
+struct Scaling {
+  std::vector<double> rows;
+  std::vector<double> cols;
+
+  // Whether the factors of the rows, and those of the columns, are about equal.
+  bool even() const;
+};
+
+// A = diag(rows)·A·diag(cols), so that the magnitudes in each row and column add up to about 1. It
+// treats the sides in turn, from `first`: the left is the rows. A is finite and square. Collective.
+absl::StatusOr<Scaling> Equilibrate(Context& ctx, Side first, const DistView& a);
+
+// a[i, :] *= factors[i]
+absl::Status ScaleRows(Context& ctx, std::span<const double> factors, const DistView& a);
+
+}  // namespace tilewise

@@ -1,0 +1,20 @@
+// Square linear systems A·X = B, for any layouts and windows. Collective. Each costs SolveCost.
+//
+// These are agreed errors: NaN or infinity in what is read, a bad pivot, a scaled condition number
+// above 1/rcond, and a solution that overflows. An `rcond` of 0 skips the estimate.
+#pragma once
+
+#include "absl/status/status.h"
+#include "worker/linalg/context.h"
+
+namespace tilewise {
+
+// By Cholesky, from A's lower triangle.
+absl::Status SolvePositiveDefinite(Context& ctx, const Operand& a, const Operand& b, double rcond,
+                                   const DistView& x);
+
+// By LU. Also fails if refinement cannot bring the residual down to rounding.
+absl::Status SolveGeneral(Context& ctx, const Operand& a, const Operand& b, double rcond,
+                          const DistView& x);
+
+}  // namespace tilewise

@@ -1,0 +1,40 @@
+#include "worker/linalg/factor/update.h"
+
+#include "core/factor_strategy.h"
+
+namespace tilewise {
+
+Update Update::Sub(Rect rect) const {
+  const auto [row, col, rows, cols] = c.distribution.LocalRect(rect, c.rank);
+  Update part = *this;
+  part.left.local = left.op == Op::kNone ? left.local.Rows(row, rows) : left.local.Cols(row, rows);
+  part.right.local =
+      right.op == Op::kNone ? right.local.Cols(col, cols) : right.local.Rows(col, cols);
+  part.c = c.Sub(rect);
+  return part;
+}
+
+void ApplyUpdate(Stream& stream, const Update& update) {
+  const auto& [alpha, left, right, beta, c] = update;
+  stream.Gemm(left.op, right.op, alpha, left.local, right.local, beta, c.local);
+}
+
+// A rank's part of the triangle is a staircase. Halving it gives a few large products, where one
+// for each block column would pack `left` again and again.
+void ApplyLowerUpdate(Stream& stream, const Update& update) {
+  const auto& [alpha, left, right, beta, c] = update;
+  if (c.local.empty()) return;
+  const Axis& axis = c.distribution.cols;
+  const Index skipped = axis.offset % axis.block;
+  const Index blocks = CeilDiv(skipped + axis.size, axis.block);
+  if (blocks == 1 || HeldWhole(c.distribution)) {
+    return stream.RankK(Uplo::kLower, left.op, right.op, alpha, left.local, beta, c.local);
+  }
+  const Index head = blocks / 2 * axis.block - skipped;
+  const Index tail = axis.size - head;
+  ApplyLowerUpdate(stream, update.Sub({0, 0, head, head}));
+  ApplyUpdate(stream, update.Sub({head, 0, tail, head}));
+  ApplyLowerUpdate(stream, update.Sub({head, head, tail, tail}));
+}
+
+}  // namespace tilewise

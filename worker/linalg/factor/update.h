@@ -1,0 +1,26 @@
+// The large local products of Cholesky, LU and the Gram product. All of them pass through here.
+#pragma once
+
+#include "worker/linalg/panel_stream.h"
+
+namespace tilewise {
+
+// C = α·left·right + β·C, where a rank holds `left` for its rows of C and `right` for its columns.
+struct Update {
+  Coefficient alpha = 1;
+  Panel left;
+  Panel right;
+  Coefficient beta = 1;
+  DistView c;
+
+  // The same update of a part of C.
+  Update Sub(Rect rect) const;
+};
+
+void ApplyUpdate(Stream& stream, const Update& update);
+
+// Touches only the lower triangle. C is a square on the diagonal of a whole matrix, and `right` is
+// `left` transposed. If that is the adjoint, α and β are real.
+void ApplyLowerUpdate(Stream& stream, const Update& update);
+
+}  // namespace tilewise
