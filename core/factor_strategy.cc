@@ -104,10 +104,9 @@ Cost CholeskyCost(const Distribution& a, const Distribution& l, bool gpu) {
   const Index width = PanelWidthAt(l, 0, PanelWidth(Factorization::kCholesky, gpu));
   const Cost left = PanelsCost(l, l.rows, width);
   const Cost right = PanelsCost(l, l.cols, width);
-  // The diagonal block's adjoint, and the block itself as it is sent and as it arrives.
-  const Index blocks = (HeldWhole(l) ? 1 : 3) * width * width;
+  // A diagonal block as it is sent and as it arrives, and the diagonal while the rest is copied.
+  const Index blocks = (HeldWhole(l) ? 0 : 2 * width * width) + DiagonalCost(l).workspace;
   return InTurn({CopyCost(a, l),
-                 DiagonalCost(l),
                  kFiniteCheckCost,
                  {left.received + right.received, left.workspace + right.workspace + blocks}});
 }

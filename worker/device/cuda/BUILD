@@ -62,7 +62,7 @@ cuda_library(
         "launch_lu.cu",
     ],
     hdrs = ["launch_factors.h"],
-    deps = ["//worker/device:factor_kernels"],
+    deps = ["//core:base"],
 )
 
 cc_library(

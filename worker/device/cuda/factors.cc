@@ -24,7 +24,18 @@ class CudaFactors final : public FactorKernels {
   }
 
   void FactorCholesky(View square) override {
+    if (square.rows > gpu::kMaxCholeskyOrder) {
+      return stream_.Fail(absl::InternalError("a diagonal block is too large for its kernel"));
+    }
     if (!square.empty()) Launch("the Cholesky kernel", gpu::FactorCholesky, Board(), square);
+  }
+
+  void DivideByAdjoint(ConstView lower, View panel) override {
+    // Wider leaves lose more to their slow arithmetic than they save in launches.
+    constexpr Index kLeaf = 128;
+    DivideByHalves(stream_, kLeaf, lower, panel, [&](ConstView block, View columns) {
+      Launch("the substitution kernel", gpu::DivideByAdjoint, block, columns);
+    });
   }
 
   // By halves, so that all but the leaves is products.

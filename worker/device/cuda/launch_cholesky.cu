@@ -1,11 +1,10 @@
-// Cholesky of a diagonal block in one launch, because every launch beside a large product waits for
-// a multiprocessor to come free.
+// Cholesky of a diagonal block, and the substitution below it, in one launch each: every launch
+// beside a large product waits for a multiprocessor to come free.
 //
-// Thread blocks draw the tiles of the lower triangle in column order, and a tile waits only for
-// tiles drawn before it. So the kernel ends however few blocks run at once.
+// In the first, thread blocks draw the tiles of the lower triangle in column order, and a tile
+// waits only for tiles drawn before it. So the kernel ends however few blocks run at once.
 #include "worker/device/cuda/arithmetic.cuh"
 #include "worker/device/cuda/launch_factors.h"
-#include "worker/device/factor_kernels.h"
 
 namespace tilewise::gpu {
 namespace {
@@ -17,7 +16,7 @@ constexpr int kThreads = kSide * kSide;
 constexpr int kMaxGrid = 32;
 
 // Of the narrowest tiles, along one side.
-constexpr int kMaxTiles = FactorKernels::kMaxCholeskyOrder / kLeaf<Complex<double>>;
+constexpr int kMaxTiles = kMaxCholeskyOrder / kLeaf<Complex<double>>;
 
 struct Board {
   int next_tile;
@@ -36,21 +35,31 @@ struct TileMemory {
 __device__ float InverseRoot(float x) { return 1 / sqrtf(x); }
 __device__ double InverseRoot(double x) { return rsqrt(x); }
 
-// Tile (i, j), in registers: L[i, j] = (A[i, j] − Σ L[i, k]·L[j, k]ᴴ)·L[j, j]⁻ᴴ.
+// X·Lᴴ = A for the `rows` rows of A, which X replaces. In a factorization X is L itself.
 template <typename E>
+struct System {
+  int rows;
+  int n;
+  Matrix<E> a;
+  Matrix<const E> lower;
+  Board* board;  // null if L is finished
+};
+
+// Tile (i, j), in registers: X[i, j] = (A[i, j] − Σ X[i, k]·L[j, k]ᴴ)·L[j, j]⁻ᴴ.
+template <typename E, bool kFactoring>
 class Tile {
  public:
-  __device__ Tile(int n, Matrix<E> a, Board* board, TileMemory<E>& memory, int i, int j)
-      : n_(n), a_(a), board_(board), memory_(memory), i_(i), j_(j) {}
+  __device__ Tile(const System<E>& system, TileMemory<E>& memory, int i, int j)
+      : system_(system), memory_(memory), i_(i), j_(j) {}
 
   __device__ __forceinline__ void Run() {
     ForStored([](E& mine, const E& stored, bool) { mine = stored; });
     for (int k = 0; k < j_; ++k) Subtract(k);
-    if (i_ == j_) {
+    if (kFactoring && i_ == j_) {
       Eliminate<true>();
     } else {
       Await(j_, j_);
-      Load<kEdge>(j_, j_ * kEdge, 0);
+      Load<kEdge>(system_.lower, system_.n, j_, j_ * kEdge, 0);
       __syncthreads();
       if (const int c = threadIdx.x; c < kEdge) {
         memory_.reciprocals[c] = 1 / Re(memory_.columns[c][c]);
@@ -61,7 +70,7 @@ class Tile {
       stored = pivot ? Make<E>(Re(mine) > 0 ? sqrt(Re(mine)) : Re(mine)) : mine;
     });
     __syncthreads();
-    if (threadIdx.x == 0) {
+    if (kFactoring && threadIdx.x == 0) {
       __threadfence();
       *Flag(i_, j_) = 1;
     }
@@ -75,9 +84,10 @@ class Tile {
   __device__ static int Row(int r) { return threadIdx.x % kSide + r * kSide; }
   __device__ static int Col(int c) { return threadIdx.x / kSide + c * kSide; }
 
-  __device__ volatile int* Flag(int i, int j) const { return &board_->finished[i][j]; }
+  __device__ volatile int* Flag(int i, int j) const { return &system_.board->finished[i][j]; }
 
   __device__ void Await(int i, int k) const {
+    if (!kFactoring) return;
     if (threadIdx.x == 0) {
       while (*Flag(i, k) == 0 || *Flag(j_, k) == 0) {
       }
@@ -94,14 +104,16 @@ class Tile {
       for (int r = 0; r < kEach; ++r) {
         const int row = i_ * kEdge + Row(r);
         const int col = j_ * kEdge + Col(c);
-        if (row < n_ && col <= row) visit(mine_[r][c], a_(row, col), row == col);
+        if (row < system_.rows && (kFactoring ? col <= row : col < system_.n)) {
+          visit(mine_[r][c], system_.a(row, col), kFactoring && row == col);
+        }
       }
     }
   }
 
   // Copies the rows of tile row i in kCount columns from `first` on to shared memory, from `slot`.
   template <int kCount>
-  __device__ __forceinline__ void Load(int i, int first, int slot) {
+  __device__ __forceinline__ void Load(Matrix<const E> from, int rows, int i, int first, int slot) {
     constexpr int kStride = kThreads / kEdge;
     const int r = threadIdx.x % kEdge;
     const int c = threadIdx.x / kEdge;
@@ -109,7 +121,8 @@ class Tile {
     E values[kCount / kStride];
 #pragma unroll
     for (int e = 0; e < kCount / kStride; ++e) {
-      values[e] = row < n_ ? a_(row, first + c + e * kStride) : E{};
+      const int col = first + c + e * kStride;
+      values[e] = row < rows && col < system_.n ? from(row, col) : E{};
     }
 #pragma unroll
     for (int e = 0; e < kCount / kStride; ++e)
@@ -120,8 +133,8 @@ class Tile {
     Await(i_, k);
 #pragma unroll 1
     for (int first = k * kEdge; first < (k + 1) * kEdge; first += kHalf) {
-      Load<kHalf>(i_, first, 0);
-      Load<kHalf>(j_, first, kHalf);
+      Load<kHalf>({system_.a.data, system_.a.ld}, system_.rows, i_, first, 0);
+      Load<kHalf>(system_.lower, system_.n, j_, first, kHalf);
       __syncthreads();
 #pragma unroll 4
       for (int inner = 0; inner < kHalf; ++inner) {
@@ -170,9 +183,7 @@ class Tile {
     }
   }
 
-  const int n_;
-  const Matrix<E> a_;
-  Board* const board_;
+  const System<E> system_;
   TileMemory<E>& memory_;
   const int i_;
   const int j_;
@@ -180,18 +191,30 @@ class Tile {
 };
 
 template <typename E>
-__global__ void __launch_bounds__(kThreads)
-    CholeskyKernel(int n, int tiles, Matrix<E> a, Board* board) {
+__global__ void __launch_bounds__(kThreads) CholeskyKernel(const System<E> system, int tiles) {
   __shared__ TileMemory<E> memory;
   while (true) {
-    if (threadIdx.x == 0) memory.drawn = atomicAdd(&board->next_tile, 1);
+    if (threadIdx.x == 0) memory.drawn = atomicAdd(&system.board->next_tile, 1);
     __syncthreads();
     int depth = memory.drawn;
     int j = 0;
     for (; j < tiles && depth >= tiles - j; ++j) depth -= tiles - j;
     if (j == tiles) return;
-    Tile<E>(n, a, board, memory, j + depth, j).Run();
+    Tile<E, true>(system, memory, j + depth, j).Run();
   }
+}
+
+// Each block solves one row of tiles.
+template <typename E>
+__global__ void __launch_bounds__(kThreads, 2) DivideKernel(const System<E> system) {
+  __shared__ TileMemory<E> memory;
+  for (int j = 0; j * kLeaf<E> < system.n; ++j) Tile<E, false>(system, memory, blockIdx.x, j).Run();
+}
+
+template <Scalar T>
+System<Native<T>> SystemOf(ConstView lower, View a, void* board) {
+  return {static_cast<int>(a.rows), static_cast<int>(a.cols), Output<T>(a), Input<T>(lower),
+          static_cast<Board*>(board)};
 }
 
 }  // namespace
@@ -201,7 +224,14 @@ void FactorCholesky(cudaStream_t stream, void* board, View square) {
     const int tiles = static_cast<int>(CeilDiv(square.rows, kLeaf<Native<T>>));
     if (cudaMemsetAsync(board, 0, sizeof(Board), stream) != cudaSuccess) return;
     CholeskyKernel<<<std::min(tiles * (tiles + 1) / 2, int{kMaxGrid}), kThreads, 0, stream>>>(
-        static_cast<int>(square.rows), tiles, Output<T>(square), static_cast<Board*>(board));
+        SystemOf<T>(square, square, board), tiles);
+  });
+}
+
+void DivideByAdjoint(cudaStream_t stream, ConstView lower, View panel) {
+  Dispatch(panel.type, [&]<Scalar T>() {
+    DivideKernel<<<CeilDiv(panel.rows, kLeaf<Native<T>>), kThreads, 0, stream>>>(
+        SystemOf<T>(lower, panel, nullptr));
   });
 }
 

@@ -45,7 +45,6 @@ cc_library(
     ],
     deps = [
         ":update",
-        "//core:qr_strategy",
         "//worker/device:factor_kernels",
         "//worker/linalg:gemm",
         "//worker/linalg/solve:condition",

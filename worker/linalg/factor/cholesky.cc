@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "core/qr_strategy.h"
 #include "core/status_macros.h"
 #include "worker/device/lapack.h"
 #include "worker/linalg/copy.h"
@@ -20,28 +19,29 @@
 namespace tilewise {
 namespace {
 
-// L = A's lower triangle, with zeros above it.
-absl::Status CopyLower(Context& ctx, const Operand& a, const DistView& l) {
-  const bool beside = a.op == Op::kNone && Aligned(a.distribution(), l.distribution);
-  if (!beside) RETURN_IF_ERROR(Copy(ctx, a, l));
-  const ConstDistView from = beside ? a.matrix : ConstDistView(l);
-  ASSIGN_OR_RETURN(const Scratch diagonal, ctx.Allocate(l.type(), Shape{1, l.local.cols}));
-  GetDiagonal(ctx, from, diagonal.local());
-  ctx.stream().lapack().CopyTrapezoid(Trapezoid::kUnitLower, l.distribution, l.rank, 1, from.local,
-                                      l.local);
-  SetDiagonal(ctx, diagonal.local(), l);
-  return ctx.stream().status();
+// cuBLAS's gemm outruns its herk, and the panel's kernels fill the gaps between the smaller calls.
+constexpr Index kMaxTriangle = 4096;
+
+// A, dealt as L is: where it lies if that will do, and otherwise copied into L.
+absl::StatusOr<ConstDistView> BringBeside(Context& ctx, const Operand& a, const DistView& l) {
+  if (a.op == Op::kNone && Aligned(a.distribution(), l.distribution)) return a.matrix;
+  RETURN_IF_ERROR(Copy(ctx, a, l));
+  return ConstDistView(l);
 }
 
-// panel = panel·U⁻¹, by halves, so that all but the leaves is products.
-void Divide(Stream& stream, Index leaf, ConstView upper, View panel) {
-  if (panel.cols <= leaf) return stream.lapack().DivideByUpper(upper, panel);
-  const Index head = CeilDiv(panel.cols, 2 * leaf) * leaf;
-  const Index tail = panel.cols - head;
-  Divide(stream, leaf, upper.Sub({0, 0, head, head}), panel.Cols(0, head));
-  stream.Gemm(Op::kNone, Op::kNone, -1, panel.Cols(0, head), upper.Sub({0, head, head, tail}), 1,
-              panel.Cols(head, tail));
-  Divide(stream, leaf, upper.Sub({head, head, tail, tail}), panel.Cols(head, tail));
+// `count` columns of L = those of A's lower triangle, with zeros above it.
+absl::Status CopyLower(Context& ctx, const ConstDistView& a, const DistView& l, Index first,
+                       Index count) {
+  const Rect square{first, first, count, count};
+  const Rect trapezoid{first, first, l.shape().rows - first, count};
+  const DistView to = l.Sub(trapezoid);
+  ASSIGN_OR_RETURN(const Scratch diagonal, ctx.Allocate(l.type(), Shape{1, to.local.cols}));
+  GetDiagonal(ctx, a.Sub(square), diagonal.local());
+  ctx.stream().Fill(0, l.Sub({0, first, first, count}).local);
+  ctx.stream().lapack().CopyTrapezoid(Trapezoid::kUnitLower, to.distribution, to.rank, 1,
+                                      a.Sub(trapezoid).local, to.local);
+  SetDiagonal(ctx, diagonal.local(), l.Sub(square));
+  return ctx.stream().status();
 }
 
 // A finished panel of L on its way to the rows and to the columns of the square that it updates.
@@ -91,12 +91,13 @@ class Journey {
 // updates the rest of the matrix. Nothing waits for the device, and a bad pivot stops nothing.
 class RightLooking {
  public:
-  RightLooking(Context& ctx, const DistView& l) : ctx_(ctx), l_(l), n_(l.shape().rows) {}
+  RightLooking(Context& ctx, const ConstDistView& a, const DistView& l)
+      : ctx_(ctx), a_(a), l_(l), n_(l.shape().rows) {}
 
   absl::Status Run() {
     const Index widest = PanelWidth(Factorization::kCholesky, ctx_.pool().gpu);
     Index width = PanelWidthAt(l_.distribution, 0, widest);
-    ASSIGN_OR_RETURN(upper_, ctx_.Allocate(l_.type(), Shape{width, width}));
+    RETURN_IF_ERROR(CopyLower(ctx_, a_, l_, 0, width));
     for (Index first = 0; first < n_; first += width) {
       width = PanelWidthAt(l_.distribution, first, widest);
       RETURN_IF_ERROR(ctx_.Checkpoint(1 - std::pow(static_cast<double>(n_ - first) / n_, 3)));
@@ -125,17 +126,17 @@ class RightLooking {
       RETURN_IF_ERROR(downwards.Prefetch());
       if (journey_) ApplyUpdate(ctx_.stream(), update_.Sub({width, 0, rest, width}));
       ASSIGN_OR_RETURN(const Panel factor, downwards.Next());
-      if (!below.local.empty()) {
-        const View upper = upper_.local().Sub({0, 0, width, width});
-        ahead.stream().Copy(Op::kAdjoint, factor.local, upper);
-        ahead.CatchUp();
-        Divide(ahead.stream(), LeafWidth(ctx_.pool(), l_.type()), upper, below.local);
-      }
+      ahead.CatchUp();
+      ahead.stream().factors().DivideByAdjoint(factor.local, below.local);
 
-      // A₂₂ −= L₂₀·L₂₀ᴴ
+      // A₂₂ −= L₂₀·L₂₀ᴴ. The first panel has no update to hide behind, but it has the copy.
       next = std::make_unique<Journey>(ctx_, below, l_.Sub({end, end, rest, rest}));
       RETURN_IF_ERROR(next->Start());
-      if (journey_) ApplyLowerUpdate(ctx_.stream(), update_.Sub({width, width, rest, rest}));
+      if (journey_) {
+        ApplyLowerUpdate(ctx_.stream(), update_.Sub({width, width, rest, rest}), kMaxTriangle);
+      } else {
+        RETURN_IF_ERROR(CopyLower(ctx_, a_, l_, end, rest));
+      }
     }
     journey_ = std::move(next);
     ASSIGN_OR_RETURN(update_, journey_->Finish());
@@ -143,9 +144,9 @@ class RightLooking {
   }
 
   Context& ctx_;
+  const ConstDistView a_;
   const DistView l_;
   const Index n_;
-  Scratch upper_;
   std::unique_ptr<Journey> journey_;  // of the previous panel
   Update update_;                     // that it has yet to make
 };
@@ -154,15 +155,16 @@ class RightLooking {
 
 absl::Status Cholesky(Context& ctx, const Operand& a, const DistView& l) {
   if (l.shape().empty()) return absl::OkStatus();
-  RETURN_IF_ERROR(CopyLower(ctx, a, l));
-  RETURN_IF_ERROR(RightLooking(ctx, l).Run());
+  ASSIGN_OR_RETURN(ConstDistView beside, BringBeside(ctx, a, l));
+  RETURN_IF_ERROR(RightLooking(ctx, beside, l).Run());
   ASSIGN_OR_RETURN(const std::vector<Coefficient> pivots, DownloadDiagonal(ctx, l));
   const auto bad = std::ranges::find_if_not(
       pivots, [](Coefficient pivot) { return pivot.real() > 0 && std::isfinite(pivot.real()); });
   if (bad == pivots.end()) return absl::OkStatus();
 
   // NaN or infinity anywhere in a row reaches its pivot, so only a failure needs this search.
-  RETURN_IF_ERROR(CopyLower(ctx, a, l));
+  ASSIGN_OR_RETURN(beside, BringBeside(ctx, a, l));
+  RETURN_IF_ERROR(CopyLower(ctx, beside, l, 0, l.shape().cols));
   RETURN_IF_ERROR(RequireFinite(ctx, {l}, "A", "its lower triangle must be finite"));
   return ctx.Agree(absl::InvalidArgumentError(absl::StrFormat(
       "A is not positive definite: pivot %d (counting from 0) is %.3g; if rounding is the cause, "

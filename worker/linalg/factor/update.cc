@@ -21,20 +21,20 @@ void ApplyUpdate(Stream& stream, const Update& update) {
 
 // A rank's part of the triangle is a staircase. Halving it gives a few large products, where one
 // for each block column would pack `left` again and again.
-void ApplyLowerUpdate(Stream& stream, const Update& update) {
+void ApplyLowerUpdate(Stream& stream, const Update& update, Index max_triangle) {
   const auto& [alpha, left, right, beta, c] = update;
   if (c.local.empty()) return;
   const Axis& axis = c.distribution.cols;
   const Index skipped = axis.offset % axis.block;
   const Index blocks = CeilDiv(skipped + axis.size, axis.block);
-  if (blocks == 1 || HeldWhole(c.distribution)) {
+  if (blocks == 1 || (HeldWhole(c.distribution) && axis.size <= max_triangle)) {
     return stream.RankK(Uplo::kLower, left.op, right.op, alpha, left.local, beta, c.local);
   }
   const Index head = blocks / 2 * axis.block - skipped;
   const Index tail = axis.size - head;
-  ApplyLowerUpdate(stream, update.Sub({0, 0, head, head}));
+  ApplyLowerUpdate(stream, update.Sub({0, 0, head, head}), max_triangle);
   ApplyUpdate(stream, update.Sub({head, 0, tail, head}));
-  ApplyLowerUpdate(stream, update.Sub({head, head, tail, tail}));
+  ApplyLowerUpdate(stream, update.Sub({head, head, tail, tail}), max_triangle);
 }
 
 }  // namespace tilewise

@@ -1,6 +1,8 @@
 // The large local products of Cholesky, LU and the Gram product. All of them pass through here.
 #pragma once
 
+#include <limits>
+
 #include "worker/linalg/panel_stream.h"
 
 namespace tilewise {
@@ -20,7 +22,9 @@ struct Update {
 void ApplyUpdate(Stream& stream, const Update& update);
 
 // Touches only the lower triangle. C is a square on the diagonal of a whole matrix, and `right` is
-// `left` transposed. If that is the adjoint, α and β are real.
-void ApplyLowerUpdate(Stream& stream, const Update& update);
+// `left` transposed. If that is the adjoint, α and β are real. A triangle that one rank holds
+// is split at its blocks until its order is at most `max_triangle`.
+void ApplyLowerUpdate(Stream& stream, const Update& update,
+                      Index max_triangle = std::numeric_limits<Index>::max());
 
 }  // namespace tilewise
