@@ -59,10 +59,13 @@ absl::StatusOr<v1::StepPlan> Plan(const std::string& text, PoolShape pool = {{2,
 TEST(Plan, KeepsTheLargestOperandInPlace) {
   const std::pair<std::string, std::string> kCases[] = {
       {"a {name: '8192x8192'} b {name: '8192x8192'}", "stationary-c"},
-      {"a {name: '8192x8192' op: OP_TRANSPOSE} b {name: '8192x8192'}", "stationary-c"},
+      {"a {name: '8192x8192' op: OP_TRANSPOSE} b {name: '8192x8191'}", "stationary-c"},
+      {"a {name: '8192x8192' op: OP_TRANSPOSE} b {name: '8192x8192'}", "gram-panels"},
       {"a {name: '8192x8192'} b {name: '8192x1'}", "stationary-a"},
       {"a {name: '4x8192'} b {name: '8192x8192'}", "stationary-b"},
-      {"a {name: '400000x256' op: OP_ADJOINT} b {name: '400000x256'}", "stationary-a"},
+      {"a {name: '400000x256' op: OP_ADJOINT} b {name: '400000x255'}", "stationary-a"},
+      {"a {name: '400000x256' op: OP_ADJOINT} b {name: '400000x256'}", "gram-sum"},
+      {"a {name: '400000x8' op: OP_ADJOINT} b {name: '400000x8'}", "gram-full"},
       {"a {name: '400000x256'} b {name: '256x256'}", "stationary-c"}};
   for (const auto& [operands, algorithm] : kCases) {
     EXPECT_EQ(Plan("multiply {" + operands + "}")->algorithm(), algorithm) << operands;
