@@ -174,3 +174,13 @@ cc_library(
     hdrs = ["size_text.h"],
     deps = ["@conda//:absl"],
 )
+
+cc_library(
+    name = "svd_strategy",
+    srcs = ["svd_strategy.cc"],
+    hdrs = ["svd_strategy.h"],
+    deps = [
+        ":qr_strategy",
+        ":triangular_strategy",
+    ],
+)

@@ -13,5 +13,6 @@ stage(
         "//tests/linalg:gemm_test",
         "//tests/qr:qr_test",
         "//tests/solve:solve_test",
+        "//tests/svd:svd_test",
     ],
 )

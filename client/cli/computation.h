@@ -52,5 +52,6 @@ Computation SolveComputation();
 Computation QrComputation();
 Computation ApplyQComputation();
 Computation LstsqComputation();
+Computation SvdComputation();
 
 }  // namespace tilewise::cli

@@ -14,7 +14,7 @@ Command Program() {
   for (const Computation& computation :
        {MultiplyComputation(), MultiplyTriangularComputation(), SolveTriangularComputation(),
         CholeskyComputation(), SolveComputation(), QrComputation(), ApplyQComputation(),
-        LstsqComputation()}) {
+        LstsqComputation(), SvdComputation()}) {
     program.subcommands.push_back(ComputeCommand(computation));
     plan.subcommands.push_back(PlanCommand(computation));
   }

@@ -9,4 +9,5 @@
 #include "client/cpp/qr.h"
 #include "client/cpp/session.h"
 #include "client/cpp/solve.h"
+#include "client/cpp/svd.h"
 #include "client/cpp/triangular.h"

@@ -16,6 +16,7 @@ cc_library(
         "//core:least_squares_strategy",
         "//core:qr_strategy",
         "//core:ring",
+        "//core:svd_strategy",
         "//core:triangular_strategy",
         "//core:wire",
         "//proto:v1",

@@ -444,6 +444,19 @@ TEST_F(Sdk, QrLeastSquaresAndTriangles) {
                     Code::kInvalidArgument, "column 1"));
 }
 
+TEST_F(Sdk, SingularValueDecompositions) {
+  const double elements[] = {3, 2, 2, 2, 3, -2};
+  const HostView a = ColumnMajor(elements, 3, 2);
+  const SvdFactors all = Must(Svd(session, a));
+  const SvdFactors first = Must(TruncatedSvd(session, a, 1, {.power_iterations = 0}));
+  Must(first.Wait());
+  EXPECT_EQ(all.u.shape(), (Shape{3, 2}));
+  EXPECT_EQ(first.vh.shape(), (Shape{1, 2}));
+  for (const Matrix& s : {all.s, first.s, Must(SingularValues(session, a))}) {
+    EXPECT_NEAR(Must(s.Download()).at<double>(0, 0), 5, 1e-14);
+  }
+}
+
 TEST(StartLocal, SaysWhyAPoolDidNotStart) {
   EXPECT_TRUE(Fails(StartLocal({.device = "abacus", .program = kGateway}).status(),
                     Code::kFailedPrecondition, "abacus"));

@@ -117,3 +117,15 @@ def test_bad_input_is_refused(tilewise, tmp_path, command, words):
     }
     assert words in tilewise(command, WRONG_INPUT, **files)
     assert not (tmp_path / "x.npy").exists()
+
+
+def test_svd(tilewise, random):
+    a = random((9, 2), np.complex128) @ random((2, 5))
+    for options in ("", "--rank 2 --oversampling 1 --power-iterations 0 --seed 5"):
+        tilewise(f"svd a.npy -o s.npy --u u.npy --vh vh.npy {options}", a=a)
+        assert_file("a.npy", np.load("u.npy") * np.load("s.npy") @ np.load("vh.npy"))
+    assert_file("s.npy", np.linalg.svdvals(a)[:2])
+    tilewise("svd a.npy --s alone.npy")
+    assert_file("alone.npy", np.linalg.svdvals(a))
+    assert "without --rank" in tilewise("svd a.npy -o s.npy --seed 1", WRONG_INPUT)
+    assert "rank is 6" in tilewise("svd a.npy -o s.npy --rank 6", WRONG_INPUT)

@@ -5,6 +5,7 @@ cc_library(
     testonly = True,
     srcs = ["oracle.cc"],
     hdrs = ["oracle.h"],
+    visibility = ["//tests:__subpackages__"],
     deps = [
         "//tests/support:dense",
         "@conda//:openblas",

@@ -53,6 +53,12 @@ cc_library(
 )
 
 cc_library(
+    name = "host_svd",
+    hdrs = ["host_svd.h"],
+    deps = ["//core:base"],
+)
+
+cc_library(
     name = "lapack",
     hdrs = ["lapack.h"],
     deps = ["//core:distribution"],

@@ -12,6 +12,7 @@ from tilewise._matrix import Matrix
 from tilewise._qr import QR, Householder
 from tilewise._scipy import aslinearoperator
 from tilewise._session import Session, connect
+from tilewise._svd import SVD
 from tilewise.errors import (
     CancelledError,
     DataLossError,
@@ -33,6 +34,7 @@ from tilewise.errors import (
 
 __all__ = [
     "QR",
+    "SVD",
     "CancelledError",
     "DataLossError",
     "DeadlineExceededError",

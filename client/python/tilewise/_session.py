@@ -7,7 +7,18 @@ from typing import Literal, Self, overload
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from tilewise import _blas, _files, _lbfgs, _least_squares, _qr, _solve, _steps, _triangular, errors
+from tilewise import (
+    _blas,
+    _files,
+    _lbfgs,
+    _least_squares,
+    _qr,
+    _solve,
+    _steps,
+    _svd,
+    _triangular,
+    errors,
+)
 from tilewise._client import Client
 from tilewise._cyclic import Cyclic
 from tilewise._elements import as_array, pool_dtype
@@ -202,6 +213,32 @@ class Session(ArrayMethods):
         if a's scaled condition number is above 1/`rcond`, by default 1/(32·ε).
         """
         return _least_squares.lstsq(self._client, a, b, damp, rcond, refine, factorization)
+
+    @overload
+    def svd(self, a: ArrayLike, *, compute_uv: Literal[True] = True) -> _svd.SVD: ...
+    @overload
+    def svd(self, a: ArrayLike, *, compute_uv: Literal[False]) -> Matrix: ...
+    def svd(self, a: ArrayLike, *, compute_uv: bool = True) -> _svd.SVD | Matrix:
+        """Submits a = u·diag(s)·vh, for a finite matrix whose shorter side is at most 8192.
+
+        The shapes are those of NumPy's `full_matrices=False`. `compute_uv=False` gives s alone.
+        """
+        return _svd.svd(self._client, a, compute_uv)
+
+    def truncated_svd(
+        self,
+        a: ArrayLike,
+        rank: int,
+        *,
+        oversampling: int = 10,
+        power_iterations: int = 2,
+        seed: int = 0,
+    ) -> _svd.SVD:
+        """Submits the leading `rank` singular triplets of any finite matrix, from a random sketch.
+
+        More `oversampling` and `power_iterations` bring it closer where the values decay slowly.
+        """
+        return _svd.truncated_svd(self._client, a, rank, oversampling, power_iterations, seed)
 
     @property
     def cyclic(self) -> Cyclic:

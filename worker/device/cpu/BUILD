@@ -85,9 +85,32 @@ cc_library(
     # Vectorizes the scan and the elimination.
     copts = ["-O3"],
     deps = [
+        ":lapack_routines",
         "//worker/device",
         "//worker/device:lapack",
+    ],
+)
+
+cc_library(
+    name = "lapack_routines",
+    hdrs = ["lapack_routines.h"],
+    deps = [
+        "//core:base",
         "@conda//:openblas",
+    ],
+)
+
+cc_library(
+    name = "svd",
+    srcs = ["svd.cc"],
+    hdrs = ["svd.h"],
+    visibility = [
+        "//tests:__subpackages__",
+        "//worker/runtime/operations:__pkg__",
+    ],
+    deps = [
+        ":lapack_routines",
+        "//worker/device:host_svd",
     ],
 )
 

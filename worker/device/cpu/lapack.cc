@@ -4,24 +4,13 @@
 #include <bit>
 #include <cmath>
 #include <complex>
-#include <tuple>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-
-#define LAPACK_COMPLEX_CUSTOM
-#define lapack_complex_float std::complex<float>
-#define lapack_complex_double std::complex<double>
-#include <lapacke.h>
+#include "worker/device/cpu/lapack_routines.h"
 
 namespace tilewise {
 namespace {
-
-// The routine for T among its s, d, c and z forms.
-template <Scalar T, typename... Routines>
-auto For(Routines... routines) {
-  return std::get<static_cast<int>(kScalarTypeOf<T>)>(std::tuple(routines...));
-}
 
 template <Scalar T, typename Byte>
 auto& At(BasicView<Byte> view, Index row, Index col) {

@@ -47,9 +47,10 @@ AnyView FactorOf(AnyView block_factors, Rect panel) {
   return block_factors.Sub({0, panel.col, panel.cols, panel.cols});
 }
 
-// `source` is dealt as `target` is, and may be the same. The first block moves what it acts on.
+// `source` is dealt as `target` is, and may be the same. The first block moves what it acts on,
+// which `zero_beside_tail` describes.
 absl::Status ApplyBlocks(Context& ctx, const Reflectors& q, Side side, Op op, ConstDistView source,
-                         const DistView& target) {
+                         const DistView& target, bool zero_beside_tail = false) {
   if (target.shape().empty()) return absl::OkStatus();
   const bool left = side == Side::kLeft;
   const Cut cut = left ? Cut::kRows : Cut::kCols;
@@ -63,7 +64,8 @@ absl::Status ApplyBlocks(Context& ctx, const Reflectors& q, Side side, Op op, Co
         const ConstDistView from = std::exchange(source, target);
         ctx.stream().Copy(Op::kNone, from.Sub(kept).local, target.Sub(kept).local);
         return ApplyBlock(ctx, v, FactorOf(q.block_factors, panel),
-                          {side, op, from.Sub(changed).local, target.Sub(changed).local});
+                          {side, op, from.Sub(changed).local, target.Sub(changed).local,
+                           std::exchange(zero_beside_tail, false)});
       });
 }
 
@@ -99,6 +101,11 @@ absl::Status ApplyQ(Context& ctx, const Reflectors& q, Side side, Op op, const O
   }
   RETURN_IF_ERROR(Copy(ctx, c, product));
   return ApplyQ(ctx, q, side, op, product);
+}
+
+absl::Status ExpandByQ(Context& ctx, const Reflectors& q, Side side, const DistView& c) {
+  const Op op = side == Side::kLeft ? Op::kNone : Op::kAdjoint;
+  return ApplyBlocks(ctx, q, side, op, c, c, /*zero_beside_tail=*/true);
 }
 
 // Q·I, backward. A block then finds its own columns still those of I, and does not change earlier

@@ -26,6 +26,10 @@ absl::Status ApplyQ(Context& ctx, const Reflectors& q, Side side, Op op, const D
 absl::Status ApplyQ(Context& ctx, const Reflectors& q, Side side, Op op, const Operand& c,
                     const DistView& product);
 
+// C = Q·C from the left or C·Qᴴ from the right, for a C that is zero beyond its first k rows or
+// columns. With one panel that is half the work. Costs ApplyQCost.
+absl::Status ExpandByQ(Context& ctx, const Reflectors& q, Side side, const DistView& c);
+
 // `columns` (m×c, k ≤ c ≤ m) = the first columns of Q. Costs ApplyQCost from the left.
 absl::Status FormQ(Context& ctx, const Reflectors& q, const DistView& columns);
 

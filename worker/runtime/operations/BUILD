@@ -14,6 +14,7 @@ cc_library(
         ":householder",
         ":least_squares",
         ":solve",
+        ":svd",
         ":triangular",
     ],
 )
@@ -68,6 +69,17 @@ cc_library(
     ],
     deps = [
         "//worker/linalg/cyclic",
+        "//worker/runtime:steps",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "svd",
+    srcs = ["svd.cc"],
+    deps = [
+        "//worker/device/cpu:svd",
+        "//worker/linalg/svd",
         "//worker/runtime:steps",
     ],
     alwayslink = True,

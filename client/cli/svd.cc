@@ -1,0 +1,50 @@
+// `tilewise svd`.
+#include "client/cpp/svd.h"
+
+#include <cstdint>
+#include <limits>
+
+#include "client/cli/factors.h"
+
+namespace tilewise::cli {
+namespace {
+
+absl::StatusOr<std::vector<Step>> Steps(const Arguments& arguments, const Inputs& inputs) {
+  if (!arguments.Has("--rank")) {
+    for (const char* const key : {"--oversampling", "--power-iterations", "--seed"}) {
+      if (!arguments.Has(key)) continue;
+      return absl::InvalidArgumentError(absl::StrCat(key, " has no effect without --rank"));
+    }
+    return std::vector{SvdStep(inputs.at("A"), !arguments.Has("--u") && !arguments.Has("--vh"))};
+  }
+  constexpr int64_t kMost = std::numeric_limits<int64_t>::max();
+  ASSIGN_OR_RETURN(const int64_t rank, arguments.Integer("--rank", 0, 1, kMost));
+  TruncatedSvdOptions options;
+  ASSIGN_OR_RETURN(options.seed, arguments.Integer("--seed", 0, 0, kMost));
+  if (arguments.Has("--oversampling")) {
+    ASSIGN_OR_RETURN(options.oversampling, arguments.Integer("--oversampling", 0, 0, kMost));
+  }
+  if (arguments.Has("--power-iterations")) {
+    ASSIGN_OR_RETURN(options.power_iterations, arguments.Integer("--power-iterations", 0, 0,
+                                                                 std::numeric_limits<int>::max()));
+  }
+  return std::vector{TruncatedSvdStep(inputs.at("A"), rank, options)};
+}
+
+}  // namespace
+
+Computation SvdComputation() {
+  return {.name = "svd",
+          .help = "Decompose A = U diag(S) VH, or with --rank find its leading part",
+          .inputs = {MatrixOption("A", "A finite matrix", true)},
+          .outputs = {{MatrixOption("-o,--output,--s", "Where the singular values go"), 0},
+                      {MatrixOption("--u", "Where U goes"), 1},
+                      {MatrixOption("--vh", "Where V's conjugate transpose goes"), 2}},
+          .options = {{"--rank", "Approximate the first K triplets from a random sketch", "K"},
+                      {"--oversampling", "More columns for the sketch; 10 by default", "P"},
+                      {"--power-iterations", "Passes that sharpen the sketch; 2 by default", "Q"},
+                      {"--seed", "Of the sketch; 0 by default", "N"}},
+          .steps = Steps};
+}
+
+}  // namespace tilewise::cli
