@@ -4,9 +4,13 @@ from collections.abc import Iterator
 
 import arrays
 import cholesky
+import svd
+import verify
 from harness import Options, Row
 
 
 def run(options: Options) -> Iterator[Row]:
     yield from arrays.run(options)
     yield from cholesky.run(options)
+    yield from verify.run(options)
+    yield from svd.run(options)

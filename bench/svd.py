@@ -26,7 +26,7 @@ def run(options: Options) -> Iterator[Row]:
     truncated = f"{'GPU' if gpu else 'CPU'} truncated SVD {n}×{n}, rank {rank}"
     if not any(map(options.wants, [tall, truncated])):
         return
-    with tw.local(ranks=1 if gpu else options.cores, device=options.device) as pool:
+    with tw.local(ranks=1 if gpu else options.cores, device="cuda" if gpu else "cpu") as pool:
         if options.wants(tall):
             a = pool.upload(random_matrix(m, COLUMNS))
             _check(a, pool.svd(a))
@@ -75,7 +75,7 @@ def _beside_dask(work: str, ours: Timer, m: int, options: Options) -> Row:
             for scheduler in SCHEDULERS
         }
         best = min(trials, key=trials.__getitem__)
-        timers = {"ours": ours, "peer": functools.partial(peer, m, *best)}
+        timers: dict[str, Timer] = {"ours": ours, "peer": functools.partial(peer, m, *best)}
         rates = [m / 1e6 / took for took in interleave(timers, options.repeats).values()]
     note = f"chunks of {best[0]} rows, {best[1]} scheduler"
     return Row(work, "million rows/s", rates[0], "dask.array", rates[1], at_least=3, note=note)

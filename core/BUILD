@@ -69,6 +69,13 @@ cc_library(
 )
 
 cc_library(
+    name = "verify_strategy",
+    srcs = ["verify_strategy.cc"],
+    hdrs = ["verify_strategy.h"],
+    deps = [":gemm_strategy"],
+)
+
+cc_library(
     name = "bands",
     hdrs = ["bands.h"],
     deps = [":base"],

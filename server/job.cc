@@ -113,6 +113,7 @@ void MergeAnswer(internal::StepDone answer, internal::StepDone& merged) {
   all.set_transfer_seconds(std::max(all.transfer_seconds(), one.transfer_seconds()));
   all.set_peak_workspace_bytes(std::max(all.peak_workspace_bytes(), one.peak_workspace_bytes()));
   all.set_peak_memory_bytes(std::max(all.peak_memory_bytes(), one.peak_memory_bytes()));
+  if (one.has_residual()) all.set_residual(std::max(all.residual(), one.residual()));
   all.set_bytes_moved(all.bytes_moved() + one.bytes_moved());
 }
 

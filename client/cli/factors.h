@@ -19,6 +19,10 @@ inline Option FlagOption(std::string name, std::string help) {
   return {.names = std::move(name), .help = std::move(help), .kind = Option::Kind::kFlag};
 }
 
+inline Option VerifyOption() {
+  return FlagOption("--verify", "Test the result with random probes, and fail if it is wrong");
+}
+
 inline Option SideOption(std::string_view matrix) {
   return {.names = "--side",
           .help = absl::StrCat("The side that ", matrix, " is on; left by default"),

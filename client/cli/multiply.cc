@@ -1,5 +1,5 @@
 // `tilewise multiply`.
-#include "client/cli/computation.h"
+#include "client/cli/factors.h"
 #include "client/cpp/blas.h"
 #include "core/status_macros.h"
 
@@ -7,7 +7,7 @@ namespace tilewise::cli {
 namespace {
 
 absl::StatusOr<std::vector<Step>> Steps(const Arguments& arguments, const Inputs& inputs) {
-  MultiplyOptions options;
+  MultiplyOptions options{.verify = arguments.Has("--verify")};
   if (inputs.contains("--c")) options.c = inputs.at("--c");
   ASSIGN_OR_RETURN(options.alpha, arguments.Number("--alpha", 1));
   ASSIGN_OR_RETURN(options.beta, arguments.Number("--beta", 0));
@@ -32,7 +32,7 @@ Computation MultiplyComputation() {
           .outputs = {{{"-o,--output", "Where the result goes", "FILE|@NAME", true}}},
           .coefficients = {{"--alpha", "Such as 2 or 1+2j; 1 by default", "X"},
                            {"--beta", "0 by default", "X"}},
-          .options = {OpOption("--op-a", "A"), OpOption("--op-b", "B")},
+          .options = {OpOption("--op-a", "A"), OpOption("--op-b", "B"), VerifyOption()},
           .steps = Steps};
 }
 

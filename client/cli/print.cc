@@ -107,7 +107,8 @@ Json ToJson(const StepInfo& step) {
           {"flops_per_second", report.flops_per_second},
           {"bytes_moved", report.bytes_moved},
           {"peak_workspace_bytes", report.peak_workspace_bytes},
-          {"peak_memory_bytes", report.peak_memory_bytes}};
+          {"peak_memory_bytes", report.peak_memory_bytes},
+          {"residual", report.residual ? Json(*report.residual) : Json()}};
 }
 
 Json ToJson(const JobInfo& job) {
@@ -305,9 +306,11 @@ void Printer::Computed(const std::vector<StoredMatrix>& outputs, const JobInfo& 
   if (json_) return PrintJson({{"outputs", ToJson(outputs)}, {"steps", ToJson(job.steps)}});
   for (const StepInfo& step : job.steps) {
     const StepReport report = step.report.value_or(StepReport());
-    absl::PrintF("%s: %s on a %s grid, %.3g s, %.4g GFLOP/s\n", Printable(report.operation),
-                 Printable(report.algorithm), Text(report.grid), report.seconds,
-                 report.flops_per_second / 1e9);
+    absl::PrintF(
+        "%s: %s on a %s grid, %.3g s, %.4g GFLOP/s%s\n", Printable(report.operation),
+        Printable(report.algorithm), Text(report.grid), report.seconds,
+        report.flops_per_second / 1e9,
+        report.residual ? absl::StrFormat(", verified with residual %.3g", *report.residual) : "");
   }
   for (const StoredMatrix& output : outputs) Stored(output);
 }

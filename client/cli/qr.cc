@@ -11,7 +11,7 @@ absl::StatusOr<std::vector<Step>> QrSteps(const Arguments& arguments, const Inpu
     return absl::InvalidArgumentError("--full has no effect without --q");
   }
   const bool r_only = !forms_q && !arguments.Has("--reflectors") && !arguments.Has("--tau");
-  std::vector steps{QrStep(inputs.at("A"), r_only)};
+  std::vector steps{QrStep(inputs.at("A"), r_only, {.verify = arguments.Has("--verify")})};
   if (forms_q) steps.push_back(FormQStep(QrStepReflectors(0), arguments.Has("--full")));
   return steps;
 }
@@ -23,7 +23,9 @@ absl::StatusOr<std::vector<Step>> ApplyQSteps(const Arguments& arguments, const 
 
 absl::StatusOr<std::vector<Step>> LstsqSteps(const Arguments& arguments, const Inputs& inputs) {
   ASSIGN_OR_RETURN(const std::optional<double> damp, ParseReal(arguments, "--damp"));
-  LstsqOptions options{.damp = damp.value_or(0), .refine = arguments.Has("--refine")};
+  LstsqOptions options{.damp = damp.value_or(0),
+                       .refine = arguments.Has("--refine"),
+                       .verify = arguments.Has("--verify")};
   ASSIGN_OR_RETURN(options.rcond, ParseReal(arguments, "--rcond"));
   std::optional<Operand> a = inputs.at("A");
   if (inputs.contains("--tau")) {
@@ -46,7 +48,7 @@ Computation QrComputation() {
                   {MatrixOption("--q", "Where Q goes"), 0, 1},
                   {MatrixOption("--reflectors", "Where the matrix of LAPACK's geqrf goes"), 1, 0},
                   {MatrixOption("--tau", "Where the reflectors' factors go"), 2, 0}},
-      .options = {FlagOption("--full", "Make Q square")},
+      .options = {FlagOption("--full", "Make Q square"), VerifyOption()},
       .steps = QrSteps};
 }
 
@@ -72,7 +74,8 @@ Computation LstsqComputation() {
                       {MatrixOption("--condition", "Where the condition estimate goes"), 2}},
           .options = {{"--damp", "Minimize |A X - B|^2 + D^2 |X|^2 instead", "D"},
                       RcondOption("32 times the type's epsilon"),
-                      FlagOption("--refine", "Correct X with residuals in twice the precision")},
+                      FlagOption("--refine", "Correct X with residuals in twice the precision"),
+                      VerifyOption()},
           .steps = LstsqSteps};
 }
 

@@ -9,7 +9,8 @@ namespace {
 absl::StatusOr<std::vector<Step>> Steps(bool solve, const Arguments& arguments,
                                         const Inputs& inputs) {
   TriangularOptions options{.diag = arguments.Has("--unit-diagonal") ? Diag::kUnit : Diag::kNonUnit,
-                            .side = ParseSide(arguments)};
+                            .side = ParseSide(arguments),
+                            .verify = arguments.Has("--verify")};
   ASSIGN_OR_RETURN(options.alpha, arguments.Number("--alpha", 1));
   // As in BLAS, --lower speaks of the matrix as it is stored.
   const Op op = ParseOp(arguments, "--op-a");
@@ -42,7 +43,7 @@ Computation MultiplyTriangularComputation() {
 
 Computation SolveTriangularComputation() {
   return Sweep(true, "solve-triangular", "Solve op(A) X = B or X op(A) = B for a triangular A",
-               {RcondOption("the type's epsilon")});
+               {RcondOption("the type's epsilon"), VerifyOption()});
 }
 
 }  // namespace tilewise::cli

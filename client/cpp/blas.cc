@@ -15,6 +15,7 @@ Step MultiplyStep(const Operand& a, const Operand& b, const MultiplyOptions& opt
     v1::Multiply& multiply = *writer.step().mutable_multiply();
     *multiply.mutable_alpha() = internal::ToProto(options.alpha);
     *multiply.mutable_beta() = internal::ToProto(options.beta);
+    multiply.set_verify(options.verify);
     RETURN_IF_ERROR(writer.Write(internal::VectorAsRow(a), multiply.mutable_a()));
     RETURN_IF_ERROR(writer.Write(internal::VectorAsColumn(b), multiply.mutable_b()));
     if (!options.c) return absl::OkStatus();

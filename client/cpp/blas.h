@@ -12,6 +12,8 @@ struct MultiplyOptions {
   Coefficient beta = 0;
   // Required when β ≠ 0.
   std::optional<Operand> c;
+  // Tests the result on the pool; see StepReport::residual.
+  bool verify = false;
 };
 
 // α·a·b + β·c. The operands have one type. As in NumPy, a vector is a row on the left and a column

@@ -51,6 +51,8 @@ struct StepReport {
   int64_t bytes_moved = 0;
   int64_t peak_workspace_bytes = 0;
   int64_t peak_memory_bytes = 0;
+  // Present if the step verified its result.
+  std::optional<double> residual;
 };
 
 struct StepInfo {

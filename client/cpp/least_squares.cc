@@ -18,6 +18,7 @@ Step LstsqStep(const std::optional<Operand>& a, const Operand& b, const LstsqOpt
     solve.set_damp(options.damp);
     if (options.rcond) solve.set_rcond(*options.rcond);
     solve.set_refine(options.refine);
+    solve.set_verify(options.verify);
     if (a) RETURN_IF_ERROR(writer.Write(internal::VectorAsColumn(*a), solve.mutable_a()));
     RETURN_IF_ERROR(writer.Write(internal::VectorAsColumn(b), solve.mutable_b()));
     if (!options.factorization) return absl::OkStatus();

@@ -15,6 +15,8 @@ struct LstsqOptions {
   bool refine = false;
   // Of `a`, to reuse.
   std::optional<ReflectorOperands> factorization;
+  // Tests the result on the pool; see StepReport::residual.
+  bool verify = false;
 };
 
 // The step's outputs, in order.

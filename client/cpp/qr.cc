@@ -17,13 +17,14 @@ absl::StatusOr<Matrix> HouseholderQ::Apply(const Operand& c, const ApplyQOptions
   return internal::SubmitForOutput(session_, ApplyQStep(operands(), c, options));
 }
 
-absl::StatusOr<QrFactors> Qr(const Session& session, const Operand& a) {
-  ASSIGN_OR_RETURN(const std::vector<Matrix> parts, internal::SubmitForOutputs(session, QrStep(a)));
+absl::StatusOr<QrFactors> Qr(const Session& session, const Operand& a, const QrOptions& options) {
+  ASSIGN_OR_RETURN(const std::vector<Matrix> parts,
+                   internal::SubmitForOutputs(session, QrStep(a, /*r_only=*/false, options)));
   return QrFactors({session, parts[kVectors], parts[kTau], parts[kBlockFactors]}, parts[kR]);
 }
 
-absl::StatusOr<Matrix> QrROnly(const Session& session, const Operand& a) {
-  return internal::SubmitForOutput(session, QrStep(a, /*r_only=*/true));
+absl::StatusOr<Matrix> QrROnly(const Session& session, const Operand& a, const QrOptions& options) {
+  return internal::SubmitForOutput(session, QrStep(a, /*r_only=*/true, options));
 }
 
 absl::StatusOr<HouseholderQ> Householder(const Session& session, const Matrix& reflectors,
@@ -33,10 +34,11 @@ absl::StatusOr<HouseholderQ> Householder(const Session& session, const Matrix& r
   return HouseholderQ(session, reflectors, tau, std::move(block_factors));
 }
 
-Step QrStep(const Operand& a, bool r_only) {
+Step QrStep(const Operand& a, bool r_only, const QrOptions& options) {
   Step step([=](internal::StepWriter& writer) {
     v1::Qr& qr = *writer.step().mutable_qr();
     qr.set_r_only(r_only);
+    qr.set_verify(options.verify);
     return writer.Write(internal::VectorAsColumn(a), qr.mutable_a());
   });
   if (!r_only) step.output(kTau).matrix.vector = true;

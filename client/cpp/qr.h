@@ -16,6 +16,11 @@ struct ReflectorOperands {
   std::optional<Operand> block_factors;
 };
 
+struct QrOptions {
+  // Tests the result on the pool; see StepReport::residual.
+  bool verify = false;
+};
+
 struct ApplyQOptions {
   Side side = Side::kLeft;
   bool adjoint = false;
@@ -59,15 +64,17 @@ class QrFactors : public HouseholderQ {
 };
 
 // a = Q·R, for any finite matrix.
-absl::StatusOr<QrFactors> Qr(const Session& session, const Operand& a);
+absl::StatusOr<QrFactors> Qr(const Session& session, const Operand& a,
+                             const QrOptions& options = {});
 // R alone.
-absl::StatusOr<Matrix> QrROnly(const Session& session, const Operand& a);
+absl::StatusOr<Matrix> QrROnly(const Session& session, const Operand& a,
+                               const QrOptions& options = {});
 // The Q of LAPACK's geqrf, or of a factorization whose parts were kept.
 absl::StatusOr<HouseholderQ> Householder(const Session& session, const Matrix& reflectors,
                                          const Matrix& tau);
 
 // The outputs are R and, unless `r_only`, the three parts that QrStepReflectors names.
-Step QrStep(const Operand& a, bool r_only = false);
+Step QrStep(const Operand& a, bool r_only = false, const QrOptions& options = {});
 // The Q of the QrStep at this position in the job.
 ReflectorOperands QrStepReflectors(int step);
 Step BlockFactorsStep(const Operand& reflectors, const Operand& tau);

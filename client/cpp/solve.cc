@@ -4,20 +4,24 @@
 
 namespace tilewise {
 
-Step CholeskyStep(const Operand& a) {
+Step CholeskyStep(const Operand& a, const CholeskyOptions& options) {
   return Step([=](internal::StepWriter& writer) {
-    return writer.Write(a, writer.step().mutable_cholesky()->mutable_a());
+    v1::Cholesky& cholesky = *writer.step().mutable_cholesky();
+    cholesky.set_verify(options.verify);
+    return writer.Write(a, cholesky.mutable_a());
   });
 }
 
-absl::StatusOr<Matrix> Cholesky(const Session& session, const Operand& a) {
-  return internal::SubmitForOutput(session, CholeskyStep(a));
+absl::StatusOr<Matrix> Cholesky(const Session& session, const Operand& a,
+                                const CholeskyOptions& options) {
+  return internal::SubmitForOutput(session, CholeskyStep(a, options));
 }
 
 Step SolveStep(const Operand& a, const Operand& b, const SolveOptions& options) {
   Step step([=](internal::StepWriter& writer) {
     v1::Solve& solve = *writer.step().mutable_solve();
     solve.set_positive_definite(options.positive_definite);
+    solve.set_verify(options.verify);
     if (options.rcond) solve.set_rcond(*options.rcond);
     RETURN_IF_ERROR(writer.Write(a, solve.mutable_a()));
     return writer.Write(internal::VectorAsColumn(b), solve.mutable_b());

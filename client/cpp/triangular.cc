@@ -10,6 +10,12 @@ Step SweepStep(const Operand& a, const Operand& b, const TriangularOptions& opti
   Step step([=](internal::StepWriter& writer) {
     auto& sweep = arm(writer.step());
     *sweep.mutable_alpha() = internal::ToProto(options.alpha);
+    if constexpr (requires { sweep.verify(); }) {
+      sweep.set_verify(options.verify);
+    } else if (options.verify) {
+      return absl::InvalidArgumentError(
+          "a triangular product cannot be verified; leave verify out");
+    }
     sweep.mutable_a()->set_lower(options.uplo == Uplo::kLower);
     sweep.mutable_a()->set_unit_diagonal(options.diag == Diag::kUnit);
     RETURN_IF_ERROR(writer.Write(a, sweep.mutable_a()->mutable_matrix()));

@@ -13,6 +13,8 @@ struct TriangularOptions {
   Diag diag = Diag::kNonUnit;
   Side side = Side::kLeft;
   Coefficient alpha = 1;
+  // Only for a solve. Tests it on the pool; see StepReport::residual.
+  bool verify = false;
 };
 
 // α·a·b, or α·b·a from the right, where a vector is a row.

@@ -18,6 +18,7 @@ cc_library(
         "//core:ring",
         "//core:svd_strategy",
         "//core:triangular_strategy",
+        "//core:verify_strategy",
         "//core:wire",
         "//proto:v1",
     ],

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/plan/planner.h"
 #include "core/plan/reflectors.h"
+#include "core/plan/verify.h"
 #include "core/qr_strategy.h"
 #include "core/status_macros.h"
 
@@ -37,6 +38,10 @@ absl::Status PlanQr(const v1::Qr& qr, Planner& planner) {
   planner.AddPhase(a.type, ChooseCopyStrategy(a.distribution, factored).cost);
   planner.AddPhase(a.type, QrCost(pool, factored));
   planner.AddPhase(a.type, ChooseCopyStrategy(factored.Sub({0, 0, k, n}), r).cost);
+  if (qr.verify()) {
+    PlanVerification(planner, {a.distribution, factored, r}, n,
+                     PlannedReflectors{a.type, factored.Sub({0, 0, m, k}), Op::kNone});
+  }
   planner.SetAlgorithm("cholesky-qr2", factored, blocking.rows);
   planner.AddFlops(a.type, QrFlops(a.shape()));
   return absl::OkStatus();

@@ -6,6 +6,7 @@
 #include "core/least_squares_strategy.h"
 #include "core/plan/reflectors.h"
 #include "core/plan/triangular.h"
+#include "core/plan/verify.h"
 #include "core/qr_strategy.h"
 #include "core/status_macros.h"
 #include "core/triangular_strategy.h"
@@ -74,6 +75,10 @@ absl::Status Plan(const v1::LeastSquares& solve, Planner& planner) {
   planner.AddPhase(b.type, q ? LeastSquaresCost(pool, problem, q->vectors, q->stored, x)
                              : LeastSquaresCost(pool, problem, x));
   planner.AddPhase(b.type, kFiniteCheckCost);
+  if (solve.verify()) {
+    PlanVerification(planner, {a ? a->distribution : q->vectors, b.distribution, x},
+                     std::max(n, count), a ? std::nullopt : q);
+  }
   const Distribution factored = LeastSquaresLayouts(pool, problem).m;
   const Index k = factored.cols.size;
   const bool reused = q && !(problem.damped && problem.refined);

@@ -2,6 +2,7 @@
 #include "core/gram_operands.h"
 #include "core/gram_strategy.h"
 #include "core/plan/planner.h"
+#include "core/plan/verify.h"
 #include "core/status_macros.h"
 
 namespace tilewise {
@@ -30,6 +31,7 @@ absl::Status Plan(const v1::Multiply& multiply, Planner& planner) {
   ASSIGN_OR_RETURN(const Coefficient beta, planner.Number("beta", multiply.beta(), a.type));
   const Shape shape{a.shape().rows, b.shape().cols};
   ASSIGN_OR_RETURN(const Distribution output, planner.AddOutput(a.type, shape));
+  if (multiply.verify()) PlanVerification(planner, {a.distribution, b.distribution, output});
 
   if (multiply.has_c()) {
     ASSIGN_OR_RETURN(const PlannedOperand c, planner.OperandOfSameType("C", multiply.c()));
@@ -39,6 +41,7 @@ absl::Status Plan(const v1::Multiply& multiply, Planner& planner) {
                                                      "; the sizes must match"));
     }
     if (beta != 0.0) planner.AddPhase(a.type, ChooseCopyStrategy(c.distribution, output).cost);
+    if (multiply.verify()) PlanVerification(planner, {c.distribution, output});
   } else if (beta != 0.0) {
     return absl::InvalidArgumentError("beta is not 0 but C is missing; give C or leave beta out");
   }

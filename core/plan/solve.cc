@@ -1,7 +1,10 @@
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "core/factor_strategy.h"
 #include "core/plan/planner.h"
 #include "core/plan/triangular.h"
+#include "core/plan/verify.h"
 #include "core/status_macros.h"
 
 namespace tilewise {
@@ -29,6 +32,7 @@ absl::Status PlanCholesky(const v1::Cholesky& cholesky, Planner& planner) {
   ASSIGN_OR_RETURN(const Distribution l, planner.AddOutput(a.type, a.shape()));
   AddFactorization(Factorization::kCholesky, a.type, l, planner);
   planner.AddPhase(a.type, CholeskyCost(a.distribution, l, planner.pool().gpu));
+  if (cholesky.verify()) PlanVerification(planner, {a.distribution, l}, l.rows.size);
   return absl::OkStatus();
 }
 
@@ -50,6 +54,9 @@ absl::Status PlanSolve(const v1::Solve& solve, Planner& planner) {
   AddFactorization(kind, a.type, FactorsOf(kind, planner.pool(), a.distribution), planner);
   planner.AddPhase(a.type, SolveCost(kind, planner.pool(), a.distribution, b.distribution, x,
                                      !solve.has_rcond() || solve.rcond() > 0));
+  if (solve.verify()) {
+    PlanVerification(planner, {a.distribution, b.distribution, x}, std::max(n, b.shape().cols));
+  }
   // Two substitutions, and after LU a residual.
   planner.AddFlops(a.type, (solve.positive_definite() ? 2 : 4) * static_cast<double>(n) *
                                static_cast<double>(b.shape().elements()));

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/plan/planner.h"
+#include "core/plan/verify.h"
 #include "core/status_macros.h"
 #include "core/triangular_strategy.h"
 
@@ -37,6 +38,9 @@ absl::StatusOr<PlannedOperand> PlanSweep(const auto& step, Planner& planner) {
   planner.AddPhase(a.type, ChooseCopyStrategy(b.distribution, output).cost);
   planner.AddPhase(a.type, strategy.cost);
   planner.AddFlops(a.type, static_cast<double>(b.shape().elements()) * static_cast<double>(n));
+  if constexpr (requires { step.verify(); }) {
+    if (step.verify()) PlanVerification(planner, {a.distribution, b.distribution, output});
+  }
   return a;
 }
 

@@ -457,6 +457,22 @@ TEST_F(Sdk, SingularValueDecompositions) {
   }
 }
 
+TEST_F(Sdk, VerifiedStepsReportTheirResiduals) {
+  const double elements[] = {3, 1, 1, 2};
+  const HostView a = ColumnMajor(elements, 2, 2);
+  for (const Matrix& result :
+       {Must(Multiply(session, a, a, {.verify = true})), Must(Qr(session, a, {.verify = true})).r(),
+        Must(QrROnly(session, a, {.verify = true})), Must(Lstsq(session, a, a, {.verify = true})).x,
+        Must(SolveTriangular(session, a, a, {.verify = true})),
+        Must(Cholesky(session, a, {.verify = true})),
+        Must(Solve(session, a, a, {.verify = true}))}) {
+    EXPECT_LT(Must(result.Wait()).residual.value_or(99), 32);
+  }
+  EXPECT_FALSE(Must(Must(Multiply(session, a, a)).Wait()).residual.has_value());
+  EXPECT_TRUE(Fails(MultiplyTriangular(session, a, a, {.verify = true}).status(),
+                    Code::kInvalidArgument, "cannot be verified"));
+}
+
 TEST(StartLocal, SaysWhyAPoolDidNotStart) {
   EXPECT_TRUE(Fails(StartLocal({.device = "abacus", .program = kGateway}).status(),
                     Code::kFailedPrecondition, "abacus"));

@@ -1,5 +1,6 @@
 """The commands for QR, least squares, square systems and triangular matrices."""
 
+import json
 import subprocess
 
 import numpy as np
@@ -129,3 +130,20 @@ def test_svd(tilewise, random):
     assert_file("alone.npy", np.linalg.svdvals(a))
     assert "without --rank" in tilewise("svd a.npy -o s.npy --seed 1", WRONG_INPUT)
     assert "rank is 6" in tilewise("svd a.npy -o s.npy --rank 6", WRONG_INPUT)
+
+
+@pytest.mark.parametrize(
+    "command", ["multiply", "solve", "lstsq", "solve-triangular", "qr", "cholesky"]
+)
+def test_verify(s, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    np.save("a", [[3.0, 1], [1, 2]])
+    inputs = ["a.npy"] * (1 if command in ("qr", "cholesky") else 2)
+
+    def printed(*flags):
+        arguments = ["tilewise", command, *inputs, "-o", "x.npy", "--server", s.address, *flags]
+        return subprocess.check_output(arguments, text=True, timeout=120)
+
+    assert "verified with residual" in printed("--verify")
+    assert 0 <= json.loads(printed("--verify", "--json"))["steps"][0]["residual"] < 32
+    assert json.loads(printed("--json"))["steps"][0]["residual"] is None

@@ -2,7 +2,10 @@ load("//tools:mpi_test.bzl", "mpi_test")
 
 mpi_test(
     name = "svd_test",
-    srcs = ["svd_test.cc"],
+    srcs = [
+        "svd_test.cc",
+        "verify_test.cc",
+    ],
     ranks = [
         1,
         2,
@@ -14,5 +17,6 @@ mpi_test(
         "//tests/qr:oracle",
         "//tests/support:test_pool",
         "//worker/device/cpu:svd",
+        "//worker/linalg/verify",
     ],
 )

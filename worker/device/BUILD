@@ -79,6 +79,18 @@ cc_library(
 )
 
 cc_library(
+    name = "probe_kernels",
+    hdrs = [
+        "probe_kernels.h",
+        "probe_terms.h",
+    ],
+    deps = [
+        ":array_kernels",
+        ":careful_sums",
+    ],
+)
+
+cc_library(
     name = "factor_kernels",
     hdrs = ["factor_kernels.h"],
     deps = [":device"],

@@ -8,6 +8,10 @@
 
 namespace tilewise {
 
+namespace verify {
+class ProbeKernels;
+}
+
 class AccuracyKernels {
  public:
   virtual ~AccuracyKernels() = default;
@@ -22,6 +26,9 @@ class AccuracyKernels {
   // have the product's shape and together add up to it: each slice's rounded sum, then what that
   // lacks.
   virtual void DoubledProduct(Op op, ConstView a, ConstView x, View terms) = 0;
+
+  // See probe_kernels.h.
+  virtual verify::ProbeKernels& probes() = 0;
 };
 
 }  // namespace tilewise

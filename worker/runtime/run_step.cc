@@ -61,6 +61,7 @@ absl::Status Execute(RankState& rank, Context& ctx, internal::RunStep& command, 
   *done.mutable_phases() = Describe(ctx.timer().spans());
   v1::StepReport& report = *done.mutable_report();
   report.set_algorithm(scope.algorithm());
+  if (scope.residual()) report.set_residual(*scope.residual());
   report.set_compute_seconds(seconds.compute);
   report.set_communication_seconds(seconds.communication);
   report.set_transfer_seconds(seconds.transfer);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -45,6 +46,8 @@ class StepScope {
   // What ran, for the report: the plan's algorithm unless an operation says otherwise.
   const std::string& algorithm() const { return algorithm_; }
   void set_algorithm(std::string_view name) { algorithm_ = name; }
+  // For the report, if the result was verified.
+  std::optional<double>& residual() { return residual_; }
 
  private:
   absl::StatusOr<ConstDistView> Resolve(const v1::Operand& message);
@@ -54,6 +57,7 @@ class StepScope {
   Context& ctx_;
   const v1::StepPlan& plan_;
   std::string algorithm_;
+  std::optional<double> residual_;
   absl::flat_hash_map<uint64_t, std::shared_ptr<Shard>> inputs_;
   std::string data_folder_;
   std::vector<Scratch> inline_inputs_;

@@ -27,7 +27,8 @@ StepReport ToReport(const v1::StepReport& report) {
           .flops_per_second = report.flops_per_second(),
           .bytes_moved = report.bytes_moved(),
           .peak_workspace_bytes = report.peak_workspace_bytes(),
-          .peak_memory_bytes = report.peak_memory_bytes()};
+          .peak_memory_bytes = report.peak_memory_bytes(),
+          .residual = report.has_residual() ? std::optional(report.residual()) : std::nullopt};
 }
 
 }  // namespace

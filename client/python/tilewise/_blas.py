@@ -21,6 +21,7 @@ def multiply(
     beta: complex = 0,
     c: ArrayLike | None = None,
     layout: Layout | None = None,
+    verify: bool = False,
 ) -> Matrix:
     """α·a·b + β·c, with the rules of `numpy.matmul` for vectors."""
     alpha, beta = complex(alpha), complex(beta)
@@ -38,7 +39,10 @@ def multiply(
         addend = None if addend is None else addend[None]
 
     def make_step(a: Operand, b: Operand, c: Operand | None) -> Step:
-        return Step(multiply=Multiply(a=a, b=b, c=c, alpha=number(alpha), beta=number(beta)))
+        message = Multiply(
+            a=a, b=b, c=c, alpha=number(alpha), beta=number(beta), verify=bool(verify)
+        )
+        return Step(multiply=message)
 
     values = [left, right, addend]
     return submit(

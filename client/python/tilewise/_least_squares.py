@@ -14,7 +14,7 @@ from tilewise._qr import Householder, reflectors_message
 from tilewise._steps import Value, submit
 from tilewise._triangular import as_matrix, facing
 from tilewise.v1 import least_squares_pb2
-from tilewise.v1.job_pb2 import Step
+from tilewise.v1.job_pb2 import Step, StepReport
 from tilewise.v1.operand_pb2 import Operand
 
 
@@ -28,6 +28,11 @@ class LeastSquares:
     """‖b − a·x‖ for each column of b."""
     condition: Matrix
     """One number: an estimate of a's condition number, with its columns scaled to length 1."""
+
+    @property
+    def report(self) -> StepReport | None:
+        """Waits, then tells how the step ran."""
+        return self.x.report
 
     def wait(self) -> Self:
         """Blocks until it is computed, and raises its job's error."""
@@ -43,6 +48,7 @@ def lstsq(
     rcond: float | None,
     refine: bool,
     factorization: Householder | None,
+    verify: bool,
 ) -> LeastSquares:
     sides, ndim = facing("b", b, "left")
     matrix: Value | None = None
@@ -74,6 +80,7 @@ def lstsq(
             damp=damp,
             rcond=rcond,
             refine=bool(refine),
+            verify=bool(verify),
         )
         return Step(least_squares=message)
 

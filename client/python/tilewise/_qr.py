@@ -106,9 +106,9 @@ def reflectors_message(
     return householder_pb2.Reflectors(vectors=vectors, tau=tau, block_factors=block_factors)
 
 
-def qr(client: Client, a: ArrayLike, r_only: bool) -> QR | Matrix:
+def qr(client: Client, a: ArrayLike, r_only: bool, verify: bool) -> QR | Matrix:
     def make_step(a: Operand) -> Step:
-        return Step(qr=householder_pb2.Qr(a=a, r_only=bool(r_only)))
+        return Step(qr=householder_pb2.Qr(a=a, r_only=bool(r_only), verify=bool(verify)))
 
     outputs = submit(client, make_step, [as_matrix("a", a)], ndims=[2] if r_only else [2, 2, 1, 2])
     return outputs[0] if r_only else QR(*outputs)

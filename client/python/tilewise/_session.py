@@ -123,9 +123,14 @@ class Session(ArrayMethods):
         c: ArrayLike | None = None,
         *,
         layout: Layout | None = None,
+        verify: bool = False,
     ) -> Matrix:
-        """Submits α·a·b + β·c, on handles or arrays. `layout` forces that of the result."""
-        return _blas.multiply(self._client, a, b, alpha, beta, c, layout)
+        """Submits α·a·b + β·c, on handles or arrays. `layout` forces that of the result.
+
+        `verify`, here and in the factorizations and solves, tests the result on the pool with
+        random probes. The job fails if it is wrong, and otherwise `report.residual` has the score.
+        """
+        return _blas.multiply(self._client, a, b, alpha, beta, c, layout, verify)
 
     def multiply_triangular(
         self,
@@ -153,20 +158,23 @@ class Session(ArrayMethods):
         alpha: complex = 1,
         rcond: float | None = None,
         layout: Layout | None = None,
+        verify: bool = False,
     ) -> Matrix:
         """Submits α·a⁻¹·b, or α·b·a⁻¹ from the right, reading one triangle of the square `a`.
 
         It fails if a's scaled condition number is above 1/`rcond`, by default 1/ε.
         """
         triangle = _triangular.Triangle(a, lower, unit_diagonal, side)
-        return _triangular.solve(self._client, triangle, b, alpha, rcond, layout)
+        return _triangular.solve(self._client, triangle, b, alpha, rcond, layout, verify)
 
-    def cholesky(self, a: ArrayLike, *, layout: Layout | None = None) -> Matrix:
+    def cholesky(
+        self, a: ArrayLike, *, layout: Layout | None = None, verify: bool = False
+    ) -> Matrix:
         """Submits the lower triangular L with a = L·Lᴴ, reading only the lower triangle of `a`.
 
         It fails, naming the pivot, if `a` is not positive definite.
         """
-        return _solve.cholesky(self._client, a, layout)
+        return _solve.cholesky(self._client, a, layout, verify)
 
     def solve(
         self,
@@ -176,21 +184,24 @@ class Session(ArrayMethods):
         positive_definite: bool = False,
         rcond: float | None = None,
         layout: Layout | None = None,
+        verify: bool = False,
     ) -> Matrix:
         """Submits the x with a·x = b for a square `a`, by LU with partial pivoting.
 
         With `positive_definite` it uses Cholesky on a's lower triangle, which is half the work.
         It fails if a's scaled condition number is above 1/`rcond`, by default 1/ε.
         """
-        return _solve.solve(self._client, a, b, positive_definite, rcond, layout)
+        return _solve.solve(self._client, a, b, positive_definite, rcond, layout, verify)
 
     @overload
-    def qr(self, a: ArrayLike, *, r_only: Literal[False] = False) -> _qr.QR: ...
+    def qr(
+        self, a: ArrayLike, *, r_only: Literal[False] = False, verify: bool = False
+    ) -> _qr.QR: ...
     @overload
-    def qr(self, a: ArrayLike, *, r_only: Literal[True]) -> Matrix: ...
-    def qr(self, a: ArrayLike, *, r_only: bool = False) -> _qr.QR | Matrix:
+    def qr(self, a: ArrayLike, *, r_only: Literal[True], verify: bool = False) -> Matrix: ...
+    def qr(self, a: ArrayLike, *, r_only: bool = False, verify: bool = False) -> _qr.QR | Matrix:
         """Submits a = Q·R, for any finite matrix. With `r_only` the result is just R."""
-        return _qr.qr(self._client, a, r_only)
+        return _qr.qr(self._client, a, r_only, verify)
 
     def householder(self, reflectors: ArrayLike, tau: ArrayLike) -> _qr.Householder:
         """The Q of LAPACK's `geqrf`, or of a factorization whose parts were kept."""
@@ -205,6 +216,7 @@ class Session(ArrayMethods):
         rcond: float | None = None,
         refine: bool = False,
         factorization: _qr.Householder | None = None,
+        verify: bool = False,
     ) -> _least_squares.LeastSquares:
         """Submits the shortest x that minimizes ‖a·x − b‖² + damp²·‖x‖², for each column of b.
 
@@ -212,7 +224,7 @@ class Session(ArrayMethods):
         the precision; it needs the matrix, so give its `factorization` beside it. The solve fails
         if a's scaled condition number is above 1/`rcond`, by default 1/(32·ε).
         """
-        return _least_squares.lstsq(self._client, a, b, damp, rcond, refine, factorization)
+        return _least_squares.lstsq(self._client, a, b, damp, rcond, refine, factorization, verify)
 
     @overload
     def svd(self, a: ArrayLike, *, compute_uv: Literal[True] = True) -> _svd.SVD: ...

@@ -12,9 +12,9 @@ from tilewise.v1.operand_pb2 import Operand
 from tilewise.v1.solve_pb2 import Cholesky, Solve
 
 
-def cholesky(client: Client, a: ArrayLike, layout: Layout | None) -> Matrix:
+def cholesky(client: Client, a: ArrayLike, layout: Layout | None, verify: bool) -> Matrix:
     def make_step(a: Operand) -> Step:
-        return Step(cholesky=Cholesky(a=a))
+        return Step(cholesky=Cholesky(a=a, verify=bool(verify)))
 
     return submit(client, make_step, [as_matrix("a", a)], layout=layout)[0]
 
@@ -26,9 +26,13 @@ def solve(
     positive_definite: bool,
     rcond: float | None,
     layout: Layout | None,
+    verify: bool,
 ) -> Matrix:
     def make_step(a: Operand, b: Operand) -> Step:
-        return Step(solve=Solve(a=a, b=b, positive_definite=bool(positive_definite), rcond=rcond))
+        message = Solve(
+            a=a, b=b, positive_definite=bool(positive_definite), rcond=rcond, verify=bool(verify)
+        )
+        return Step(solve=message)
 
     value, ndim = facing("b", b, "left")
     return submit(client, make_step, [as_matrix("a", a), value], ndims=[ndim], layout=layout)[0]

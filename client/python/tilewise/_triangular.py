@@ -66,9 +66,10 @@ def solve(
     alpha: complex,
     rcond: float | None,
     layout: Layout | None,
+    verify: bool,
 ) -> Matrix:
     def make_step(**fields: Any) -> Step:
-        return Step(triangular_solve=TriangularSolve(rcond=rcond, **fields))
+        return Step(triangular_solve=TriangularSolve(rcond=rcond, verify=bool(verify), **fields))
 
     return _sweep(client, make_step, a, b, complex(alpha), layout)
 

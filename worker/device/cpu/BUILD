@@ -59,9 +59,17 @@ cc_library(
     # A fused product would spoil the error terms of double-double sums.
     copts = ["-ffp-contract=off"],
     deps = [
+        ":probes",
         "//worker/device",
         "//worker/device:careful_sums",
     ],
+)
+
+cc_library(
+    name = "probes",
+    srcs = ["probes.cc"],
+    hdrs = ["probes.h"],
+    deps = ["//worker/device:probe_kernels"],
 )
 
 cc_library(

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "worker/device/accuracy_kernels.h"
+#include "worker/device/cpu/probes.h"
 
 namespace tilewise {
 
@@ -11,6 +12,10 @@ class CpuAccuracy final : public AccuracyKernels {
   void DivideColumns(ConstView divisors, View a) override;
   void ClearBelow(ConstView heights, View a) override;
   void DoubledProduct(Op op, ConstView a, ConstView x, View terms) override;
+  verify::ProbeKernels& probes() override { return probes_; }
+
+ private:
+  verify::CpuProbes probes_;
 };
 
 }  // namespace tilewise

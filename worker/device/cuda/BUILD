@@ -39,6 +39,17 @@ cuda_library(
 )
 
 cuda_library(
+    name = "launch_probes",
+    srcs = [
+        "arithmetic.cuh",
+        "launch.cuh",
+        "launch_probes.cu",
+    ],
+    hdrs = ["launch_probes.h"],
+    deps = ["//worker/device:probe_kernels"],
+)
+
+cuda_library(
     name = "launch_lapack",
     srcs = [
         "arithmetic.cuh",
@@ -101,6 +112,7 @@ cc_library(
         ":launch_cyclic",
         ":launch_factors",
         ":launch_lapack",
+        ":launch_probes",
         "//worker/device",
         "//worker/device:array_kernels",
         "//worker/device:factor_kernels",

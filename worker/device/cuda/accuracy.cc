@@ -1,13 +1,42 @@
 #include "worker/device/accuracy_kernels.h"
 #include "worker/device/cuda/families.h"
 #include "worker/device/cuda/launch_accuracy.h"
+#include "worker/device/cuda/launch_probes.h"
 
 namespace tilewise {
 namespace {
 
+class CudaProbes final : public verify::ProbeKernels {
+ public:
+  explicit CudaProbes(CudaStream& stream) : stream_(stream) {}
+
+  void FillProbe(GlobalIndices indices, double scale, View x) override {
+    gpu::FillProbe(stream_.Use(), indices, scale, x);
+    stream_.Check("the probe kernel", cudaGetLastError());
+  }
+
+  void AddProduct(Coefficient alpha, const verify::Piece& a, ConstView x, View y) override {
+    gpu::AddProbeProduct(stream_.Use(), alpha, a, x, y);
+    stream_.Check("the probe product kernel", cudaGetLastError());
+  }
+
+  void AddRowSquares(const verify::Piece& a, ConstView x, View y) override {
+    gpu::AddRowSquares(stream_.Use(), a, x, y);
+    stream_.Check("the row norm kernel", cudaGetLastError());
+  }
+
+  void FindWorst(ConstView y, View worst) override {
+    gpu::FindWorstRatio(stream_.Use(), y, worst);
+    stream_.Check("the residual kernel", cudaGetLastError());
+  }
+
+ private:
+  CudaStream& stream_;
+};
+
 class CudaAccuracy final : public AccuracyKernels {
  public:
-  explicit CudaAccuracy(CudaStream& stream) : stream_(stream) {}
+  explicit CudaAccuracy(CudaStream& stream) : stream_(stream), probes_(stream) {}
 
   void SumSquares(ConstView a, View sums) override {
     gpu::SumSquares(stream_.Use(), a, sums);
@@ -29,8 +58,11 @@ class CudaAccuracy final : public AccuracyKernels {
     stream_.Check("the double-double product kernel", cudaGetLastError());
   }
 
+  verify::ProbeKernels& probes() override { return probes_; }
+
  private:
   CudaStream& stream_;
+  CudaProbes probes_;
 };
 
 }  // namespace

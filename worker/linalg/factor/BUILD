@@ -36,11 +36,11 @@ cc_library(
         "lu_condition.cc",
         "lu_condition.h",
         "scaling.cc",
-        "scaling.h",
         "solve.cc",
     ],
     hdrs = [
         "cholesky.h",
+        "scaling.h",
         "solve.h",
     ],
     deps = [

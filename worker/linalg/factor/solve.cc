@@ -73,6 +73,8 @@ class ScaledSystem {
     return ctx_.Agree(absl::InvalidArgumentError(*refusal));
   }
 
+  const Scaling& scaling() const { return scaling_; }
+
  private:
   absl::StatusOr<Refusal> Attempt(Side scaled_first) {
     RETURN_IF_ERROR(Copy(ctx_, a_, s_.view()));
@@ -197,13 +199,15 @@ absl::Status SolvePositiveDefinite(Context& ctx, const Operand& a, const Operand
   return RequireFiniteSolution(ctx, x);
 }
 
-absl::Status SolveGeneral(Context& ctx, const Operand& a, const Operand& b, double rcond,
-                          const DistView& x) {
-  if (a.shape().empty()) return absl::OkStatus();
+absl::StatusOr<Scaling> SolveGeneral(Context& ctx, const Operand& a, const Operand& b, double rcond,
+                                     const DistView& x) {
+  if (a.shape().empty()) return Scaling();
   RETURN_IF_ERROR(RequireFiniteInput(ctx, a, "A"));
   RETURN_IF_ERROR(RequireFiniteInput(ctx, b, "B"));
-  RETURN_IF_ERROR(ScaledSystem(ctx, a, b, rcond, x).Run());
-  return RequireFiniteSolution(ctx, x);
+  ScaledSystem system(ctx, a, b, rcond, x);
+  RETURN_IF_ERROR(system.Run());
+  RETURN_IF_ERROR(RequireFiniteSolution(ctx, x));
+  return system.scaling();
 }
 
 }  // namespace tilewise

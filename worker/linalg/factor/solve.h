@@ -5,7 +5,9 @@
 #pragma once
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "worker/linalg/context.h"
+#include "worker/linalg/factor/scaling.h"
 
 namespace tilewise {
 
@@ -13,8 +15,9 @@ namespace tilewise {
 absl::Status SolvePositiveDefinite(Context& ctx, const Operand& a, const Operand& b, double rcond,
                                    const DistView& x);
 
-// By LU. Also fails if refinement cannot bring the residual down to rounding.
-absl::Status SolveGeneral(Context& ctx, const Operand& a, const Operand& b, double rcond,
-                          const DistView& x);
+// By LU. Also fails if refinement cannot bring the residual down to rounding. Returns the scaling
+// in whose norms it measured that.
+absl::StatusOr<Scaling> SolveGeneral(Context& ctx, const Operand& a, const Operand& b, double rcond,
+                                     const DistView& x);
 
 }  // namespace tilewise

@@ -30,12 +30,26 @@ cc_library(
 )
 
 cc_library(
+    name = "verify",
+    srcs = ["verify.cc"],
+    hdrs = [
+        "fields.h",
+        "verify.h",
+    ],
+    deps = [
+        "//worker/linalg/verify",
+        "//worker/runtime:steps",
+    ],
+)
+
+cc_library(
     name = "blas",
     srcs = [
         "copy.cc",
         "multiply.cc",
     ],
     deps = [
+        ":verify",
         "//worker/linalg:gemm",
         "//worker/linalg:redistribute",
         "//worker/linalg/factor:gram",
@@ -89,6 +103,7 @@ cc_library(
     name = "triangular",
     srcs = ["triangular.cc"],
     deps = [
+        ":verify",
         "//worker/linalg/solve:condition",
         "//worker/runtime:steps",
     ],
@@ -99,6 +114,7 @@ cc_library(
     name = "solve",
     srcs = ["solve.cc"],
     deps = [
+        ":verify",
         "//worker/linalg/factor:solve",
         "//worker/runtime:steps",
     ],
@@ -110,6 +126,7 @@ cc_library(
     srcs = ["householder.cc"],
     hdrs = ["reflectors.h"],
     deps = [
+        ":verify",
         "//worker/linalg/qr",
         "//worker/runtime:steps",
     ],
@@ -121,6 +138,7 @@ cc_library(
     srcs = ["least_squares.cc"],
     deps = [
         ":householder",
+        ":verify",
         "//worker/linalg/solve:least_squares",
         "//worker/runtime:steps",
     ],

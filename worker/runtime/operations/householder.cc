@@ -5,6 +5,7 @@
 #include "worker/linalg/copy.h"
 #include "worker/linalg/qr/qr.h"
 #include "worker/runtime/operations/reflectors.h"
+#include "worker/runtime/operations/verify.h"
 
 namespace tilewise {
 namespace {
@@ -40,6 +41,7 @@ absl::Status ExecuteQr(const v1::Qr& qr, StepScope& scope) {
   ASSIGN_OR_RETURN(const QrMethod method, Qr(ctx, factored, tau.local(), factors.local()));
   scope.set_algorithm(Name(method));
   RETURN_IF_ERROR(ExtractR(ctx, {factored}, scope.output(0)));
+  RETURN_IF_ERROR(Verify(qr, scope, {{factored}, factors.local()}, {tau.view()}));
   if (qr.r_only()) return absl::OkStatus();
   RETURN_IF_ERROR(Copy(ctx, {tau.view()}, scope.output(2)));
   return Copy(ctx, {factors.view()}, scope.output(3));

@@ -6,6 +6,7 @@
 #include "core/status_macros.h"
 #include "worker/linalg/solve/columns.h"
 #include "worker/runtime/operations/reflectors.h"
+#include "worker/runtime/operations/verify.h"
 
 namespace tilewise {
 namespace {
@@ -38,6 +39,7 @@ absl::Status Execute(const v1::LeastSquares& solve, StepScope& scope) {
     problem.factorization = loaded.q;
   }
   ASSIGN_OR_RETURN(const LeastSquaresReport report, SolveLeastSquares(scope.ctx(), problem, x));
+  RETURN_IF_ERROR(Verify(solve, scope, problem, report.residual_norms));
   if (!report.method.empty()) scope.set_algorithm(report.method);
   RETURN_IF_ERROR(Store(scope.ctx(), report.residual_norms, scope.output(1)));
   return Store(scope.ctx(), {&report.condition, 1}, scope.output(2));

@@ -2,6 +2,7 @@
 #include "worker/linalg/copy.h"
 #include "worker/linalg/factor/gram.h"
 #include "worker/linalg/gemm.h"
+#include "worker/runtime/operations/verify.h"
 #include "worker/runtime/step_scope.h"
 
 namespace tilewise {
@@ -28,7 +29,12 @@ absl::Status Execute(const v1::Multiply& multiply, StepScope& scope) {
               product);
 }
 
-const bool kRegistered = OperationTable<StepScope>::Add(Execute);
+absl::Status ExecuteAndVerify(const v1::Multiply& multiply, StepScope& scope) {
+  RETURN_IF_ERROR(Execute(multiply, scope));
+  return Verify(multiply, scope);
+}
+
+const bool kRegistered = OperationTable<StepScope>::Add(ExecuteAndVerify);
 
 }  // namespace
 }  // namespace tilewise

@@ -3,17 +3,12 @@
 #include "core/status_macros.h"
 #include "worker/linalg/copy.h"
 #include "worker/linalg/solve/condition.h"
+#include "worker/runtime/operations/fields.h"
+#include "worker/runtime/operations/verify.h"
 #include "worker/runtime/step_scope.h"
 
 namespace tilewise {
 namespace {
-
-TriangularOperand TriangleOf(const v1::Triangular& a, const StepScope& scope) {
-  return {scope.operand(a.matrix()), a.lower() ? Uplo::kLower : Uplo::kUpper,
-          a.unit_diagonal() ? Diag::kUnit : Diag::kNonUnit};
-}
-
-Coefficient AlphaOf(const auto& step) { return step.has_alpha() ? FromProto(step.alpha()) : 1; }
 
 absl::Status Sweep(TriangularAction action, const auto& step, StepScope& scope) {
   RETURN_IF_ERROR(Add(scope.ctx(), AlphaOf(step), scope.operand(step.b()), 0, scope.output(0)));
@@ -35,8 +30,9 @@ absl::Status Solve(const v1::TriangularSolve& solve, StepScope& scope) {
                                    solve.has_rcond() ? solve.rcond() : Epsilon(x.type())));
   }
   RETURN_IF_ERROR(Sweep(TriangularAction::kSolve, solve, scope));
-  return RequireFinite(scope.ctx(), {x}, "the solution",
-                       "it overflows, or the input is not finite");
+  RETURN_IF_ERROR(
+      RequireFinite(scope.ctx(), {x}, "the solution", "it overflows, or the input is not finite"));
+  return Verify(solve, scope);
 }
 
 const bool kRegistered =

@@ -1,0 +1,25 @@
+package(default_visibility = [
+    "//tests:__subpackages__",
+    "//worker:__subpackages__",
+])
+
+cc_library(
+    name = "verify",
+    srcs = [
+        "by_entries.cc",
+        "by_norms.cc",
+        "judgement.cc",
+        "judgement.h",
+        "vectors.cc",
+        "vectors.h",
+    ],
+    hdrs = ["verify.h"],
+    deps = [
+        "//core:verify_strategy",
+        "//worker/device:probe_kernels",
+        "//worker/linalg/arrays:random",
+        "//worker/linalg/factor:solve",
+        "//worker/linalg/qr",
+        "//worker/linalg/solve:least_squares",
+    ],
+)
