@@ -3,6 +3,7 @@
 import ctypes
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -73,8 +74,7 @@ def run(options: Options) -> Iterator[Row]:
 
 def _shape(case: Case, size: int) -> tuple[int, int]:
     elements = size // np.dtype(case.dtype).itemsize
-    cols = case.cols or int(elements**0.5)
-    return elements // cols, cols
+    return (elements // case.cols, case.cols) if case.cols else (math.isqrt(elements),) * 2
 
 
 def _gpu_peers(size: int) -> tuple[Timer, Timer]:

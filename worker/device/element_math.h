@@ -82,7 +82,12 @@ TILEWISE_EVERYWHERE inline double Abs(double x) { return std::fabs(x); }
 
 TILEWISE_EVERYWHERE inline double Abs(Wide z) {
   const double square = z.re * z.re + z.im * z.im;
-  return square > 0x1p-900 && square < 0x1p900 ? std::sqrt(square) : std::hypot(z.re, z.im);
+  if (square > 0x1p-900 && square < 0x1p900) return std::sqrt(square);
+  // CUDA's hypot may round the largest finite numbers up to infinity.
+  if (std::isinf(z.re) || std::isinf(z.im)) return INFINITY;
+  const double scale = square < 1 ? 0x1p600 : 0x1p-600;
+  z = {scale * z.re, scale * z.im};
+  return std::sqrt(z.re * z.re + z.im * z.im) / scale;
 }
 
 // Smith's method, on scaled operands.

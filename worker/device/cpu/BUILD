@@ -132,6 +132,7 @@ cc_library(
         "arrays_reduce.cc",
         "families.h",
         "share_work.h",
+        "vector_loops.h",
     ],
     copts = [
         "-O3",

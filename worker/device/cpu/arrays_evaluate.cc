@@ -9,6 +9,7 @@
 #include "core/host_copy.h"
 #include "worker/device/cpu/arrays.h"
 #include "worker/device/cpu/share_work.h"
+#include "worker/device/cpu/vector_loops.h"
 #include "worker/device/element_math.h"
 
 namespace tilewise {
@@ -18,7 +19,6 @@ constexpr Index kTileElements = 2048;
 constexpr Index kTransposedEdge = 128;
 // A loop over fewer rows is mostly overhead.
 constexpr Index kShortColumn = 32;
-constexpr int64_t kCacheLine = 64;
 // An output of this size would leave the cache before its next use.
 constexpr int64_t kMinStreamedBytes = int64_t{8} << 20;
 
@@ -56,6 +56,16 @@ void LoopOf(const Formula& formula, Index count, Sequence a, Sequence b, std::by
   }
 }
 
+template <Formula::Kind kKind, Scalar T>
+void FastestLoopOf(const Formula& formula, Index count, Sequence a, Sequence b, std::byte* to) {
+  const auto loop = [&] { LoopOf<kKind, T>(formula, count, a, b, to); };
+  if constexpr (kKind <= (kIsComplex<T> ? Formula::Kind::kProduct : Formula::Kind::kQuotient)) {
+    WithWideVectors(loop);
+  } else {
+    loop();
+  }
+}
+
 // Hands out tiles of an input whose columns are Sequences.
 class TileReader {
  public:
@@ -80,6 +90,11 @@ class TileReader {
     gathered_ = View::Packed(buffer_.data(), from.type, shape);
     gathered_from_ = from.data;
     if (from.transposed() && shape.cols >= kShortColumn) {
+      for (Index i = 0; i < shape.rows; ++i) {
+        const std::byte* const row = from.From(i, 0).data;
+        for (int64_t at = 0; at < shape.cols * SizeOf(from.type); at += kCacheLine)
+          PrefetchToL2(row + at);
+      }
       return HostCopy(from.conjugate ? Op::kAdjoint : Op::kTranspose,
                       {from.data, from.type, shape.cols, shape.rows, from.row_step}, gathered_);
     }
@@ -112,6 +127,7 @@ void StreamLoop(Loop loop, const Formula& formula, Sequence a, Sequence b, View 
   constexpr int64_t kBatchBytes = 512;
   const int64_t size = SizeOf(column.type);
   const Index batch = kBatchBytes / size;
+  const Index per_line = kCacheLine / size;
   Index done =
       std::min<Index>(column.rows, -reinterpret_cast<uintptr_t>(column.data) % kCacheLine / size);
   if (done > 0) loop(formula, done, a, b, column.data);
@@ -120,7 +136,11 @@ void StreamLoop(Loop loop, const Formula& formula, Sequence a, Sequence b, View 
     loop(formula, batch, a.After(done), b.After(done), results);
     const auto* const from = reinterpret_cast<const __m128i*>(results);
     auto* const to = reinterpret_cast<__m128i*>(column.data + done * size);
-    for (size_t k = 0; k < kBatchBytes / sizeof *to; ++k) _mm_stream_si128(to + k, from[k]);
+    for (Index line = 0; line < kBatchBytes / kCacheLine; ++line) {
+      if (a.step_bytes != 0) PrefetchToL1(a.After(done + line * per_line).data + kPrefetchBytes);
+      if (b.step_bytes != 0) PrefetchToL1(b.After(done + line * per_line).data + kPrefetchBytes);
+      for (Index k = 4 * line; k < 4 * line + 4; ++k) _mm_stream_si128(to + k, from[k]);
+    }
   }
   if (done == column.rows) return;
   loop(formula, column.rows - done, a.After(done), b.After(done), column.data + done * size);
@@ -137,8 +157,8 @@ Shape TileShape(Shape shape, bool transposed) {
 
 void CpuArrays::RunEvaluate(const Formula& formula, const Strided& a, const Strided& b, View to) {
   const Loop loop = Dispatch(a.type, [&]<Scalar T>() {
-    return element::DispatchKind(formula.kind,
-                                 []<Formula::Kind kKind>() -> Loop { return LoopOf<kKind, T>; });
+    return element::DispatchKind(
+        formula.kind, []<Formula::Kind kKind>() -> Loop { return FastestLoopOf<kKind, T>; });
   });
   const int64_t size = SizeOf(a.type);
   const bool streamed = to.bytes() >= kMinStreamedBytes;

@@ -2,6 +2,7 @@
 
 #include "worker/device/cpu/arrays.h"
 #include "worker/device/cpu/share_work.h"
+#include "worker/device/cpu/vector_loops.h"
 #include "worker/device/random_numbers.h"
 
 namespace tilewise {
@@ -23,11 +24,17 @@ void Draw(uint64_t seed, RandomLaw law, uint64_t column, Index first, Index coun
     for (Index k = 0; k < pairs; ++k) {
       bits[k] = random_numbers::Philox(seed, {static_cast<uint64_t>(first / 2 + k), column});
     }
-    for (Index k = 0; k < pairs; ++k) {
-      const Two<double> pair = law == RandomLaw::kNormal ? random_numbers::Normal(bits[k])
-                                                         : random_numbers::Uniform<R>(bits[k]);
-      values[2 * k] = static_cast<R>(pair.first);
-      values[2 * k + 1] = static_cast<R>(pair.second);
+    const auto transform = [&](auto pair_of) {
+      for (Index k = 0; k < pairs; ++k) {
+        const Two<double> pair = pair_of({bits[k].first, bits[k].second});
+        values[2 * k] = static_cast<R>(pair.first);
+        values[2 * k + 1] = static_cast<R>(pair.second);
+      }
+    };
+    if (law == RandomLaw::kNormal) {
+      transform([](Two<uint64_t> pair) { return random_numbers::Normal(pair); });
+    } else {
+      transform([](Two<uint64_t> pair) { return random_numbers::Uniform<R>(pair); });
     }
     to = std::copy_n(values + skipped, taken, to);
     first += taken;
@@ -43,8 +50,10 @@ void CpuArrays::Random(uint64_t seed, RandomLaw law, const Positions& positions,
     ShareColumns(to.shape(), [&](Index j, Index i, Index rows) {
       for (const Index end = i + rows; i < end;) {
         const Index length = positions.rows.RunLength(i, end);
-        Draw(seed, law, positions.cols(j), kParts * positions.rows(i), kParts * length,
-             to.as<Real<T>>() + kParts * (i + j * to.ld));
+        WithWideVectors([&] {
+          Draw(seed, law, positions.cols(j), kParts * positions.rows(i), kParts * length,
+               to.as<Real<T>>() + kParts * (i + j * to.ld));
+        });
         i += length;
       }
     });

@@ -4,6 +4,7 @@
 
 #include "worker/device/cpu/arrays.h"
 #include "worker/device/cpu/share_work.h"
+#include "worker/device/cpu/vector_loops.h"
 #include "worker/device/tallies.h"
 
 namespace tilewise {
@@ -40,15 +41,43 @@ void AddColumns(Terms<E> terms, Tally* __restrict tallies) {
   }
 }
 
+// Adds four columns of kFoldedRows, and asks for the terms at `next`.
+template <typename Tally, typename E>
+void AddBlock(Terms<E> block, Terms<E> next, Tally* tallies) {
+  for (int j = 0; j < 4; ++j) {
+    for (Index i = 0; i < kFoldedRows; i += kCacheLine / sizeof(E)) {
+      PrefetchToL2(next.a + i + j * next.a_ld);
+      if constexpr (Tally::kPairs) PrefetchToL2(next.b + i + j * next.b_ld);
+    }
+  }
+  block.rows = kFoldedRows;
+  AddColumns<4>(block, tallies);
+}
+
 // Columns that are taken together lie far apart, so that memory is read as several streams.
 template <typename Tally, typename E>
-[[gnu::noinline]] void AddAll(Terms<E> terms, Tally* tallies) {
+void AddAll(Terms<E> terms, Tally* tallies) {
   const Index quarter = terms.cols / 4;
+  const Index ahead = kPrefetchBytes / sizeof(E);
+  const Index cols_ahead = ahead / terms.rows;
+  const Index rows_ahead = ahead % terms.rows;
+  const auto four_at = [&](Index i, Index j) -> Terms<E> {
+    return {terms.a + i + j * terms.a_ld,
+            terms.b + i + j * terms.b_ld,
+            quarter * terms.a_ld,
+            quarter * terms.b_ld,
+            terms.rows - i,
+            4};
+  };
   for (Index j = 0; j < quarter; ++j) {
-    Terms<E> four = terms.Cols(j, 4);
-    four.a_ld *= quarter;
-    four.b_ld *= quarter;
-    AddColumns<4>(four, tallies);
+    Index i = 0;
+    for (; i + kFoldedRows <= terms.rows; i += kFoldedRows) {
+      // After the last column come the next rows.
+      const Index wraps = i + rows_ahead >= terms.rows && j + 1 < quarter ? 1 : 0;
+      AddBlock(four_at(i, j), four_at(i + rows_ahead - wraps * terms.rows, j + cols_ahead + wraps),
+               tallies + i);
+    }
+    if (i < terms.rows) AddColumns<4>(four_at(i, j), tallies + i);
   }
   for (Index j = 4 * quarter; j < terms.cols; ++j) AddColumns<1>(terms.Cols(j, 1), tallies);
 }
@@ -70,8 +99,9 @@ void TallyRows(Terms<E> terms, Tally* tallies) {
   const Index tall = folded * rows;
   const Index taken = terms.cols / folded * folded;
   std::fill_n(tallies, tall, Tally{});
-  AddAll<Tally, E>(
-      {terms.a, terms.b, folded * terms.a_ld, folded * terms.b_ld, tall, taken / folded}, tallies);
+  const Terms<E> whole{terms.a, terms.b,       folded * terms.a_ld, folded * terms.b_ld,
+                       tall,    taken / folded};
+  WithWideVectors([whole, tallies] { AddAll(whole, tallies); });
   if (!folds) return;
   for (Index i = 0; i < rows; ++i) {
     Tally tally = TallyRow<Tally>(terms.Cols(taken, terms.cols - taken), i);
