@@ -11,6 +11,9 @@
 namespace tilewise::server {
 namespace {
 
+// Such a result is cheaper to make again than to save.
+bool NeedsNoInput(const v1::Step& step) { return step.has_fill() || step.has_random(); }
+
 // Past this, results are saved so that the files of deleted matrices can go.
 constexpr int64_t kMaxDeletedBytes = int64_t{1} << 30;
 constexpr size_t kSavesPerTidy = 64;
@@ -165,10 +168,10 @@ void Store::OnStepSucceeded(Job& job, int index) {
   Recipe& recipe = *lineage_.Find(step.recipe);
   recipe.microseconds = static_cast<int64_t>(job.status.steps(index).report().seconds() * 1e6);
   const bool replayable = std::ranges::none_of(step.inputs, &Matrix::scratch);
-  // A step without operands reads something outside the service. That may change, as a history
-  // does.
-  const bool repeatable =
-      replayable && !MutableOperands(recipe.step).empty() && !DurableHistory(step.inputs);
+  // Any other step without operands reads something outside the service. That may change, as a
+  // history does.
+  const bool self_contained = NeedsNoInput(recipe.step) || !MutableOperands(recipe.step).empty();
+  const bool repeatable = replayable && self_contained && !DurableHistory(step.inputs);
   const bool costly = repeatable && lineage_.IsCostly(recipe);
   for (Matrix* output : step.outputs) {
     if (output == nullptr) continue;
@@ -269,8 +272,10 @@ void Store::FinishSaving(Lock& lock, Matrix& matrix, absl::Status outcome) {
     // Other results may rest on it, but a file or a history that it came from may change from now
     // on.
     const Recipe* const recipe = lineage_.Find(matrix.recipe);
-    if (recipe && (recipe->inputs.empty() || DurableHistory(recipe->inputs)))
+    if (recipe && !NeedsNoInput(recipe->step) &&
+        (recipe->inputs.empty() || DurableHistory(recipe->inputs))) {
       lineage_.Detach(matrix);
+    }
   }
   if (outcome.ok() && !matrix.naming.name.empty()) {
     parts_.settle();
