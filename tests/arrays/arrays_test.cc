@@ -278,7 +278,8 @@ TEST(RandomNumbersTest, NeverChange) {
 }
 
 TEST(RandomNumbersTest, AgreeWithTheLibrary) {
-  for (double x = 1; x > 0x1p-53; x *= 0.987) {
+  for (int power = 0; power < 2800; ++power) {
+    const double x = std::pow(0.987, power);
     EXPECT_DOUBLE_EQ(random_numbers::Log(x), std::log(x));
     EXPECT_DOUBLE_EQ(random_numbers::CosineAndSine(0.785 * x).first, std::cos(0.785 * x));
     EXPECT_DOUBLE_EQ(random_numbers::CosineAndSine(-0.785 * x).second, std::sin(-0.785 * x));

@@ -2,7 +2,6 @@
 
 #include "worker/device/cpu/arrays.h"
 #include "worker/device/cpu/share_work.h"
-#include "worker/device/cpu/vector_loops.h"
 #include "worker/device/random_numbers.h"
 
 namespace tilewise {
@@ -10,8 +9,7 @@ namespace {
 
 using random_numbers::Two;
 
-// Writes the real numbers [first, first + count) of a column. Bits and values have a loop each, so
-// that the second is vectorized.
+// Writes the real numbers [first, first + count) of a column.
 template <typename R>
 void Draw(uint64_t seed, RandomLaw law, uint64_t column, Index first, Index count, R* to) {
   constexpr Index kBatch = 128;
@@ -24,17 +22,11 @@ void Draw(uint64_t seed, RandomLaw law, uint64_t column, Index first, Index coun
     for (Index k = 0; k < pairs; ++k) {
       bits[k] = random_numbers::Philox(seed, {static_cast<uint64_t>(first / 2 + k), column});
     }
-    const auto transform = [&](auto pair_of) {
-      for (Index k = 0; k < pairs; ++k) {
-        const Two<double> pair = pair_of({bits[k].first, bits[k].second});
-        values[2 * k] = static_cast<R>(pair.first);
-        values[2 * k + 1] = static_cast<R>(pair.second);
-      }
-    };
-    if (law == RandomLaw::kNormal) {
-      transform([](Two<uint64_t> pair) { return random_numbers::Normal(pair); });
-    } else {
-      transform([](Two<uint64_t> pair) { return random_numbers::Uniform<R>(pair); });
+    for (Index k = 0; k < pairs; ++k) {
+      const Two<double> pair = law == RandomLaw::kNormal ? random_numbers::Normal(bits[k])
+                                                         : random_numbers::Uniform<R>(bits[k]);
+      values[2 * k] = static_cast<R>(pair.first);
+      values[2 * k + 1] = static_cast<R>(pair.second);
     }
     to = std::copy_n(values + skipped, taken, to);
     first += taken;
@@ -50,10 +42,8 @@ void CpuArrays::Random(uint64_t seed, RandomLaw law, const Positions& positions,
     ShareColumns(to.shape(), [&](Index j, Index i, Index rows) {
       for (const Index end = i + rows; i < end;) {
         const Index length = positions.rows.RunLength(i, end);
-        WithWideVectors([&] {
-          Draw(seed, law, positions.cols(j), kParts * positions.rows(i), kParts * length,
-               to.as<Real<T>>() + kParts * (i + j * to.ld));
-        });
+        Draw(seed, law, positions.cols(j), kParts * positions.rows(i), kParts * length,
+             to.as<Real<T>>() + kParts * (i + j * to.ld));
         i += length;
       }
     });
