@@ -3,6 +3,7 @@
 
 #include "client/cpp/blas.h"
 #include "client/cpp/cyclic.h"
+#include "client/cpp/elements.h"
 #include "client/cpp/files.h"
 #include "client/cpp/lbfgs.h"
 #include "client/cpp/least_squares.h"

@@ -479,6 +479,37 @@ TEST(StartLocal, SaysWhyAPoolDidNotStart) {
   EXPECT_TRUE(Fails(StartLocal({.program = "./absent"}).status(), Code::kNotFound, "./absent"));
 }
 
+TEST_F(Sdk, CreatesCombinesAndReduces) {
+  const auto compute = [&](const Step& step) { return Must(Compute(session, step)); };
+  const auto holds = [&](const Step& step, Index rows, std::vector<double> expected) {
+    return Equal(compute(step), RowMajor(expected.data(), rows, std::ssize(expected) / rows));
+  };
+  const double values[] = {1, -2, 3, 4, 5, -6};
+  const Matrix a = Must(session.Upload(RowMajor(values, 2, 3)));
+  const Matrix sums = compute(ReduceStep(a, Reduction::kSum, 1));
+  const Matrix diagonal = compute(TakeDiagonalStep(a, 1));
+  EXPECT_TRUE(holds(FillStep(kFloat64, {1, 2}, 7), 1, {7, 7}));
+  EXPECT_TRUE(holds(IdentityStep(kFloat64, {2, 3}), 2, {1, 0, 0, 0, 1, 0}));
+  EXPECT_TRUE(holds(MakeDiagonalStep(diagonal), 2, {-2, 0, 0, -6}));
+  EXPECT_TRUE(holds(TakeTriangleStep(a, Uplo::kLower, 1), 2, {1, -2, 0, 4, 5, -6}));
+  EXPECT_TRUE(holds(ConcatenateStep({sums, diagonal}, 1), 2, {2, -2, 3, -6}));
+  EXPECT_TRUE(holds(CombineStep(a, {}, {.alpha = 2, .gamma = 1}), 2, {3, -4, 6, 8, 11, -12}));
+  EXPECT_TRUE(holds(CombineStep(a.Transposed(), sums, {.beta = -1}), 3, {-1, 1, -4, 2, 1, -9}));
+  EXPECT_TRUE(holds(MultiplyElementsStep(sums, diagonal), 2, {-4, -18}));
+  EXPECT_TRUE(holds(DivideElementsStep(sums, diagonal), 2, {-1, -0.5}));
+  EXPECT_TRUE(holds(MapStep(diagonal, Function::kAbs), 2, {2, 6}));
+  EXPECT_TRUE(holds(ReduceStep(a, Reduction::kInfinityNorm), 1, {15}));
+  EXPECT_TRUE(holds(VdotStep(sums, diagonal), 1, {-22}));
+
+  const auto uniform = [&](Shape shape) {
+    return compute(RandomStep(kFloat64, shape, 5, Law::kUniform));
+  };
+  const HostMatrix corner = Must(uniform({3, 2}).Download());
+  EXPECT_TRUE(Equal(Must(uniform({70, 40}).Window({0, 0, 3, 2})), corner.view()));
+  EXPECT_TRUE(Fails(Compute(session, CombineStep(a, a.Transposed())).status(),
+                    Code::kInvalidArgument, "3×2"));
+}
+
 TEST_F(Sdk, CyclicAndLbfgs) {
   const double d[] = {4, 0, 2};
   const double x[] = {8, 1, 6};
