@@ -3,6 +3,8 @@
 # The toolchain's libraries are not instrumented. Reports are kept in build/CONFIG/report.*.
 set -euo pipefail
 [[ $# -gt 0 ]] || set -- asan tsan
+# Open MPI's memory hooks would overwrite the sanitizers' own.
+export OMPI_MCA_memory=^patcher
 for config in "$@"; do
   out=$PWD/build/$config
   rm -rf "$out" && cp -r build/bin "$out"
@@ -17,6 +19,7 @@ for config in "$@"; do
     unit_tests=//tests/server/... suites=tests/e2e
   fi
   TILEWISE_CUDA=0 ./dev bazel test --config="$config" --test_env=ASAN_OPTIONS=detect_leaks=0 \
+    --test_env=OMPI_MCA_memory --test_env=TSAN_OPTIONS="${TSAN_OPTIONS%%:log_path*}" --test_timeout=1800 \
     --test_env=PATH="$TILEWISE_PREFIX/bin:/usr/bin:/bin" "$unit_tests" "${programs[@]/#///}"
   for program in "${programs[@]}"; do install "bazel-bin/${program/://}" "$out"; done
   PATH=$out:$PATH pytest "$suites"
