@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import arrays
 import cholesky
+import purification
 import svd
 import verify
 from harness import Options, Row
@@ -13,4 +14,5 @@ def run(options: Options) -> Iterator[Row]:
     yield from arrays.run(options)
     yield from cholesky.run(options)
     yield from verify.run(options)
+    yield from purification.run(options)
     yield from svd.run(options)

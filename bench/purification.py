@@ -5,11 +5,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import Options, Row
-
-import tilewise as tw
 from tilewise.v1.job_pb2 import StepReport
 from tilewise.v1.service_pb2 import GetJobRequest, ListJobsRequest
+
+import tilewise as tw
+from harness import Options, Row
 
 EXAMPLE = Path(__file__).parents[1] / "examples/purification.py"
 
@@ -40,4 +40,6 @@ def run(options: Options) -> Iterator[Row]:
         steps = [step for job in _jobs(session) - earlier for step in _reports(session, job)]
     products = [step.compute_seconds for step in steps if step.operation == "multiply"]
     note = f"{len(products)} products among {len(steps)} steps"
-    yield Row(work, "s in products", sum(products), "wall time", wall, 0.9 if gpu else None, note=note)
+    yield Row(
+        work, "s in products", sum(products), "wall time", wall, 0.9 if gpu else None, note=note
+    )

@@ -4,6 +4,7 @@ cc_library(
     name = "base",
     hdrs = [
         "link.h",
+        "precision.h",
         "scalar.h",
         "shape.h",
         "status_macros.h",
@@ -190,4 +191,60 @@ cc_library(
         ":qr_strategy",
         ":triangular_strategy",
     ],
+)
+
+cc_library(
+    name = "moduli",
+    srcs = ["moduli.cc"],
+    hdrs = ["moduli.h"],
+    deps = [":base"],
+)
+
+cc_library(
+    name = "emulation_strategy",
+    srcs = ["emulation_strategy.cc"],
+    hdrs = ["emulation_strategy.h"],
+    deps = [
+        ":gemm_strategy",
+        ":moduli",
+    ],
+)
+
+cc_library(
+    name = "traffic",
+    srcs = ["traffic.cc"],
+    hdrs = ["traffic.h"],
+    deps = [":distribution"],
+)
+
+cc_library(
+    name = "cost_model",
+    srcs = ["cost_model.cc"],
+    hdrs = ["cost_model.h"],
+    deps = [":distribution"],
+)
+
+cc_library(
+    name = "layered_strategy",
+    srcs = ["layered_strategy.cc"],
+    hdrs = ["layered_strategy.h"],
+    deps = [":gemm_strategy"],
+)
+
+cc_library(
+    name = "product_strategy",
+    srcs = ["product_strategy.cc"],
+    hdrs = ["product_strategy.h"],
+    deps = [
+        ":cost_model",
+        ":layered_strategy",
+        ":traffic",
+    ],
+)
+
+cc_library(
+    name = "streaming_strategy",
+    srcs = ["streaming_strategy.cc"],
+    hdrs = ["streaming_strategy.h"],
+    deps = [":qr_strategy"],
 )

@@ -35,22 +35,20 @@ Grid Grid::NearSquare(int ranks) {
   return {rows, ranks / rows};
 }
 
-int Axis::parts() const {
+Digit Axis::digit() const {
   switch (spread) {
     case Spread::kNone:
-      return 1;
+      return {1, 1};
     case Spread::kGridRows:
-      return grid.rows;
+      return {grid.cols, grid.rows};
     case Spread::kGridCols:
-      return grid.cols;
+      return {1, grid.cols};
     case Spread::kWorld:
-      return grid.ranks();
+      return {1, grid.ranks()};
+    case Spread::kDigit:
+      return own_digit;
   }
   __builtin_unreachable();
-}
-
-int Axis::PartOf(int rank) const {
-  return spread == Spread::kGridRows ? grid.RowOf(rank) : rank % parts();
 }
 
 Index Axis::LocalBefore(Index index, int part) const {
@@ -73,8 +71,7 @@ std::vector<Run> Axis::Runs(int part) const { return SharedRuns(Replicated(), 0,
 bool Aligned(const Axis& a, const Axis& b) {
   if (a.size != b.size || a.parts() != b.parts()) return false;
   if (a.parts() == 1) return true;
-  // With equal part counts, different spreads deal alike only when each part is one rank.
-  return (a.spread == b.spread || a.parts() == a.grid.ranks()) && a.block == b.block &&
+  return a.digit() == b.digit() && a.block == b.block &&
          (a.offset - b.offset) % (a.block * a.parts()) == 0;
 }
 
@@ -116,11 +113,11 @@ Rect Distribution::LocalRect(Rect rect, int rank) const {
           cols.LocalBefore(rect.col, cols.PartOf(rank)), shape.rows, shape.cols};
 }
 
+// The rank's number without the digits that deal the axes, of which the higher goes first.
 int Distribution::CopyOf(int rank) const {
-  const auto uses = [&](Spread spread) { return rows.spread == spread || cols.spread == spread; };
-  if (copies() == 1) return 0;
-  if (uses(Spread::kGridRows)) return grid().ColOf(rank);
-  if (uses(Spread::kGridCols)) return grid().RowOf(rank);
+  Digit digits[] = {rows.digit(), cols.digit()};
+  if (digits[0].stride < digits[1].stride) std::swap(digits[0], digits[1]);
+  for (const auto [stride, count] : digits) rank = rank / (stride * count) * stride + rank % stride;
   return rank;
 }
 

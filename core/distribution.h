@@ -1,6 +1,7 @@
 // Block-cyclic distributions: which rank owns an element, and where that rank keeps it.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -27,6 +28,15 @@ enum class Spread {
   kGridRows,  // the P rows of the grid
   kGridCols,  // the Q columns of the grid
   kWorld,     // all ranks
+  kDigit,     // one dimension of some other grid
+};
+
+// A rank's place along one dimension of a grid is ⌊rank / stride⌋ mod count.
+struct Digit {
+  int stride = 1;
+  int count = 1;
+
+  friend bool operator==(const Digit&, const Digit&) = default;
 };
 
 // `length` consecutive indices that start at `from` on one side of a copy and at `to` on the other.
@@ -46,17 +56,21 @@ struct Axis {
   Spread spread = Spread::kNone;
   Grid grid;
   Index offset = 0;
+  Digit own_digit = {};  // only for Spread::kDigit
 
-  int parts() const;
+  Digit digit() const;
+  int parts() const { return digit().count; }
   // The part that `rank` holds.
-  int PartOf(int rank) const;
+  int PartOf(int rank) const { return rank / digit().stride % parts(); }
   int Owner(Index index) const { return static_cast<int>((offset + index) / block % parts()); }
   // How many of `part`'s indices are below `index`. For one that it owns, that is the local index.
   Index LocalBefore(Index index, int part) const;
   Index LocalSize(int part) const { return LocalBefore(size, part); }
   Index MaxLocalSize() const;
   Index GlobalIndex(Index local, int part) const;
-  Axis Sub(Index first, Index count) const { return {count, block, spread, grid, offset + first}; }
+  Axis Sub(Index first, Index count) const {
+    return {count, block, spread, grid, offset + first, own_digit};
+  }
   // The same indices, held whole by every rank.
   Axis Replicated() const { return {size, block, Spread::kNone, grid, 0}; }
   // `part`'s indices, from global to local.
@@ -121,10 +135,17 @@ struct PoolShape {
   Grid grid;
   Index block = 256;
   bool gpu = false;
-  // What a rank may give to matrices and workspace; 0 if that is not known.
+  // What a rank's device may give to matrices and workspace; 0 if that is not known.
   int64_t memory_bytes = 0;
-  Rates rates;
+  // What a rank may use of its host beside that.
+  int64_t host_memory_bytes = 0;
+  // What a rank's matrices take now. Workspace that only makes a step faster leaves that alone.
+  int64_t held_bytes = 0;
+  Rates rates = {};
 
+  // Whether matrices overflow from the device into host memory, which can then hold them all.
+  bool overflows() const { return host_memory_bytes > memory_bytes; }
+  int64_t capacity_bytes() const { return std::max(memory_bytes, host_memory_bytes); }
   static Index DefaultBlock(bool gpu) { return gpu ? 1024 : 256; }
   Layout ChooseLayout(Shape shape) const;
   Distribution Distribute(Shape shape, Layout layout) const;

@@ -43,18 +43,6 @@ bool ArrivesWhole(const Distribution& from, const Distribution& to, Cut cut, Ind
   return one_row_owner && one_col_owner;
 }
 
-// A PanelStream holds the panel in use and the next, with that one's packed and unpacked pieces.
-Cost StreamCost(const Distribution& from, const Distribution& to, Cut cut, Index width) {
-  if (Aligned(from, to)) return {};
-  const Index panel = LargestPanel(to, cut, width);
-  const Index panels = Extent(to.shape(), cut) > width ? 2 * panel : panel;
-  if (from.copies() == from.grid().ranks()) return {0, panels};
-  const Index unpacked = ArrivesWhole(from, to, cut, width) ? 0 : panel;
-  return {Received(from, to), panels + LargestPanel(from, cut, width) + unpacked};
-}
-
-Cost operator+(Cost a, Cost b) { return {a.received + b.received, a.workspace + b.workspace}; }
-
 Cost StationaryACost(const Distribution& a, const Distribution& b, const Distribution& c,
                      Index width) {
   const Cost operand = StreamCost(b, {a.cols, b.cols.Replicated()}, Cut::kCols, width);
@@ -71,6 +59,16 @@ Cost StationaryACost(const Distribution& a, const Distribution& b, const Distrib
 }
 
 }  // namespace
+
+// A PanelStream holds the panel in use and the next, with that one's packed and unpacked pieces.
+Cost StreamCost(const Distribution& from, const Distribution& to, Cut cut, Index width) {
+  if (Aligned(from, to)) return {};
+  const Index panel = LargestPanel(to, cut, width);
+  const Index panels = Extent(to.shape(), cut) > width ? 2 * panel : panel;
+  if (from.copies() == from.grid().ranks()) return {0, panels};
+  const Index unpacked = ArrivesWhole(from, to, cut, width) ? 0 : panel;
+  return {Received(from, to), panels + LargestPanel(from, cut, width) + unpacked};
+}
 
 Index LargestPanel(const Distribution& distribution, Cut cut, Index width) {
   const Axis& along = cut == Cut::kRows ? distribution.rows : distribution.cols;
@@ -99,36 +97,49 @@ Cost GemmCost(const Distribution& a, const Distribution& b, const Distribution& 
   __builtin_unreachable();
 }
 
+ProductSizes LocalSizes(const Distribution& a, const Distribution& b, const Distribution& c,
+                        Stationary stationary) {
+  switch (stationary) {
+    case Stationary::kA:
+      return {a.rows.MaxLocalSize(), c.cols.size, a.cols.MaxLocalSize()};
+    case Stationary::kB:
+      return {c.rows.size, b.cols.MaxLocalSize(), b.rows.MaxLocalSize()};
+    case Stationary::kC:
+      return {c.rows.MaxLocalSize(), c.cols.MaxLocalSize(), a.cols.size};
+  }
+  __builtin_unreachable();
+}
+
 GemmStrategy ChooseGemmStrategy(const Distribution& a, const Distribution& b, const Distribution& c,
-                                bool gpu) {
+                                bool gpu, Stationary stationary) {
   const Tuning& tuning = gpu ? kGpu : kCpu;
   const auto local = [](const Distribution& each) { return each.MaxLocalShape().elements(); };
   const Index budget = std::max(kFreeWorkspace, (local(a) + local(b) + local(c)) / 4);
-  struct Candidate {
-    Stationary stationary;
-    const Distribution& resting;
-    Index extent;
-  };
+  const Index extents[] = {c.cols.size, c.rows.size, a.cols.size};
+  const auto cost = [&](Index width) { return GemmCost(a, b, c, stationary, width); };
+  Index width = cost(tuning.max_panel).workspace == 0 ? tuning.max_resting_panel : tuning.max_panel;
+  // Thin operands get wide panels, or a long product would be all latency.
+  while (width < extents[static_cast<int>(stationary)] && cost(2 * width).workspace > 0 &&
+         cost(2 * width).workspace <= kFreeWorkspace) {
+    width *= 2;
+  }
+  while (width > tuning.min_panel && cost(width).workspace > budget) width /= 2;
+  return {stationary, width, cost(width)};
+}
+
+GemmStrategy ChooseGemmStrategy(const Distribution& a, const Distribution& b, const Distribution& c,
+                                bool gpu) {
   GemmStrategy best;
   double best_time = std::numeric_limits<double>::infinity();
-  for (const Candidate& candidate :
-       {Candidate{Stationary::kC, c, a.cols.size}, Candidate{Stationary::kA, a, c.cols.size},
-        Candidate{Stationary::kB, b, c.rows.size}}) {
-    const auto cost = [&](Index width) { return GemmCost(a, b, c, candidate.stationary, width); };
-    Index width =
-        cost(tuning.max_panel).workspace == 0 ? tuning.max_resting_panel : tuning.max_panel;
-    // Thin operands get wide panels, or a long product would be all latency.
-    while (width < candidate.extent && cost(2 * width).workspace > 0 &&
-           cost(2 * width).workspace <= kFreeWorkspace) {
-      width *= 2;
-    }
-    while (width > tuning.min_panel && cost(width).workspace > budget) width /= 2;
-    const GemmStrategy strategy{candidate.stationary, width, cost(width)};
+  for (const Stationary stationary : {Stationary::kC, Stationary::kA, Stationary::kB}) {
+    const GemmStrategy strategy = ChooseGemmStrategy(a, b, c, gpu, stationary);
+    const auto [m, n, k] = LocalSizes(a, b, c, stationary);
     // Sums that travel are also added up, which the other variants avoid.
-    const double penalty = candidate.stationary == Stationary::kC ? 1 : 1.5;
+    const double penalty = stationary == Stationary::kC ? 1 : 1.5;
     const double time =
-        2 * static_cast<double>(local(candidate.resting)) * static_cast<double>(candidate.extent) +
-        penalty * tuning.flops_per_element * static_cast<double>(strategy.cost.received);
+        2 * static_cast<double>(m) * static_cast<double>(n) * static_cast<double>(k) +
+        penalty * (gpu ? kGpu : kCpu).flops_per_element *
+            static_cast<double>(strategy.cost.received);
     if (time < best_time) {
       best = strategy;
       best_time = time;

@@ -19,6 +19,17 @@ struct Cost {
   Index workspace = 0;  // on any rank, at most
 };
 
+// Of C = A·B with A m×k and B k×n.
+struct ProductSizes {
+  Index m = 0;
+  Index n = 0;
+  Index k = 0;
+};
+
+inline Cost operator+(Cost a, Cost b) {
+  return {a.received + b.received, a.workspace + b.workspace};
+}
+
 struct GemmStrategy {
   Stationary stationary = Stationary::kC;
   // Panels cut k when C stays, n when A stays and m when B stays.
@@ -29,6 +40,14 @@ struct GemmStrategy {
 // For C = A·B. `a` and `b` are the distributions after their ops: m×k and k×n.
 GemmStrategy ChooseGemmStrategy(const Distribution& a, const Distribution& b, const Distribution& c,
                                 bool gpu);
+
+// The same, with the operand that stays in place given.
+GemmStrategy ChooseGemmStrategy(const Distribution& a, const Distribution& b, const Distribution& c,
+                                bool gpu, Stationary stationary);
+
+// The busiest rank's share of the product.
+ProductSizes LocalSizes(const Distribution& a, const Distribution& b, const Distribution& c,
+                        Stationary stationary);
 
 // The cost of a strategy that the caller has chosen.
 Cost GemmCost(const Distribution& a, const Distribution& b, const Distribution& c,
@@ -45,6 +64,9 @@ constexpr Index Extent(Shape shape, Cut cut) { return cut == Cut::kRows ? shape.
 
 // The most that a rank holds of any panel of `width`, wherever the panel starts.
 Index LargestPanel(const Distribution& distribution, Cut cut, Index width);
+
+// The cost of a PanelStream.
+Cost StreamCost(const Distribution& from, const Distribution& to, Cut cut, Index width);
 
 // How one matrix goes from one distribution to another in panels of bounded size.
 struct CopyStrategy {

@@ -17,8 +17,6 @@ constexpr Tuning kGpu{1024, Index{1} << 24, 32768};
 
 const Tuning& TuningOf(const PoolShape& pool) { return pool.gpu ? kGpu : kCpu; }
 
-Cost operator+(Cost a, Cost b) { return {a.received + b.received, a.workspace + b.workspace}; }
-
 // The most rows that a rank has of any panel, once SharedRows has dealt them.
 Index MostSharedRows(const Distribution& matrix, Index width) {
   return SharedRows(matrix.Sub({0, 0, matrix.rows.size, width})).MaxLocalSize();

@@ -6,6 +6,8 @@
 #include "absl/strings/str_format.h"
 #include "core/history.h"
 #include "core/status_macros.h"
+#include "tilewise/v1/pool.pb.h"
+#include "tilewise/v1/precision.pb.h"
 
 namespace tilewise {
 namespace {
@@ -104,6 +106,33 @@ v1::MatrixSpec ToProto(const MatrixSpec& spec) {
 }
 
 // Conda's Abseil is built without the processor's CRC instruction, which this library uses.
+Precision FromProto(const v1::Precision& precision) {
+  const int mode =
+      std::clamp<int>(precision.mode(), v1::PRECISION_MODE_NATIVE, v1::PRECISION_MODE_TF32);
+  return {static_cast<Precision::Mode>(mode - 1), precision.bits()};
+}
+
+v1::Precision ToProto(Precision precision) {
+  v1::Precision message;
+  message.set_mode(static_cast<v1::PrecisionMode>(static_cast<int>(precision.mode) + 1));
+  message.set_bits(precision.bits);
+  return message;
+}
+
+Rates FromProto(const v1::Rates& rates) {
+  return {rates.latency_seconds(), rates.bytes_per_second(), rates.flops_per_second(),
+          rates.memory_bytes_per_second()};
+}
+
+v1::Rates ToProto(const Rates& rates) {
+  v1::Rates message;
+  message.set_latency_seconds(rates.latency_seconds);
+  message.set_bytes_per_second(rates.bytes_per_second);
+  message.set_flops_per_second(rates.flops_per_second);
+  message.set_memory_bytes_per_second(rates.memory_bytes_per_second);
+  return message;
+}
+
 uint32_t Crc32c(std::string_view data) { return crc32c::Crc32c(data.data(), data.size()); }
 
 absl::Status CheckTile(const v1::Tile& tile, ScalarType type, Shape matrix) {

@@ -5,8 +5,12 @@ package(default_visibility = ["//visibility:public"])
 
 PUBLIC = glob(["tilewise/v1/*.proto"])
 
-# Matrices and tiles alone, so that their users do not rebuild when an operation is added.
-MATRIX = ["tilewise/v1/matrix.proto"]
+# The messages that no operation is part of, so that their users do not rebuild when an operation is added.
+MATRIX = [
+    "tilewise/v1/matrix.proto",
+    "tilewise/v1/pool.proto",
+    "tilewise/v1/precision.proto",
+]
 
 LINK = ["tilewise/internal/link.proto"]
 

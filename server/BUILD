@@ -17,10 +17,11 @@ cc_library(
 )
 
 cc_library(
-    name = "host_admission",
-    srcs = ["host_admission.cc"],
-    hdrs = ["host_admission.h"],
+    name = "step_admission",
+    srcs = ["step_admission.cc"],
+    hdrs = ["step_admission.h"],
     deps = [
+        "//core:distribution",
         "//proto:v1",
         "@conda//:absl",
     ],
@@ -124,6 +125,7 @@ cc_library(
     deps = [
         ":fields",
         ":tiling",
+        "//core:cost_model",
         "//core:shared_memory",
         "//core:wire",
         "//proto:link",
@@ -205,12 +207,14 @@ cc_library(
         "gateway_jobs.cc",
         "gateway_matrices.cc",
         "gateway_store.cc",
+        "pool_model.cc",
+        "pool_model.h",
     ],
     hdrs = ["gateway.h"],
     deps = [
-        ":host_admission",
         ":scheduler",
         ":sessions",
+        ":step_admission",
         ":transfer",
         "//core:data_root",
         "//server/store",

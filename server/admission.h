@@ -22,6 +22,7 @@ class Admission {
 
   void set_limit(int64_t bytes) { limit_ = bytes; }
   int64_t limit() const { return limit_; }
+  int64_t held() const { return held_; }
   int64_t reserved() const { return reserved_; }
 
   bool Fits(int64_t bytes) const { return bytes <= limit_ - held_; }

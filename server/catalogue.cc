@@ -158,7 +158,6 @@ void Catalogue::LoseAll(std::string_view cause) {
   // Unlisted matrices are pinned or held, so failing one erases nothing.
   for (auto& [id, matrix] : matrices_) {
     matrix.on_ranks = matrix.was_freed = false;
-    SetParked(matrix, false);
     if (std::exchange(matrix.reserved, false)) admission_.Release(matrix.bytes);
     if (matrix.saved || (matrix.upload && matrix.has_file)) continue;
     if (matrix.recipe != 0) {
@@ -242,17 +241,11 @@ void Catalogue::Collect(Matrix& matrix) {
 }
 
 void Catalogue::Evict(Matrix& matrix) {
-  if (std::exchange(matrix.on_ranks, false) || matrix.parked) {
+  if (std::exchange(matrix.on_ranks, false)) {
     matrix.was_freed = true;
     freed_.push_back(matrix.id);
   }
-  SetParked(matrix, false);
   if (std::exchange(matrix.reserved, false)) admission_.Release(matrix.bytes);
-}
-
-void Catalogue::SetParked(Matrix& matrix, bool parked) {
-  if (std::exchange(matrix.parked, parked) == parked) return;
-  parked_bytes_ += parked ? matrix.bytes : -matrix.bytes;
 }
 
 void Catalogue::DropHold(Matrix& matrix) {

@@ -45,7 +45,6 @@ struct Matrix {
   // The rest is for the state directory.
   bool scratch = true;
   uint64_t generation = 0;
-  bool parked = false;  // its shards are in the ranks' host memory, and it is not `on_ranks`
   bool has_file = false;
   bool saved = false;       // its file is complete
   uint64_t recipe = 0;      // the step that can make it again
@@ -115,8 +114,6 @@ class Catalogue {
   void Measure(const PoolShape& pool);
   // Frees the shards and keeps the record.
   void Evict(Matrix& matrix);
-  void SetParked(Matrix& matrix, bool parked);
-  int64_t parked_bytes() const { return parked_bytes_; }
   void DropHold(Matrix& matrix);
   void TrackChanges() { tracking_ = true; }
   void Changed(const Matrix& matrix);
@@ -148,7 +145,6 @@ class Catalogue {
   std::set<std::pair<uint64_t, uint64_t>> owned_;  // session, matrix
   std::set<std::pair<Clock::time_point, uint64_t>> expiries_;
   std::vector<uint64_t> freed_;
-  int64_t parked_bytes_ = 0;
   bool tracking_ = false;
   std::vector<uint64_t> changed_;
   std::vector<Matrix> erased_;

@@ -124,7 +124,7 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
       ->check(CLI::Range(int64_t{1}, int64_t{1} << 56).description(""))
       ->type_name("SIZE");
   app.add_option("--host-memory-limit", flags.host_memory_limit,
-                 "Host memory per rank for spilled matrices and the steps of a GPU pool")
+                 "Host memory per rank, into which a GPU's matrices overflow")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
       ->check(CLI::Range(int64_t{0}, int64_t{1} << 56).description(""))
       ->type_name("SIZE");

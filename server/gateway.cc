@@ -7,7 +7,6 @@
 #include "core/data_root.h"
 #include "core/link.h"
 #include "core/status_macros.h"
-#include "server/host_admission.h"
 #include "server/store/store.h"
 
 namespace tilewise::server {
@@ -26,8 +25,7 @@ v1::Session DescribeSession(uint64_t id, Clock::duration lease) {
 
 }  // namespace
 
-Gateway::Gateway(std::string data_root, std::optional<int64_t> host_memory_limit)
-    : data_root_(std::move(data_root)), host_memory_limit_(host_memory_limit) {}
+Gateway::Gateway(std::string data_root) : data_root_(std::move(data_root)) {}
 
 Gateway::~Gateway() {
   if (store_) store_->Stop();
@@ -183,9 +181,8 @@ void Gateway::OnPoolReady(std::shared_ptr<Pool> pool) {
   if (!shape_) catalogue_.Measure(pool->shape());
   shape_ = pool->shape();
   epoch_ = pool->epoch();
-  admission_.set_limit(pool->memory_limit());
+  admission_.set_limit(shape_->capacity_bytes());
   scheduler_.OnPoolReady(std::move(pool));
-  max_host_peak_ = host_memory_limit_.value_or(HostShare(DescribePool(), PhysicalMemoryBytes()));
 }
 
 void Gateway::OnPoolLost(const std::string& cause) {

@@ -33,7 +33,7 @@ class Gateway : public PoolObserver {
   template <typename Message>
   using Writer = absl::FunctionRef<bool(const Message&, bool last)>;
 
-  Gateway(std::string data_root, std::optional<int64_t> host_memory_limit);
+  explicit Gateway(std::string data_root);
   ~Gateway() override;
 
   // gateway_store.cc
@@ -126,6 +126,10 @@ class Gateway : public PoolObserver {
   // Takes over one pin. The result must be dropped without the mutex.
   Resident Adopt(Matrix& matrix, int upload_streams = 0);
   UploadTarget AdoptUpload(Matrix& matrix);
+  // The latest pool, with what its matrices take now.
+  PoolShape LoadedPool() const;
+  absl::StatusOr<JobPlan> PlanToFit(const v1::SubmitRequest& request, JobMode mode,
+                                    const std::string& owner);
   absl::StatusOr<Accepted> Accept(const v1::SubmitRequest& request, JobMode mode,
                                   v1::ElementOrder order, Lock& lock, const UserCall& call);
   absl::Status Follow(Job& job, Writer<v1::RunResponse> write, Lock& lock, const UserCall& call);
@@ -157,7 +161,6 @@ class Gateway : public PoolObserver {
   std::string DataFolder(const std::string& owner) const;
 
   const std::string data_root_;
-  const std::optional<int64_t> host_memory_limit_;
   TransferSlots slots_;
 
   std::mutex mutex_;
@@ -167,7 +170,6 @@ class Gateway : public PoolObserver {
   Sessions sessions_{FirstId()};
   Scheduler scheduler_{catalogue_, admission_};
   std::optional<PoolShape> shape_;  // of the latest pool
-  int64_t max_host_peak_ = 0;       // of a step, if that pool has GPUs
   uint64_t epoch_ = 1;
   int64_t restarts_ = 0;
   bool stopping_ = false;

@@ -3,7 +3,8 @@
 #include "core/status_macros.h"
 #include "core/wire.h"
 #include "server/gateway.h"
-#include "server/host_admission.h"
+#include "server/pool_model.h"
+#include "server/step_admission.h"
 
 namespace tilewise::server {
 namespace {
@@ -22,14 +23,13 @@ v1::ResultTile& AddTile(const JobResult& result, v1::RunResponse& response) {
   return tile;
 }
 
-absl::Status CheckHostPeaks(const JobPlan& job, int64_t limit) {
-  for (int index = 0; index < std::ssize(job.steps); ++index) {
-    const v1::StepPlan& plan = job.steps[index].plan;
-    if (const absl::Status status = CheckHostPeak(plan, limit); !status.ok()) {
-      return Prefixed(StepPrefix(index, plan.operation()), status);
-    }
-  }
-  return absl::OkStatus();
+absl::StatusOr<FoundMatrix> FindOperand(Catalogue& catalogue, const std::string& owner,
+                                        const v1::Operand& operand) {
+  ASSIGN_OR_RETURN(const Matrix* const matrix, operand.has_name()
+                                                   ? catalogue.Find(owner, operand.name())
+                                                   : catalogue.Find(owner, operand.id()));
+  RETURN_IF_ERROR(CheckReadable(*matrix));
+  return FoundMatrix{matrix->id, matrix->spec};
 }
 
 // The results of a job that an earlier call made, which only kept outputs can supply.
@@ -60,11 +60,49 @@ absl::StatusOr<std::vector<JobResult>> KeptResults(const v1::Job& job, const Ste
 absl::StatusOr<v1::PlanResponse> Gateway::Plan(const v1::PlanRequest& request, UserCall& call) {
   Lock lock(mutex_);
   RETURN_IF_ERROR(AwaitChange(lock, call, [] { return true; }));
+  PoolShape pool = LoadedPool();
+  lock.unlock();  // a large modelled pool takes a while
+  if (request.has_pool()) {
+    ASSIGN_OR_RETURN(pool, ModelledPool(request.pool(), pool, request.steps_size()));
+  }
+  const auto find = [&](const v1::Operand& operand) -> absl::StatusOr<FoundMatrix> {
+    const Lock again(mutex_);
+    ASSIGN_OR_RETURN(FoundMatrix found, FindOperand(catalogue_, call.owner(), operand));
+    if (request.has_pool() && found.spec.history_slots == 0) {
+      found.spec.layout = pool.ChooseLayout(found.spec.shape);
+    }
+    return found;
+  };
   ASSIGN_OR_RETURN(JobPlan plan,
-                   PlanJob(request.steps(), JobMode::kSubmit, *shape_, catalogue_, call.owner()));
+                   PlanJob(request.steps(), request.precision(), JobMode::kSubmit, pool, find));
   v1::PlanResponse response;
   for (PlannedStep& step : plan.steps) *response.add_steps() = std::move(step.plan);
   return response;
+}
+
+PoolShape Gateway::LoadedPool() const {
+  PoolShape pool = *shape_;
+  pool.held_bytes = admission_.held();
+  return pool;
+}
+
+absl::StatusOr<JobPlan> Gateway::PlanToFit(const v1::SubmitRequest& request, JobMode mode,
+                                           const std::string& owner) {
+  const auto find = [&](const v1::Operand& one) { return FindOperand(catalogue_, owner, one); };
+  PoolShape pool = LoadedPool();
+  ASSIGN_OR_RETURN(JobPlan job, PlanJob(request.steps(), request.precision(), mode, pool, find));
+  if (!admission_.Fits(job.serial_peak)) {
+    // A step may have taken spare memory that the job's own earlier outputs need.
+    pool.held_bytes = pool.capacity_bytes();
+    ASSIGN_OR_RETURN(job, PlanJob(request.steps(), request.precision(), mode, pool, find));
+  }
+  for (int index = 0; index < std::ssize(job.steps); ++index) {
+    const PlannedStep& step = job.steps[index];
+    if (const absl::Status fits = CheckStepFits(step.plan, step.input_bytes, pool); !fits.ok()) {
+      return Prefixed(StepPrefix(index, step.plan.operation()), fits);
+    }
+  }
+  return job;
 }
 
 absl::StatusOr<Gateway::Accepted> Gateway::Accept(const v1::SubmitRequest& request, JobMode mode,
@@ -95,8 +133,7 @@ absl::StatusOr<Gateway::Accepted> Gateway::Accept(const v1::SubmitRequest& reque
   if (!room)
     return absl::DeadlineExceededError("the job's timeout passed while the queue was full");
   RETURN_IF_ERROR(sessions_.Check(call.owner(), session_id));
-  ASSIGN_OR_RETURN(JobPlan plan, PlanJob(request.steps(), mode, *shape_, catalogue_, call.owner()));
-  if (shape_->gpu) RETURN_IF_ERROR(CheckHostPeaks(plan, max_host_peak_));
+  ASSIGN_OR_RETURN(JobPlan plan, PlanToFit(request, mode, call.owner()));
   ASSIGN_OR_RETURN(std::shared_ptr<Job> job,
                    scheduler_.Submit(call.user(), request, std::move(plan), order, deadline));
   job->ends_with_call = mode == JobMode::kRun;

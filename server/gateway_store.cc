@@ -13,7 +13,6 @@ absl::Status Gateway::OpenStore(const std::string& folder) {
       GatewayParts{mutex_, changed_, catalogue_, admission_, scheduler_, [this] { Settle(); }},
       folder);
   const Change change(*this);
-  store->residency().set_host_limit(host_memory_limit_);
   scheduler_.set_keeper(store.get());
   const absl::StatusOr<std::vector<SessionRecord>> sessions = store->Load();
   RETURN_IF_ERROR(

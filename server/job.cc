@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "core/plan/plan.h"
 #include "core/wire.h"
 
 namespace tilewise::server {
 namespace {
+
+constexpr size_t kMaxNoteBytes = 256;
 
 // Steps without arithmetic still count for something.
 double Work(const v1::StepPlan& plan) {
@@ -107,6 +110,14 @@ void MergeAnswer(internal::StepDone answer, internal::StepDone& merged) {
   const v1::StepReport& one = answer.report();
   v1::StepReport& all = *merged.mutable_report();
   if (all.algorithm().empty()) all.set_algorithm(one.algorithm());
+  // Ranks decide on their own products, so one may have emulated where another could not.
+  if (all.precision().empty()) all.set_precision(one.precision());
+  if (!one.precision_note().empty() &&
+      !absl::StrContains(all.precision_note(), one.precision_note()) &&
+      all.precision_note().size() < kMaxNoteBytes) {
+    absl::StrAppend(all.mutable_precision_note(), all.precision_note().empty() ? "" : "; ",
+                    one.precision_note());
+  }
   all.set_seconds(std::max(all.seconds(), one.seconds()));
   all.set_compute_seconds(std::max(all.compute_seconds(), one.compute_seconds()));
   all.set_communication_seconds(std::max(all.communication_seconds(), one.communication_seconds()));
@@ -136,6 +147,9 @@ absl::Status RecordStep(int index, internal::StepDone answer, Job& job) {
   if (report.algorithm().empty()) report.set_algorithm(plan.algorithm());
   report.set_grid_rows(plan.grid_rows());
   report.set_grid_cols(plan.grid_cols());
+  report.set_grid_layers(plan.grid_layers());
+  if (report.precision().empty()) report.set_precision(Precision().name());
+  if (report.precision_note().empty()) report.set_precision_note(plan.precision_note());
   if (report.seconds() > 0) report.set_flops_per_second(plan.flops() / report.seconds());
   job.finished_share += job.steps[index].share;
   job.status.set_progress(std::min(1.0, std::max(job.status.progress(), job.finished_share)));

@@ -38,29 +38,31 @@ absl::StatusOr<OutputPlan*> FindOutput(std::vector<PlannedStep>& earlier,
   return &outputs[ref.output()];
 }
 
-absl::StatusOr<PlannedStep> PlanNext(const v1::Step& step, std::vector<PlannedStep>& earlier,
-                                     const PoolShape& pool, Catalogue& catalogue,
-                                     const std::string& owner) {
+absl::StatusOr<PlannedStep> PlanNext(const v1::Step& step, const v1::Precision& precision,
+                                     std::vector<PlannedStep>& earlier, const PoolShape& pool,
+                                     MatrixFinder find) {
   const auto lookup = [&](const v1::Operand& operand) -> absl::StatusOr<MatrixSpec> {
     if (operand.has_step_output()) {
       ASSIGN_OR_RETURN(OutputPlan* const output, FindOutput(earlier, operand.step_output()));
       output->last_use = static_cast<int>(earlier.size());
       return output->spec;
     }
-    ASSIGN_OR_RETURN(const Matrix* const matrix, operand.has_name()
-                                                     ? catalogue.Find(owner, operand.name())
-                                                     : catalogue.Find(owner, operand.id()));
-    RETURN_IF_ERROR(CheckReadable(*matrix));
-    return matrix->spec;
+    ASSIGN_OR_RETURN(const FoundMatrix matrix, find(operand));
+    return matrix.spec;
   };
   PlannedStep planned{step};
-  ASSIGN_OR_RETURN(planned.plan, PlanStep(step, pool, lookup));
+  if (!step.has_precision() && precision.ByteSizeLong() > 0)
+    *planned.step.mutable_precision() = precision;
+  ASSIGN_OR_RETURN(planned.plan, PlanStep(planned.step, pool, lookup));
   std::set<std::tuple<uint64_t, int, int>> inputs;
   for (v1::Operand* operand : MutableOperands(planned.step)) {
     if (!operand->has_id() && !operand->has_name() && !operand->has_step_output()) continue;
     ASSIGN_OR_RETURN(const MatrixSpec spec,
                      lookup(*operand));  // a plan need not look at every operand
-    if (operand->has_name()) operand->set_id((*catalogue.Find(owner, operand->name()))->id);
+    if (operand->has_name()) {
+      ASSIGN_OR_RETURN(const FoundMatrix named, find(*operand));
+      operand->set_id(named.id);
+    }
     const v1::StepOutputRef& ref = operand->step_output();
     if (inputs.emplace(operand->id(), ref.step(), ref.output()).second) {
       planned.input_bytes += pool.BytesPerRank(spec);
@@ -118,8 +120,8 @@ int64_t PeakBytes(const std::vector<PlannedStep>& steps, int lag) {
 
 }  // namespace
 
-absl::StatusOr<JobPlan> PlanJob(const Steps& steps, JobMode mode, const PoolShape& pool,
-                                Catalogue& catalogue, const std::string& owner) {
+absl::StatusOr<JobPlan> PlanJob(const Steps& steps, const v1::Precision& precision, JobMode mode,
+                                const PoolShape& pool, MatrixFinder find) {
   if (steps.empty() || steps.size() > kMaxSteps) {
     return absl::InvalidArgumentError(
         absl::StrCat("the job has ", steps.size(), " steps; it needs from 1 to ", kMaxSteps));
@@ -127,7 +129,7 @@ absl::StatusOr<JobPlan> PlanJob(const Steps& steps, JobMode mode, const PoolShap
   JobPlan job;
   job.steps.reserve(steps.size());
   for (int i = 0; i < steps.size(); ++i) {
-    absl::StatusOr<PlannedStep> step = PlanNext(steps[i], job.steps, pool, catalogue, owner);
+    absl::StatusOr<PlannedStep> step = PlanNext(steps[i], precision, job.steps, pool, find);
     if (!step.ok()) return Prefixed(StepPrefix(i, OperationName(steps[i])), step.status());
     job.steps.push_back(*std::move(step));
   }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/distribution.h"
 #include "server/catalogue.h"
@@ -52,9 +53,16 @@ struct JobPlan {
   int64_t kept_outputs = 0;
 };
 
-// Changes nothing in the catalogue.
-absl::StatusOr<JobPlan> PlanJob(const Steps& steps, JobMode mode, const PoolShape& pool,
-                                Catalogue& catalogue, const std::string& owner);
+struct FoundMatrix {
+  uint64_t id = 0;
+  MatrixSpec spec;
+};
+// For an operand that has an id or a name.
+using MatrixFinder = absl::FunctionRef<absl::StatusOr<FoundMatrix>(const v1::Operand&)>;
+
+// `precision` goes into the steps that state none.
+absl::StatusOr<JobPlan> PlanJob(const Steps& steps, const v1::Precision& precision, JobMode mode,
+                                const PoolShape& pool, MatrixFinder find);
 
 // Whether `Run` streams an output: it is marked, or none is and it belongs to the last step.
 class DownloadChoice {

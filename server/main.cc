@@ -181,10 +181,11 @@ absl::Status Serve(const Flags& flags) {
     ASSIGN_OR_RETURN(link_address, CheckTcpAddress("--link-listen", flags.link_listen));
   }
 
-  Gateway gateway(flags.data_root, flags.host_memory_limit);
+  Gateway gateway(flags.data_root);
   if (!flags.state_dir.empty()) RETURN_IF_ERROR(gateway.OpenStore(flags.state_dir));
-  Supervisor supervisor({flags.ranks, flags.grid, flags.block_size, flags.data_root},
-                        std::move(launch), gateway);
+  Supervisor supervisor(
+      {flags.ranks, flags.grid, flags.block_size, flags.data_root, flags.host_memory_limit},
+      std::move(launch), gateway);
   ASSIGN_OR_RETURN(const auto link, ServeLink(link_address, supervisor));
   ASSIGN_OR_RETURN(const auto server, ServePublic(listen, tls, users, gateway));
   ASSIGN_OR_RETURN(const auto metrics, ServeMetrics(flags, users, gateway));

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/cost_model.h"
 #include "core/link.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
@@ -75,6 +76,7 @@ void Pool::OnControl(int rank, internal::ControlRequest message) {
     member.ready = true;
     member.shares_memory = message.ready().shares_memory();
     communicator_ = message.ready().communicator();
+    shape_.rates = FromProto(message.ready().rates());
     changed_.notify_all();
   } else if (message.has_heartbeat()) {
     const internal::Heartbeat& beat = message.heartbeat();
@@ -113,11 +115,18 @@ void Pool::OnHello(int rank, const internal::Hello& hello) {
   }
   shape_.grid = options_.grid.value_or(Grid::NearSquare(size()));
   shape_.block = options_.block_size.value_or(PoolShape::DefaultBlock(shape_.gpu));
+  shape_.memory_bytes = Least(&v1::Rank::memory_limit_bytes);
+  shape_.host_memory_bytes =
+      options_.host_memory_limit.value_or(Least(&v1::Rank::host_memory_limit_bytes));
+  for (Member& member : members_)
+    member.hello->set_host_memory_limit_bytes(shape_.host_memory_bytes);
   internal::ControlResponse message;
   internal::Configure& configure = *message.mutable_configure();
   configure.set_grid_rows(shape_.grid.rows);
   configure.set_grid_cols(shape_.grid.cols);
   configure.set_block_size(shape_.block);
+  configure.set_memory_bytes(shape_.memory_bytes);
+  configure.set_host_memory_bytes(shape_.host_memory_bytes);
   configure.set_data_streams(static_cast<int>(members_[0].streams.size()));
   configure.set_data_root(options_.data_root);
   configure.set_shared_memory(mailboxes_->handle());
@@ -210,17 +219,17 @@ void Pool::Close(const absl::Status& cause) {
   }
 }
 
-int64_t Pool::memory_limit() const {
-  const Lock lock(mutex_);
-  int64_t limit = std::numeric_limits<int64_t>::max();
-  for (const Member& member : members_) limit = std::min(limit, member.hello->memory_limit_bytes());
-  return limit;
+int64_t Pool::Least(int64_t (v1::Rank::*field)() const) const {
+  int64_t least = std::numeric_limits<int64_t>::max();
+  for (const Member& member : members_) least = std::min(least, (*member.hello.*field)());
+  return least;
 }
 
 void Pool::Describe(v1::Pool& description) const {
   const Lock lock(mutex_);
   for (const Member& member : members_) *description.add_ranks() = *member.hello;
   description.set_communicator(communicator_);
+  *description.mutable_rates() = ToProto(RatesOf(shape_));
 }
 
 void Pool::Send(internal::ControlResponse message, int count) {

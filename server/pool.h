@@ -71,6 +71,8 @@ struct PoolOptions {
   std::optional<Grid> grid;
   std::optional<Index> block_size;
   std::string data_root;
+  // The least that a rank offers if unset.
+  std::optional<int64_t> host_memory_limit;
 };
 
 // Takes the ranks from Hello to Ready, then carries their commands until it is lost. A lost pool
@@ -105,15 +107,12 @@ class Pool {
 
   // The rest is for a pool that has been ready.
   const PoolShape& shape() const { return shape_; }
-  int64_t memory_limit() const;
   void Describe(v1::Pool& description) const;
   // Sends to ranks [0, count).
   void Send(internal::ControlResponse message, int count);
 
   // A command's callback may run on the calling thread, so hold no lock that it takes.
   std::shared_ptr<Replies> Allocate(uint64_t id, const MatrixSpec& spec, Replies::Callback done);
-  // Moves the shards to host memory, or back.
-  std::shared_ptr<Replies> Park(uint64_t id, bool parked);
   std::shared_ptr<Replies> Put(uint64_t id, Order order, std::vector<Piece> pieces,
                                Replies::Callback done);
   std::shared_ptr<Replies> Get(uint64_t id, Order order, std::vector<Piece> pieces,
@@ -143,6 +142,7 @@ class Pool {
 
   absl::Status CheckJoin(int rank) const;
   void OnHello(int rank, const internal::Hello& hello);
+  int64_t Least(int64_t (v1::Rank::*field)() const) const;
   void LoseLocked(std::string cause);
   bool ReadyLocked() const;
   absl::Status LostError() const;

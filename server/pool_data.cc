@@ -104,16 +104,6 @@ std::vector<Piece> Pool::Shards() const {
   return shards;
 }
 
-std::shared_ptr<Replies> Pool::Park(uint64_t id, bool parked) {
-  const auto nothing = [](const absl::Status&) {};
-  return Command(Shards(), nothing, [&](Piece&) {
-    internal::DataResponse command;
-    command.set_matrix_id(id);
-    command.set_park(parked);
-    return command;
-  });
-}
-
 std::shared_ptr<Replies> Pool::Allocate(uint64_t id, const MatrixSpec& spec,
                                         Replies::Callback done) {
   return Command(Shards(), std::move(done), [&](Piece&) {

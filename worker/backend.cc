@@ -163,6 +163,10 @@ int Backend::local_rank() const {
 
 int Backend::local_size() const { return std::ssize(world_->neighbors()); }
 
+int64_t Backend::HostMemoryShare() const {
+  return ReadHostResources().free_bytes / 4 * 3 / local_size();
+}
+
 absl::StatusOr<std::unique_ptr<Device>> Backend::OpenDevice(const DeviceOptions& options) {
   if (options.threads < 0 || options.memory_limit < 0) {
     return absl::InvalidArgumentError(

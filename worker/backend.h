@@ -57,6 +57,8 @@ class Backend {
   // Among the ranks on this host.
   int local_rank() const;
   int local_size() const;
+  // The bytes of its host that a rank with a GPU may use.
+  int64_t HostMemoryShare() const;
 
   // UNAVAILABLE, with the cause, if CUDA is asked for and a rank has none.
   absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const DeviceOptions& options = {});

@@ -37,6 +37,7 @@ cc_binary(
         "//client/cpp",
         "//client/cpp:local_pool",
         "//client/formats",
+        "//core:size_text",
         "//proto:v1",
         "@conda//:json",
         "@conda//:yaml",

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/connection.h"
+#include "client/cli/planning.h"
 #include "client/cli/print.h"
 #include "client/cli/read_options.h"
 #include "client/cpp/files.h"
@@ -10,14 +11,18 @@
 namespace tilewise::cli {
 namespace {
 
+enum class Purpose { kCompute, kPlan };
+
 // A computation that is ready to submit, though no element has been read yet.
 struct Prepared {
   Session session;
+  std::optional<PoolModel> model;
   Inputs inputs;
   std::vector<Step> steps;
 };
 
-absl::StatusOr<Inputs> OpenFiles(const Computation& computation, const Arguments& arguments) {
+absl::StatusOr<Inputs> OpenFiles(const Computation& computation, const Arguments& arguments,
+                                 Purpose purpose) {
   ASSIGN_OR_RETURN(const ReadOptions options, ParseReadOptions(arguments));
   std::map<std::string, std::shared_ptr<MatrixFile>> files;
   Inputs inputs;
@@ -26,6 +31,10 @@ absl::StatusOr<Inputs> OpenFiles(const Computation& computation, const Arguments
     const std::string text = arguments.Text(input.key());
     if (IsResident(text)) {
       RETURN_IF_ERROR(RequireServer(arguments, text));
+      continue;
+    }
+    if (const auto stand_in = purpose == Purpose::kPlan ? ParseStandIn(text) : std::nullopt) {
+      inputs.emplace(input.key(), *stand_in);
       continue;
     }
     std::shared_ptr<MatrixFile>& file = files[text];
@@ -38,29 +47,38 @@ absl::StatusOr<Inputs> OpenFiles(const Computation& computation, const Arguments
   return inputs;
 }
 
-absl::StatusOr<Prepared> Prepare(const Computation& computation, const Arguments& arguments) {
+absl::StatusOr<PlanTarget> OpenTarget(const Arguments& arguments, Purpose purpose) {
+  if (purpose == Purpose::kPlan) return OpenPlanTarget(arguments);
+  ASSIGN_OR_RETURN(Session session, ConnectOrStartPool(arguments));
+  return PlanTarget{std::move(session)};
+}
+
+absl::StatusOr<Prepared> Prepare(const Computation& computation, const Arguments& arguments,
+                                 Purpose purpose) {
   ScalarType type = ScalarType::kFloat32;
   for (const Option& coefficient : computation.coefficients) {
     ASSIGN_OR_RETURN(const Coefficient value, arguments.Number(coefficient.key(), 0));
     if (value.imag() != 0) type = ScalarType::kComplex64;
   }
-  ASSIGN_OR_RETURN(Inputs inputs, OpenFiles(computation, arguments));
-  ASSIGN_OR_RETURN(Session session, ConnectOrStartPool(arguments));
+  ASSIGN_OR_RETURN(Inputs inputs, OpenFiles(computation, arguments, purpose));
+  ASSIGN_OR_RETURN(PlanTarget target, OpenTarget(arguments, purpose));
   for (const Option& input : computation.inputs) {
     if (!IsResident(arguments.Text(input.key()))) continue;
     ASSIGN_OR_RETURN(const std::string name, ResidentName(arguments.Text(input.key())));
-    ASSIGN_OR_RETURN(Matrix matrix, session.GetMatrix(name));
+    ASSIGN_OR_RETURN(Matrix matrix, target.session.GetMatrix(name));
     inputs.emplace(input.key(), std::move(matrix));
   }
   for (const auto& [key, input] : inputs) type = Promote(type, *input.type());
   for (auto& [key, input] : inputs) input = input.As(type);
   ASSIGN_OR_RETURN(std::vector<Step> steps, computation.steps(arguments, inputs));
-  return Prepared{std::move(session), std::move(inputs), std::move(steps)};
+  return Prepared{std::move(target.session), std::move(target.model), std::move(inputs),
+                  std::move(steps)};
 }
 
 // The service speaks of A and B, so a refusal also says which files those are.
 absl::StatusOr<std::vector<StepPlan>> Plan(const Prepared& prepared, const Arguments& arguments) {
-  absl::StatusOr<std::vector<StepPlan>> plans = prepared.session.Plan(prepared.steps);
+  absl::StatusOr<std::vector<StepPlan>> plans =
+      prepared.session.Plan(prepared.steps, prepared.model);
   if (!absl::IsInvalidArgument(plans.status())) return plans;
   std::string message(plans.status().message());
   for (const auto& [key, input] : prepared.inputs) {
@@ -88,7 +106,7 @@ absl::Status Compute(const Computation& computation, const Arguments& arguments)
     RETURN_IF_ERROR(CheckDestination(arguments, arguments.Text(output.option.key())));
   }
   ASSIGN_OR_RETURN(const std::optional<absl::Duration> ttl, ParseTimeToLive(arguments));
-  ASSIGN_OR_RETURN(Prepared prepared, Prepare(computation, arguments));
+  ASSIGN_OR_RETURN(Prepared prepared, Prepare(computation, arguments, Purpose::kCompute));
   for (Computation::Output& output : outputs) {
     output.step = output.step.value_or(std::ssize(prepared.steps) - 1);
     prepared.steps[*output.step].output(output.position).keep = true;
@@ -111,37 +129,37 @@ absl::Status Compute(const Computation& computation, const Arguments& arguments)
 }
 
 absl::Status ShowPlan(const Computation& computation, const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const Prepared prepared, Prepare(computation, arguments));
+  ASSIGN_OR_RETURN(const Prepared prepared, Prepare(computation, arguments, Purpose::kPlan));
   ASSIGN_OR_RETURN(const std::vector<StepPlan> plans, Plan(prepared, arguments));
   Printer(arguments).Plans(plans);
   return absl::OkStatus();
 }
 
-Options AllOptions(const Computation& computation, bool outputs_are_required) {
+Options AllOptions(const Computation& computation, Purpose purpose) {
   Options outputs;
   for (const Computation::Output& output : computation.outputs) {
     outputs.push_back(output.option);
-    outputs.back().required &= outputs_are_required;
+    outputs.back().required &= purpose == Purpose::kCompute;
   }
   return Join({computation.inputs,
                outputs,
                computation.coefficients,
                computation.options,
-               {TimeToLiveOption(), JobTimeoutOption()},
+               {PrecisionOption(), TimeToLiveOption(), JobTimeoutOption()},
                ServerOptions(),
-               PoolOptions(),
+               purpose == Purpose::kPlan ? PoolModelOptions() : PoolOptions(),
                TextFileOptions()});
 }
 
 }  // namespace
 
 Command ComputeCommand(const Computation& computation) {
-  return {computation.name, computation.help, AllOptions(computation, true),
+  return {computation.name, computation.help, AllOptions(computation, Purpose::kCompute),
           std::bind_front(Compute, computation)};
 }
 
 Command PlanCommand(const Computation& computation) {
-  return {computation.name, computation.help, AllOptions(computation, false),
+  return {computation.name, computation.help, AllOptions(computation, Purpose::kPlan),
           std::bind_front(ShowPlan, computation)};
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/interrupt.h"
 #include "client/cli/terminal.h"
@@ -41,6 +43,9 @@ absl::StatusOr<SessionOptions> InteractiveSession(const Arguments& arguments) {
                                             .tls_key = arguments.Text("--tls-key"),
                                             .insecure = arguments.Has("--insecure")}};
   ASSIGN_OR_RETURN(options.job_timeout, ParseTime(arguments, "--job-timeout"));
+  if (arguments.Has("--precision")) {
+    ASSIGN_OR_RETURN(options.precision, ParsePrecision(arguments.Text("--precision")));
+  }
   if (CanShowProgress()) {
     options.progress = [](Progress now) { ShowProgress(Label(now.phase), now.fraction); };
   }
@@ -98,6 +103,10 @@ absl::StatusOr<Session> ConnectOrStartPool(const Arguments& arguments) {
   if (arguments.Has("--ranks")) {
     ASSIGN_OR_RETURN(pool.ranks, arguments.Integer("--ranks", 1, 1, 4096));
   }
+  return StartPool(arguments, pool);
+}
+
+absl::StatusOr<Session> StartPool(const Arguments& arguments, const LocalPoolOptions& pool) {
   ASSIGN_OR_RETURN(const SessionOptions options, InteractiveSession(arguments));
   return StartLocal(pool, options);
 }
@@ -114,6 +123,23 @@ absl::StatusOr<std::string> ResidentName(std::string_view text) {
 
 Option JobTimeoutOption() {
   return {"--job-timeout", "Fail the job if it has not ended after this long, such as 10m", "TIME"};
+}
+
+Option PrecisionOption() {
+  return {"--precision", "The arithmetic of large products; native by default",
+          "native|emulated|tf32|BITS"};
+}
+
+absl::StatusOr<Precision> ParsePrecision(std::string_view text) {
+  for (const Precision named : {Precision(), Precision::Emulated(), Precision::Tf32()}) {
+    if (absl::EqualsIgnoreCase(text, named.name())) return named;
+  }
+  if (int bits = 0; absl::SimpleAtoi(text, &bits) && bits > 0 && bits <= Precision::kMaxBits) {
+    return Precision::Emulated(bits);
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the precision is '", text,
+      "' but must be native, emulated, tf32 or a number of bits from 1 to ", Precision::kMaxBits));
 }
 
 Option TimeToLiveOption() {

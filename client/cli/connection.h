@@ -12,6 +12,7 @@ Options ServerOptions();
 Options PoolOptions();
 
 absl::StatusOr<Session> ConnectToServer(const Arguments& arguments);
+absl::StatusOr<Session> StartPool(const Arguments& arguments, const LocalPoolOptions& pool);
 // Starts a private pool if no server is named.
 absl::StatusOr<Session> ConnectOrStartPool(const Arguments& arguments);
 // Fails if no server is named, saying that `what` needs one.
@@ -24,6 +25,11 @@ absl::StatusOr<std::string> ResidentName(std::string_view text);
 
 // --job-timeout, which the session obeys.
 Option JobTimeoutOption();
+
+// --precision, which the session obeys.
+Option PrecisionOption();
+// "native", "emulated", "tf32" or a number of bits.
+absl::StatusOr<Precision> ParsePrecision(std::string_view text);
 
 // --ttl.
 Option TimeToLiveOption();

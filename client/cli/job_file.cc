@@ -11,6 +11,7 @@
 #include "client/cli/step_syntax.h"
 #include "client/cli/yaml_value.h"
 #include "core/status_macros.h"
+#include "core/wire.h"
 
 namespace tilewise::cli {
 namespace {
@@ -39,6 +40,12 @@ absl::StatusOr<ReadOptions> ReadTextOptions(const YamlValue& input,
   return options.ok() ? options : input.Error(options.status().message());
 }
 
+absl::StatusOr<Precision> ReadPrecision(const YamlValue& value) {
+  ASSIGN_OR_RETURN(const std::string text, value.Text());
+  const absl::StatusOr<Precision> precision = ParsePrecision(text);
+  return precision.ok() ? precision : value.Error(precision.status().message());
+}
+
 class Reader {
  public:
   Reader(const std::string& path, const Arguments& arguments) : arguments_(arguments) {
@@ -47,10 +54,14 @@ class Reader {
 
   absl::StatusOr<JobFile> Read() && {
     ASSIGN_OR_RETURN(const YamlValue root, YamlValue::Load(job_.path));
-    ASSIGN_OR_RETURN(const auto sections, root.Map({"inputs", "steps", "outputs", "$schema"}));
+    ASSIGN_OR_RETURN(const auto sections,
+                     root.Map({"inputs", "steps", "outputs", "precision", "$schema"}));
     for (const char* section : {"steps", "outputs"}) {
       if (!sections.contains(section))
         return root.Error(absl::StrCat("`", section, "` is missing"));
+    }
+    if (sections.contains("precision")) {
+      ASSIGN_OR_RETURN(precision_, ReadPrecision(sections.at("precision")));
     }
     if (sections.contains("inputs")) {
       ASSIGN_OR_RETURN(const auto inputs, sections.at("inputs").Map());
@@ -143,9 +154,13 @@ class Reader {
     const int index = static_cast<int>(job_.steps.size());
     const YamlValue value = item.Labelled(absl::StrCat("step ", index));
     std::vector<std::string> known = OperationNames();
-    known.emplace_back("as");
+    known.insert(known.end(), {"as", "precision"});
     ASSIGN_OR_RETURN(YamlValue::Fields fields, value.Map(known));
     const auto names = fields.extract("as");
+    Precision precision = precision_;
+    if (const auto own = fields.extract("precision")) {
+      ASSIGN_OR_RETURN(precision, ReadPrecision(own.mapped()));
+    }
     if (fields.size() != 1) {
       return value.Error(absl::StrCat("has ", fields.size(), " operations but needs exactly one"));
     }
@@ -154,6 +169,7 @@ class Reader {
         v1::Step step,
         ReadStep(operation, operands.Labelled(absl::StrCat("step ", index, " (", operation, ")")),
                  [this](const std::string& name) { return IsDefined(name); }));
+    if (precision != Precision()) *step.mutable_precision() = ToProto(precision);
     Fingerprint(job_.steps.emplace_back(std::move(step)).SerializeAsString());
     if (names.empty()) return absl::OkStatus();
     if (!names.mapped().is_list()) return AddResult(names.mapped(), {index, 0});
@@ -215,6 +231,7 @@ class Reader {
 
   const Arguments& arguments_;
   JobFile job_;
+  Precision precision_;
   std::set<std::string> resident_inputs_;
   std::set<std::string> destinations_;
   absl::crc32c_t checksum_{0};

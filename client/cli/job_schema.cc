@@ -21,6 +21,7 @@ constexpr char kFrame[] = R"json({
   "additionalProperties": false,
   "properties": {
     "$schema": {"type": "string"},
+    "precision": {"$ref": "#/$defs/precision"},
     "inputs": {
       "type": "object",
       "propertyNames": {"$ref": "#/$defs/name"},
@@ -57,14 +58,26 @@ constexpr char kFrame[] = R"json({
   },
   "$defs": {
     "name": {"type": "string"},
+    "precision": {
+      "description": "The arithmetic of large products, or the bits that they keep",
+      "anyOf": [
+        {"enum": ["native", "emulated", "tf32"]},
+        {"type": "integer", "minimum": 1, "maximum": 128}
+      ]
+    },
     "step": {
       "description": "One operation, and names for its results",
       "type": "object",
       "additionalProperties": false,
-      "if": {"required": ["as"]},
-      "then": {"minProperties": 2, "maxProperties": 2},
-      "else": {"minProperties": 1, "maxProperties": 1},
+      "if": {"required": ["as", "precision"]},
+      "then": {"minProperties": 3, "maxProperties": 3},
+      "else": {
+        "if": {"anyOf": [{"required": ["as"]}, {"required": ["precision"]}]},
+        "then": {"minProperties": 2, "maxProperties": 2},
+        "else": {"minProperties": 1, "maxProperties": 1}
+      },
       "properties": {
+        "precision": {"$ref": "#/$defs/precision"},
         "as": {
           "anyOf": [{"$ref": "#/$defs/name"}, {"type": "array", "items": {"$ref": "#/$defs/name"}}]
         }

@@ -62,7 +62,8 @@ absl::StatusOr<JobInputs> OpenInputFiles(const JobFile& file) {
   return inputs;
 }
 
-absl::StatusOr<PlannedJob> PlanJob(const JobFile& file, JobInputs files, const Session& session) {
+absl::StatusOr<PlannedJob> PlanJob(const JobFile& file, JobInputs files, const Session& session,
+                                   const std::optional<PoolModel>& model) {
   const auto scope = std::make_shared<Scope>(Scope{std::move(files)});
   for (const auto& [name, input] : file.inputs) {
     if (!IsResident(input.source)) continue;
@@ -88,7 +89,7 @@ absl::StatusOr<PlannedJob> PlanJob(const JobFile& file, JobInputs files, const S
     options.keep = file.outputs.contains(name);
     options.matrix.vector = options.keep && file.outputs.at(name).vector;
   }
-  absl::StatusOr<std::vector<StepPlan>> plans = session.Plan(job.steps);
+  absl::StatusOr<std::vector<StepPlan>> plans = session.Plan(job.steps, model);
   if (!plans.ok()) return Explain(plans.status(), file, *scope);
   job.plans = *std::move(plans);
   for (const auto& [name, output] : file.outputs) {

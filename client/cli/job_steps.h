@@ -23,7 +23,8 @@ struct PlannedJob {
 };
 
 // Has the service check the job. Nothing is uploaded.
-absl::StatusOr<PlannedJob> PlanJob(const JobFile& file, JobInputs files, const Session& session);
+absl::StatusOr<PlannedJob> PlanJob(const JobFile& file, JobInputs files, const Session& session,
+                                   const std::optional<PoolModel>& model = {});
 
 // Makes the job and its outputs outlive the session. An output that is bound for a file waits for
 // `keep` under a name that starts with `prefix`.

@@ -10,6 +10,7 @@
 #include "client/cli/attempts.h"
 #include "client/cli/connection.h"
 #include "client/cli/job_steps.h"
+#include "client/cli/planning.h"
 #include "client/cli/print.h"
 #include "client/cli/terminal.h"
 #include "client/cpp/files.h"
@@ -265,8 +266,9 @@ absl::Status List(const Arguments& arguments) {
 absl::Status ShowPlan(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const JobFile file, ReadJobFile(arguments.Text("FILE"), arguments));
   ASSIGN_OR_RETURN(JobInputs files, OpenInputFiles(file));
-  ASSIGN_OR_RETURN(const Session session, ConnectOrStartPool(arguments));
-  ASSIGN_OR_RETURN(const PlannedJob planned, PlanJob(file, std::move(files), session));
+  ASSIGN_OR_RETURN(const PlanTarget target, OpenPlanTarget(arguments));
+  ASSIGN_OR_RETURN(const PlannedJob planned,
+                   PlanJob(file, std::move(files), target.session, target.model));
   Printer(arguments).Plans(planned.plans);
   return absl::OkStatus();
 }
@@ -302,7 +304,7 @@ std::vector<Command> JobCommands() {
 }
 
 Command PlanJobCommand() {
-  return {"run", "Check a job file", Join({FileOptions(), ServerOptions(), PoolOptions()}),
+  return {"run", "Check a job file", Join({FileOptions(), ServerOptions(), PoolModelOptions()}),
           ShowPlan};
 }
 

@@ -7,7 +7,8 @@ namespace tilewise::cli {
 namespace {
 
 absl::StatusOr<std::vector<Step>> Steps(const Arguments& arguments, const Inputs& inputs) {
-  MultiplyOptions options{.verify = arguments.Has("--verify")};
+  MultiplyOptions options{.verify = arguments.Has("--verify"),
+                          .reproducible = arguments.Has("--reproducible")};
   if (inputs.contains("--c")) options.c = inputs.at("--c");
   ASSIGN_OR_RETURN(options.alpha, arguments.Number("--alpha", 1));
   ASSIGN_OR_RETURN(options.beta, arguments.Number("--beta", 0));
@@ -32,7 +33,12 @@ Computation MultiplyComputation() {
           .outputs = {{{"-o,--output", "Where the result goes", "FILE|@NAME", true}}},
           .coefficients = {{"--alpha", "Such as 2 or 1+2j; 1 by default", "X"},
                            {"--beta", "0 by default", "X"}},
-          .options = {OpOption("--op-a", "A"), OpOption("--op-b", "B"), VerifyOption()},
+          .options = {OpOption("--op-a", "A"),
+                      OpOption("--op-b", "B"),
+                      VerifyOption(),
+                      {.names = "--reproducible",
+                       .help = "Give the same bits on any pool and device",
+                       .kind = Option::Kind::kFlag}},
           .steps = Steps};
 }
 

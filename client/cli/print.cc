@@ -36,7 +36,16 @@ std::string Text(absl::Time time) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", time, absl::UTCTimeZone());
 }
 
-std::string Text(Grid grid) { return ToString(Shape{grid.rows, grid.cols}); }
+std::string Text(Grid grid, int layers = 1) {
+  const std::string layer = ToString(Shape{grid.rows, grid.cols});
+  return layers > 1 ? absl::StrCat(layer, "×", layers) : layer;
+}
+
+// Empty for plain native arithmetic.
+std::string PrecisionText(std::string_view name, std::string_view note) {
+  if (!note.empty()) return absl::StrCat(name, " (", note, ")");
+  return name == Precision().name() ? "" : std::string(name);
+}
 
 std::string Text(Shape shape, bool vector) {
   return vector ? absl::StrCat(shape.elements()) : ToString(shape);
@@ -58,6 +67,13 @@ Json ToJson(Shape shape, bool vector) {
 }
 
 Json ToJson(Grid grid) { return Json::array({grid.rows, grid.cols}); }
+
+Json ToJson(const Rates& rates) {
+  return {{"latency_seconds", rates.latency_seconds},
+          {"bytes_per_second", rates.bytes_per_second},
+          {"flops_per_second", rates.flops_per_second},
+          {"memory_bytes_per_second", rates.memory_bytes_per_second}};
+}
 
 Json ToJson(const MatrixSpec& spec) {
   return {{"type", Name(spec.type)},
@@ -92,6 +108,7 @@ Json ToJson(const RankInfo& rank) {
           {"device_name", rank.device_name},
           {"memory_limit_bytes", rank.memory_limit_bytes},
           {"memory_used_bytes", rank.memory_used_bytes},
+          {"host_memory_limit_bytes", rank.host_memory_limit_bytes},
           {"threads", rank.threads}};
 }
 
@@ -100,6 +117,9 @@ Json ToJson(const StepInfo& step) {
   return {{"operation", report.operation},
           {"algorithm", report.algorithm},
           {"grid", ToJson(report.grid)},
+          {"grid_layers", report.grid_layers},
+          {"precision", report.precision},
+          {"precision_note", report.precision_note},
           {"seconds", report.seconds},
           {"compute_seconds", report.compute_seconds},
           {"communication_seconds", report.communication_seconds},
@@ -137,9 +157,15 @@ Json ToJson(const StepPlan& plan) {
           {"algorithm", plan.algorithm},
           {"outputs", ToJson(plan.outputs)},
           {"grid", ToJson(plan.grid)},
+          {"grid_layers", plan.grid_layers},
           {"panel_width", plan.panel_width},
+          {"streamed", plan.streamed},
+          {"precision", plan.precision.name()},
+          {"precision_note", plan.precision_note},
+          {"predicted_seconds", plan.predicted_seconds},
           {"flops", plan.flops},
           {"bytes_moved", plan.bytes_moved},
+          {"received_bytes_per_rank", plan.received_bytes_per_rank},
           {"output_bytes_per_rank", plan.output_bytes_per_rank},
           {"workspace_bytes_per_rank", plan.workspace_bytes_per_rank},
           {"peak_host_bytes_per_rank", plan.peak_host_bytes_per_rank},
@@ -191,6 +217,7 @@ void Printer::Pool(const std::string& address, const PoolInfo& pool) const {
                       {"bytes_uploaded", pool.bytes_uploaded},
                       {"bytes_downloaded", pool.bytes_downloaded},
                       {"reserved_bytes_per_rank", pool.reserved_bytes_per_rank},
+                      {"rates", ToJson(pool.rates)},
                       {"ranks", ToJson(pool.ranks)}});
   }
   PrintTable({{"server", absl::StrCat(address, ", version ", pool.version)},
@@ -254,15 +281,22 @@ void Printer::Deleted(const std::vector<std::string>& names) const {
 void Printer::Plans(const std::vector<StepPlan>& plans) const {
   if (json_) return PrintJson({{"steps", ToJson(plans)}});
   for (const StepPlan& plan : plans) {
-    Table table = {
-        {plan.operation, absl::StrCat(plan.algorithm, " on a ", Text(plan.grid), " grid")}};
+    Table table = {{plan.operation,
+                    absl::StrCat(plan.algorithm, " on a ", Text(plan.grid, plan.grid_layers),
+                                 " grid", plan.streamed ? ", streamed from host memory" : "")}};
+    if (std::string text = PrecisionText(plan.precision.name(), plan.precision_note);
+        !text.empty()) {
+      table.push_back({"  precision", std::move(text)});
+    }
     for (const MatrixSpec& output : plan.outputs) {
       table.push_back({"  output", absl::StrCat(ToString(output.shape), " ", Name(output.type),
                                                 ", ", Name(output.layout), " layout")});
     }
     table.insert(table.end(),
                  {{"  flops", absl::StrFormat("%.3g", plan.flops)},
+                  {"  predicted time", absl::StrFormat("%.3g s", plan.predicted_seconds)},
                   {"  moved between ranks", ByteSize(plan.bytes_moved)},
+                  {"  received per rank", ByteSize(plan.received_bytes_per_rank)},
                   {"  workspace per rank", ByteSize(plan.workspace_bytes_per_rank)},
                   {"  host memory per rank", ByteSize(plan.peak_host_bytes_per_rank)},
                   {"  GPU memory per rank", ByteSize(plan.peak_device_bytes_per_rank)}});
@@ -306,10 +340,11 @@ void Printer::Computed(const std::vector<StoredMatrix>& outputs, const JobInfo& 
   if (json_) return PrintJson({{"outputs", ToJson(outputs)}, {"steps", ToJson(job.steps)}});
   for (const StepInfo& step : job.steps) {
     const StepReport report = step.report.value_or(StepReport());
+    const std::string precision = PrecisionText(report.precision, report.precision_note);
     absl::PrintF(
-        "%s: %s on a %s grid, %.3g s, %.4g GFLOP/s%s\n", Printable(report.operation),
-        Printable(report.algorithm), Text(report.grid), report.seconds,
-        report.flops_per_second / 1e9,
+        "%s: %s on a %s grid, %.3g s, %.4g GFLOP/s%s%s\n", Printable(report.operation),
+        Printable(report.algorithm), Text(report.grid, report.grid_layers), report.seconds,
+        report.flops_per_second / 1e9, precision.empty() ? "" : ", " + Printable(precision),
         report.residual ? absl::StrFormat(", verified with residual %.3g", *report.residual) : "");
   }
   for (const StoredMatrix& output : outputs) Stored(output);

@@ -16,6 +16,7 @@ Step MultiplyStep(const Operand& a, const Operand& b, const MultiplyOptions& opt
     *multiply.mutable_alpha() = internal::ToProto(options.alpha);
     *multiply.mutable_beta() = internal::ToProto(options.beta);
     multiply.set_verify(options.verify);
+    multiply.set_reproducible(options.reproducible);
     RETURN_IF_ERROR(writer.Write(internal::VectorAsRow(a), multiply.mutable_a()));
     RETURN_IF_ERROR(writer.Write(internal::VectorAsColumn(b), multiply.mutable_b()));
     if (!options.c) return absl::OkStatus();
@@ -23,6 +24,7 @@ Step MultiplyStep(const Operand& a, const Operand& b, const MultiplyOptions& opt
     return writer.Write((row ? internal::VectorAsRow : internal::VectorAsColumn)(*options.c),
                         multiply.mutable_c());
   });
+  step.precision() = options.precision;
   step.output().matrix.vector = a.is_vector() || b.is_vector();
   return step;
 }

@@ -14,6 +14,10 @@ struct MultiplyOptions {
   std::optional<Operand> c;
   // Tests the result on the pool; see StepReport::residual.
   bool verify = false;
+  // Gives the same bits on any pool and device.
+  bool reproducible = false;
+  // The session's if unset.
+  std::optional<Precision> precision;
 };
 
 // α·a·b + β·c. The operands have one type. As in NumPy, a vector is a row on the left and a column

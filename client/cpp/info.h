@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "core/distribution.h"
+#include "core/precision.h"
 
 namespace tilewise {
 
@@ -37,6 +38,12 @@ struct StepPlan {
   int64_t workspace_bytes_per_rank = 0;
   int64_t peak_host_bytes_per_rank = 0;
   int64_t peak_device_bytes_per_rank = 0;
+  int grid_layers = 1;
+  int64_t received_bytes_per_rank = 0;
+  double predicted_seconds = 0;
+  bool streamed = false;
+  Precision precision;
+  std::string precision_note;
 };
 
 struct StepReport {
@@ -53,6 +60,9 @@ struct StepReport {
   int64_t peak_memory_bytes = 0;
   // Present if the step verified its result.
   std::optional<double> residual;
+  std::string precision;
+  std::string precision_note;
+  int grid_layers = 1;
 };
 
 struct StepInfo {
@@ -102,6 +112,7 @@ struct RankInfo {
   int64_t memory_limit_bytes = 0;
   int64_t memory_used_bytes = 0;
   int threads = 0;
+  int64_t host_memory_limit_bytes = 0;
 };
 
 enum class PoolState { kStarting, kReady, kStopping };
@@ -121,6 +132,7 @@ struct PoolInfo {
   int64_t bytes_uploaded = 0;
   int64_t bytes_downloaded = 0;
   int64_t reserved_bytes_per_rank = 0;
+  Rates rates;
 };
 
 }  // namespace tilewise

@@ -8,6 +8,7 @@
 
 #include "absl/time/time.h"
 #include "core/distribution.h"
+#include "core/precision.h"
 
 namespace tilewise {
 
@@ -51,6 +52,8 @@ struct SessionOptions {
   bool scratch = false;
   // Not used with a private pool.
   Credentials credentials;
+  // For the steps that state none.
+  Precision precision;
 };
 
 // What is left unset takes the default of `tilewise serve`.
@@ -70,6 +73,19 @@ struct LocalPoolOptions {
   std::string data_root;
   // The path of tilewise-gateway. If empty, it is sought beside this program and then on PATH.
   std::string program;
+  // For each rank. Above `memory_limit_bytes`, it lets matrices overflow from the device.
+  std::optional<int64_t> host_memory_limit_bytes;
+};
+
+// A pool to plan for, which need not exist. What is 0 or empty is as in the real one.
+struct PoolModel {
+  int ranks = 0;
+  // "cpu" or "cuda".
+  std::string device;
+  // For each rank.
+  int64_t memory_limit_bytes = 0;
+  Index block_size = 0;
+  Rates rates;
 };
 
 struct MatrixOptions {

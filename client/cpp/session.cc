@@ -91,8 +91,9 @@ absl::Status Session::DeleteMatrix(const std::string& name) const {
   return absl::IsNotFound(status) ? absl::OkStatus() : status;  // the first call may have arrived
 }
 
-absl::StatusOr<std::vector<StepPlan>> Session::Plan(const std::vector<Step>& steps) const {
-  return internal::StepWriter(*this).Plan(steps);
+absl::StatusOr<std::vector<StepPlan>> Session::Plan(const std::vector<Step>& steps,
+                                                    const std::optional<PoolModel>& pool) const {
+  return internal::StepWriter(*this).Plan(steps, pool);
 }
 
 absl::StatusOr<Job> Session::Submit(const std::vector<Step>& steps,

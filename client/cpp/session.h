@@ -26,7 +26,9 @@ class Session {
   absl::Status DeleteMatrix(const std::string& name) const;
 
   // Validates steps and says how they would run. Large host operands and files are not uploaded.
-  absl::StatusOr<std::vector<StepPlan>> Plan(const std::vector<Step>& steps) const;
+  // With `pool`, the plans are for that pool and not for this one.
+  absl::StatusOr<std::vector<StepPlan>> Plan(const std::vector<Step>& steps,
+                                             const std::optional<PoolModel>& pool = {}) const;
   // Validates the steps, uploads their operands, queues the job and returns. A second call with the
   // same `request_id` returns the first one's job.
   absl::StatusOr<Job> Submit(const std::vector<Step>& steps,

@@ -77,12 +77,15 @@ class Step {
     if (position >= outputs_.size()) outputs_.resize(position + 1);
     return outputs_[position];
   }
+  // For the step's large products. The session's if unset.
+  std::optional<Precision>& precision() { return precision_; }
 
  private:
   friend class internal::StepWriter;
 
   Write write_;
   std::vector<OutputOptions> outputs_;
+  std::optional<Precision> precision_;
 };
 
 }  // namespace tilewise

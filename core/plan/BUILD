@@ -4,9 +4,13 @@ cc_library(
     hdrs = glob(["*.h"]),
     implementation_deps = [
         "//core:array_strategy",
+        "//core:cost_model",
+        "//core:emulation_strategy",
         "//core:factor_strategy",
         "//core:gram_operands",
         "//core:gram_strategy",
+        "//core:product_strategy",
+        "//core:streaming_strategy",
     ],
     visibility = ["//visibility:public"],
     deps = [
@@ -17,6 +21,7 @@ cc_library(
         "//core:qr_strategy",
         "//core:ring",
         "//core:svd_strategy",
+        "//core:traffic",
         "//core:triangular_strategy",
         "//core:verify_strategy",
         "//core:wire",

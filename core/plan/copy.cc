@@ -20,7 +20,9 @@ absl::Status Plan(const v1::Copy& copy, Planner& planner) {
   const CopyStrategy strategy = ChooseCopyStrategy(a.distribution, output);
   planner.SetAlgorithm(Aligned(a.distribution, output) ? "local" : "redistribute", output,
                        strategy.panel_width);
-  planner.AddPhase(a.type, strategy.cost);
+  planner.AddPhase(a.type, strategy.cost.workspace,
+                   Traffic(output.grid()).Copy(a.distribution, output));
+  planner.AllowHostMatrices();
   if (type != a.type && FromProto(copy.a().op()) != Op::kNone) {
     planner.AddHeldBytes(LargestPanel(output, strategy.cut, strategy.panel_width) * SizeOf(a.type));
   }

@@ -44,6 +44,7 @@ absl::Status PlanPass(Planner& planner, ScalarType type, const std::vector<Distr
   planner.SetAlgorithm(pass.cost.received == 0 ? "local" : "redistribute", output,
                        pass.panel_width);
   planner.AddPhase(type, pass.cost);
+  planner.AllowHostMatrices();
   if (!operands.empty()) planner.AddFlops(output_type, static_cast<double>(shape.elements()));
   return absl::OkStatus();
 }
@@ -96,7 +97,7 @@ absl::Status PlanCombine(const v1::Combine& combine, Planner& planner) {
   return planner.Number("gamma", combine.gamma(), type).status();
 }
 
-absl::Status PlanProduct(const v1::MultiplyElements& product, Planner& planner) {
+absl::Status PlanElementProduct(const v1::MultiplyElements& product, Planner& planner) {
   return PlanPair(product.a(), product.b(), planner).status();
 }
 
@@ -163,12 +164,13 @@ absl::Status PlanConcatenate(const v1::Concatenate& concatenate, Planner& planne
     first += size(part);
   }
   planner.SetAlgorithm(received == 0 ? "local" : "redistribute", output, 0);
+  planner.AllowHostMatrices();
   return absl::OkStatus();
 }
 
 using Table = OperationTable<Planner>;
 const bool kRegistered = Table::Add(PlanFill) && Table::Add(PlanRandom) &&
-                         Table::Add(PlanCombine) && Table::Add(PlanProduct) &&
+                         Table::Add(PlanCombine) && Table::Add(PlanElementProduct) &&
                          Table::Add(PlanQuotient) && Table::Add(PlanMap) &&
                          Table::Add(PlanTriangle) && Table::Add(PlanConcatenate);
 

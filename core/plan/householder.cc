@@ -2,10 +2,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/plan/planner.h"
+#include "core/plan/precision.h"
 #include "core/plan/reflectors.h"
 #include "core/plan/verify.h"
 #include "core/qr_strategy.h"
 #include "core/status_macros.h"
+#include "core/streaming_strategy.h"
+#include "core/wire.h"
 
 namespace tilewise {
 namespace {
@@ -44,6 +47,7 @@ absl::Status PlanQr(const v1::Qr& qr, Planner& planner) {
   }
   planner.SetAlgorithm("cholesky-qr2", factored, blocking.rows);
   planner.AddFlops(a.type, QrFlops(a.shape()));
+  PlanUpdatePrecision(planner, a.type, factored, Accuracy::kAny);
   return absl::OkStatus();
 }
 
@@ -58,6 +62,7 @@ absl::Status PlanBlockFactors(const v1::BlockFactors& build, Planner& planner) {
   }
   ASSIGN_OR_RETURN(const PlannedReflectors q, PlanReflectors(build.q(), planner));
   SetBlockAlgorithm(q, q.vectors, planner);
+  planner.AllowHostMatrices();
   return AddWholeOutput(q.type, BlockFactorsShape(planner.pool(), q.vectors.cols.size), planner);
 }
 
@@ -78,8 +83,19 @@ absl::Status PlanApplyQ(const v1::ApplyQ& apply, Planner& planner) {
   }
   ASSIGN_OR_RETURN(const Distribution product, planner.AddOutput(q.type, c.shape()));
   planner.AddPhase(q.type, ChooseCopyStrategy(c.distribution, product).cost);
-  planner.AddPhase(q.type, ApplyQCost(planner.pool(), q.vectors, left ? Side::kLeft : Side::kRight,
-                                      product, q.stored));
+  const Side side = left ? Side::kLeft : Side::kRight;
+  Cost cost = ApplyQCost(planner.pool(), q.vectors, side, product, q.stored);
+  if (planner.Overflows(std::min(cost.workspace, kMaxMatrixBytes) * SizeOf(q.type))) {
+    planner.AllowHostMatrices();
+    if (const auto streamed =
+            ChooseStreamedApplyQ(planner.pool(), q.vectors, side, product, q.stored,
+                                 planner.StreamingBytes() / SizeOf(q.type))) {
+      *planner.plan().mutable_window() = ToProto(Whole(streamed->window));
+      cost = streamed->cost;
+    }
+  }
+  planner.AddPhase(q.type, cost);
+  PlanUpdatePrecision(planner, q.type, product, Accuracy::kAny);
   SetBlockAlgorithm(q, product, planner);
   planner.AddFlops(q.type, ApplyQFlops(q.vectors.shape(), count));
   return absl::OkStatus();
@@ -92,6 +108,7 @@ absl::Status PlanFormQ(const v1::FormQ& form, Planner& planner) {
   ASSIGN_OR_RETURN(const Distribution columns, planner.AddOutput(q.type, {m, count}));
   planner.AddPhase(q.type, ApplyQCost(planner.pool(), q.vectors, Side::kLeft, columns, q.stored));
   SetBlockAlgorithm(q, columns, planner);
+  PlanUpdatePrecision(planner, q.type, columns, Accuracy::kAny);
   planner.AddFlops(q.type, QrFlops({m, k}) + ApplyQFlops({m, k}, count - k));
   return absl::OkStatus();
 }

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/least_squares_strategy.h"
+#include "core/plan/precision.h"
 #include "core/plan/reflectors.h"
 #include "core/plan/triangular.h"
 #include "core/plan/verify.h"
@@ -80,6 +81,7 @@ absl::Status Plan(const v1::LeastSquares& solve, Planner& planner) {
                      std::max(n, count), a ? std::nullopt : q);
   }
   const Distribution factored = LeastSquaresLayouts(pool, problem).m;
+  PlanUpdatePrecision(planner, b.type, factored, Accuracy::kFull);
   const Index k = factored.cols.size;
   const bool reused = q && !(problem.damped && problem.refined);
   const char* const first_try = SuitsSeminormal(problem) ? "seminormal" : "cholesky-qr2";

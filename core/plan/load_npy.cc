@@ -23,6 +23,7 @@ absl::Status Plan(const v1::LoadNpy& load, Planner& planner) {
   }
   ASSIGN_OR_RETURN(const Distribution output, planner.AddOutput(type, shape));
   PlanNpyPanels(planner, type, output);
+  planner.AllowHostMatrices();
   return absl::OkStatus();
 }
 

@@ -1,6 +1,7 @@
 #include "core/plan/plan.h"
 
 #include "core/plan/planner.h"
+#include "core/plan/precision.h"
 #include "core/status_macros.h"
 #include "google/protobuf/descriptor.h"
 
@@ -34,6 +35,7 @@ void CollectOperands(Message& message, std::vector<v1::Operand*>& operands) {
 
 absl::StatusOr<v1::StepPlan> PlanStep(const v1::Step& step, const PoolShape& pool,
                                       OperandLookup lookup) {
+  RETURN_IF_ERROR(CheckPrecision(step.precision()));
   Planner planner(step, pool, lookup);
   RETURN_IF_ERROR(OperationTable<Planner>::Call(step, planner));
   return std::move(planner).Finish();

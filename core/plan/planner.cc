@@ -1,13 +1,22 @@
 #include "core/plan/planner.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "absl/strings/str_cat.h"
+#include "core/cost_model.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 
 namespace tilewise {
 namespace {
+
+// Counts saturate here: a step too large to count is refused at admission.
+constexpr int64_t kTooManyBytes = int64_t{1} << 58;
+
+int64_t Saturated(double bytes) {
+  return static_cast<int64_t>(std::min<double>(bytes, kTooManyBytes));
+}
 
 absl::StatusOr<MatrixSpec> CheckInline(const v1::InlineMatrix& matrix) {
   const Shape shape{matrix.rows(), matrix.cols()};
@@ -70,7 +79,13 @@ absl::StatusOr<PlannedOperand> Planner::Operand(std::string_view label,
                                               " lies outside the ", ToString(spec->shape),
                                               " matrix"));
   }
-  if (operand.has_inline_matrix()) AddHeldBytes(pool_.BytesPerRank(*spec));
+  const v1::StepOutputRef& earlier = operand.step_output();
+  if (operand.has_inline_matrix()) {
+    AddHeldBytes(pool_.BytesPerRank(*spec));
+  } else if (sources_.emplace(operand.id(), operand.name(), earlier.step(), earlier.output())
+                 .second) {
+    operand_bytes_ = std::min(kTooManyBytes, operand_bytes_ + pool_.BytesPerRank(*spec));
+  }
   all_replicated_ &= spec->layout == Layout::kReplicated;
   if (!first_operand_) first_operand_.emplace(label, spec->type);
   return PlannedOperand{spec->type,
@@ -151,6 +166,7 @@ void Planner::SetAlgorithm(std::string_view name, const Distribution& resting, I
   plan_.set_algorithm(name);
   plan_.set_grid_rows(resting.rows.parts());
   plan_.set_grid_cols(resting.cols.parts());
+  plan_.set_grid_layers(1);
   plan_.set_panel_width(panel_width);
 }
 
@@ -159,14 +175,32 @@ void Planner::AddFlops(ScalarType type, double flops) {
 }
 
 void Planner::AddPhase(ScalarType type, Cost cost) {
-  // Saturates: a step too large to count is refused at admission.
-  const auto bytes = [&](double elements) {
-    return static_cast<int64_t>(std::min(elements * static_cast<double>(SizeOf(type)), 0x1p58));
-  };
-  plan_.set_bytes_moved(plan_.bytes_moved() +
-                        bytes(static_cast<double>(cost.received) * pool_.grid.ranks()));
-  phase_bytes_ = std::max(phase_bytes_, bytes(static_cast<double>(cost.workspace)));
+  const auto size = static_cast<double>(SizeOf(type));
+  for (double& bytes : received_bytes_) bytes += static_cast<double>(cost.received) * size;
+  phase_bytes_ = std::max(phase_bytes_, Saturated(static_cast<double>(cost.workspace) * size));
 }
+
+void Planner::AddPhase(ScalarType type, Index workspace, const Traffic& exact) {
+  AddPhase(type, {0, workspace});
+  for (size_t rank = 0; rank < received_bytes_.size(); ++rank) {
+    received_bytes_[rank] += exact.received()[rank] * static_cast<double>(SizeOf(type));
+  }
+}
+
+int64_t Planner::RoomBytes() const {
+  if (pool_.memory_bytes == 0) return kTooManyBytes;
+  return pool_.memory_bytes - operand_bytes_ - plan_.output_bytes_per_rank() - held_bytes_;
+}
+
+int64_t Planner::SpareBytes() const {
+  return RoomBytes() - std::max<int64_t>(0, pool_.held_bytes - operand_bytes_);
+}
+
+bool Planner::Overflows(int64_t phase_bytes) const {
+  return pool_.overflows() && std::max(phase_bytes, phase_bytes_) > RoomBytes();
+}
+
+int64_t Planner::StreamingBytes() const { return (pool_.memory_bytes - held_bytes_) / 8 * 7; }
 
 absl::StatusOr<v1::StepPlan> Planner::Finish() && {
   if (step_.outputs_size() > plan_.outputs_size()) {
@@ -176,12 +210,23 @@ absl::StatusOr<v1::StepPlan> Planner::Finish() && {
   }
   plan_.set_operation(OperationName(step_));
   plan_.set_rank_local(all_replicated_);
+  plan_.set_streamed(plan_.has_window() || (may_stream_ && Overflows(0)));
+  plan_.set_bytes_moved(Saturated(std::reduce(received_bytes_.begin(), received_bytes_.end())));
+  plan_.set_received_bytes_per_rank(Saturated(std::ranges::max(received_bytes_)));
+  if (plan_.predicted_seconds() == 0) {
+    const int sharers = all_replicated_ ? 1 : pool_.grid.ranks();
+    const Work work{plan_.flops() / sharers, static_cast<double>(plan_.received_bytes_per_rank()),
+                    1, static_cast<double>(operand_bytes_ + plan_.output_bytes_per_rank())};
+    plan_.set_predicted_seconds(PredictSeconds(
+        pool_, first_operand_ ? first_operand_->second : ScalarType::kFloat64, work));
+  }
   plan_.set_workspace_bytes_per_rank(phase_bytes_ + held_bytes_);
   const int64_t peak = plan_.output_bytes_per_rank() + plan_.workspace_bytes_per_rank();
   // Without NCCL, what travels between GPUs is staged in pinned host memory.
   const int64_t staged = plan_.bytes_moved() > 0 ? phase_bytes_ : 0;
-  plan_.set_peak_host_bytes_per_rank(host_bytes_ + (pool_.gpu ? staged : peak));
-  plan_.set_peak_device_bytes_per_rank(pool_.gpu ? peak : 0);
+  const int64_t on_host = plan_.streamed() ? plan_.output_bytes_per_rank() : 0;
+  plan_.set_peak_host_bytes_per_rank(host_bytes_ + (pool_.gpu ? staged + on_host : peak));
+  plan_.set_peak_device_bytes_per_rank(pool_.gpu ? peak - on_host : 0);
   return std::move(plan_);
 }
 

@@ -3,14 +3,18 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/gemm_strategy.h"
 #include "core/plan/operation_table.h"
 #include "core/plan/plan.h"
+#include "core/traffic.h"
 
 namespace tilewise {
 
@@ -29,9 +33,13 @@ struct PlannedOperand {
 class Planner {
  public:
   Planner(const v1::Step& step, const PoolShape& pool, OperandLookup lookup)
-      : step_(step), pool_(pool), lookup_(lookup) {}
+      : step_(step), pool_(pool), lookup_(lookup), received_bytes_(pool.grid.ranks()) {}
 
   const PoolShape& pool() const { return pool_; }
+  const v1::Step& step() const { return step_; }
+  // For the fields that only some operations have. One that sets no `predicted_seconds` gets a
+  // rough figure from its flops and bytes.
+  v1::StepPlan& plan() { return plan_; }
 
   // `label` names the operand in errors, as in "A". A missing operand is an error.
   absl::StatusOr<PlannedOperand> Operand(std::string_view label, const v1::Operand& operand);
@@ -55,11 +63,23 @@ class Planner {
   void AddFlops(ScalarType type, double flops);
   // For phases that follow one another: traffic adds up, and the largest workspace counts.
   void AddPhase(ScalarType type, Cost cost);
+  void AddPhase(ScalarType type, Index workspace, const Traffic& exact);
   // Workspace that is held through all phases, on the device or on the host.
   void AddHeldBytes(int64_t bytes) { held_bytes_ += bytes; }
   void AddHostBytes(int64_t bytes) { host_bytes_ += bytes; }
   // The step needs all ranks even if its operands and outputs are replicated.
   void RequireAllRanks() { all_replicated_ = false; }
+  // The step makes so few passes that it may use matrices where they lie in host memory.
+  void AllowHostMatrices() { may_stream_ = true; }
+
+  // These count what has been added so far. The device's memory that the step leaves.
+  int64_t RoomBytes() const;
+  // The part of that which no other matrix takes.
+  int64_t SpareBytes() const;
+  // Whether some matrices must stay in host memory if a phase has this workspace.
+  bool Overflows(int64_t phase_bytes) const;
+  // What a phase may then take, which leaves a little for small matrices.
+  int64_t StreamingBytes() const;
 
   absl::StatusOr<v1::StepPlan> Finish() &&;
 
@@ -69,10 +89,14 @@ class Planner {
   OperandLookup lookup_;
   v1::StepPlan plan_;
   std::optional<std::pair<std::string, ScalarType>> first_operand_;
+  std::set<std::tuple<uint64_t, std::string, int, int>> sources_;
+  std::vector<double> received_bytes_;  // by rank
+  int64_t operand_bytes_ = 0;
   int64_t phase_bytes_ = 0;
   int64_t held_bytes_ = 0;
   int64_t host_bytes_ = 0;
   bool all_replicated_ = true;
+  bool may_stream_ = false;
 };
 
 }  // namespace tilewise

@@ -16,6 +16,7 @@ absl::Status PlanMakeDiagonal(const v1::MakeDiagonal& make, Planner& planner) {
   const Index n = a.shape().elements();
   ASSIGN_OR_RETURN(const Distribution output, planner.AddOutput(a.type, {n, n}));
   planner.SetAlgorithm("broadcast", output, 0);
+  planner.AllowHostMatrices();
   if (n > 0)
     planner.AddPhase(a.type, HoldingCost(a.distribution, BroadcastOver(output, a.shape())));
   return absl::OkStatus();
@@ -27,6 +28,7 @@ absl::Status PlanTakeDiagonal(const v1::TakeDiagonal& take, Planner& planner) {
   ASSIGN_OR_RETURN(const Distribution output, planner.AddOutput(a.type, {square.rows.size, 1}));
   planner.SetAlgorithm("gather", square, GatheredRows(square));
   planner.AddPhase(a.type, GatherCost(square, output));
+  planner.AllowHostMatrices();
   return absl::OkStatus();
 }
 
@@ -85,6 +87,7 @@ absl::Status PlanReduce(const v1::Reduce& reduce, Planner& planner) {
   }
   planner.SetAlgorithm(cost.received == 0 ? "local" : "gather", a, 0);
   planner.AddPhase(Doubled(type), cost);
+  planner.AllowHostMatrices();
   planner.AddFlops(type, static_cast<double>(trace ? a.rows.size : a.shape().elements()));
   return absl::OkStatus();
 }
@@ -107,6 +110,7 @@ absl::Status PlanVdot(const v1::Vdot& vdot, Planner& planner) {
   planner.SetAlgorithm(pass.cost.received == 0 ? "gather" : "redistribute", resting,
                        pass.panel_width);
   planner.AddPhase(a.type, pass.cost);
+  planner.AllowHostMatrices();
   planner.AddPhase(Doubled(a.type), {total.received, 0});
   planner.AddHeldBytes((panels + total.workspace) * SizeOf(Doubled(a.type)));
   planner.AddFlops(a.type, 2 * static_cast<double>(a.shape().elements()));

@@ -19,6 +19,7 @@ absl::Status Plan(const v1::SaveNpy& save, Planner& planner) {
         "A is ", ToString(a.shape()), "; only a single row or column can be saved as a vector"));
   }
   PlanNpyPanels(planner, a.type, a.distribution);
+  planner.AllowHostMatrices();
   return absl::OkStatus();
 }
 

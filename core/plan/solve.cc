@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/factor_strategy.h"
 #include "core/plan/planner.h"
+#include "core/plan/precision.h"
 #include "core/plan/triangular.h"
 #include "core/plan/verify.h"
 #include "core/status_macros.h"
@@ -33,6 +34,7 @@ absl::Status PlanCholesky(const v1::Cholesky& cholesky, Planner& planner) {
   AddFactorization(Factorization::kCholesky, a.type, l, planner);
   planner.AddPhase(a.type, CholeskyCost(a.distribution, l, planner.pool().gpu));
   if (cholesky.verify()) PlanVerification(planner, {a.distribution, l}, l.rows.size);
+  PlanUpdatePrecision(planner, a.type, l, Accuracy::kAny);
   return absl::OkStatus();
 }
 
@@ -51,12 +53,14 @@ absl::Status PlanSolve(const v1::Solve& solve, Planner& planner) {
 
   const Factorization kind =
       solve.positive_definite() ? Factorization::kCholesky : Factorization::kLu;
-  AddFactorization(kind, a.type, FactorsOf(kind, planner.pool(), a.distribution), planner);
+  const Distribution factors = FactorsOf(kind, planner.pool(), a.distribution);
+  AddFactorization(kind, a.type, factors, planner);
   planner.AddPhase(a.type, SolveCost(kind, planner.pool(), a.distribution, b.distribution, x,
                                      !solve.has_rcond() || solve.rcond() > 0));
   if (solve.verify()) {
     PlanVerification(planner, {a.distribution, b.distribution, x}, std::max(n, b.shape().cols));
   }
+  PlanUpdatePrecision(planner, a.type, factors, Accuracy::kFull);
   // Two substitutions, and after LU a residual.
   planner.AddFlops(a.type, (solve.positive_definite() ? 2 : 4) * static_cast<double>(n) *
                                static_cast<double>(b.shape().elements()));

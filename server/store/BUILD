@@ -43,7 +43,6 @@ cc_library(
     deps = [
         ":database",
         ":matrix_file",
-        "//server:host_admission",
         "//server:log",
         "//server:scheduler",
         "//server:transfer",

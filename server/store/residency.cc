@@ -41,10 +41,7 @@ bool Residency::Fits(int64_t bytes) const {
   return parts_.admission.reserved() + bytes <= parts_.admission.limit();
 }
 
-void Residency::Forget(const Matrix& matrix) {
-  by_use_.erase(matrix.last_use);
-  parked_by_use_.erase(matrix.last_use);
-}
+void Residency::Forget(const Matrix& matrix) { by_use_.erase(matrix.last_use); }
 
 void Residency::Touch(Matrix& matrix) {
   Forget(matrix);
@@ -59,11 +56,9 @@ Claim Residency::Pin(std::vector<Matrix*> matrices, int64_t bytes) {
   return {std::move(matrices), bytes};
 }
 
-std::shared_ptr<Claim> Residency::Ask(std::vector<Matrix*> matrices, int64_t bytes,
-                                      int64_t host_bytes) {
+std::shared_ptr<Claim> Residency::Ask(std::vector<Matrix*> matrices, int64_t bytes) {
   auto claim = std::make_shared<Claim>(Pin(std::move(matrices), bytes));
-  claim->host_bytes = host_bytes;
-  if (parts_.scheduler.pool() && (bytes == 0 || (Fits(bytes) && FitsHost(host_bytes))) &&
+  if (parts_.scheduler.pool() && (bytes == 0 || Fits(bytes)) &&
       std::ranges::all_of(claim->matrices, &Matrix::on_ranks)) {
     Grant(*claim);
   } else {
@@ -118,7 +113,6 @@ void Residency::Work() {
     }
     pool_ = parts_.scheduler.pool();
     Claim own = Pin(claim->matrices, claim->bytes);  // the asker may give up meanwhile
-    own.host_bytes = claim->host_bytes;
     absl::Status status = Recompute(lock, own.matrices);
     if (status.ok()) status = Fill(lock, own);
     if (CheckPool(pool_).ok()) {
@@ -141,8 +135,7 @@ absl::Status Residency::Recompute(Lock& lock, const std::vector<Matrix*>& matric
   for (std::vector<Matrix*> left = matrices; !left.empty();) {
     const Matrix& matrix = *left.back();
     left.pop_back();
-    if (matrix.on_ranks || matrix.parked || matrix.saved || needed.contains(matrix.recipe))
-      continue;
+    if (matrix.on_ranks || matrix.saved || needed.contains(matrix.recipe)) continue;
     if (matrix.recipe == 0) return Lost(matrix);
     const std::vector<Matrix*>& inputs = lineage_.Find(matrix.recipe)->inputs;
     needed[matrix.recipe] = Pin(inputs);
@@ -165,14 +158,12 @@ absl::Status Residency::Replay(Lock& lock, Recipe& recipe) {
   std::vector<Matrix*> outputs;
   for (int i = 0; i < std::ssize(recipe.outputs); ++i) {
     Matrix* const output = parts_.catalogue.Record(recipe.outputs[i]);
-    if (output == nullptr || output->recipe != recipe.id || output->on_ranks || output->parked)
-      continue;
+    if (output == nullptr || output->recipe != recipe.id || output->on_ranks) continue;
     command.mutable_outputs(i)->set_id(output->id);
     outputs.push_back(output);
   }
   Claim made = Pin(outputs);
   Claim claim = Pin(recipe.inputs, ClaimOf(command.plan()));
-  if (pool_->shape().gpu) claim.host_bytes = command.plan().peak_host_bytes_per_rank();
   ++recipe.users;
   const absl::Cleanup drop = [&] {
     Drop(claim);
@@ -214,7 +205,7 @@ absl::Status Residency::Fill(Lock& lock, Claim& claim) {
   for (Matrix* matrix : claim.matrices) {
     total += matrix->bytes;
     if (matrix->on_ranks) continue;
-    if (!matrix->saved && !matrix->parked) return Lost(*matrix);
+    if (!matrix->saved) return Lost(*matrix);
     absent.push_back(matrix);
   }
   RETURN_IF_ERROR(Check(total, "the work"));
@@ -224,20 +215,12 @@ absl::Status Residency::Fill(Lock& lock, Claim& claim) {
     if (!std::exchange(matrix->reserved, true)) parts_.admission.Reserve(matrix->bytes);
   }
   absl::Status status = MakeRoom(lock);
-  if (status.ok() &&
-      std::ranges::any_of(absent, [](Matrix* one) { return one->was_freed && !one->parked; }))
-    status = AwaitFrees(lock);
+  if (status.ok() && std::ranges::any_of(absent, &Matrix::was_freed)) status = AwaitFrees(lock);
   for (Matrix* matrix : absent) {
-    if (status.ok()) status = matrix->parked ? Unpark(lock, *matrix) : Load(lock, *matrix);
-    if (status.ok()) continue;
-    if (matrix->parked) {
-      parked_by_use_[matrix->last_use] = matrix->id;
-      if (std::exchange(matrix->reserved, false)) parts_.admission.Release(matrix->bytes);
-    } else {
-      parts_.catalogue.Evict(*matrix);
-    }
+    if (status.ok()) status = Load(lock, *matrix);
+    if (!status.ok()) parts_.catalogue.Evict(*matrix);
   }
-  return status.ok() ? MakeHostRoom(lock, claim.host_bytes) : status;
+  return status;
 }
 
 absl::Status Residency::Run(Lock& lock, internal::RunStep command) {

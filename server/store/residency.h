@@ -1,6 +1,5 @@
 // Decides which matrices are on the ranks: brings back those that are needed, from their files or
-// by running their steps again, and spills those that have been idle longest, to host
-// memory and from there to their files.
+// by running their steps again, and spills those that have been idle longest to their files.
 #pragma once
 
 #include <condition_variable>
@@ -35,7 +34,6 @@ struct GatewayParts {
 struct Claim {
   std::vector<Matrix*> matrices;  // pinned, and once granted safe from spilling
   int64_t bytes = 0;
-  int64_t host_bytes = 0;      // beside `bytes`, on a GPU pool
   bool sent = false;           // its step is on the ranks
   std::shared_ptr<Pool> pool;  // set when it is granted; it is void once that pool is lost
   absl::Status error;
@@ -54,9 +52,7 @@ class Residency {
   // Ends the thread.
   void Stop();
 
-  std::shared_ptr<Claim> Ask(std::vector<Matrix*> matrices, int64_t bytes, int64_t host_bytes = 0);
-  // What each rank may hold in host memory. By default a share of the host, on a GPU pool.
-  void set_host_limit(std::optional<int64_t> bytes) { host_limit_ = bytes; }
+  std::shared_ptr<Claim> Ask(std::vector<Matrix*> matrices, int64_t bytes);
   // Passes some of a granted claim's bytes to a matrix that the ranks are about to make.
   void AddOutput(Claim& claim, Matrix& output);
   void Drop(Claim& claim);
@@ -72,8 +68,6 @@ class Residency {
  private:
   void Work();
   void Grant(Claim& claim);
-  int64_t HostLimit() const;
-  bool FitsHost(int64_t bytes) const;
   Claim Pin(std::vector<Matrix*> matrices, int64_t bytes = 0);
 
   // These unlock while they wait, and fail once `pool_` is lost.
@@ -82,10 +76,7 @@ class Residency {
   absl::Status Fill(Lock& lock, Claim& claim);
   absl::Status RepeatPushes(Lock& lock, Matrix& history);
   absl::Status MakeRoom(Lock& lock);
-  absl::Status MakeHostRoom(Lock& lock, int64_t bytes);
-  absl::Status Spill(Lock& lock, Matrix& matrix, bool may_park);
-  absl::Status Park(Lock& lock, Matrix& matrix);
-  absl::Status Unpark(Lock& lock, Matrix& matrix);
+  absl::Status Spill(Lock& lock, Matrix& matrix);
   absl::Status Load(Lock& lock, Matrix& matrix);
   absl::Status Run(Lock& lock, internal::RunStep command);
   absl::Status AwaitFrees(Lock& lock);
@@ -97,8 +88,6 @@ class Residency {
   TransferSlots slots_;
   // From `last_use` to ids, some of which have moved on since.
   std::map<uint64_t, uint64_t> by_use_;
-  std::map<uint64_t, uint64_t> parked_by_use_;
-  std::optional<int64_t> host_limit_;
   uint64_t uses_ = 0;
   std::deque<std::shared_ptr<Claim>> waiting_;
   std::shared_ptr<Pool> pool_;  // that the first waiting claim is being served on

@@ -1,10 +1,9 @@
-// Moves matrices between the device, host memory and their files.
+// Moves matrices between the ranks and their files.
 #include <algorithm>
 #include <cstdio>
 
 #include "absl/strings/str_cat.h"
 #include "core/status_macros.h"
-#include "server/host_admission.h"
 #include "server/store/matrix_file.h"
 #include "server/store/residency.h"
 
@@ -54,17 +53,6 @@ absl::Status WriteFile(MatrixFile& file, const Resident& matrix, TransferSlots& 
 
 }  // namespace
 
-int64_t Residency::HostLimit() const {
-  const Pool& pool = *parts_.scheduler.pool();
-  if (host_limit_ || !pool.shape().gpu) return host_limit_.value_or(0);
-  return std::min(parts_.admission.limit(), PhysicalMemoryBytes() / 4 / pool.size());
-}
-
-bool Residency::FitsHost(int64_t bytes) const {
-  const int64_t parked = parts_.catalogue.parked_bytes();
-  return parked == 0 || parked + bytes <= HostLimit();
-}
-
 absl::Status Residency::MakeRoom(Lock& lock) {
   Clock::time_point deadline = Clock::now() + kMaxWaitForRoom;
   absl::Status unsaved;  // once the disk is full, only matrices that have a file can go
@@ -84,7 +72,7 @@ absl::Status Residency::MakeRoom(Lock& lock) {
       in_use |= matrix->on_ranks && matrix->users > 0;
     }
     if (victim != nullptr) {
-      unsaved.Update(Spill(lock, *victim, /*may_park=*/unsaved.ok()));
+      unsaved.Update(Spill(lock, *victim));
     } else if (!busy && !unsaved.ok()) {
       return Prefixed("memory is full, and ", unsaved);
     } else if (!busy && (!in_use || Clock::now() >= deadline)) {
@@ -99,63 +87,17 @@ absl::Status Residency::MakeRoom(Lock& lock) {
   return CheckPool(pool_);
 }
 
-absl::Status Residency::MakeHostRoom(Lock& lock, int64_t bytes) {
-  for (uint64_t passed = 0; CheckPool(pool_).ok() && !FitsHost(bytes);) {
-    const auto oldest = parked_by_use_.upper_bound(passed);
-    if (oldest == parked_by_use_.end()) break;  // the rest are on their way back to the device
-    passed = oldest->first;
-    Matrix* const matrix = parts_.catalogue.Record(oldest->second);
-    if (matrix && matrix->parked) RETURN_IF_ERROR(Spill(lock, *matrix, /*may_park=*/false));
-    parked_by_use_.erase(passed);
-  }
-  return CheckPool(pool_);
-}
-
-absl::Status Residency::Spill(Lock& lock, Matrix& matrix, bool may_park) {
+absl::Status Residency::Spill(Lock& lock, Matrix& matrix) {
   Claim claim = Pin({&matrix});
   claim.pool = pool_;
   ++matrix.users;
-  // A step or a transfer may take the matrix up whenever this unlocks, and then it stays.
-  const auto spill = [&]() -> absl::Status {
-    const bool needed = !matrix.failed() && matrix.state != v1::MATRIX_STATE_UPLOADING;
-    if (needed && may_park && matrix.bytes <= HostLimit() && HostLimit() > 0) {
-      RETURN_IF_ERROR(MakeHostRoom(lock, matrix.bytes));
-      if (matrix.users > 1 || Park(lock, matrix).ok()) return absl::OkStatus();
-    }
-    if (needed) RETURN_IF_ERROR(Save(lock, matrix, pool_, /*write_back=*/false));
-    if (matrix.users == 1 || matrix.parked) parts_.catalogue.Evict(matrix);
-    return absl::OkStatus();
-  };
-  absl::Status status = spill();
+  const bool needed = !matrix.failed() && matrix.state != v1::MATRIX_STATE_UPLOADING;
+  absl::Status status = needed ? Save(lock, matrix, pool_, /*write_back=*/false) : absl::OkStatus();
+  // A step or a transfer may have taken the matrix up meanwhile, and then it stays.
+  if (status.ok() && matrix.users == 1) parts_.catalogue.Evict(matrix);
   Drop(claim);
   parts_.settle();
   return status;
-}
-
-// After a failure some ranks may still have it on their device, so it stays reserved.
-absl::Status Residency::Park(Lock& lock, Matrix& matrix) {
-  matrix.on_ranks = false;
-  parts_.catalogue.SetParked(matrix, true);
-  parked_by_use_[matrix.last_use] = matrix.id;
-  lock.unlock();
-  const absl::Status status = pool_->Park(matrix.id, true)->Wait(OwnCall()).status();
-  lock.lock();
-  RETURN_IF_ERROR(CheckPool(pool_));
-  RETURN_IF_ERROR(status);
-  matrix.reserved = false;
-  parts_.admission.Release(matrix.bytes);
-  return absl::OkStatus();
-}
-
-absl::Status Residency::Unpark(Lock& lock, Matrix& matrix) {
-  lock.unlock();
-  const absl::Status status = pool_->Park(matrix.id, false)->Wait(OwnCall()).status();
-  lock.lock();
-  RETURN_IF_ERROR(CheckPool(pool_));
-  RETURN_IF_ERROR(status);
-  parts_.catalogue.SetParked(matrix, false);
-  matrix.on_ranks = true;
-  return absl::OkStatus();
 }
 
 absl::Status Residency::Save(Lock& lock, Matrix& matrix, const std::shared_ptr<Pool>& pool,

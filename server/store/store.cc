@@ -142,10 +142,7 @@ absl::StatusOr<bool> Store::Admit(const Job& job, JobStep& step) {
       return !input->on_ranks && !input->computed();
     };
     if (std::ranges::any_of(step.inputs, is_coming)) return false;
-    const v1::StepPlan& plan = step.command.plan();
-    const bool gpu = parts_.scheduler.pool()->shape().gpu;
-    step.claim =
-        residency_.Ask(step.inputs, ClaimOf(plan), gpu ? plan.peak_host_bytes_per_rank() : 0);
+    step.claim = residency_.Ask(step.inputs, ClaimOf(step.command.plan()));
   }
   RETURN_IF_ERROR(step.claim->error);
   if (!step.claim->pool) return false;

@@ -213,7 +213,9 @@ def test_a_loaded_file_may_change_afterwards(service):
 
 
 def test_host_memory_comes_before_the_disk(service):
-    client = service.start("--memory-limit=4MiB", "--host-memory-limit=3MiB", ranks=1)  # five, four
+    client = service.start(
+        "--memory-limit=3MiB", "--host-memory-limit=6MiB", ranks=1
+    )  # four, eight
     first = client.upload(A)
     squares = [result(client, multiply(first, first, layout="LAYOUT_GRID")) for _ in range(6)]
     assert service.files() == {first}

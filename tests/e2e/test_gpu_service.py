@@ -58,7 +58,7 @@ def test_a_rank_killed_inside_a_collective(service):
 
 def test_a_working_set_larger_than_the_device_limit(service):
     limit = 128 << 20
-    flags = [f"--device={DEVICE}", f"--memory-limit={limit}", "--host-memory-limit=64MiB"]
+    flags = [f"--device={DEVICE}", f"--memory-limit={limit}", "--host-memory-limit=192MiB"]
     client = service.start(*flags, ranks=1, block=256)
     u, x = integers(2048, 2), integers(1024, 3)
     factors = [integers(2, 1024, seed=seed) for seed in range(16)]

@@ -96,7 +96,10 @@ def test_the_published_schema_is_current():
     operations = {
         field.name for field in job_pb2.Step.DESCRIPTOR.oneofs_by_name["operation"].fields
     }
-    assert set(json.loads(schema)["$defs"]["step"]["properties"]) == operations | {"as"}
+    assert set(json.loads(schema)["$defs"]["step"]["properties"]) == operations | {
+        "as",
+        "precision",
+    }
 
 
 def test_the_example_runs_on_a_private_pool(monkeypatch):

@@ -4,7 +4,12 @@ package(default_visibility = ["//tests:__subpackages__"])
 
 mpi_test(
     name = "gemm_test",
-    srcs = ["gemm_test.cc"],
+    srcs = [
+        "emulation_test.cc",
+        "gemm_test.cc",
+        "multiply_step.h",
+        "scale_test.cc",
+    ],
     ranks = [
         1,
         2,
@@ -12,5 +17,9 @@ mpi_test(
         4,
         6,
     ],
-    deps = ["//tests/support:test_pool"],
+    deps = [
+        "//core:product_strategy",
+        "//tests/support:test_pool",
+        "//worker/linalg/emulation",
+    ],
 )

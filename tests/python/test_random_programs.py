@@ -45,7 +45,10 @@ class Program:
             margin = self.pick([0, 0, 6])
             shape = rows + margin, cols + margin
             source = turn(self.fresh(*(shape[::-1] if transposes else shape)))
-        i, j = (self.rng.integers(have - want + 1) for have, want in zip(source.shape, (rows, cols)))
+        i, j = (
+            self.rng.integers(have - want + 1)
+            for have, want in zip(source.shape, (rows, cols), strict=True)
+        )
         return source[i : i + rows, j : j + cols]
 
     def partner(self, a):
@@ -63,7 +66,7 @@ class Program:
         )
 
     def step(self, ours, numpy, *operands, scale=None):
-        """Errors are measured against the result's size, or else against `scale` of the operands."""
+        """Errors are relative to the result's size, or else to `scale` of the operands."""
         result = ours(*operands)
         self.checks.append((result, numpy, operands, scale))
         if result.ndim == 2 and result.size and result.dtype == self.dtype:
@@ -173,7 +176,9 @@ def solvers(p):
     rolled = p.s.concatenate([a[n // 2 :], a[: n // 2]])  # so that LU must pivot
     p.step(lambda g: p.s.cholesky(g, **options), np.linalg.cholesky, gram)
     p.step(lambda a, b: p.s.solve(a, b, **options), np.linalg.solve, rolled, b)
-    p.step(lambda g, b: p.s.solve(g, b, positive_definite=True, **options), np.linalg.solve, gram, b)
+    p.step(
+        lambda g, b: p.s.solve(g, b, positive_definite=True, **options), np.linalg.solve, gram, b
+    )
     p.step(lambda a, b: p.s.solve_triangular(a, b, **options), scipy.linalg.solve_triangular, a, b)
     p.step(
         lambda a, b: p.s.lstsq(a, b, **options).x,

@@ -3,13 +3,13 @@ cc_test(
     size = "small",
     srcs = [
         "admission_test.cc",
-        "host_admission_test.cc",
+        "step_admission_test.cc",
         "tiles_test.cc",
     ],
     deps = [
         "//server:admission",
         "//server:coverage",
-        "//server:host_admission",
+        "//server:step_admission",
         "//server:tiling",
         "//server:transfer_slots",
         "@conda//:gtest_main",

@@ -98,6 +98,14 @@ cc_library(
 
 cc_library(
     name = "tensor_kernels",
-    hdrs = ["tensor_kernels.h"],
-    deps = [":device"],
+    srcs = ["residue_tables.cc"],
+    hdrs = [
+        "residue_math.h",
+        "residue_tables.h",
+        "tensor_kernels.h",
+    ],
+    deps = [
+        ":careful_sums",
+        "//core:emulation_strategy",
+    ],
 )

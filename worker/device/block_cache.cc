@@ -34,7 +34,7 @@ BlockCache::BlockCache(Source source, int64_t capacity)
 
 absl::StatusOr<Buffer> BlockCache::Lend(int64_t bytes) {
   if (bytes == 0) return Buffer();
-  ASSIGN_OR_RETURN(std::byte* const data, Take(bytes, capacity_));
+  ASSIGN_OR_RETURN(std::byte* const data, Take(bytes, MostIdle(bytes)));
   return Buffer(data, bytes, *this);
 }
 
@@ -48,25 +48,34 @@ absl::StatusOr<std::byte*> BlockCache::Take(int64_t bytes, int64_t room) {
       std::byte* const data = newest->data;
       idle_.erase(std::prev(newest.base()));
       idle_bytes_ -= size;
+      lent_bytes_ += size;
       return data;
     }
   }
   for (const int64_t keep : {room, int64_t{0}}) {
     Trim(keep);
-    if (std::byte* const data = source_.acquire(size)) return data;
+    if (std::byte* const data = source_.acquire(size)) {
+      lent_bytes_ += size;
+      return data;
+    }
   }
   return Refused(bytes);
 }
 
 void BlockCache::Release(std::byte* data, int64_t bytes) {
   const int64_t size = BlockSize(bytes);
-  if (size > capacity_) return source_.free(data, size);
+  lent_bytes_ -= size;
+  if (size > MostIdle()) return source_.free(data, size);
   {
     const std::lock_guard lock(mutex_);
     idle_.push_back({data, size});
     idle_bytes_ += size;
   }
-  Trim(capacity_);
+  Trim(MostIdle());
+}
+
+int64_t BlockCache::MostIdle(int64_t about_to_lend) const {
+  return std::max(capacity_, budget_ - lent_bytes_ - about_to_lend);
 }
 
 void BlockCache::Trim(int64_t keep) {

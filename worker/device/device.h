@@ -55,7 +55,10 @@ class Device {
 
   // Pooled host memory that copies at full speed without blocking the host. It does not count
   // against the limit. Release is immediate, so copies must have finished before it is dropped.
+  // Kernels can use it too, though slowly.
   virtual absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) = 0;
+  // Pinning is slow, so from now on freed blocks are kept while all together take at most `bytes`.
+  virtual void KeepPinned(int64_t bytes) = 0;
   // Pins the caller's memory until the result is dropped.
   virtual absl::StatusOr<Buffer> RegisterHost(void* host, int64_t bytes) = 0;
 

@@ -13,15 +13,14 @@
 
 namespace tilewise {
 
-enum class Direction { kToDevice, kToHost, kOnDevice };
-
+// Either side may be in host or in device memory.
 class TransferKernels {
  public:
   virtual ~TransferKernels() = default;
 
-  virtual void CopyBytes(Direction direction, const void* from, void* to, int64_t bytes) = 0;
-  // Between host and device, with a gap between the columns of at least one view.
-  virtual void CopyStrided(Direction direction, ConstView from, View to) = 0;
+  virtual void CopyBytes(const void* from, void* to, int64_t bytes) = 0;
+  // With a gap between the columns of at least one view.
+  virtual void CopyStrided(ConstView from, View to) = 0;
   virtual void Memset(void* to, uint8_t value, int64_t bytes) = 0;
 };
 
@@ -53,6 +52,11 @@ class BlasKernels {
 
   virtual void Gemm(Op op_a, Op op_b, Coefficient alpha, ConstView a, ConstView b, Coefficient beta,
                     View c) = 0;
+  // The type is float32 or complex64.
+  virtual void GemmTf32(Op op_a, Op op_b, Coefficient alpha, ConstView a, ConstView b,
+                        Coefficient beta, View c) {
+    Gemm(op_a, op_b, alpha, a, b, beta, c);
+  }
   virtual void Gemv(Op op, Coefficient alpha, ConstView a, ConstView x, Coefficient beta,
                     View y) = 0;
   virtual void Trmm(Triangle how, Coefficient alpha, ConstView a, View b) = 0;

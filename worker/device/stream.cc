@@ -30,34 +30,26 @@ bool Stream::Admit(const char* kernel, ScalarType type, Shape expected, ConstVie
   return Matches(kernel, type, expected, output) && !output.empty() && status().ok();
 }
 
-void Stream::Transfer(Direction direction, const void* from, void* to, int64_t bytes) {
-  if (bytes > 0 && status().ok()) transfers().CopyBytes(direction, from, to, bytes);
-}
-
-void Stream::Transfer(Direction direction, ConstView from, View to) {
+void Stream::Transfer(ConstView from, View to) {
   if (!Admit("copy", from.type, from.shape(), to)) return;
   if (from.packed() && to.packed()) {
-    transfers().CopyBytes(direction, from.data, to.data, from.bytes());
+    transfers().CopyBytes(from.data, to.data, from.bytes());
   } else {
-    transfers().CopyStrided(direction, from, to);
+    transfers().CopyStrided(from, to);
   }
 }
 
-void Stream::CopyToDevice(const void* host, void* to, int64_t bytes) {
-  Transfer(Direction::kToDevice, host, to, bytes);
-}
+void Stream::CopyToDevice(const void* host, void* to, int64_t bytes) { Copy(host, to, bytes); }
 
-void Stream::CopyToHost(const void* from, void* host, int64_t bytes) {
-  Transfer(Direction::kToHost, from, host, bytes);
-}
+void Stream::CopyToHost(const void* from, void* host, int64_t bytes) { Copy(from, host, bytes); }
 
 void Stream::Copy(const void* from, void* to, int64_t bytes) {
-  Transfer(Direction::kOnDevice, from, to, bytes);
+  if (bytes > 0 && status().ok()) transfers().CopyBytes(from, to, bytes);
 }
 
-void Stream::CopyToDevice(ConstView host, View to) { Transfer(Direction::kToDevice, host, to); }
+void Stream::CopyToDevice(ConstView host, View to) { Transfer(host, to); }
 
-void Stream::CopyToHost(ConstView from, View host) { Transfer(Direction::kToHost, from, host); }
+void Stream::CopyToHost(ConstView from, View host) { Transfer(from, host); }
 
 void Stream::Memset(void* to, uint8_t value, int64_t bytes) {
   if (bytes > 0 && status().ok()) transfers().Memset(to, value, bytes);

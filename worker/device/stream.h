@@ -22,7 +22,9 @@ class FactorKernels;
 class LapackKernels;
 class TensorKernels;
 class TransferKernels;
-enum class Direction;
+
+// Whether a device that has TensorFloat-32 may multiply float32 and complex64 in it.
+enum class Math { kFull, kTf32 };
 
 // A point in a stream. Cheap and thread-safe. It may be dropped at any time, and may outlive its
 // stream but not its device.
@@ -59,7 +61,8 @@ class Stream {
   void Fail(absl::Status error);
 
   // Host memory may be pageable and unaligned, and stays in use until the stream passes the copy.
-  // A copy of pageable memory may block the host until then.
+  // A copy of pageable memory may block the host until then. Pinned memory will do for device
+  // memory.
   void CopyToDevice(const void* host, void* to, int64_t bytes);
   void CopyToHost(const void* from, void* host, int64_t bytes);
   void Copy(const void* from, void* to, int64_t bytes);
@@ -85,8 +88,8 @@ class Stream {
                 bool accumulate = false);
 
   // C = α·op(A)·op(B) + β·C. β = 0 never reads C; α = 0 or k = 0 never reads A or B.
-  void Gemm(Op op_a, Op op_b, Coefficient alpha, ConstView a, ConstView b, Coefficient beta,
-            View c);
+  void Gemm(Op op_a, Op op_b, Coefficient alpha, ConstView a, ConstView b, Coefficient beta, View c,
+            Math math = Math::kFull);
   // y = α·op(A)·x + β·y, by Gemm's rules. x and y are each one column, or one row (strided).
   void Gemv(Op op, Coefficient alpha, ConstView a, ConstView x, Coefficient beta, View y);
   // B = α·op(A)·B or α·B·op(A). Reads only the `uplo` triangle of A, and nothing when α = 0.
@@ -123,8 +126,7 @@ class Stream {
   // Whether a kernel should run: the output matches and is not empty, and there is no error.
   bool Admit(const char* kernel, ScalarType type, Shape expected, ConstView output);
   bool AdmitTriangular(const char* kernel, Side side, Coefficient alpha, ConstView a, View b);
-  void Transfer(Direction direction, const void* from, void* to, int64_t bytes);
-  void Transfer(Direction direction, ConstView from, View to);
+  void Transfer(ConstView from, View to);
 
   mutable std::mutex mutex_;
   absl::Status status_;

@@ -14,7 +14,7 @@ Shape Along(ConstView vector, Index length) {
 }  // namespace
 
 void Stream::Gemm(Op op_a, Op op_b, Coefficient alpha, ConstView a, ConstView b, Coefficient beta,
-                  View c) {
+                  View c, Math math) {
   const auto [m, k] = Apply(op_a, a.shape());
   if (!Matches("gemm", a.type, Apply(op_b, {k, c.cols}), b)) return;
   if (!Admit("gemm", a.type, {m, c.cols}, c)) return;
@@ -28,6 +28,7 @@ void Stream::Gemm(Op op_a, Op op_b, Coefficient alpha, ConstView a, ConstView b,
     // cᵀ = α·op(B)ᵀ·aᵀ + β·cᵀ
     return blas().Gemv(op_b == Op::kNone ? Op::kTranspose : Op::kNone, alpha, b, a, beta, c);
   }
+  if (math == Math::kTf32) return blas().GemmTf32(op_a, op_b, alpha, a, b, beta, c);
   blas().Gemm(op_a, op_b, alpha, a, b, beta, c);
 }
 

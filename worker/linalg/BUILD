@@ -11,6 +11,7 @@ cc_library(
         "phase_timer.cc",
     ],
     hdrs = [
+        "arithmetic.h",
         "context.h",
         "matrix.h",
         "phase_timer.h",
@@ -25,12 +26,16 @@ cc_library(
 cc_library(
     name = "redistribute",
     srcs = [
+        "conveyor.cc",
         "copy.cc",
+        "panel_pairs.cc",
         "panel_stream.cc",
         "transfer.cc",
     ],
     hdrs = [
+        "conveyor.h",
         "copy.h",
+        "panel_pairs.h",
         "panel_stream.h",
         "transfer.h",
     ],
@@ -42,9 +47,19 @@ cc_library(
 
 cc_library(
     name = "gemm",
-    srcs = ["gemm.cc"],
-    hdrs = ["gemm.h"],
-    deps = [":redistribute"],
+    srcs = [
+        "gemm.cc",
+        "streamed_gemm.cc",
+    ],
+    hdrs = [
+        "gemm.h",
+        "streamed_gemm.h",
+    ],
+    deps = [
+        ":redistribute",
+        "//core:layered_strategy",
+        "//worker/linalg/emulation",
+    ],
 )
 
 cc_library(

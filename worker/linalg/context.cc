@@ -84,11 +84,10 @@ absl::Status Context::Checkpoint(double progress) {
     RETURN_IF_ERROR(checkpoints_.front()->Synchronize());
     checkpoints_.pop_front();
   }
-  signals_.progress = progress;
-  if (cancel_request_) {
-    RETURN_IF_ERROR(Wait(*std::exchange(cancel_request_, std::nullopt)));
-    if (cancel_vote_ != 0) return Agreed(absl::CancelledError("the step was cancelled"));
-  }
+  signals_.progress =
+      (static_cast<double>(part_.first) + progress) / static_cast<double>(part_.second);
+  RETURN_IF_ERROR(Wait(std::move(cancel_request_)));
+  if (cancel_vote_ != 0) return Agreed(absl::CancelledError("the step was cancelled"));
   cancel_vote_ = signals_.cancel ? 1 : 0;
   cancel_request_ = communicator_.AllReduceHost({&cancel_vote_, 1}, Reduction::kMax);
   return absl::OkStatus();

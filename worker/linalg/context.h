@@ -5,11 +5,12 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <optional>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "worker/comm/communicator.h"
 #include "worker/device/device.h"
+#include "worker/linalg/arithmetic.h"
 #include "worker/linalg/matrix.h"
 #include "worker/linalg/phase_timer.h"
 
@@ -56,6 +57,7 @@ class Context {
   int rank() const { return communicator_.rank(); }
   const PoolShape& pool() const { return pool_; }
   PhaseTimer& timer() { return timer_; }
+  Arithmetic& arithmetic() { return arithmetic_; }
 
   // Packed and uninitialized.
   absl::StatusOr<Scratch> Allocate(ScalarType type, Shape shape);
@@ -70,6 +72,8 @@ class Context {
   // Collective, once per panel. Returns CANCELLED on all ranks together, one call after any of them
   // was told to stop, so that no rank waits for the vote. `progress` goes from 0 to 1.
   absl::Status Checkpoint(double progress);
+  // From now on, a checkpoint's progress is that of one of so many equal parts of the step.
+  void BeginPart(Index part, Index parts) { part_ = {part, parts}; }
   // Whether every rank returned this error, so that the pool is still in step.
   static bool IsAgreed(const absl::Status& status);
 
@@ -81,11 +85,13 @@ class Context {
   const PoolShape pool_;
   StepSignals& signals_;
   PhaseTimer timer_;
+  Arithmetic arithmetic_;
+  std::pair<Index, Index> part_{0, 1};
   int64_t workspace_ = 0;
   int64_t peak_workspace_ = 0;
   std::deque<std::unique_ptr<Event>> checkpoints_;
   double cancel_vote_ = 0;
-  std::optional<Request> cancel_request_;
+  Request cancel_request_;
 };
 
 }  // namespace tilewise

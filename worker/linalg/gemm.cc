@@ -4,26 +4,20 @@
 #include <utility>
 
 #include "core/status_macros.h"
-#include "worker/linalg/panel_stream.h"
+#include "worker/linalg/emulation/large_product.h"
+#include "worker/linalg/panel_pairs.h"
 
 namespace tilewise {
 namespace {
 
-// C = β·C + α·Σ A[:, K]·B[K, :], one outer product for each panel K of k (SUMMA).
-absl::Status StationaryC(Context& ctx, Index width, Coefficient alpha, const Operand& a,
-                         const Operand& b, Coefficient beta, const DistView& c) {
-  const Axis k = a.distribution().cols.Replicated();
-  PanelStream left(ctx, a, {c.distribution.rows, k}, Cut::kCols, width);
-  PanelStream right(ctx, b, {k, c.distribution.cols}, Cut::kRows, width);
-  RETURN_IF_ERROR(left.Prefetch());
-  RETURN_IF_ERROR(right.Prefetch());
-  while (!left.done()) {
-    RETURN_IF_ERROR(ctx.Checkpoint(left.progress()));
-    ASSIGN_OR_RETURN(const Panel a_k, left.Next());
-    ASSIGN_OR_RETURN(const Panel b_k, right.Next());
-    ctx.stream().Gemm(a_k.op, b_k.op, alpha, a_k.local, b_k.local, std::exchange(beta, 1), c.local);
-  }
-  return ctx.stream().status();
+// C = β·C + α·Σ A[:, K]·B[K, :], one outer product for each panel K, over a rank's part of `k`.
+absl::Status StationaryC(Context& ctx, const Axis& k, Index width, Coefficient alpha,
+                         const Operand& a, const Operand& b, Coefficient beta, const DistView& c) {
+  return ForEachPanelPair(ctx, a, b, c.distribution, k, width,
+                          [&](const Panel& a_k, const Panel& b_k) {
+                            LargeProduct(ctx, a_k.op, b_k.op, alpha, a_k.local, b_k.local,
+                                         std::exchange(beta, 1), c.local);
+                          });
 }
 
 // With A at rest, C[:, J] += α·A·B[:, J] for each panel J of n: every rank multiplies its part of
@@ -54,7 +48,7 @@ absl::Status StationaryOperand(Context& ctx, Side resting_side, Index width, Coe
     Panel left{{}, resting.matrix.local, resting.op};
     Panel right = panel;
     if (!a_rests) std::swap(left, right);
-    ctx.stream().Gemm(left.op, right.op, alpha, left.local, right.local, 0, partial.local());
+    LargeProduct(ctx, left.op, right.op, alpha, left.local, right.local, 0, partial.local());
 
     if (sum) RETURN_IF_ERROR(sum->Finish());
     travelling = std::move(partial);
@@ -77,9 +71,23 @@ absl::Status Gemm(Context& ctx, Stationary stationary, Index panel_width, Coeffi
     case Stationary::kB:
       return StationaryOperand(ctx, Side::kRight, panel_width, alpha, b, a, c);
     case Stationary::kC:
-      return StationaryC(ctx, panel_width, alpha, a, b, beta, c);
+      return StationaryC(ctx, a.distribution().cols.Replicated(), panel_width, alpha, a, b, beta,
+                         c);
   }
   __builtin_unreachable();
+}
+
+absl::Status LayeredGemm(Context& ctx, const LayeredAxes& axes, Coefficient alpha, const Operand& a,
+                         const Operand& b, Coefficient beta, const DistView& c) {
+  ASSIGN_OR_RETURN(const Scratch summand, ctx.Allocate(c.type(), Distribution{axes.m, axes.n}));
+  RETURN_IF_ERROR(StationaryC(ctx, axes.k, axes.panel_width(), alpha, a, b, 0, summand.view()));
+  ctx.stream().Scale(beta, c.local);
+  for (const Rect piece : Windows(c.shape(), {axes.m.size, axes.sum_width()})) {
+    ASSIGN_OR_RETURN(Transfer sum,
+                     Transfer::StartSum(ctx, summand.view().Sub(piece), c.Sub(piece)));
+    RETURN_IF_ERROR(sum.Finish());
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Gemm(Context& ctx, Coefficient alpha, const Operand& a, const Operand& b,

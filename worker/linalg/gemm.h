@@ -2,7 +2,7 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "core/gemm_strategy.h"
+#include "core/layered_strategy.h"
 #include "worker/linalg/context.h"
 
 namespace tilewise {
@@ -11,6 +11,10 @@ namespace tilewise {
 // reads A or B. C overlaps neither.
 absl::Status Gemm(Context& ctx, Stationary stationary, Index panel_width, Coefficient alpha,
                   const Operand& a, const Operand& b, Coefficient beta, const DistView& c);
+
+// The same on a grid of its own, each of whose layers computes one summand (2.5-D). No size is 0.
+absl::Status LayeredGemm(Context& ctx, const LayeredAxes& axes, Coefficient alpha, const Operand& a,
+                         const Operand& b, Coefficient beta, const DistView& c);
 
 // The same, by the strategy that ChooseGemmStrategy picks.
 absl::Status Gemm(Context& ctx, Coefficient alpha, const Operand& a, const Operand& b,

@@ -37,7 +37,8 @@ absl::Status PanelStream::Prefetch() {
   const Rect rect = NextRect();
   const ConstDistView from = operand_.Sub(rect).matrix;
   DistView to{wanted_.Sub(rect).After(operand_.op), from.rank, {.type = from.type()}};
-  if (!HoldsExactly(from, to.distribution)) {
+  holds_next_ = HoldsExactly(from, to.distribution);
+  if (!holds_next_) {
     ASSIGN_OR_RETURN(next_, ctx_.Allocate(from.type(), to.distribution));
     to = next_.view();
   }
@@ -53,8 +54,8 @@ absl::StatusOr<Panel> PanelStream::Next() {
   if (in_place_) return Panel{rect, own.local, operand_.op};
   RETURN_IF_ERROR(std::exchange(arriving_, std::nullopt)->Finish());
   current_ = std::move(next_);
+  const bool held = holds_next_;
   RETURN_IF_ERROR(Prefetch());
-  const bool held = HoldsExactly(own, wanted_.Sub(rect).After(operand_.op));
   return Panel{rect, held ? own.local : ConstView(current_.local()), operand_.op};
 }
 

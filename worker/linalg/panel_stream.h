@@ -43,6 +43,7 @@ class PanelStream {
   const Index extent_;
   const bool in_place_;
   Index first_ = 0;
+  bool holds_next_ = false;  // so that this rank only sends it
   Scratch current_;
   Scratch next_;
   std::optional<Transfer> arriving_;

@@ -7,10 +7,12 @@ cc_library(
     name = "shards",
     srcs = [
         "block_copier.cc",
+        "placement.cc",
         "shard_store.cc",
     ],
     hdrs = [
         "block_copier.h",
+        "placement.h",
         "rank_state.h",
         "shard_store.h",
     ],
@@ -60,6 +62,8 @@ cc_binary(
         "main.cc",
         "rank.cc",
         "rank.h",
+        "rates.cc",
+        "rates.h",
     ],
     visibility = ["//:__pkg__"],
     deps = [

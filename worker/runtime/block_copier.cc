@@ -5,11 +5,6 @@
 #include "core/wire.h"
 
 namespace tilewise {
-namespace {
-
-Op Turn(Order order) { return order == Order::kRowMajor ? Op::kTranspose : Op::kNone; }
-
-}  // namespace
 
 absl::StatusOr<View> BlockCopier::Turntable(ConstView like) {
   if (turntable_.size() < like.bytes()) {

@@ -8,6 +8,9 @@
 
 namespace tilewise {
 
+// What takes packed elements in this order to a column-major matrix, and back.
+inline Op Turn(Order order) { return order == Order::kRowMajor ? Op::kTranspose : Op::kNone; }
+
 // Transposes on the device, through a buffer that grows to the largest block. Each call returns
 // when its copy has ended. Used by one thread.
 class BlockCopier {

@@ -1,7 +1,6 @@
 #include "worker/runtime/data_server.h"
 
 #include <chrono>
-#include <new>
 #include <thread>
 #include <utility>
 
@@ -38,9 +37,6 @@ internal::DataRequest DataServer::Serve(const internal::DataResponse& command) {
     case internal::DataResponse::kGet:
       status = Get(command.matrix_id(), command.get(), answer);
       break;
-    case internal::DataResponse::kPark:
-      status = command.park() ? Park(command.matrix_id()) : Unpark(command.matrix_id());
-      break;
     case internal::DataResponse::COMMAND_NOT_SET:
       status = absl::InternalError("a data message has no command");
       break;
@@ -59,8 +55,7 @@ absl::Status DataServer::Allocate(uint64_t id, const v1::MatrixSpec& message) {
 absl::StatusOr<std::shared_ptr<Shard>> DataServer::NewShard(const MatrixSpec& spec) {
   // The Free that made room for this travels on the control stream, and may be a moment behind.
   for (int tries_left = 200;; --tries_left) {
-    auto shard =
-        Shard::Allocate(rank_.device, *stream_, spec, rank_.pool, rank_.communicator.rank());
+    auto shard = rank_.placement.NewShard(spec, *stream_);
     if (shard.ok()) {
       RETURN_IF_ERROR(stream_->Synchronize());
       return shard;
@@ -70,30 +65,15 @@ absl::StatusOr<std::shared_ptr<Shard>> DataServer::NewShard(const MatrixSpec& sp
   }
 }
 
-absl::Status DataServer::Park(uint64_t id) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Shard> shard, rank_.shards.Find(id));
-  const auto moved = std::make_shared<Shard>(shard->spec);
-  moved->parked.reset(new (std::nothrow) std::byte[shard->local.bytes()]);
-  if (!moved->parked) return absl::ResourceExhaustedError("a rank is out of host memory");
-  moved->local = View::Packed(moved->parked.get(), shard->spec.type, shard->local.shape());
-  RETURN_IF_ERROR(Fetch(*shard, shard->local, Order::kColumnMajor, moved->parked.get()));
-  rank_.shards.Insert(id, moved);
-  return absl::OkStatus();
-}
-
-absl::Status DataServer::Unpark(uint64_t id) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Shard> shard, rank_.shards.Find(id));
-  if (!shard->parked) return absl::OkStatus();
-  ASSIGN_OR_RETURN(std::shared_ptr<Shard> moved, NewShard(shard->spec));
-  RETURN_IF_ERROR(copier_.ToDevice(shard->parked.get(), Order::kColumnMajor, moved->local));
-  rank_.shards.Insert(id, std::move(moved));
+absl::Status DataServer::Store(const Shard& shard, const void* host, Order order, View to) {
+  if (!shard.on_host) return copier_.ToDevice(host, order, to);
+  HostCopy(Turn(order), ConstView::Packed(host, to.type, StoredShape(to.shape(), order)), to);
   return absl::OkStatus();
 }
 
 absl::Status DataServer::Fetch(const Shard& shard, ConstView from, Order order, void* host) {
-  if (!shard.parked) return copier_.ToHost(from, order, host);
-  HostCopy(order == Order::kRowMajor ? Op::kTranspose : Op::kNone, from,
-           View::Packed(host, from.type, StoredShape(from.shape(), order)));
+  if (!shard.on_host) return copier_.ToHost(from, order, host);
+  HostCopy(Turn(order), from, View::Packed(host, from.type, StoredShape(from.shape(), order)));
   return absl::OkStatus();
 }
 
@@ -106,11 +86,12 @@ absl::StatusOr<std::byte*> DataServer::Mailbox(const internal::Piece& piece, int
 
 absl::Status DataServer::Put(uint64_t id, const internal::Piece& piece, const absl::Cord& data) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Shard> shard, rank_.shards.Find(id));
+  const absl::ReaderMutexLock lock(shard->place);
   ASSIGN_OR_RETURN(const View to, Locate(*shard, piece));
   ASSIGN_OR_RETURN(const Order order, FromProto(piece.order()));
   if (piece.has_mailbox()) {
     ASSIGN_OR_RETURN(const std::byte* const mailbox, Mailbox(piece, to.bytes()));
-    return copier_.ToDevice(mailbox, order, to);
+    return Store(*shard, mailbox, order, to);
   }
   if (std::ssize(data) != to.bytes()) {
     return absl::InternalError(
@@ -120,12 +101,13 @@ absl::Status DataServer::Put(uint64_t id, const internal::Piece& piece, const ab
     ASSIGN_OR_RETURN(received_, rank_.device.AllocatePinned(std::max(to.bytes(), kTileBytes)));
   }
   CopyChunks(data, received_.data());
-  return copier_.ToDevice(received_.data(), order, to);
+  return Store(*shard, received_.data(), order, to);
 }
 
 absl::Status DataServer::Get(uint64_t id, const internal::Piece& piece,
                              internal::DataRequest& answer) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Shard> shard, rank_.shards.Find(id));
+  const absl::ReaderMutexLock lock(shard->place);
   ASSIGN_OR_RETURN(const View from, Locate(*shard, piece));
   ASSIGN_OR_RETURN(const Order order, FromProto(piece.order()));
   if (piece.has_mailbox() && from.bytes() <= kTileBytes) {

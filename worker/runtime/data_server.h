@@ -23,11 +23,10 @@ class DataServer {
  private:
   absl::Status Allocate(uint64_t id, const v1::MatrixSpec& message);
   absl::StatusOr<std::shared_ptr<Shard>> NewShard(const MatrixSpec& spec);
-  absl::Status Park(uint64_t id);
-  absl::Status Unpark(uint64_t id);
   absl::Status Put(uint64_t id, const internal::Piece& piece, const absl::Cord& data);
   absl::Status Get(uint64_t id, const internal::Piece& piece, internal::DataRequest& answer);
 
+  absl::Status Store(const Shard& shard, const void* host, Order order, View to);
   absl::Status Fetch(const Shard& shard, ConstView from, Order order, void* host);
   absl::StatusOr<std::byte*> Mailbox(const internal::Piece& piece, int64_t bytes) const;
 

@@ -14,7 +14,9 @@
 #include "core/link.h"
 #include "core/shared_memory.h"
 #include "core/status_macros.h"
+#include "core/wire.h"
 #include "worker/runtime/data_server.h"
+#include "worker/runtime/rates.h"
 #include "worker/runtime/run_step.h"
 #include "worker/runtime/step_queue.h"
 
@@ -30,7 +32,7 @@ constexpr int64_t kTransferReserveBytes = 128 << 20;
   std::_Exit(EXIT_FAILURE);
 }
 
-v1::Rank Describe(const Device& device) {
+v1::Rank Describe(const Backend& backend, const Device& device) {
   v1::Rank rank;
   rank.set_device(device.info().kind);
   rank.set_device_name(device.info().name);
@@ -38,6 +40,7 @@ v1::Rank Describe(const Device& device) {
   const int64_t limit = device.memory().limit;
   const int64_t reserve = device.host_accessible() ? 0 : std::min(kTransferReserveBytes, limit / 4);
   rank.set_memory_limit_bytes(limit - reserve);
+  if (!device.host_accessible()) rank.set_host_memory_limit_bytes(backend.HostMemoryShare());
   return rank;
 }
 
@@ -46,7 +49,7 @@ internal::ControlRequest Hello(const Backend& backend,
   internal::ControlRequest message;
   internal::Hello& hello = *message.mutable_hello();
   if (device.ok()) {
-    *hello.mutable_rank() = Describe(**device);
+    *hello.mutable_rank() = Describe(backend, **device);
   } else {
     *hello.mutable_error() = ToProto(device.status());
   }
@@ -141,7 +144,10 @@ absl::Status RunRank(RankOptions options) {
   const internal::Configure& settings = first.configure();
   const PoolShape pool{{settings.grid_rows(), settings.grid_cols()},
                        settings.block_size(),
-                       !(*device)->host_accessible()};
+                       !(*device)->host_accessible(),
+                       settings.memory_bytes(),
+                       settings.host_memory_bytes()};
+  if (pool.overflows()) (*device)->KeepPinned(pool.host_memory_bytes);
   const auto communicator = backend->OpenCommunicator(**device, pool.grid, options.communicator);
   // Pinned, so that a GPU copies straight to and from the gateway's mailboxes.
   const auto shared = SharedMemory::Open(settings.shared_memory());
@@ -151,13 +157,16 @@ absl::Status RunRank(RankOptions options) {
           : shared.status();
   internal::ControlRequest ready;
   ready.mutable_ready()->set_shares_memory(mailboxes.ok());
-  if (communicator.ok()) {
+  const absl::StatusOr<Rates> rates =
+      communicator.ok() ? MeasureRates(**device, **communicator) : communicator.status();
+  if (rates.ok()) {
+    *ready.mutable_ready()->mutable_rates() = ToProto(*rates);
     ready.mutable_ready()->set_communicator((*communicator)->name());
   } else {
-    *ready.mutable_ready()->mutable_error() = ToProto(communicator.status());
+    *ready.mutable_ready()->mutable_error() = ToProto(rates.status());
   }
   control->Write(ready);
-  if (!communicator.ok()) return GiveUp(*control, communicator.status());
+  if (!rates.ok()) return GiveUp(*control, rates.status());
 
   RankState rank{**device, **communicator, pool, settings.data_root()};
   if (mailboxes.ok()) rank.mailboxes = (*shared)->bytes();

@@ -7,7 +7,7 @@
 #include "absl/status/status.h"
 #include "tilewise/v1/job.pb.h"
 #include "worker/comm/communicator.h"
-#include "worker/runtime/shard_store.h"
+#include "worker/runtime/placement.h"
 
 namespace tilewise {
 
@@ -19,6 +19,7 @@ struct RankState {
   ShardStore shards;
   // The memory that is shared with the gateway; empty on another host.
   std::span<std::byte> mailboxes;
+  Placement placement{device, pool, communicator.rank(), shards};
 };
 
 inline v1::JobError ToProto(const absl::Status& status) {

@@ -4,6 +4,8 @@
 #include <string>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 #include "worker/comm/transport.h"
@@ -43,9 +45,24 @@ internal::Phases Describe(const std::vector<PhaseSpan>& spans) {
   return phases;
 }
 
+Arithmetic ArithmeticOf(const v1::StepPlan& plan, Index block) {
+  return {.precision = FromProto(plan.precision()),
+          .least_size = std::max<Index>(2, block / 2),
+          .residue_bytes = plan.residue_bytes_per_rank()};
+}
+
+void Describe(const Arithmetic& arithmetic, v1::StepReport& report) {
+  report.set_precision(arithmetic.ran);
+  std::vector<std::string> notes;
+  if (arithmetic.most_moduli > 0) notes.push_back(absl::StrCat(arithmetic.most_moduli, " moduli"));
+  if (!arithmetic.fallback.empty()) notes.emplace_back(arithmetic.fallback);
+  report.set_precision_note(absl::StrJoin(notes, "; "));
+}
+
 absl::Status Execute(RankState& rank, Context& ctx, internal::RunStep& command, bool cancelled,
                      internal::StepDone& done) {
   StepScope scope(rank, ctx, command.plan());
+  ctx.arithmetic() = ArithmeticOf(command.plan(), rank.pool.block);
   scope.set_data_folder(command.data_folder());
   RETURN_IF_ERROR(ctx.Agree(cancelled ? absl::CancelledError("the step was cancelled")
                                       : scope.Prepare(*command.mutable_step())));
@@ -61,6 +78,7 @@ absl::Status Execute(RankState& rank, Context& ctx, internal::RunStep& command, 
   *done.mutable_phases() = Describe(ctx.timer().spans());
   v1::StepReport& report = *done.mutable_report();
   report.set_algorithm(scope.algorithm());
+  Describe(ctx.arithmetic(), report);
   if (scope.residual()) report.set_residual(*scope.residual());
   report.set_compute_seconds(seconds.compute);
   report.set_communication_seconds(seconds.communication);

@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
 #include "core/history.h"
 #include "worker/device/device.h"
 #include "worker/linalg/matrix.h"
@@ -14,10 +16,12 @@
 namespace tilewise {
 
 struct Shard {
+  static int64_t BytesOf(const MatrixSpec& spec, const PoolShape& pool, int rank);
   // Uninitialized, and ready for `first_user`.
   static absl::StatusOr<std::shared_ptr<Shard>> Allocate(Device& device, Stream& first_user,
                                                          const MatrixSpec& spec,
-                                                         const PoolShape& pool, int rank);
+                                                         const PoolShape& pool, int rank,
+                                                         bool on_host = false);
 
   // `pool` may differ from the one it was allocated for only if the matrix is replicated.
   DistView view(const PoolShape& pool, int rank) const {
@@ -29,8 +33,11 @@ struct Shard {
   View local;
   // Only for a history, whose buffer is laid out as in HistorySizes. Used by the running step.
   HistoryState history;
-  // In place of `buffer`, while the shard is in host memory.
-  std::unique_ptr<std::byte[]> parked;
+  // `buffer` is pinned host memory.
+  bool on_host = false;
+  uint64_t last_use = 0;  // on Placement's clock
+  // Shared by transfers, which thus keep Placement from moving the shard under them.
+  absl::Mutex place;
 };
 
 // Thread-safe. An erased shard lives on until its last user drops it.
@@ -41,6 +48,7 @@ class ShardStore {
   // make.
   absl::StatusOr<std::shared_ptr<Shard>> Find(uint64_t id) const;
   void Erase(uint64_t id);
+  std::vector<std::shared_ptr<Shard>> All() const;
 
  private:
   mutable std::mutex mutex_;

@@ -10,17 +10,26 @@
 namespace tilewise {
 
 absl::Status StepScope::Prepare(v1::Step& step) {
-  for (const v1::MatrixSpec& message : plan_.outputs()) {
-    ASSIGN_OR_RETURN(const MatrixSpec spec, FromProto(message, ctx_.pool()));
-    ASSIGN_OR_RETURN(outputs_.emplace_back(),
-                     Shard::Allocate(ctx_.device(), ctx_.stream(), spec, ctx_.pool(), ctx_.rank()));
+  const std::vector<v1::Operand*> messages = MutableOperands(step);
+  Placement::Shards inputs;
+  for (const v1::Operand* message : messages) {
+    if (message->has_inline_matrix() || inputs_.contains(message->id())) continue;
+    ASSIGN_OR_RETURN(inputs.emplace_back(), rank_.shards.Find(message->id()));
+    inputs_[message->id()] = inputs.back();
   }
+  std::vector<MatrixSpec> specs;
+  for (const v1::MatrixSpec& message : plan_.outputs()) {
+    ASSIGN_OR_RETURN(specs.emplace_back(), FromProto(message, ctx_.pool()));
+  }
+  ASSIGN_OR_RETURN(
+      outputs_,
+      rank_.placement.BeginStep(inputs, specs, plan_.workspace_bytes_per_rank(), plan_.streamed()));
   if (const int64_t free = ctx_.device().memory().free(); free < plan_.workspace_bytes_per_rank()) {
     return absl::ResourceExhaustedError(
         absl::StrCat("the step needs ", plan_.workspace_bytes_per_rank(),
                      " bytes of workspace but a rank has ", free, " free"));
   }
-  for (const v1::Operand* message : MutableOperands(step)) {
+  for (const v1::Operand* message : messages) {
     ASSIGN_OR_RETURN(ConstDistView matrix, Resolve(*message));
     if (message->has_window()) matrix = matrix.Sub(FromProto(message->window()));
     operands_[message] = {matrix, FromProto(message->op())};
@@ -40,7 +49,6 @@ absl::StatusOr<ConstDistView> StepScope::Resolve(const v1::Operand& message) {
     return ctx_.timer().During(Phase::kTransfer,
                                [&] { return LoadInline(message.inline_matrix()); });
   }
-  ASSIGN_OR_RETURN(inputs_[message.id()], rank_.shards.Find(message.id()));
   return ConstDistView(input_shard(message).view(ctx_.pool(), ctx_.rank()));
 }
 

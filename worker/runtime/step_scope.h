@@ -21,6 +21,9 @@ class StepScope {
  public:
   StepScope(RankState& rank, Context& ctx, const v1::StepPlan& plan)
       : rank_(rank), ctx_(ctx), plan_(plan), algorithm_(plan.algorithm()) {}
+  StepScope(const StepScope&) = delete;
+  StepScope& operator=(const StepScope&) = delete;
+  ~StepScope() { rank_.placement.EndStep(); }
 
   // Finds the operands, allocates the outputs and checks that the workspace fits. Not collective.
   absl::Status Prepare(v1::Step& step);

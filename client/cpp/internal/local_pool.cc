@@ -47,6 +47,7 @@ std::vector<std::string> PoolFlags(const LocalPoolOptions& options) {
   add("--communicator", options.communicator);
   if (options.threads) add("--threads", *options.threads);
   if (options.memory_limit_bytes) add("--memory-limit", *options.memory_limit_bytes);
+  if (options.host_memory_limit_bytes) add("--host-memory-limit", *options.host_memory_limit_bytes);
   add("--data-root", options.data_root);
   return flags;
 }

@@ -28,7 +28,10 @@ StepReport ToReport(const v1::StepReport& report) {
           .bytes_moved = report.bytes_moved(),
           .peak_workspace_bytes = report.peak_workspace_bytes(),
           .peak_memory_bytes = report.peak_memory_bytes(),
-          .residual = report.has_residual() ? std::optional(report.residual()) : std::nullopt};
+          .residual = report.has_residual() ? std::optional(report.residual()) : std::nullopt,
+          .precision = report.precision(),
+          .precision_note = report.precision_note(),
+          .grid_layers = report.grid_layers()};
 }
 
 }  // namespace
@@ -61,7 +64,13 @@ StepPlan FromProto(const v1::StepPlan& plan) {
                      .output_bytes_per_rank = plan.output_bytes_per_rank(),
                      .workspace_bytes_per_rank = plan.workspace_bytes_per_rank(),
                      .peak_host_bytes_per_rank = plan.peak_host_bytes_per_rank(),
-                     .peak_device_bytes_per_rank = plan.peak_device_bytes_per_rank()};
+                     .peak_device_bytes_per_rank = plan.peak_device_bytes_per_rank(),
+                     .grid_layers = plan.grid_layers(),
+                     .received_bytes_per_rank = plan.received_bytes_per_rank(),
+                     .predicted_seconds = plan.predicted_seconds(),
+                     .streamed = plan.streamed(),
+                     .precision = FromProto(plan.precision()),
+                     .precision_note = plan.precision_note()};
   for (const v1::MatrixSpec& output : plan.outputs()) result.outputs.push_back(FromProto(output));
   return result;
 }
@@ -99,10 +108,12 @@ PoolInfo FromProto(const v1::Pool& pool) {
                    .active_jobs = pool.active_jobs(),
                    .bytes_uploaded = pool.bytes_uploaded(),
                    .bytes_downloaded = pool.bytes_downloaded(),
-                   .reserved_bytes_per_rank = pool.reserved_bytes_per_rank()};
+                   .reserved_bytes_per_rank = pool.reserved_bytes_per_rank(),
+                   .rates = FromProto(pool.rates())};
   for (const v1::Rank& rank : pool.ranks()) {
     info.ranks.push_back({rank.rank(), rank.pid(), rank.host(), rank.device(), rank.device_name(),
-                          rank.memory_limit_bytes(), rank.memory_used_bytes(), rank.threads()});
+                          rank.memory_limit_bytes(), rank.memory_used_bytes(), rank.threads(),
+                          rank.host_memory_limit_bytes()});
   }
   return info;
 }
@@ -121,6 +132,16 @@ v1::Number ToProto(Coefficient number) {
   v1::Number message;
   message.set_real(number.real());
   message.set_imag(number.imag());
+  return message;
+}
+
+v1::PoolModel ToProto(const PoolModel& model) {
+  v1::PoolModel message;
+  message.set_ranks(model.ranks);
+  message.set_device(model.device);
+  message.set_memory_limit_bytes(model.memory_limit_bytes);
+  message.set_block_size(model.block_size);
+  *message.mutable_rates() = ToProto(model.rates);
   return message;
 }
 

@@ -3,6 +3,7 @@
 
 #include "client/cpp/host_matrix.h"
 #include "client/cpp/info.h"
+#include "client/cpp/options.h"
 #include "core/wire.h"
 #include "tilewise/v1/service.pb.h"
 
@@ -19,6 +20,7 @@ PoolInfo FromProto(const v1::Pool& pool);
 
 google::protobuf::Duration ToProto(absl::Duration duration);
 v1::Number ToProto(Coefficient number);
+v1::PoolModel ToProto(const PoolModel& model);
 
 // Refuses a caller's view that has no data, or a negative or overflowing size.
 absl::Status CheckView(HostView view);

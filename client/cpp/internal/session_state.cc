@@ -26,6 +26,7 @@ SessionState::SessionState(std::string address, const Endpoint& endpoint,
       connections_(options.connections > 0 ? options.connections : DefaultConnections()),
       job_timeout_(options.job_timeout),
       scratch_(options.scratch),
+      precision_(options.precision),
       progress_(options.progress),
       transport_(Transport::Create(endpoint, connections_)),
       on_callers_stop_(options.stop, [this] { stop_.request_stop(); }) {}

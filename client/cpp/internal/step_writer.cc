@@ -111,12 +111,12 @@ absl::Status StepWriter::WriteResident(const Matrix& matrix, v1::Operand* field)
   return absl::OkStatus();
 }
 
-// An m×0 matrix times a 0×n one is m×n, and takes no bytes to describe.
 void StepWriter::WriteStandIn(ScalarType type, Shape shape, v1::Operand* field) {
   field->mutable_step_output()->set_step(stand_ins_.size());
-  v1::Multiply& product = *stand_ins_.Add()->mutable_multiply();
-  WriteInline({.shape = {shape.rows, 0}}, type, *product.mutable_a()->mutable_inline_matrix());
-  WriteInline({.shape = {0, shape.cols}}, type, *product.mutable_b()->mutable_inline_matrix());
+  v1::Fill& zeros = *stand_ins_.Add()->mutable_fill();
+  zeros.set_type(ToProto(type));
+  zeros.set_rows(shape.rows);
+  zeros.set_cols(shape.cols);
 }
 
 // The operand's source in the operand's type, as it is stored: before any transpose.
@@ -153,12 +153,15 @@ absl::StatusOr<StepWriter::Steps> StepWriter::WriteAll(const std::vector<Step>& 
   for (const Step& step : steps) {
     step_ = messages.Add();
     for (const OutputOptions& output : step.outputs_) WriteOutput(output, *step_->add_outputs());
+    const Precision precision = step.precision_.value_or(Access::State(session_)->precision());
+    if (precision != Precision()) *step_->mutable_precision() = ToProto(precision);
     RETURN_IF_ERROR(step.write_(*this));
   }
   return messages;
 }
 
-absl::StatusOr<std::vector<StepPlan>> StepWriter::PlanWithStandIns(Steps steps) {
+absl::StatusOr<std::vector<StepPlan>> StepWriter::PlanWithStandIns(
+    Steps steps, const std::optional<PoolModel>& pool) {
   const int count = stand_ins_.size();
   for (v1::StepOutputRef* reference : references_) {
     if (reference->step() >= 0 && reference->step() <= INT_MAX - count) {
@@ -166,6 +169,7 @@ absl::StatusOr<std::vector<StepPlan>> StepWriter::PlanWithStandIns(Steps steps) 
     }
   }
   v1::PlanRequest request;
+  if (pool) *request.mutable_pool() = ToProto(*pool);
   *request.mutable_steps() = std::move(stand_ins_);
   for (v1::Step& step : steps) *request.add_steps() = std::move(step);
   const auto response = Access::State(session_)->CallPatiently<v1::PlanResponse>("Plan", request);
@@ -177,9 +181,10 @@ absl::StatusOr<std::vector<StepPlan>> StepWriter::PlanWithStandIns(Steps steps) 
   return plans;
 }
 
-absl::StatusOr<std::vector<StepPlan>> StepWriter::Plan(const std::vector<Step>& steps) {
+absl::StatusOr<std::vector<StepPlan>> StepWriter::Plan(const std::vector<Step>& steps,
+                                                       const std::optional<PoolModel>& pool) {
   ASSIGN_OR_RETURN(Steps messages, WriteAll(steps, Mode::kStandIn));
-  return PlanWithStandIns(std::move(messages));
+  return PlanWithStandIns(std::move(messages), pool);
 }
 
 absl::StatusOr<StepWriter::Steps> StepWriter::Prepare(const std::vector<Step>& steps) {

@@ -22,7 +22,8 @@ class StepWriter {
   absl::Status Write(const Operand& operand, v1::Operand* field);
   static bool IsConjugated(const Operand& operand);
 
-  absl::StatusOr<std::vector<StepPlan>> Plan(const std::vector<Step>& steps);
+  absl::StatusOr<std::vector<StepPlan>> Plan(const std::vector<Step>& steps,
+                                             const std::optional<PoolModel>& pool);
   // Uploads the operands that cannot go inline, but only after the service has accepted the plan.
   absl::StatusOr<Steps> Prepare(const std::vector<Step>& steps);
 
@@ -30,7 +31,8 @@ class StepWriter {
   enum class Mode { kUpload, kStandIn };
 
   absl::StatusOr<Steps> WriteAll(const std::vector<Step>& steps, Mode mode);
-  absl::StatusOr<std::vector<StepPlan>> PlanWithStandIns(Steps steps);
+  absl::StatusOr<std::vector<StepPlan>> PlanWithStandIns(Steps steps,
+                                                         const std::optional<PoolModel>& pool = {});
   absl::Status WriteResident(const Matrix& matrix, v1::Operand* field) const;
   void WriteStandIn(ScalarType type, Shape shape, v1::Operand* field);
   absl::StatusOr<Matrix> MakeResident(const Operand& operand, bool conjugate);

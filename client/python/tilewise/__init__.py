@@ -31,6 +31,7 @@ from tilewise.errors import (
     PreconditionError,
     UnavailableError,
 )
+from tilewise.v1.pool_pb2 import PoolModel
 
 __all__ = [
     "QR",
@@ -53,6 +54,7 @@ __all__ = [
     "NotFoundError",
     "OutOfMemoryError",
     "PermissionDeniedError",
+    "PoolModel",
     "PreconditionError",
     "Session",
     "UnavailableError",

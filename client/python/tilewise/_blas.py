@@ -6,7 +6,7 @@ from tilewise import errors
 from tilewise._client import Client
 from tilewise._elements import ELEMENT_TYPES, DType
 from tilewise._matrix import Matrix
-from tilewise._options import Layout
+from tilewise._options import Layout, Precision
 from tilewise._steps import Value, as_value, number, stored_operand, submit
 from tilewise.v1.blas_pb2 import Copy, Multiply
 from tilewise.v1.job_pb2 import Step
@@ -22,6 +22,8 @@ def multiply(
     c: ArrayLike | None = None,
     layout: Layout | None = None,
     verify: bool = False,
+    reproducible: bool = False,
+    precision: Precision | None = None,
 ) -> Matrix:
     """α·a·b + β·c, with the rules of `numpy.matmul` for vectors."""
     alpha, beta = complex(alpha), complex(beta)
@@ -40,13 +42,25 @@ def multiply(
 
     def make_step(a: Operand, b: Operand, c: Operand | None) -> Step:
         message = Multiply(
-            a=a, b=b, c=c, alpha=number(alpha), beta=number(beta), verify=bool(verify)
+            a=a,
+            b=b,
+            c=c,
+            alpha=number(alpha),
+            beta=number(beta),
+            verify=bool(verify),
+            reproducible=bool(reproducible),
         )
         return Step(multiply=message)
 
     values = [left, right, addend]
     return submit(
-        client, make_step, values, ndims=[len(shape)], numbers=[alpha, beta], layout=layout
+        client,
+        make_step,
+        values,
+        ndims=[len(shape)],
+        numbers=[alpha, beta],
+        layout=layout,
+        precision=precision,
     )[0]
 
 

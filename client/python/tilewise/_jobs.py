@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tilewise import errors
 from tilewise._lease import Lease
-from tilewise._options import Seconds, duration
+from tilewise._options import Precision, Seconds, duration
 from tilewise._progress import POLL_SECONDS, Progress
 from tilewise._rpc import Connection, error_for
 from tilewise.v1.job_pb2 import Job, Step
@@ -24,6 +24,7 @@ class Jobs:
         self._lease = lease
         self.timeout: Seconds | None = None
         self.scratch = False
+        self.precision: Precision = "native"
 
     def submit(self, steps: Sequence[Step]) -> Job:
         """Returns once the service has validated and queued the job.

@@ -10,6 +10,7 @@ from tilewise import errors
 from tilewise._client import Client
 from tilewise._elements import pool_dtype
 from tilewise._matrix import Matrix
+from tilewise._options import Precision
 from tilewise._qr import Householder, reflectors_message
 from tilewise._steps import Value, submit
 from tilewise._triangular import as_matrix, facing
@@ -49,6 +50,7 @@ def lstsq(
     refine: bool,
     factorization: Householder | None,
     verify: bool,
+    precision: Precision | None,
 ) -> LeastSquares:
     sides, ndim = facing("b", b, "left")
     matrix: Value | None = None
@@ -84,4 +86,4 @@ def lstsq(
         )
         return Step(least_squares=message)
 
-    return LeastSquares(*submit(client, make_step, values, ndims=[ndim, 1, 0]))
+    return LeastSquares(*submit(client, make_step, values, ndims=[ndim, 1, 0], precision=precision))

@@ -34,12 +34,13 @@ def local(
     communicator: Literal["mpi", "nccl"] | None = None,
     threads: int | None = None,
     memory_limit: int | str | None = None,
+    host_memory_limit: int | str | None = None,
     data_root: str | os.PathLike[str] | None = None,
 ) -> Session:
     """Starts a private pool, which stops when the session ends or this process dies.
 
     The arguments are those of `tilewise serve`, which chooses the ones left out. `threads` and
-    `memory_limit` (bytes, or text such as "8GiB") are for each rank.
+    the limits (bytes, or text such as "8GiB") are for each rank.
     """
     if os.environ.get("TILEWISE_REQUIRE_SERVER", "") not in ("", "0"):
         raise errors.PreconditionError(
@@ -55,6 +56,7 @@ def local(
         "communicator": communicator,
         "threads": threads,
         "memory-limit": memory_limit,
+        "host-memory-limit": host_memory_limit,
         "data-root": data_root and os.path.abspath(data_root),
     }
     flags = [f"--{flag}={value}" for flag, value in options.items() if value is not None]

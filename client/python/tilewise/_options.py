@@ -1,15 +1,21 @@
 """Checks the options that many calls share, and converts them for the service."""
 
 import datetime
+import numbers
 from typing import Literal, get_args
 
 from google.protobuf.duration_pb2 import Duration
 
 from tilewise import errors
+from tilewise.v1 import precision_pb2
 
 Layout = Literal["grid", "tall", "wide", "replicated"]
+PrecisionName = Literal["native", "emulated", "tf32"]
+# A number is the bits that each row and column of a product keeps.
+Precision = PrecisionName | int
 Seconds = float | datetime.timedelta
 
+_MAX_BITS = 128
 _MAX_SECONDS = 100 * 365 * 24 * 3600
 
 
@@ -22,6 +28,18 @@ def layout_name(layout: Layout | None) -> str:
             f"the layout {layout!r} is not one of {', '.join(get_args(Layout))}"
         )
     return f"LAYOUT_{layout.upper()}"
+
+
+def precision_message(precision: Precision) -> precision_pb2.Precision:
+    if isinstance(precision, str) and precision in get_args(PrecisionName):
+        return precision_pb2.Precision(mode=f"PRECISION_MODE_{precision.upper()}")
+    whole = isinstance(precision, numbers.Integral) and not isinstance(precision, bool)
+    if whole and 0 < int(precision) <= _MAX_BITS:
+        return precision_pb2.Precision(mode="PRECISION_MODE_EMULATED", bits=int(precision))
+    raise errors.InvalidArgumentError(
+        f"the precision {precision!r} is not one of {', '.join(get_args(PrecisionName))} "
+        f"or a number of bits from 1 to {_MAX_BITS}"
+    )
 
 
 def duration(what: str, time: Seconds | None) -> Duration | None:

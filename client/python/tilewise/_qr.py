@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from tilewise._client import Client
 from tilewise._elements import DType, pool_dtype
 from tilewise._matrix import Matrix
-from tilewise._options import Layout
+from tilewise._options import Layout, Precision
 from tilewise._steps import Value, as_value, submit
 from tilewise._triangular import Side, as_matrix, facing, side_name
 from tilewise._upload import array_blocks, upload
@@ -61,6 +61,7 @@ class Householder:
         adjoint: bool = False,
         *,
         layout: Layout | None = None,
+        precision: Precision | None = None,
     ) -> Matrix:
         """Submits Q·c, Qᴴ·c, c·Q or c·Qᴴ, without forming Q."""
         name = side_name(side)
@@ -74,7 +75,9 @@ class Householder:
         value, ndim = facing("c", c, side)
         client = self._reflectors._resident.client
         values = [value, *self._values(value.dtype)]
-        return submit(client, make_step, values, ndims=[ndim], layout=layout)[0]
+        return submit(client, make_step, values, ndims=[ndim], layout=layout, precision=precision)[
+            0
+        ]
 
     def __repr__(self) -> str:
         reflectors = self._reflectors
@@ -106,11 +109,14 @@ def reflectors_message(
     return householder_pb2.Reflectors(vectors=vectors, tau=tau, block_factors=block_factors)
 
 
-def qr(client: Client, a: ArrayLike, r_only: bool, verify: bool) -> QR | Matrix:
+def qr(
+    client: Client, a: ArrayLike, r_only: bool, verify: bool, precision: Precision | None
+) -> QR | Matrix:
     def make_step(a: Operand) -> Step:
         return Step(qr=householder_pb2.Qr(a=a, r_only=bool(r_only), verify=bool(verify)))
 
-    outputs = submit(client, make_step, [as_matrix("a", a)], ndims=[2] if r_only else [2, 2, 1, 2])
+    ndims = [2] if r_only else [2, 2, 1, 2]
+    outputs = submit(client, make_step, [as_matrix("a", a)], ndims=ndims, precision=precision)
     return outputs[0] if r_only else QR(*outputs)
 
 

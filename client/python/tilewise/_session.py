@@ -24,14 +24,14 @@ from tilewise._cyclic import Cyclic
 from tilewise._elements import as_array, pool_dtype
 from tilewise._endpoint import FilePath, resolve
 from tilewise._matrix import Matrix
-from tilewise._options import Layout, Seconds, duration
+from tilewise._options import Layout, Precision, Seconds, duration, precision_message
 from tilewise._resident import Resident
 from tilewise._session_arrays import ArrayMethods
 from tilewise._upload import array_blocks, upload
 from tilewise.v1 import matrix_pb2
 from tilewise.v1.job_pb2 import StepPlan
 from tilewise.v1.matrix_pb2 import MatrixRef
-from tilewise.v1.pool_pb2 import Pool
+from tilewise.v1.pool_pb2 import Pool, PoolModel
 from tilewise.v1.service_pb2 import (
     DeleteMatrixRequest,
     GetMatrixRequest,
@@ -64,6 +64,20 @@ class Session(ArrayMethods):
     def job_timeout(self, timeout: Seconds | None) -> None:
         duration("job_timeout", timeout)
         self._client.jobs.timeout = timeout
+
+    @property
+    def precision(self) -> Precision:
+        """The arithmetic of large products from now on, in `@` too, unless a call states its own.
+
+        "native", "emulated" (the type's accuracy, on a GPU's integer tensor cores), "tf32", or the
+        number of bits that each row and column keeps. `report.precision` says what ran.
+        """
+        return self._client.jobs.precision
+
+    @precision.setter
+    def precision(self, precision: Precision) -> None:
+        precision_message(precision)
+        self._client.jobs.precision = precision
 
     def upload(
         self,
@@ -124,13 +138,18 @@ class Session(ArrayMethods):
         *,
         layout: Layout | None = None,
         verify: bool = False,
+        reproducible: bool = False,
+        precision: Precision | None = None,
     ) -> Matrix:
         """Submits α·a·b + β·c, on handles or arrays. `layout` forces that of the result.
 
         `verify`, here and in the factorizations and solves, tests the result on the pool with
         random probes. The job fails if it is wrong, and otherwise `report.residual` has the score.
+        `reproducible` gives the same bits on any pool and device: a·b is summed exactly.
         """
-        return _blas.multiply(self._client, a, b, alpha, beta, c, layout, verify)
+        return _blas.multiply(
+            self._client, a, b, alpha, beta, c, layout, verify, reproducible, precision
+        )
 
     def multiply_triangular(
         self,
@@ -168,13 +187,18 @@ class Session(ArrayMethods):
         return _triangular.solve(self._client, triangle, b, alpha, rcond, layout, verify)
 
     def cholesky(
-        self, a: ArrayLike, *, layout: Layout | None = None, verify: bool = False
+        self,
+        a: ArrayLike,
+        *,
+        layout: Layout | None = None,
+        verify: bool = False,
+        precision: Precision | None = None,
     ) -> Matrix:
         """Submits the lower triangular L with a = L·Lᴴ, reading only the lower triangle of `a`.
 
         It fails, naming the pivot, if `a` is not positive definite.
         """
-        return _solve.cholesky(self._client, a, layout, verify)
+        return _solve.cholesky(self._client, a, layout, verify, precision)
 
     def solve(
         self,
@@ -185,23 +209,43 @@ class Session(ArrayMethods):
         rcond: float | None = None,
         layout: Layout | None = None,
         verify: bool = False,
+        precision: Precision | None = None,
     ) -> Matrix:
         """Submits the x with a·x = b for a square `a`, by LU with partial pivoting.
 
         With `positive_definite` it uses Cholesky on a's lower triangle, which is half the work.
         It fails if a's scaled condition number is above 1/`rcond`, by default 1/ε.
         """
-        return _solve.solve(self._client, a, b, positive_definite, rcond, layout, verify)
+        return _solve.solve(self._client, a, b, positive_definite, rcond, layout, verify, precision)
 
     @overload
     def qr(
-        self, a: ArrayLike, *, r_only: Literal[False] = False, verify: bool = False
+        self,
+        a: ArrayLike,
+        *,
+        r_only: Literal[False] = False,
+        verify: bool = False,
+        precision: Precision | None = None,
     ) -> _qr.QR: ...
     @overload
-    def qr(self, a: ArrayLike, *, r_only: Literal[True], verify: bool = False) -> Matrix: ...
-    def qr(self, a: ArrayLike, *, r_only: bool = False, verify: bool = False) -> _qr.QR | Matrix:
+    def qr(
+        self,
+        a: ArrayLike,
+        *,
+        r_only: Literal[True],
+        verify: bool = False,
+        precision: Precision | None = None,
+    ) -> Matrix: ...
+    def qr(
+        self,
+        a: ArrayLike,
+        *,
+        r_only: bool = False,
+        verify: bool = False,
+        precision: Precision | None = None,
+    ) -> _qr.QR | Matrix:
         """Submits a = Q·R, for any finite matrix. With `r_only` the result is just R."""
-        return _qr.qr(self._client, a, r_only, verify)
+        return _qr.qr(self._client, a, r_only, verify, precision)
 
     def householder(self, reflectors: ArrayLike, tau: ArrayLike) -> _qr.Householder:
         """The Q of LAPACK's `geqrf`, or of a factorization whose parts were kept."""
@@ -217,6 +261,7 @@ class Session(ArrayMethods):
         refine: bool = False,
         factorization: _qr.Householder | None = None,
         verify: bool = False,
+        precision: Precision | None = None,
     ) -> _least_squares.LeastSquares:
         """Submits the shortest x that minimizes ‖a·x − b‖² + damp²·‖x‖², for each column of b.
 
@@ -224,7 +269,9 @@ class Session(ArrayMethods):
         the precision; it needs the matrix, so give its `factorization` beside it. The solve fails
         if a's scaled condition number is above 1/`rcond`, by default 1/(32·ε).
         """
-        return _least_squares.lstsq(self._client, a, b, damp, rcond, refine, factorization, verify)
+        return _least_squares.lstsq(
+            self._client, a, b, damp, rcond, refine, factorization, verify, precision
+        )
 
     @overload
     def svd(self, a: ArrayLike, *, compute_uv: Literal[True] = True) -> _svd.SVD: ...
@@ -281,6 +328,12 @@ class Session(ArrayMethods):
     ) -> StepPlan:
         """How an operation would run, without running it: `s.plan(s.multiply, a, b)`."""
         return _steps.plan(lambda: operation(*args, **kwargs))
+
+    def plan_on[**P](
+        self, pool: PoolModel, operation: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs
+    ) -> StepPlan:
+        """The same for a pool that need not exist, such as `tw.PoolModel(ranks=1024)`."""
+        return _steps.plan(lambda: operation(*args, **kwargs), pool)
 
     def matrix(self, name: str) -> Matrix:
         """The matrix that has this name now."""

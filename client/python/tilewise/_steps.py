@@ -25,14 +25,16 @@ from tilewise._elements import (
     pool_dtype,
 )
 from tilewise._matrix import Matrix
-from tilewise._options import Layout, layout_name
+from tilewise._options import Layout, Precision, layout_name, precision_message
 from tilewise._resident import Resident
 from tilewise._shield import shielded
 from tilewise._upload import array_blocks, upload
 from tilewise.v1.blas_pb2 import Copy
+from tilewise.v1.elements_pb2 import Fill
 from tilewise.v1.job_pb2 import OutputOptions, Step, StepPlan
 from tilewise.v1.matrix_pb2 import InlineMatrix
 from tilewise.v1.operand_pb2 import OP_ADJOINT, OP_NONE, OP_TRANSPOSE, Number, Operand
+from tilewise.v1.pool_pb2 import PoolModel
 from tilewise.v1.service_pb2 import PlanRequest
 
 Value = Matrix | Array
@@ -44,7 +46,8 @@ MAX_INLINE_TOTAL_BYTES = 2 << 20
 # Up to this size a resident operand is converted to a wider type unasked.
 MAX_WIDENED_BYTES = 64 << 20
 
-_planning = contextvars.ContextVar("planning", default=False)
+# While `plan` runs: its request, but for the steps.
+_planning = contextvars.ContextVar[PlanRequest | None]("planning", default=None)
 
 
 class _Planned(BaseException):
@@ -71,6 +74,7 @@ def submit(
     ndims: Sequence[int] = (2,),
     numbers: Sequence[complex] = (),
     layout: Layout | None = None,
+    precision: Precision | None = None,
 ) -> list[Matrix]:
     """Submits `make_step(*operands)`, and returns handles for its outputs without waiting.
 
@@ -79,12 +83,15 @@ def submit(
     A step with no output is waited for.
     """
     outputs = [OutputOptions(keep=True, layout=layout_name(layout), vector=n == 1) for n in ndims]
+    arithmetic = precision_message(client.jobs.precision if precision is None else precision)
     operands = _Operands(client, values, numbers)
     step = make_step(*(None if value is None else operands.add(value) for value in values))
     step.outputs.extend(outputs)
+    step.precision.CopyFrom(arithmetic)
     steps = [*operands.conversions, step]
-    if _planning.get():
-        raise _Planned(client.connection.call_patiently("Plan", PlanRequest(steps=steps)).steps[-1])
+    if (request := _planning.get()) is not None:
+        request.steps.extend(steps)
+        raise _Planned(client.connection.call_patiently("Plan", request).steps[-1])
 
     def queue_job() -> tuple[int, list[Matrix]]:
         job = client.jobs.submit(steps)
@@ -100,9 +107,9 @@ def submit(
     return handles
 
 
-def plan(operation: Callable[[], object]) -> StepPlan:
+def plan(operation: Callable[[], object], pool: PoolModel | None = None) -> StepPlan:
     """Runs `operation` as far as its first `submit`, and plans that step instead."""
-    token = _planning.set(True)
+    token = _planning.set(PlanRequest(pool=pool))
     try:
         operation()
     except _Planned as planned:
@@ -156,6 +163,11 @@ class _Operands:
             if size <= min(MAX_INLINE_BYTES, self._inline_room):
                 self._inline_room -= size
                 return self._inline(as_2d(value))
+            if _planning.get() is not None:
+                rows, cols = as_2d(value).shape
+                zeros = Fill(type=ELEMENT_TYPES[self._dtype], rows=rows, cols=cols)
+                self.conversions.append(Step(fill=zeros))
+                return Operand(step_output={"step": len(self.conversions) - 1})
             value = self._upload(value)
         operand, conjugate = stored_operand(value)
         if value.dtype == self._dtype and not conjugate:

@@ -166,7 +166,15 @@ cc_library(
     name = "tensor",
     srcs = [
         "families.h",
+        "share_work.h",
         "tensor.cc",
+        "vector_loops.h",
     ],
-    deps = ["//worker/device:tensor_kernels"],
+    # Vectorizes the residues.
+    copts = ["-O3"],
+    deps = [
+        "//worker/device",
+        "//worker/device:tensor_kernels",
+        "@conda//:openblas",
+    ],
 )

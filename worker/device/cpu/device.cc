@@ -65,10 +65,10 @@ class CpuEvent final : public Event {
 
 class CpuTransfers final : public TransferKernels {
  public:
-  void CopyBytes(Direction, const void* from, void* to, int64_t bytes) override {
+  void CopyBytes(const void* from, void* to, int64_t bytes) override {
     std::memcpy(to, from, bytes);
   }
-  void CopyStrided(Direction, ConstView from, View to) override { HostCopy(Op::kNone, from, to); }
+  void CopyStrided(ConstView from, View to) override { HostCopy(Op::kNone, from, to); }
   void Memset(void* to, uint8_t value, int64_t bytes) override { std::memset(to, value, bytes); }
 };
 
@@ -135,6 +135,7 @@ class CpuDevice final : public Device, private Lender {
   void ResetPeak() override { ledger_.ResetPeak(); }
 
   absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) override { return pinned_.Lend(bytes); }
+  void KeepPinned(int64_t bytes) override { pinned_.set_budget(bytes); }
   absl::StatusOr<Buffer> RegisterHost(void* host, int64_t bytes) override {
     return Buffer(static_cast<std::byte*>(host), bytes, registration_);
   }

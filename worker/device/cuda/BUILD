@@ -76,12 +76,26 @@ cuda_library(
     deps = ["//core:base"],
 )
 
+cuda_library(
+    name = "launch_residues",
+    srcs = [
+        "launch.cuh",
+        "launch_residues_rebuild.cu",
+        "launch_residues_split.cu",
+    ],
+    hdrs = ["launch_residues.h"],
+    deps = ["//worker/device:tensor_kernels"],
+)
+
 cc_library(
     name = "cuda",
     srcs = [
         "accuracy.cc",
         "arrays.cc",
         "blas.cc",
+        "blas_lt.h",
+        "byte_product.cc",
+        "byte_product.h",
         "cyclic.cc",
         "device.cc",
         "elements.cc",
@@ -113,6 +127,7 @@ cc_library(
         ":launch_factors",
         ":launch_lapack",
         ":launch_probes",
+        ":launch_residues",
         "//worker/device",
         "//worker/device:array_kernels",
         "//worker/device:factor_kernels",

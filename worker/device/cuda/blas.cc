@@ -70,6 +70,13 @@ class CudaBlas final : public BlasKernels {
     });
   }
 
+  void GemmTf32(Op op_a, Op op_b, Coefficient alpha, ConstView a, ConstView b, Coefficient beta,
+                View c) override {
+    single_mode_ = CUBLAS_TF32_TENSOR_OP_MATH;
+    Gemm(op_a, op_b, alpha, a, b, beta, c);
+    single_mode_ = CUBLAS_PEDANTIC_MATH;
+  }
+
   void Gemv(Op op, Coefficient alpha, ConstView a, ConstView x, Coefficient beta, View y) override {
     Call("gemv", y.type, [&]<Scalar T>() {
       const auto factors = std::pair(Native<T>(alpha), Native<T>(beta));
@@ -129,8 +136,8 @@ class CudaBlas final : public BlasKernels {
     // Only the pedantic mode rules out TF32 and emulation whatever the environment says, but it
     // may also keep float64 off the tensor cores.
     const bool single = RealType(type) == ScalarType::kFloat32;
-    return BlasStatus("math mode", cublasSetMathMode(handle_.get(), single ? CUBLAS_PEDANTIC_MATH
-                                                                           : CUBLAS_DEFAULT_MATH));
+    return BlasStatus(
+        "math mode", cublasSetMathMode(handle_.get(), single ? single_mode_ : CUBLAS_DEFAULT_MATH));
   }
 
   // At first use, because most streams only copy.
@@ -147,6 +154,7 @@ class CudaBlas final : public BlasKernels {
   }
 
   CudaStream& stream_;
+  cublasMath_t single_mode_ = CUBLAS_PEDANTIC_MATH;
   Owned<void*, cudaFree> workspace_;
   Owned<cublasHandle_t, cublasDestroy> handle_;
 };

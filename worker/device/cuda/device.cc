@@ -98,6 +98,7 @@ class CudaDevice final : public Device, private Lender {
   void ResetPeak() override { ledger_.ResetPeak(); }
 
   absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) override { return pinned_.Lend(bytes); }
+  void KeepPinned(int64_t bytes) override { pinned_.set_budget(bytes); }
   absl::StatusOr<Buffer> RegisterHost(void* host, int64_t bytes) override {
     if (bytes == 0) return Buffer();
     gpu_.Select();

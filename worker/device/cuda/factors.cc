@@ -27,14 +27,15 @@ class CudaFactors final : public FactorKernels {
     if (square.rows > gpu::kMaxCholeskyOrder) {
       return stream_.Fail(absl::InternalError("a diagonal block is too large for its kernel"));
     }
-    if (!square.empty()) Launch("the Cholesky kernel", gpu::FactorCholesky, Board(), square);
+    if (!square.empty())
+      stream_.Launch("the Cholesky kernel", gpu::FactorCholesky, Board(), square);
   }
 
   void DivideByAdjoint(ConstView lower, View panel) override {
     // Wider leaves lose more to their slow arithmetic than they save in launches.
     constexpr Index kLeaf = 128;
     DivideByHalves(stream_, kLeaf, lower, panel, [&](ConstView block, View columns) {
-      Launch("the substitution kernel", gpu::DivideByAdjoint, block, columns);
+      stream_.Launch("the substitution kernel", gpu::DivideByAdjoint, block, columns);
     });
   }
 
@@ -43,7 +44,7 @@ class CudaFactors final : public FactorKernels {
     if (panel.empty()) return;
     const Index leaf = gpu::LuLeafWidth(panel.type);
     if (panel.cols <= leaf) {
-      return Launch("the LU kernel", gpu::FactorLuLeaf, Board(), panel, first, pivots);
+      return stream_.Launch("the LU kernel", gpu::FactorLuLeaf, Board(), panel, first, pivots);
     }
     const Index half = CeilDiv(panel.cols, 2 * leaf) * leaf;
     const View left = panel.Cols(0, half);
@@ -59,20 +60,20 @@ class CudaFactors final : public FactorKernels {
   }
 
   void SwapRows(ConstView pivots, Index first, View a) override {
-    if (!a.empty()) Launch("the row exchange kernel", gpu::SwapRows, pivots, first, a);
+    if (!a.empty()) stream_.Launch("the row exchange kernel", gpu::SwapRows, pivots, first, a);
   }
 
   void MultiplyMagnitudes(Op op, ConstView a, ConstView x, View y) override {
     if (a.empty()) return stream_.Fill(0, y);
-    Launch("the magnitude kernel", gpu::MultiplyMagnitudes, op, a, x, y);
+    stream_.Launch("the magnitude kernel", gpu::MultiplyMagnitudes, op, a, x, y);
   }
 
   void ScaleLines(ConstView rows, ConstView cols, View a) override {
-    if (!a.empty()) Launch("the scaling kernel", gpu::ScaleLines, rows, cols, a);
+    if (!a.empty()) stream_.Launch("the scaling kernel", gpu::ScaleLines, rows, cols, a);
   }
 
   void Mirror(Op op, View square) override {
-    if (!square.empty()) Launch("the mirror kernel", gpu::Mirror, op, square);
+    if (!square.empty()) stream_.Launch("the mirror kernel", gpu::Mirror, op, square);
   }
 
  private:
@@ -84,12 +85,6 @@ class CudaFactors final : public FactorKernels {
       board_.reset(memory);
     }
     return board_.get();
-  }
-
-  void Launch(const char* name, auto launch, const auto&... arguments) {
-    if (!stream_.status().ok()) return;
-    launch(stream_.Use(), arguments...);
-    stream_.Check(name, cudaGetLastError());
   }
 
   CudaStream& stream_;

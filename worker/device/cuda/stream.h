@@ -24,6 +24,12 @@ class CudaStream final : public Stream {
   // Also selects the GPU for the calling thread.
   cudaStream_t Use() const;
   void Check(const char* call, cudaError_t code) { Fail(CudaStatus(call, code)); }
+  // Calls launch(stream, arguments...) unless the stream has failed, and checks it.
+  void Launch(const char* name, auto launch, const auto&... arguments) {
+    if (!status().ok()) return;
+    launch(Use(), arguments...);
+    Check(name, cudaGetLastError());
+  }
 
   absl::Status Synchronize() override;
   std::unique_ptr<Event> Record() override;

@@ -4,25 +4,13 @@
 #include <cstdint>
 #include <limits>
 
-#include "absl/strings/str_cat.h"
-#include "core/status_macros.h"
+#include "worker/device/cuda/blas_lt.h"
 
 namespace tilewise {
 namespace {
 
-absl::Status Check(cublasStatus_t code) {
-  if (code == CUBLAS_STATUS_SUCCESS) return absl::OkStatus();
-  return absl::InternalError(absl::StrCat("cuBLASLt failed: ", cublasLtGetStatusString(code)));
-}
-
-// `create` takes the address of the handle, then `arguments`.
-template <typename Owner, typename Create, typename... Arguments>
-absl::Status Open(Owner& owner, Create create, Arguments... arguments) {
-  typename Owner::pointer handle = nullptr;
-  RETURN_IF_ERROR(Check(create(&handle, arguments...)));
-  owner.reset(handle);
-  return absl::OkStatus();
-}
+using lt::Check;
+using lt::Open;
 
 // The largest power of two, up to 256, that divides the address of every column.
 uint32_t Alignment(ConstView view) {
@@ -38,7 +26,7 @@ absl::StatusOr<bool> ProductSubtracter::Queue(cudaStream_t stream, ConstView c, 
   constexpr cudaDataType kTypes[] = {CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F};
   const cudaDataType type = kTypes[static_cast<int>(d.type)];
   const bool single = RealType(d.type) == ScalarType::kFloat32;
-  Owned<cublasLtMatmulDesc_t, cublasLtMatmulDescDestroy> product;
+  lt::Product product;
   RETURN_IF_ERROR(Open(product, cublasLtMatmulDescCreate,
                        single ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_64F, type));
   const cublasOperation_t flag = op_b == Op::kNone                           ? CUBLAS_OP_N
@@ -46,14 +34,14 @@ absl::StatusOr<bool> ProductSubtracter::Queue(cudaStream_t stream, ConstView c, 
                                                                              : CUBLAS_OP_T;
   RETURN_IF_ERROR(Check(cublasLtMatmulDescSetAttribute(product.get(), CUBLASLT_MATMUL_DESC_TRANSB,
                                                        &flag, sizeof flag)));
-  Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> preference;
+  lt::Preference preference;
   RETURN_IF_ERROR(Open(preference, cublasLtMatmulPreferenceCreate));
 
   const std::array<ConstView, 4> views = {a, b, c, d};
   constexpr std::array kAlignments = {
       CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
       CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES};
-  std::array<Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>, 4> layouts;
+  std::array<lt::Layout, 4> layouts;
   for (size_t i = 0; i < views.size(); ++i) {
     const ConstView view = views[i];
     if (view.ld > std::numeric_limits<int32_t>::max()) return false;

@@ -10,28 +10,16 @@ namespace {
 constexpr int64_t kMaxPitch = std::numeric_limits<int32_t>::max();
 constexpr Index kMaxColumnsPerCopy = 32768;
 
-cudaMemcpyKind KindOf(Direction direction) {
-  switch (direction) {
-    case Direction::kToDevice:
-      return cudaMemcpyHostToDevice;
-    case Direction::kToHost:
-      return cudaMemcpyDeviceToHost;
-    case Direction::kOnDevice:
-      return cudaMemcpyDeviceToDevice;
-  }
-  __builtin_unreachable();
-}
-
 class CudaTransfers final : public TransferKernels {
  public:
   explicit CudaTransfers(CudaStream& stream) : stream_(stream) {}
 
-  void CopyBytes(Direction direction, const void* from, void* to, int64_t bytes) override {
+  void CopyBytes(const void* from, void* to, int64_t bytes) override {
     stream_.Check("cudaMemcpyAsync",
-                  cudaMemcpyAsync(to, from, bytes, KindOf(direction), stream_.Use()));
+                  cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_.Use()));
   }
 
-  void CopyStrided(Direction direction, ConstView from, View to) override {
+  void CopyStrided(ConstView from, View to) override {
     const int64_t size = SizeOf(to.type);
     const Index step = std::max(from.ld, to.ld) * size > kMaxPitch ? 1 : kMaxColumnsPerCopy;
     for (Index col = 0; col < to.cols; col += step) {
@@ -39,11 +27,11 @@ class CudaTransfers final : public TransferKernels {
       const std::byte* const source = from.Cols(col, cols).data;
       std::byte* const target = to.Cols(col, cols).data;
       if (cols == 1) {
-        CopyBytes(direction, source, target, to.rows * size);
+        CopyBytes(source, target, to.rows * size);
       } else {
         stream_.Check("cudaMemcpy2DAsync",
                       cudaMemcpy2DAsync(target, to.ld * size, source, from.ld * size,
-                                        to.rows * size, cols, KindOf(direction), stream_.Use()));
+                                        to.rows * size, cols, cudaMemcpyDefault, stream_.Use()));
       }
     }
   }

@@ -11,6 +11,7 @@ cc_library(
     deps = [
         "//core:factor_strategy",
         "//worker/linalg:redistribute",
+        "//worker/linalg/emulation",
     ],
 )
 

@@ -116,7 +116,7 @@ class RightLooking {
     {
       // L₁₁·L₁₁ᴴ = A₁₁
       const LookAhead ahead(ctx_, l_.distribution);
-      if (journey_) ApplyLowerUpdate(ahead.stream(), update_.Sub({0, 0, width, width}));
+      if (journey_) ApplyLowerUpdate(ctx_, ahead.stream(), update_.Sub({0, 0, width, width}));
       ahead.stream().factors().FactorCholesky(diagonal.local);
       if (rest == 0) return absl::OkStatus();
 
@@ -124,7 +124,7 @@ class RightLooking {
       const auto& [rows, cols] = diagonal.distribution;
       PanelStream downwards(ctx_, {diagonal}, {rows.Replicated(), cols}, Cut::kCols, width);
       RETURN_IF_ERROR(downwards.Prefetch());
-      if (journey_) ApplyUpdate(ctx_.stream(), update_.Sub({width, 0, rest, width}));
+      if (journey_) ApplyUpdate(ctx_, ctx_.stream(), update_.Sub({width, 0, rest, width}));
       ASSIGN_OR_RETURN(const Panel factor, downwards.Next());
       ahead.CatchUp();
       ahead.stream().factors().DivideByAdjoint(factor.local, below.local);
@@ -133,7 +133,8 @@ class RightLooking {
       next = std::make_unique<Journey>(ctx_, below, l_.Sub({end, end, rest, rest}));
       RETURN_IF_ERROR(next->Start());
       if (journey_) {
-        ApplyLowerUpdate(ctx_.stream(), update_.Sub({width, width, rest, rest}), kMaxTriangle);
+        ApplyLowerUpdate(ctx_, ctx_.stream(), update_.Sub({width, width, rest, rest}),
+                         kMaxTriangle);
       } else {
         RETURN_IF_ERROR(CopyLower(ctx_, a_, l_, end, rest));
       }

@@ -7,6 +7,7 @@
 #include "worker/device/factor_kernels.h"
 #include "worker/linalg/factor/update.h"
 #include "worker/linalg/gemm.h"
+#include "worker/linalg/panel_pairs.h"
 
 namespace tilewise {
 namespace {
@@ -14,18 +15,11 @@ namespace {
 // The lower triangle of C = α·Σ A[:, K]·B[K, :], one outer product for each panel K.
 absl::Status ByPanels(Context& ctx, Index width, Coefficient alpha, const Operand& a,
                       const Operand& b, const DistView& c) {
-  const Axis k = a.distribution().cols.Replicated();
-  PanelStream left(ctx, a, {c.distribution.rows, k}, Cut::kCols, width);
-  PanelStream right(ctx, b, {k, c.distribution.cols}, Cut::kRows, width);
-  RETURN_IF_ERROR(left.Prefetch());
-  RETURN_IF_ERROR(right.Prefetch());
-  for (Update update{.alpha = alpha, .beta = 0, .c = c}; !left.done(); update.beta = 1) {
-    RETURN_IF_ERROR(ctx.Checkpoint(left.progress()));
-    ASSIGN_OR_RETURN(update.left, left.Next());
-    ASSIGN_OR_RETURN(update.right, right.Next());
-    ApplyLowerUpdate(ctx.stream(), update);
-  }
-  return ctx.stream().status();
+  Coefficient beta = 0;
+  return ForEachPanelPair(
+      ctx, a, b, c.distribution, width, [&](const Panel& a_k, const Panel& b_k) {
+        ApplyLowerUpdate(ctx, ctx.stream(), {alpha, a_k, b_k, std::exchange(beta, 1), c});
+      });
 }
 
 // The same, with each rank's own columns of A giving one summand.
@@ -39,7 +33,7 @@ absl::Status BySum(Context& ctx, Index width, Coefficient alpha, const Operand& 
     RETURN_IF_ERROR(ctx.Checkpoint(panels.progress()));
     ASSIGN_OR_RETURN(const Panel mine, panels.Next());
     if (mine.local.empty()) continue;
-    ApplyLowerUpdate(ctx.stream(),
+    ApplyLowerUpdate(ctx, ctx.stream(),
                      {alpha, mine, {.local = mine.local, .op = op_b}, 1, summand.view()});
   }
   ctx.stream().Fill(0, c.local);

@@ -74,11 +74,12 @@ class RightLooking {
     const View u = columns.local.Rows(0, width);
     stream.factors().SwapRows(pivots_.Rows(top, width), top, columns.local);
     stream.Trsm(Side::kLeft, Uplo::kLower, Op::kNone, Diag::kUnit, 1, previous_.Rows(0, width), u);
-    ApplyUpdate(stream, {-1,
-                         {.local = previous_.Rows(width, rest)},
-                         {.local = u},
-                         1,
-                         columns.Sub({width, 0, rest, count})});
+    ApplyUpdate(ctx_, stream,
+                {-1,
+                 {.local = previous_.Rows(width, rest)},
+                 {.local = u},
+                 1,
+                 columns.Sub({width, 0, rest, count})});
   }
 
   Context& ctx_;

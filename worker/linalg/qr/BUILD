@@ -32,5 +32,6 @@ cc_library(
         "//worker/device:lapack",
         "//worker/linalg:finite",
         "//worker/linalg:redistribute",
+        "//worker/linalg/emulation",
     ],
 )

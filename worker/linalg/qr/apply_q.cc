@@ -7,7 +7,9 @@
 #include "absl/functional/function_ref.h"
 #include "core/qr_strategy.h"
 #include "core/status_macros.h"
+#include "worker/linalg/conveyor.h"
 #include "worker/linalg/copy.h"
+#include "worker/linalg/panel_pairs.h"
 #include "worker/linalg/qr/local.h"
 #include "worker/linalg/qr/reflector_panel.h"
 
@@ -15,10 +17,11 @@ namespace tilewise {
 namespace {
 
 // Visits each panel of the reflectors, with its rows dealt as `rows` says, while the next travels.
-// `blocking` is the shape of the block factors.
+// `blocking` is the shape of the block factors. With a conveyor, the vectors are in host memory.
 absl::Status ForEachPanel(Context& ctx, const Operand& vectors, Shape blocking, bool forward,
                           absl::FunctionRef<Axis(Rect)> rows,
-                          absl::FunctionRef<absl::Status(Rect, const BlockVectors&)> visit) {
+                          absl::FunctionRef<absl::Status(Rect, const BlockVectors&)> visit,
+                          Conveyor* conveyor = nullptr) {
   const auto [width, k] = blocking;
   if (k == 0) return absl::OkStatus();
   const Index panels = CeilDiv(k, width);
@@ -27,14 +30,22 @@ absl::Status ForEachPanel(Context& ctx, const Operand& vectors, Shape blocking, 
     return FromDiagonal(vectors.shape(), first, std::min(width, k - first));
   };
   const auto start = [&](Index turn) {
-    return ReflectorPanel::Start(ctx, vectors.Sub(rect(turn)), rows(rect(turn)));
+    const Operand panel =
+        conveyor ? Operand{conveyor->Next(), vectors.op} : vectors.Sub(rect(turn));
+    return ReflectorPanel::Start(ctx, panel, rows(rect(turn)));
   };
-  ASSIGN_OR_RETURN(std::optional<ReflectorPanel> next, start(0));
+  if (conveyor) conveyor->Start(vectors.Sub(rect(0)).matrix);
+  std::optional<ReflectorPanel> next;
   for (Index turn = 0; turn < panels; ++turn) {
+    if (!next) {
+      ASSIGN_OR_RETURN(next, start(turn));
+    }
     RETURN_IF_ERROR(ctx.Checkpoint(static_cast<double>(turn) / static_cast<double>(panels)));
     RETURN_IF_ERROR(next->Finish());
     const ReflectorPanel current = *std::exchange(next, std::nullopt);
-    if (turn + 1 < panels) {
+    if (turn + 1 < panels && conveyor) {
+      conveyor->Start(vectors.Sub(rect(turn + 1)).matrix);
+    } else if (turn + 1 < panels) {
       ASSIGN_OR_RETURN(next, start(turn + 1));
     }
     RETURN_IF_ERROR(visit(rect(turn), current.vectors()));
@@ -50,7 +61,8 @@ AnyView FactorOf(AnyView block_factors, Rect panel) {
 // `source` is dealt as `target` is, and may be the same. The first block moves what it acts on,
 // which `zero_beside_tail` describes.
 absl::Status ApplyBlocks(Context& ctx, const Reflectors& q, Side side, Op op, ConstDistView source,
-                         const DistView& target, bool zero_beside_tail = false) {
+                         const DistView& target, bool zero_beside_tail = false,
+                         Conveyor* conveyor = nullptr) {
   if (target.shape().empty()) return absl::OkStatus();
   const bool left = side == Side::kLeft;
   const Cut cut = left ? Cut::kRows : Cut::kCols;
@@ -66,7 +78,8 @@ absl::Status ApplyBlocks(Context& ctx, const Reflectors& q, Side side, Op op, Co
         return ApplyBlock(ctx, v, FactorOf(q.block_factors, panel),
                           {side, op, from.Sub(changed).local, target.Sub(changed).local,
                            std::exchange(zero_beside_tail, false)});
-      });
+      },
+      conveyor);
 }
 
 }  // namespace
@@ -101,6 +114,28 @@ absl::Status ApplyQ(Context& ctx, const Reflectors& q, Side side, Op op, const O
   }
   RETURN_IF_ERROR(Copy(ctx, c, product));
   return ApplyQ(ctx, q, side, op, product);
+}
+
+absl::Status StreamedApplyQ(Context& ctx, const Reflectors& q, Side side, Op op, const Operand& c,
+                            const DistView& product, Shape window) {
+  const bool in_place = c.op == Op::kNone && Aligned(c.distribution(), product.distribution);
+  if (!in_place) RETURN_IF_ERROR(Copy(ctx, c, product));
+  const ConstDistView source = in_place ? c.matrix : product;
+  const std::vector<Rect> rects = Windows(product.shape(), window);
+  ASSIGN_OR_RETURN(Conveyor windows,
+                   Conveyor::Open(ctx, c.type(), source.Sub(rects[0]).local.shape().elements()));
+  ASSIGN_OR_RETURN(Conveyor panels, Conveyor::Open(ctx, c.type(),
+                                                   LargestPanel(q.vectors.distribution(),
+                                                                Cut::kCols, q.block_factors.rows)));
+  windows.Start(source.Sub(rects[0]));
+  for (Index index = 0; index < std::ssize(rects); ++index) {
+    ctx.BeginPart(index, std::ssize(rects));
+    const DistView part = windows.Next();
+    if (index + 1 < std::ssize(rects)) windows.Start(source.Sub(rects[index + 1]));
+    RETURN_IF_ERROR(ApplyBlocks(ctx, q, side, op, part, part, /*zero_beside_tail=*/false, &panels));
+    windows.Return(product.Sub(rects[index]));
+  }
+  return windows.Finish();
 }
 
 absl::Status ExpandByQ(Context& ctx, const Reflectors& q, Side side, const DistView& c) {

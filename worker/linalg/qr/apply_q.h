@@ -26,6 +26,11 @@ absl::Status ApplyQ(Context& ctx, const Reflectors& q, Side side, Op op, const D
 absl::Status ApplyQ(Context& ctx, const Reflectors& q, Side side, Op op, const Operand& c,
                     const DistView& product);
 
+// The same for matrices in host memory. One `window` of the product at a time is on the device
+// while the panels of reflectors pass by. Costs a Copy, then what ChooseStreamedApplyQ says.
+absl::Status StreamedApplyQ(Context& ctx, const Reflectors& q, Side side, Op op, const Operand& c,
+                            const DistView& product, Shape window);
+
 // C = Q·C from the left or C·Qᴴ from the right, for a C that is zero beyond its first k rows or
 // columns. With one panel that is half the work. Costs ApplyQCost.
 absl::Status ExpandByQ(Context& ctx, const Reflectors& q, Side side, const DistView& c);

@@ -8,6 +8,7 @@
 #include "core/qr_strategy.h"
 #include "core/status_macros.h"
 #include "worker/device/lapack.h"
+#include "worker/linalg/emulation/large_product.h"
 
 namespace tilewise {
 namespace {
@@ -15,6 +16,7 @@ namespace {
 std::optional<Group> GroupOf(Spread spread) {
   switch (spread) {
     case Spread::kNone:
+    case Spread::kDigit:  // only products deal an axis so
       return std::nullopt;
     case Spread::kGridRows:
       return Group::kColumn;
@@ -137,12 +139,16 @@ class BlockApplier {
       ctx_.stream().Fill(0, w);
     } else {
       const auto [a, b] = factors(2);
-      RETURN_IF_ERROR(LongProduct(ctx_, op, Op::kNone, a, b, w));
+      if (LeavesNative(ctx_, w.type, {w.rows, w.cols, projector_[2].rows})) {
+        LargeProduct(ctx_, op, Op::kNone, 1, a, b, 0, w);
+      } else {
+        RETURN_IF_ERROR(LongProduct(ctx_, op, Op::kNone, a, b, w));
+      }
     }
     for (const int index : {1, 0}) {
       const auto [a, b] = factors(index);
-      ctx_.stream().Gemm(op, Op::kNone, 1, a, b, 1,
-                         RowsAfter(mirror(), w, 0, projector_[index].cols));
+      LargeProduct(ctx_, op, Op::kNone, 1, a, b, 1,
+                   RowsAfter(mirror(), w, 0, projector_[index].cols));
     }
     chunk.sum = StartSum(ctx_, rows_.spread, w);
     return chunk;
@@ -165,8 +171,10 @@ class BlockApplier {
       const Op op_b = left_ ? Op::kNone : Op::kAdjoint;
       const ConstView source = Beside(subtracter_, index, chunk.source);
       const View target = Beside(subtracter_, index, chunk.target);
-      if (source.data == target.data) {
-        stream.Gemm(Op::kNone, op_b, -1, a, b, 1, target);
+      if (source.data == target.data ||
+          LeavesNative(ctx_, v.type, {target.rows, target.cols, v.cols})) {
+        if (source.data != target.data) stream.Copy(Op::kNone, source, target);
+        LargeProduct(ctx_, Op::kNone, op_b, -1, a, b, 1, target);
       } else {
         stream.lapack().SubtractProduct(source, a, op_b, b, target);
       }

@@ -50,6 +50,7 @@ cc_library(
     ],
     deps = [
         ":verify",
+        "//core:product_strategy",
         "//worker/linalg:gemm",
         "//worker/linalg:redistribute",
         "//worker/linalg/factor:gram",

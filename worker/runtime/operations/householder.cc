@@ -54,9 +54,14 @@ absl::Status ExecuteBlockFactors(const v1::BlockFactors& build, StepScope& scope
 
 absl::Status ExecuteApplyQ(const v1::ApplyQ& apply, StepScope& scope) {
   ASSIGN_OR_RETURN(const LoadedReflectors loaded, LoadReflectors(apply.q(), scope));
-  return ApplyQ(scope.ctx(), loaded.q, apply.side() == v1::SIDE_RIGHT ? Side::kRight : Side::kLeft,
-                apply.adjoint() ? Op::kAdjoint : Op::kNone, scope.operand(apply.c()),
-                scope.output(0));
+  const Side side = apply.side() == v1::SIDE_RIGHT ? Side::kRight : Side::kLeft;
+  const Op op = apply.adjoint() ? Op::kAdjoint : Op::kNone;
+  const Operand& c = scope.operand(apply.c());
+  if (!scope.plan().has_window())
+    return ApplyQ(scope.ctx(), loaded.q, side, op, c, scope.output(0));
+  const v1::Rect& window = scope.plan().window();
+  return StreamedApplyQ(scope.ctx(), loaded.q, side, op, c, scope.output(0),
+                        {window.rows(), window.cols()});
 }
 
 absl::Status ExecuteFormQ(const v1::FormQ& form, StepScope& scope) {

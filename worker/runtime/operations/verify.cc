@@ -1,5 +1,7 @@
 #include "worker/runtime/operations/verify.h"
 
+#include <utility>
+
 #include "core/plan/triangular.h"
 #include "core/status_macros.h"
 #include "worker/runtime/operations/fields.h"
@@ -11,7 +13,8 @@ namespace {
 absl::Status Report(bool wanted, StepScope& scope, const auto& test) {
   if (!wanted) return absl::OkStatus();
   const Operand result{scope.output(0)};
-  ASSIGN_OR_RETURN(scope.residual(), test(scope.ctx(), Epsilon(result.type()), result));
+  const Precision used = std::exchange(scope.ctx().arithmetic().precision, {});
+  ASSIGN_OR_RETURN(scope.residual(), test(scope.ctx(), used.Roundoff(result.type()), result));
   return absl::OkStatus();
 }
 

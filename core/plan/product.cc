@@ -1,0 +1,158 @@
+#include "core/plan/product.h"
+
+#include <algorithm>
+
+#include "core/emulation_strategy.h"
+#include "core/gram_operands.h"
+#include "core/gram_strategy.h"
+#include "core/plan/precision.h"
+#include "core/product_strategy.h"
+#include "core/streaming_strategy.h"
+#include "core/wire.h"
+
+namespace tilewise {
+namespace {
+
+// Shorter sums spend most of an emulated product's time on its result.
+constexpr Index kEmulatedDepth = 8192;
+// Over PCIe 5.
+constexpr double kHostToDeviceBytesPerSecond = 40e9;
+
+class ProductPlanner {
+ public:
+  ProductPlanner(const ProductCase& product, Planner& planner)
+      : product_(product),
+        planner_(planner),
+        pool_(planner.pool()),
+        precision_(FromProto(planner.step().precision())),
+        type_(product.type),
+        a_(product.a),
+        b_(product.b),
+        c_(product.c),
+        flops_(2 * static_cast<double>(c_.shape().elements()) * static_cast<double>(a_.cols.size)) {
+  }
+
+  // C is only scaled.
+  void PlanEmpty() {
+    planner_.SetAlgorithm(Name(Stationary::kC), c_, 1);
+    planner_.AllowHostMatrices();
+  }
+
+  void PlanReproducible() {
+    const ProductSizes share = LocalSizes(a_, b_, c_, Stationary::kC);
+    const ProductSizes tile = LargestExactTile(share, pool_.gpu);
+    // A window that starts elsewhere may give a rank one more block of an operand.
+    const auto window = [&](const Axis& axis, Index most) {
+      return std::min(axis.size, WindowHolding(axis, most) + pool_.block * pool_.grid.ranks());
+    };
+    const Index m = window(c_.rows, tile.m);
+    const Index n = window(c_.cols, tile.n);
+    const Index k = a_.cols.size;
+    const Cost panels = GemmCost(a_.Sub({0, 0, m, k}), b_.Sub({0, 0, k, n}), c_.Sub({0, 0, m, n}),
+                                 Stationary::kC, tile.k);
+    // The operands travel once to be measured, and again for each window.
+    const Index passes = 1 + CeilDiv(share.m + share.n, tile.m + tile.n);
+    const auto received =
+        static_cast<double>(GemmCost(a_, b_, c_, Stationary::kC, tile.k).received);
+    planner_.SetAlgorithm("exact-residues", c_, tile.k);
+    planner_.AddPhase(type_,
+                      {static_cast<Index>(std::min(received * passes, 0x1p56)), panels.workspace});
+    planner_.AddFlops(type_, flops_);
+    planner_.AllowHostMatrices();
+    if (precision_.bits > 0) *planner_.plan().mutable_precision() = planner_.step().precision();
+    PlanResidues(planner_, share, tile, std::ssize(LargestSystem(IsComplex(type_)).planes));
+  }
+
+  // Returns false if the matrices would not fit on the device.
+  bool PlanGram() {
+    GramStrategy gram = ChooseGramStrategy(a_, c_, pool_.gpu);
+    if (precision_.changes_accuracy()) {  // BLAS would compute the blocks on the diagonal natively
+      gram.method = GramMethod::kFull;
+      gram.cost = GramCost(a_, c_, gram.method, gram.panel_width, pool_.gpu);
+    }
+    if (Overflows(gram.cost)) return false;
+    planner_.SetAlgorithm(Name(gram.method), gram.method == GramMethod::kPanels ? c_ : a_,
+                          gram.panel_width);
+    planner_.AddPhase(type_, gram.cost);
+    const Index n = c_.rows.size;
+    planner_.AddFlops(type_, static_cast<double>(gram.method == GramMethod::kFull ? 2 * n : n + 1) *
+                                 static_cast<double>(a_.shape().elements()));
+    PlanPrecision(planner_, type_, {n, n, a_.cols.size}, Accuracy::kAny);
+    return true;
+  }
+
+  void PlanGeneral() {
+    const bool emulated = pool_.gpu && precision_.mode == Precision::Mode::kEmulated;
+    const ProductStrategy strategy = ChooseProductStrategy(pool_, product_, planner_.SpareBytes(),
+                                                           emulated ? kEmulatedDepth : 0);
+    const Cost cost = ProductCost(product_, strategy);
+    planner_.AddFlops(type_, flops_);
+    if (Overflows(cost)) return PlanStreamed();
+    Describe(strategy);
+    planner_.AddPhase(type_, cost.workspace, ProductTraffic(product_, strategy));
+    const ProductSizes panel = PanelSizes(product_, strategy);
+    PlanPrecision(planner_, type_, panel, Accuracy::kAny);
+    Work work = ProductWork(product_, strategy);
+    if (FromProto(planner_.plan().precision()) == Precision::Emulated()) {
+      work.flops *= EmulatedTimeRatio(type_, panel, UsualSystem(type_));
+    }
+    planner_.plan().set_predicted_seconds(PredictSeconds(pool_, type_, work));
+  }
+
+ private:
+  bool Overflows(Cost cost) const {
+    return planner_.Overflows(std::min(cost.workspace, kMaxMatrixBytes) * SizeOf(type_));
+  }
+
+  void Describe(const ProductStrategy& strategy) {
+    const Distribution* resting[] = {&a_, &b_, &c_};
+    planner_.SetAlgorithm(strategy.layered ? kLayeredName : Name(strategy.stationary),
+                          *resting[static_cast<int>(strategy.stationary)], strategy.panel_width);
+    if (!strategy.layered) return;
+    planner_.plan().set_grid_rows(strategy.layered->rows);
+    planner_.plan().set_grid_cols(strategy.layered->cols);
+    planner_.plan().set_grid_layers(strategy.layered->layers);
+  }
+
+  void PlanStreamed() {
+    const auto [window, each, cost, fetched] =
+        ChooseStreamedGemm(a_, b_, c_, pool_.gpu, planner_.StreamingBytes() / SizeOf(type_));
+    const ProductStrategy strategy{each.stationary, std::nullopt, each.panel_width};
+    Describe(strategy);
+    *planner_.plan().mutable_window() = ToProto(Rect{0, 0, window.m, window.n});
+    planner_.plan().set_window_depth(window.k);
+    planner_.AddPhase(type_, cost);
+    const ProductCase first{type_, a_.Sub({0, 0, window.m, window.k}),
+                            b_.Sub({0, 0, window.k, window.n}), c_.Sub({0, 0, window.m, window.n})};
+    PlanPrecision(planner_, type_, PanelSizes(first, strategy), Accuracy::kAny);
+    planner_.plan().set_predicted_seconds(
+        std::max(PredictSeconds(pool_, type_, ProductWork(product_, strategy)),
+                 fetched * static_cast<double>(SizeOf(type_)) / kHostToDeviceBytesPerSecond));
+  }
+
+  const ProductCase& product_;
+  Planner& planner_;
+  const PoolShape& pool_;
+  const Precision precision_;
+  const ScalarType type_;
+  const Distribution& a_;
+  const Distribution& b_;
+  const Distribution& c_;
+  const double flops_;
+};
+
+}  // namespace
+
+void PlanProduct(const v1::Multiply& multiply, const PlannedOperand& a, const PlannedOperand& b,
+                 const Distribution& output, Planner& planner) {
+  const ProductCase product{a.type, a.distribution, b.distribution, output};
+  ProductPlanner ways(product, planner);
+  if (multiply.reproducible()) return ways.PlanReproducible();
+  if (a.shape().empty() || b.shape().empty() ||
+      (multiply.has_alpha() && FromProto(multiply.alpha()) == 0.0)) {
+    return ways.PlanEmpty();
+  }
+  if (!IsGramProduct(multiply, output.shape()) || !ways.PlanGram()) ways.PlanGeneral();
+}
+
+}  // namespace tilewise

@@ -1,0 +1,16 @@
+// Measures the speeds from which plans predict their time.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "core/distribution.h"
+#include "worker/comm/communicator.h"
+#include "worker/device/device.h"
+
+namespace tilewise {
+
+// Collective, and takes some tens of milliseconds. All ranks work at once, as they do in a step,
+// and get the slowest one's figures. What cannot be measured, for want of memory or of a peer, is
+// 0.
+absl::StatusOr<Rates> MeasureRates(Device& device, Communicator& communicator);
+
+}  // namespace tilewise
