@@ -1,4 +1,4 @@
-"""Products on the integer tensor cores: their speed beside cuBLAS, their errors, and `reproducible`."""
+"""Products on the integer tensor cores: their speed, their errors, and `reproducible`."""
 
 import functools
 from collections.abc import Callable, Iterator

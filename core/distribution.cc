@@ -128,8 +128,16 @@ bool Aligned(const Distribution& a, const Distribution& b) {
 Layout PoolShape::ChooseLayout(Shape shape) const {
   if (shape.elements() <= kMaxReplicatedElements) return Layout::kReplicated;
   const Index aspect = std::max(8, 2 * grid.ranks());
-  if (shape.rows / aspect >= shape.cols) return Layout::kTall;
-  if (shape.cols / aspect >= shape.rows) return Layout::kWide;
+  // On a large grid, a short side has too few blocks to be dealt evenly.
+  const auto held = [&](Layout layout) {
+    return Distribute(shape, layout).MaxLocalShape().elements();
+  };
+  const auto suits = [&](Layout layout, Index side, Index other) {
+    return side / aspect >= other ||
+           (side / 8 >= other && held(layout) < held(Layout::kGrid) / 4 * 3);
+  };
+  if (suits(Layout::kTall, shape.rows, shape.cols)) return Layout::kTall;
+  if (suits(Layout::kWide, shape.cols, shape.rows)) return Layout::kWide;
   return Layout::kGrid;
 }
 

@@ -6,7 +6,7 @@ namespace tilewise {
 namespace {
 
 // The summands travel in so many pieces, which bounds the memory that they pass through.
-constexpr Index kSumPieces = 8;
+constexpr Index kSumPieces = 16;
 
 // The pool's block makes the fewest messages, but only where it deals evenly.
 Axis Dealt(const Axis& home, Digit digit) {

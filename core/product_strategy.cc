@@ -39,7 +39,7 @@ class Search {
   Search(const PoolShape& pool, const ProductCase& product, int64_t spare_bytes)
       : pool_(pool), product_(product), spare_(spare_bytes / SizeOf(product.type)) {
     best_ = From(ChooseGemmStrategy(product.a, product.b, product.c, pool.gpu));
-    Work work = ProductWork(product, best_);
+    Work work = ProductWork(product, best_, pool.gpu);
     to_beat_ = PredictSeconds(pool, product.type, work);
     work.flops = 0;
     to_beat_ -=
@@ -73,16 +73,18 @@ class Search {
     return {plain.stationary, std::nullopt, plain.panel_width};
   }
 
-  // From the width that BLAS needs for its full rate.
+  // Narrow panels lose BLAS rate, but may leave room for another layer.
   void ConsiderGrid(LayeredGrid grid) {
-    for (const Index factor : {1, 2}) {
-      Consider({Stationary::kC, grid, factor * PoolShape::DefaultBlock(pool_.gpu)});
+    const Index usual = PoolShape::DefaultBlock(pool_.gpu);
+    for (const Index width : {usual, 2 * usual, usual / 2, usual / 4}) {
+      Consider({Stationary::kC, grid, width});
     }
   }
 
   void Consider(const ProductStrategy& strategy) {
     if (ProductCost(product_, strategy).workspace > spare_) return;
-    const double seconds = PredictSeconds(pool_, product_.type, ProductWork(product_, strategy));
+    const double seconds =
+        PredictSeconds(pool_, product_.type, ProductWork(product_, strategy, pool_.gpu));
     if (seconds >= to_beat_) return;
     best_ = strategy;
     to_beat_ = seconds;
@@ -131,7 +133,7 @@ Traffic ProductTraffic(const ProductCase& product, const ProductStrategy& strate
   __builtin_unreachable();
 }
 
-Work ProductWork(const ProductCase& product, const ProductStrategy& strategy) {
+Work ProductWork(const ProductCase& product, const ProductStrategy& strategy, bool gpu) {
   const ProductSizes share = ShareOf(product, strategy);
   const auto m = static_cast<double>(share.m);
   const auto n = static_cast<double>(share.n);
@@ -139,13 +141,19 @@ Work ProductWork(const ProductCase& product, const ProductStrategy& strategy) {
   const auto size = static_cast<double>(SizeOf(product.type));
   const auto received = static_cast<double>(ProductCost(product, strategy).received);
   const Index panels = CeilDiv(share.*CutOf(strategy.stationary), strategy.panel_width);
+  // The flop rate covers a pass over the result for each panel of the usual width, but no more.
+  const Index more_passes = std::max<Index>(
+      0, panels - CeilDiv(share.*CutOf(strategy.stationary), PoolShape::DefaultBlock(gpu)));
   // Each factor is read once and the result written. What travels is packed or unpacked, and a
   // summand is also packed and then added to its sum.
   const bool summed = strategy.layered || strategy.stationary != Stationary::kC;
-  return {.flops = (IsComplex(product.type) ? 8 : 2) * m * n * k,
-          .received_bytes = received * size,
-          .exchanges = received > 0 ? 2 * static_cast<double>(panels) : 0,
-          .memory_bytes = size * (m * k + k * n + (summed ? 6 : 1) * m * n + received)};
+  return {
+      .flops = (IsComplex(product.type) ? 8 : 2) * m * n * k,
+      .received_bytes = received * size,
+      .exchanges = received > 0 ? 2 * static_cast<double>(panels) : 0,
+      .memory_bytes =
+          size * (m * k + k * n +
+                  ((summed ? 6 : 1) + 2 * static_cast<double>(more_passes)) * m * n + received)};
 }
 
 ProductSizes PanelSizes(const ProductCase& product, const ProductStrategy& strategy) {

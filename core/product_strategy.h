@@ -34,7 +34,7 @@ ProductStrategy ChooseProductStrategy(const PoolShape& pool, const ProductCase& 
 
 Cost ProductCost(const ProductCase& product, const ProductStrategy& strategy);
 Traffic ProductTraffic(const ProductCase& product, const ProductStrategy& strategy);
-Work ProductWork(const ProductCase& product, const ProductStrategy& strategy);
+Work ProductWork(const ProductCase& product, const ProductStrategy& strategy, bool gpu);
 // The largest product that a rank makes in one call.
 ProductSizes PanelSizes(const ProductCase& product, const ProductStrategy& strategy);
 

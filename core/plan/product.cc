@@ -77,7 +77,9 @@ class ProductPlanner {
     const Index n = c_.rows.size;
     planner_.AddFlops(type_, static_cast<double>(gram.method == GramMethod::kFull ? 2 * n : n + 1) *
                                  static_cast<double>(a_.shape().elements()));
-    PlanPrecision(planner_, type_, {n, n, a_.cols.size}, Accuracy::kAny);
+    // Of a triangle, only the squares below the diagonal can be emulated.
+    const Index edge = gram.method == GramMethod::kFull ? n : CeilDiv(n, 2);
+    PlanPrecision(planner_, type_, {edge, edge, a_.cols.size}, Accuracy::kAny);
     return true;
   }
 
@@ -92,7 +94,7 @@ class ProductPlanner {
     planner_.AddPhase(type_, cost.workspace, ProductTraffic(product_, strategy));
     const ProductSizes panel = PanelSizes(product_, strategy);
     PlanPrecision(planner_, type_, panel, Accuracy::kAny);
-    Work work = ProductWork(product_, strategy);
+    Work work = ProductWork(product_, strategy, pool_.gpu);
     if (FromProto(planner_.plan().precision()) == Precision::Emulated()) {
       work.flops *= EmulatedTimeRatio(type_, panel, UsualSystem(type_));
     }
@@ -126,7 +128,7 @@ class ProductPlanner {
                             b_.Sub({0, 0, window.k, window.n}), c_.Sub({0, 0, window.m, window.n})};
     PlanPrecision(planner_, type_, PanelSizes(first, strategy), Accuracy::kAny);
     planner_.plan().set_predicted_seconds(
-        std::max(PredictSeconds(pool_, type_, ProductWork(product_, strategy)),
+        std::max(PredictSeconds(pool_, type_, ProductWork(product_, strategy, pool_.gpu)),
                  fetched * static_cast<double>(SizeOf(type_)) / kHostToDeviceBytesPerSecond));
   }
 

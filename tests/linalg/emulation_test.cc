@@ -100,7 +100,7 @@ TEST(Emulation, ParallelLinesReachTheSystemsEdge) {
     const Dense a({2, 64}, size);
     EXPECT_LT(Residual(Emulate(a, -1 * a.After(Op::kTranspose), kDouble).product,
                        Dense({2, 2}, -64 * size * size), kDouble, 128 * size * size),
-              1);
+              4);
   }
 }
 

@@ -96,9 +96,9 @@ TEST_P(ScaleTest, AProductStreamsFromHostMemory) {
 }
 
 TEST_P(ScaleTest, QStreamsFromHostMemory) {
-  constexpr Shape kShape{96, 96};
+  constexpr Shape kShape{168, 168};
   for (int round = 0; round < 4; ++round) {
-    TestPool pool(GetParam());
+    TestPool pool(GetParam(), 1);
     const ScalarType type = kScalarTypes[round];
     v1::Step factor;
     *factor.mutable_qr()->mutable_a() =
@@ -116,7 +116,7 @@ TEST_P(ScaleTest, QStreamsFromHostMemory) {
     *apply.mutable_c() = pool.PutAs(c, type, Layout::kGrid, kOps[round % 3]);
     step.add_outputs()->set_layout(v1::LAYOUT_GRID);
     const Dense resident = pool.Result(step);
-    Shrink(pool, {140, 140}, type);
+    Shrink(pool, {280, 280}, type);
     const Dense streamed =
         pool.Result(step, [&](v1::StepPlan& plan) { EXPECT_TRUE(plan.has_window()); });
     EXPECT_LT(Residual(streamed, resident, type, c.Norm()), 30);

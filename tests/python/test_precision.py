@@ -28,10 +28,10 @@ def test_a_reproducible_product_is_the_exact_one_rounded(each_grid, random):
 
 
 DIGESTS = {
-    "float32": "",
-    "float64": "",
-    "complex64": "",
-    "complex128": "",
+    "float32": "c92eb1dd62d3eacb",
+    "float64": "6727169934f13a26",
+    "complex64": "1f08001eea28f0f0",
+    "complex128": "d6aaeb96c7ecaa6d",
 }
 
 
@@ -122,7 +122,8 @@ def distance(ours, reference):
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
 def test_a_large_product_is_emulated_at_full_accuracy(gpu, dtype):
     a, b = (gpu.random((8200, 8100), seed=seed, dtype=dtype) for seed in (1, 2))
-    for left, right in [(a, b.H), (a.H, b), (a.H, a)]:
+    # Half of a real Gram product is too small to gain.
+    for left, right in [(a, b.H), (a.H, b)] + [(a.H, a)] * (dtype == "complex128"):
         product = gpu.multiply(left, right, precision="emulated", verify=True)
         assert product.report.precision == "emulated"
         assert 0 < distance(product, left @ right) < 1e-14

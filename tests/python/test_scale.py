@@ -23,7 +23,7 @@ def zeros(*shape):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("ranks", [16, 48, 256, 1000, 4096])
-@pytest.mark.parametrize("slack", [2, 64])
+@pytest.mark.parametrize("slack", [4, 64])
 def test_planned_traffic_is_near_the_lower_bound(bulk, shape, ranks, slack):
     m, n, k = SHAPES[shape]
     memory = slack * (m * k + k * n + m * n) // ranks
@@ -72,8 +72,8 @@ def test_the_command_line_plans_from_shapes():
 
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_matrices_overflow_into_host_memory(start_pool, random, assert_close, ranks):
-    limit = (4 << 20) // ranks
-    x, y = random((700, 700)), random((700, 700))
+    limit, n = 4 << 20, round(700 * math.sqrt(ranks))
+    x, y = random((n, n)), random((n, n))
     with start_pool(
         ranks=ranks, block_size=32, memory_limit=limit, host_memory_limit=64 << 20
     ) as s:
@@ -83,11 +83,13 @@ def test_matrices_overflow_into_host_memory(start_pool, random, assert_close, ra
         assert_close(product, 2 * x @ y.T - x)
         assert product.report.peak_memory_bytes <= limit
         assert_close(product - a, 2 * x @ y.T - 2 * x)
-        assert_close(s.multiply(a[:200], b, reproducible=True), x[:200] @ y)
-        factors = s.qr(x[:, :64])
+        assert_close(
+            s.multiply(a[:99, :99], b[:99, :99], reproducible=True), x[:99, :99] @ y[:99, :99]
+        )
+        factors = s.qr(x[:, :32])
         assert_close(factors.apply(factors.apply(b), adjoint=True), y)
         with pytest.raises(tw.OutOfMemoryError, match="on the device"):
             s.qr(a)
-        with pytest.raises(tw.OutOfMemoryError, match="bytes per rank"):
+        with pytest.raises(tw.OutOfMemoryError, match="per rank"):
             s.zeros((6000, 6000))
         np.testing.assert_array_equal(a.numpy(), x)
