@@ -3,7 +3,6 @@
 #include <crc32c/crc32c.h>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "core/history.h"
 #include "core/status_macros.h"
 #include "tilewise/v1/pool.pb.h"
@@ -135,26 +134,12 @@ v1::Rates ToProto(const Rates& rates) {
 
 uint32_t Crc32c(std::string_view data) { return crc32c::Crc32c(data.data(), data.size()); }
 
-absl::Status CheckTile(const v1::Tile& tile, ScalarType type, Shape matrix) {
-  const Rect rect = FromProto(tile.rect());
-  if (!Contains(matrix, rect)) {
-    return absl::OutOfRangeError(absl::StrCat("the tile ", ToString(rect), " lies outside the ",
-                                              ToString(matrix), " matrix"));
+uint32_t Crc32c(const absl::Cord& data) {
+  uint32_t crc = 0;
+  for (const std::string_view chunk : data.Chunks()) {
+    crc = crc32c::Extend(crc, reinterpret_cast<const uint8_t*>(chunk.data()), chunk.size());
   }
-  RETURN_IF_ERROR(FromProto(tile.order()).status());
-  const int64_t bytes = rect.shape().elements() * SizeOf(type);
-  if (std::ssize(tile.data()) != bytes) {
-    return absl::InvalidArgumentError(absl::StrCat("the ", Name(type), " tile ", ToString(rect),
-                                                   " needs ", bytes, " bytes but has ",
-                                                   tile.data().size()));
-  }
-  if (!tile.has_crc32c()) return absl::OkStatus();
-  if (const uint32_t actual = Crc32c(tile.data()); actual != tile.crc32c()) {
-    return absl::DataLossError(absl::StrFormat(
-        "the tile %s fails its checksum: its CRC32C is %08x but it claims %08x; send it again",
-        ToString(rect), actual, tile.crc32c()));
-  }
-  return absl::OkStatus();
+  return crc;
 }
 
 }  // namespace tilewise

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
 #include "core/distribution.h"
 #include "core/precision.h"
 #include "core/view.h"
@@ -44,13 +45,11 @@ v1::Precision ToProto(Precision precision);
 v1::Rates ToProto(const Rates& rates);
 
 uint32_t Crc32c(std::string_view data);
+uint32_t Crc32c(const absl::Cord& data);
 
 // The shape in which packed elements form a column-major matrix: row-major ones are the transpose.
 constexpr Shape StoredShape(Shape shape, Order order) {
   return order == Order::kColumnMajor ? shape : Apply(Op::kTranspose, shape);
 }
-
-// Checks a tile's bounds, length and checksum against the matrix that it is part of.
-absl::Status CheckTile(const v1::Tile& tile, ScalarType type, Shape matrix);
 
 }  // namespace tilewise

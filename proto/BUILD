@@ -49,6 +49,13 @@ cc_services(
     deps = [":link"],
 )
 
+cc_messages(
+    name = "shared_tiles",
+    srcs = ["tilewise/internal/shared_tiles.proto"],
+    imports = MATRIX,
+    deps = [":matrix"],
+)
+
 python_messages(
     name = "python_source",
     srcs = PUBLIC,

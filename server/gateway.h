@@ -64,13 +64,13 @@ class Gateway : public PoolObserver {
 
   // gateway_matrices.cc
   absl::StatusOr<v1::Matrix> CreateMatrix(const v1::CreateMatrixRequest& request, UserCall& call);
-  absl::StatusOr<v1::UploadTilesResponse> UploadTiles(Reader<v1::UploadTilesRequest> read,
+  absl::StatusOr<v1::UploadTilesResponse> UploadTiles(Reader<internal::SharedUpload> read,
                                                       UserCall& call);
   absl::StatusOr<v1::GetMissingTilesResponse> GetMissingTiles(
       const v1::GetMissingTilesRequest& request, UserCall& call);
   absl::StatusOr<v1::Matrix> CommitMatrix(const v1::CommitMatrixRequest& request, UserCall& call);
   absl::Status DownloadTiles(const v1::DownloadTilesRequest& request,
-                             Writer<v1::DownloadTilesResponse> write, UserCall& call);
+                             Writer<internal::SharedDownload> write, UserCall& call);
   absl::StatusOr<v1::Matrix> GetMatrix(const v1::GetMatrixRequest& request, UserCall& call);
   absl::StatusOr<v1::ListMatricesResponse> ListMatrices(const v1::ListMatricesRequest& request,
                                                         UserCall& call);
@@ -147,7 +147,7 @@ class Gateway : public PoolObserver {
   // These take it.
   absl::StatusOr<Resident> Regain(const Resident& lost, const Call& call);
   // `ReadTiles` that goes on after the loss of the pool, unless the generation has changed.
-  absl::Status SendTiles(Resident matrix, Rect window, Order order, Call& call, v1::Tile& tile,
+  absl::Status SendTiles(Resident matrix, Rect window, Order order, Call& call, SharedTile& tile,
                          std::optional<uint64_t> generation,
                          absl::FunctionRef<bool(uint64_t generation)> send);
   absl::StatusOr<UploadTarget> Reserve(const v1::CreateMatrixRequest& request, UserCall& call);

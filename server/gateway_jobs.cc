@@ -220,7 +220,12 @@ absl::Status Gateway::Run(const v1::RunRequest& request, Writer<v1::RunResponse>
     } else if (std::optional<Resident> resident = std::move(finished.residents[i])) {
       v1::RunResponse response;
       v1::Tile& tile = *AddTile(result, response).mutable_tile();
-      RETURN_IF_ERROR(SendTiles(*std::move(resident), whole, order, call, tile, {}, [&](uint64_t) {
+      SharedTile part;
+      RETURN_IF_ERROR(SendTiles(*std::move(resident), whole, order, call, part, {}, [&](uint64_t) {
+        *tile.mutable_rect() = part.rect();
+        tile.set_order(part.order());
+        tile.set_crc32c(part.crc32c());
+        absl::CopyCordToString(part.data(), tile.mutable_data());
         call.user().bytes_downloaded += std::ssize(tile.data());
         return write(response, /*last=*/false);
       }));

@@ -101,7 +101,7 @@ absl::StatusOr<Gateway::UploadTarget> Gateway::OpenUpload(const std::string& own
   return AdoptUpload(*matrix);
 }
 
-absl::StatusOr<v1::UploadTilesResponse> Gateway::UploadTiles(Reader<v1::UploadTilesRequest> read,
+absl::StatusOr<v1::UploadTilesResponse> Gateway::UploadTiles(Reader<internal::SharedUpload> read,
                                                              UserCall& call) {
   v1::UploadTilesResponse response;
   UploadTarget target;
@@ -109,14 +109,14 @@ absl::StatusOr<v1::UploadTilesResponse> Gateway::UploadTiles(Reader<v1::UploadTi
   TransferSlot slot(slots_, call);
   RETURN_IF_ERROR(slot.Take());
   while (true) {
-    if (v1::UploadTilesRequest request; slot.WaitOnClient([&] { return read(request); })) {
+    if (internal::SharedUpload request; slot.WaitOnClient([&] { return read(request); })) {
       if (request.matrix_id() != 0 && request.matrix_id() != target.matrix.id) {
         ASSIGN_OR_RETURN(target, OpenUpload(call.owner(), request.matrix_id()));
       }
       if (!target.upload) return absl::InvalidArgumentError("the first message needs a matrix_id");
       if (!request.has_tile()) continue;
       const int64_t bytes = std::ssize(request.tile().data());
-      RETURN_IF_ERROR(writer.Write(target.matrix, target.upload, *request.mutable_tile()));
+      RETURN_IF_ERROR(writer.Write(target.matrix, target.upload, request.tile()));
       response.set_tiles(response.tiles() + 1);
       response.set_bytes(response.bytes() + bytes);
       call.user().bytes_uploaded += bytes;
@@ -196,14 +196,14 @@ absl::StatusOr<Resident> Gateway::OpenDownload(const v1::DownloadTilesRequest& r
 }
 
 absl::Status Gateway::DownloadTiles(const v1::DownloadTilesRequest& request,
-                                    Writer<v1::DownloadTilesResponse> write, UserCall& call) {
+                                    Writer<internal::SharedDownload> write, UserCall& call) {
   ASSIGN_OR_RETURN(const Order order, FromProto(request.order()));
-  v1::DownloadTilesResponse response;
+  internal::SharedDownload response;
   ASSIGN_OR_RETURN(const Resident matrix, OpenDownload(request, *response.mutable_matrix(), call));
   const Rect window = WindowOf(request, matrix.spec.shape);
   if (window.empty()) return write(response, /*last=*/true) ? absl::OkStatus() : CallEnded();
   const auto asked = request.has_generation() ? std::optional(request.generation()) : std::nullopt;
-  v1::Tile& tile = *response.mutable_tile();
+  SharedTile& tile = *response.mutable_tile();
   return SendTiles(matrix, window, order, call, tile, asked, [&](uint64_t generation) {
     if (response.has_matrix()) response.mutable_matrix()->set_generation(generation);
     call.user().bytes_downloaded += std::ssize(response.tile().data());

@@ -111,7 +111,7 @@ absl::StatusOr<Resident> Gateway::Regain(const Resident& lost, const Call& call)
 }
 
 absl::Status Gateway::SendTiles(Resident matrix, Rect window, Order order, Call& call,
-                                v1::Tile& tile, std::optional<uint64_t> generation,
+                                SharedTile& tile, std::optional<uint64_t> generation,
                                 absl::FunctionRef<bool(uint64_t generation)> send) {
   for (int64_t sent = 0;;) {
     if (generation.value_or(matrix.generation) != matrix.generation) {

@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <utility>
 
 namespace tilewise::server {
@@ -38,24 +37,53 @@ std::vector<Piece> Holders(const TileShape& tile) {
   return pieces;
 }
 
-absl::Cord Gather(const TileShape& tile, const Piece& piece, const std::string& data) {
+// Goes through a cord from its start to its end.
+class ChunkReader {
+ public:
+  explicit ChunkReader(const absl::Cord& cord) : next_(cord.chunk_begin()) {}
+
+  // A null `to` skips the bytes.
+  void Read(char* to, size_t length) {
+    for (size_t done = 0; done < length;) {
+      if (chunk_.empty()) {
+        chunk_ = *next_;
+        ++next_;
+      }
+      const size_t count = std::min(chunk_.size(), length - done);
+      if (to != nullptr) chunk_.copy(to + done, count);
+      chunk_.remove_prefix(count);
+      done += count;
+    }
+  }
+
+ private:
+  absl::Cord::ChunkIterator next_;
+  std::string_view chunk_;
+};
+
+absl::Cord Owning(char* buffer, size_t bytes) {
+  return absl::MakeCordFromExternal({buffer, bytes}, [buffer] { delete[] buffer; });
+}
+
+absl::Cord Gather(const TileShape& tile, const Piece& piece, const absl::Cord& data) {
   const size_t bytes = piece.local.shape().elements() * SizeOf(tile.type);
   char* const buffer = new char[bytes];
   char* next = buffer;
+  ChunkReader reader(data);
+  int64_t passed = 0;
   ForEachStretch(tile, piece.rank, [&](int64_t offset, int64_t length) {
-    std::memcpy(next, data.data() + offset, length);
-    next += length;
+    reader.Read(nullptr, offset - std::exchange(passed, offset + length));
+    reader.Read(std::exchange(next, next + length), length);
   });
-  return absl::MakeCordFromExternal({buffer, bytes}, [buffer] { delete[] buffer; });
+  return Owning(buffer, bytes);
 }
 
 }  // namespace
 
-std::vector<Piece> SplitTile(const TileShape& tile, std::string data) {
+std::vector<Piece> SplitTile(const TileShape& tile, const absl::Cord& data) {
   std::vector<Piece> pieces = Holders(tile);
   if (!pieces.empty() && pieces[0].local.shape() == tile.rect.shape()) {
-    const absl::Cord whole(std::move(data));
-    for (Piece& piece : pieces) piece.data = whole;
+    for (Piece& piece : pieces) piece.data = data;
   } else {
     for (Piece& piece : pieces) piece.data = Gather(tile, piece, data);
   }
@@ -68,24 +96,16 @@ std::vector<Piece> TileSources(const TileShape& tile) {
   return pieces;
 }
 
-void JoinTile(const TileShape& tile, const std::vector<Piece>& pieces, std::string& data) {
-  data.resize(tile.rect.shape().elements() * SizeOf(tile.type));
+absl::Cord JoinTile(const TileShape& tile, const std::vector<Piece>& pieces) {
+  if (pieces.size() == 1) return pieces.front().data;
+  const size_t bytes = tile.rect.shape().elements() * SizeOf(tile.type);
+  char* const buffer = new char[bytes];
   for (const Piece& piece : pieces) {
-    absl::Cord::ChunkIterator next_chunk = piece.data.chunk_begin();
-    std::string_view chunk;
-    ForEachStretch(tile, piece.rank, [&](size_t offset, size_t length) {
-      while (length > 0) {
-        if (chunk.empty()) {
-          chunk = *next_chunk;
-          ++next_chunk;
-        }
-        const size_t copied = chunk.copy(data.data() + offset, length);
-        chunk.remove_prefix(copied);
-        offset += copied;
-        length -= copied;
-      }
-    });
+    ChunkReader reader(piece.data);
+    ForEachStretch(tile, piece.rank,
+                   [&](size_t offset, size_t length) { reader.Read(buffer + offset, length); });
   }
+  return Owning(buffer, bytes);
 }
 
 TileWalk::TileWalk(Rect window, Index tile_elements) : window_(window) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "absl/strings/cord.h"
@@ -26,13 +25,13 @@ struct Piece {
 };
 
 // A piece for every rank that holds some of the tile. A rank that holds it all shares `data`.
-std::vector<Piece> SplitTile(const TileShape& tile, std::string data);
+std::vector<Piece> SplitTile(const TileShape& tile, const absl::Cord& data);
 
 // The pieces, without data, that hold each element of the tile once.
 std::vector<Piece> TileSources(const TileShape& tile);
 
-// Fills `data` from the tile's sources, each of which has its full length.
-void JoinTile(const TileShape& tile, const std::vector<Piece>& pieces, std::string& data);
+// The tile's data from its sources, each of which has its full length. A single one is shared.
+absl::Cord JoinTile(const TileShape& tile, const std::vector<Piece>& pieces);
 
 // Walks a window in tiles of at most `tile_elements`, as square as the window allows.
 class TileWalk {

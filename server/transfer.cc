@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
@@ -23,6 +24,28 @@ absl::Status PutOutcome(const absl::Status& status, bool in_file) {
 }
 
 }  // namespace
+
+absl::Status CheckTile(const SharedTile& tile, ScalarType type, Shape matrix) {
+  const Rect rect = FromProto(tile.rect());
+  if (!Contains(matrix, rect)) {
+    return absl::OutOfRangeError(absl::StrCat("the tile ", ToString(rect), " lies outside the ",
+                                              ToString(matrix), " matrix"));
+  }
+  RETURN_IF_ERROR(FromProto(tile.order()).status());
+  const int64_t bytes = rect.shape().elements() * SizeOf(type);
+  if (std::cmp_not_equal(tile.data().size(), bytes)) {
+    return absl::InvalidArgumentError(absl::StrCat("the ", Name(type), " tile ", ToString(rect),
+                                                   " needs ", bytes, " bytes but has ",
+                                                   tile.data().size()));
+  }
+  if (!tile.has_crc32c()) return absl::OkStatus();
+  if (const uint32_t actual = Crc32c(tile.data()); actual != tile.crc32c()) {
+    return absl::DataLossError(absl::StrFormat(
+        "the tile %s fails its checksum: its CRC32C is %08x but it claims %08x; send it again",
+        ToString(rect), actual, tile.crc32c()));
+  }
+  return absl::OkStatus();
+}
 
 absl::Status Upload::BeginTile(Rect tile) {
   const Lock lock(mutex_);
@@ -62,7 +85,7 @@ absl::Status Upload::Seal(const Call& call) {
 }
 
 absl::Status TileWriter::Write(const Resident& matrix, const std::shared_ptr<Upload>& upload,
-                               v1::Tile& tile) {
+                               const SharedTile& tile) {
   RETURN_IF_ERROR(CheckTile(tile, matrix.spec.type, matrix.spec.shape));
   ASSIGN_OR_RETURN(const Order order, FromProto(tile.order()));
   const Rect rect = FromProto(tile.rect());
@@ -76,7 +99,7 @@ absl::Status TileWriter::Write(const Resident& matrix, const std::shared_ptr<Upl
     upload->EndTile(rect, stored);
     return stored;
   }
-  std::vector<Piece> pieces = SplitTile(matrix.Tile(rect, order), std::move(*tile.mutable_data()));
+  std::vector<Piece> pieces = SplitTile(matrix.Tile(rect, order), tile.data());
   const auto done = [upload, rect, in_file, pin = matrix.pin](const absl::Status& status) {
     upload->EndTile(rect, PutOutcome(status, in_file));
   };
@@ -97,7 +120,7 @@ absl::Status TileWriter::WaitUntilAtMost(int64_t cost) {
 }
 
 absl::Status ReadTiles(const Resident& matrix, Rect window, Order order, TransferSlots& slots,
-                       Call& call, v1::Tile& tile, absl::FunctionRef<bool()> send,
+                       Call& call, SharedTile& tile, absl::FunctionRef<bool()> send,
                        int64_t skipped) {
   const int64_t element_bytes = SizeOf(matrix.spec.type);
   TileWalk walk(window, kTileBytes / element_bytes);
@@ -120,7 +143,7 @@ absl::Status ReadTiles(const Resident& matrix, Rect window, Order order, Transfe
                                                 ToString(piece.local)));
       }
     }
-    JoinTile(shape, pieces, *tile.mutable_data());
+    tile.set_data(JoinTile(shape, pieces));
     *tile.mutable_rect() = ToProto(Rect{shape.rect.row - window.row, shape.rect.col - window.col,
                                         shape.rect.rows, shape.rect.cols});
     tile.set_order(ToProto(order));
@@ -136,7 +159,7 @@ absl::Status ReadTiles(const Resident& matrix, Rect window, Order order, Transfe
       RETURN_IF_ERROR(receive());
       if (!slot.WaitOnClient(send)) return CallEnded();
     }
-    std::string().swap(*tile.mutable_data());  // a stream without a slot holds no memory
+    tile.clear_data();  // a stream without a slot holds no memory
   }
   return absl::OkStatus();
 }

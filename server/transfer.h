@@ -56,13 +56,16 @@ class Upload {
   absl::Status error_;  // a rank or the file failed to store a tile
 };
 
+// Checks a tile's bounds, length and checksum against the matrix that it is part of.
+absl::Status CheckTile(const SharedTile& tile, ScalarType type, Shape matrix);
+
 // Sends one stream's tiles to their owners, a few ahead of the answers. Not thread-safe.
 class TileWriter {
  public:
   explicit TileWriter(const Call& call) : call_(call) {}
 
-  // Takes the tile's data.
-  absl::Status Write(const Resident& matrix, const std::shared_ptr<Upload>& upload, v1::Tile& tile);
+  absl::Status Write(const Resident& matrix, const std::shared_ptr<Upload>& upload,
+                     const SharedTile& tile);
   // Returns when the ranks have every tile.
   absl::Status Flush() { return WaitUntilAtMost(0); }
 
@@ -83,7 +86,7 @@ class TileWriter {
 // Fills `tile` with each part of the window in turn, and calls `send`, which returns false if the
 // client has gone. Reads ahead while it sends. Leaves out the first `skipped` parts.
 absl::Status ReadTiles(const Resident& matrix, Rect window, Order order, TransferSlots& slots,
-                       Call& call, v1::Tile& tile, absl::FunctionRef<bool()> send,
+                       Call& call, SharedTile& tile, absl::FunctionRef<bool()> send,
                        int64_t skipped = 0);
 
 }  // namespace tilewise::server

@@ -59,7 +59,6 @@ cc_library(
         "//core:ring",
         "//core:wire",
         "//proto:v1",
-        "@conda//:crc32c",
     ],
     alwayslink = True,
 )

@@ -111,9 +111,8 @@ grpc::Status Answer(absl::StatusOr<Message> result, Message* response) {
   return Answer(result.status());
 }
 
-template <typename Message>
-auto WriterOf(grpc::ServerWriter<Message>* stream) {
-  return [stream](const Message& message, bool last) {
+auto WriterOf(auto* stream) {
+  return [stream](const auto& message, bool last) {
     // The last message travels together with the status.
     return stream->Write(message,
                          last ? grpc::WriteOptions().set_last_message() : grpc::WriteOptions());
@@ -122,7 +121,17 @@ auto WriterOf(grpc::ServerWriter<Message>* stream) {
 
 class Service : public v1::TilewiseService::Service {
  public:
-  Service(Users& users, Gateway& gateway) : users_(users), gateway_(gateway) {}
+  Service(Users& users, Gateway& gateway) : users_(users), gateway_(gateway) {
+    // The generated handlers of these two would copy every tile.
+    MarkMethodStreamed(IndexOf("UploadTiles"),
+                       new grpc::internal::ClientStreamingHandler<Service, internal::SharedUpload,
+                                                                  v1::UploadTilesResponse>(
+                           &Service::Upload, this));
+    MarkMethodStreamed(IndexOf("DownloadTiles"),
+                       new grpc::internal::SplitServerStreamingHandler<v1::DownloadTilesRequest,
+                                                                       internal::SharedDownload>(
+                           std::bind_front(&Service::Download, this)));
+  }
 
   grpc::Status OpenSession(ServerContext* context, const v1::OpenSessionRequest* request,
                            v1::Session* response) override {
@@ -141,14 +150,6 @@ class Service : public v1::TilewiseService::Service {
                             v1::Matrix* response) override {
     return Unary(context, &Gateway::CreateMatrix, request, response);
   }
-  grpc::Status UploadTiles(ServerContext* context,
-                           grpc::ServerReader<v1::UploadTilesRequest>* stream,
-                           v1::UploadTilesResponse* response) override {
-    const auto read = [&](v1::UploadTilesRequest& request) { return stream->Read(&request); };
-    return Handle(context, [&](UserCall& call) {
-      return Answer(gateway_.UploadTiles(read, call), response);
-    });
-  }
   grpc::Status GetMissingTiles(ServerContext* context, const v1::GetMissingTilesRequest* request,
                                v1::GetMissingTilesResponse* response) override {
     return Unary(context, &Gateway::GetMissingTiles, request, response);
@@ -156,12 +157,6 @@ class Service : public v1::TilewiseService::Service {
   grpc::Status CommitMatrix(ServerContext* context, const v1::CommitMatrixRequest* request,
                             v1::Matrix* response) override {
     return Unary(context, &Gateway::CommitMatrix, request, response);
-  }
-  grpc::Status DownloadTiles(ServerContext* context, const v1::DownloadTilesRequest* request,
-                             grpc::ServerWriter<v1::DownloadTilesResponse>* stream) override {
-    return Handle(context, [&](UserCall& call) {
-      return Answer(gateway_.DownloadTiles(*request, WriterOf(stream), call));
-    });
   }
 
   grpc::Status GetMatrix(ServerContext* context, const v1::GetMatrixRequest* request,
@@ -231,6 +226,33 @@ class Service : public v1::TilewiseService::Service {
  private:
   // Calls that keep a lease or give something back pass the limits, so a refusal loses nothing.
   static constexpr bool kEssential = true;
+
+  static int IndexOf(std::string_view method) {
+    return v1::DownloadTilesRequest::descriptor()
+        ->file()
+        ->service(0)
+        ->FindMethodByName(method)
+        ->index();
+  }
+
+  grpc::Status Upload(ServerContext* context, grpc::ServerReader<internal::SharedUpload>* stream,
+                      v1::UploadTilesResponse* response) {
+    const auto read = [&](internal::SharedUpload& request) { return stream->Read(&request); };
+    return Handle(context, [&](UserCall& call) {
+      return Answer(gateway_.UploadTiles(read, call), response);
+    });
+  }
+
+  grpc::Status Download(
+      ServerContext* context,
+      grpc::ServerSplitStreamer<v1::DownloadTilesRequest, internal::SharedDownload>* stream) {
+    return Handle(context, [&](UserCall& call) {
+      v1::DownloadTilesRequest request;
+      if (!stream->Read(&request))
+        return Answer(absl::InvalidArgumentError("the request is missing or malformed"));
+      return Answer(gateway_.DownloadTiles(request, WriterOf(stream), call));
+    });
+  }
 
   grpc::Status Handle(ServerContext* context, absl::FunctionRef<grpc::Status(UserCall&)> serve,
                       bool essential = false) {

@@ -10,6 +10,7 @@ cc_library(
     deps = [
         "//core:file",
         "//core:wire",
+        "//proto:shared_tiles",
     ],
 )
 

@@ -101,12 +101,14 @@ absl::Status MatrixFile::Create() {
   return NotStored(id_, create());
 }
 
-absl::Status MatrixFile::Append(const v1::Tile& tile) {
+absl::Status MatrixFile::Append(const SharedTile& tile) {
   TileHeader header{.rect = FromProto(tile.rect()),
                     .order = tile.order() == v1::ELEMENT_ORDER_COLUMN_MAJOR ? 2U : 1U,
                     .bytes = static_cast<uint32_t>(tile.data().size()),
                     .data_crc = tile.has_crc32c() ? tile.crc32c() : Crc32c(tile.data())};
   header.header_crc = header.Checksum();
+  absl::Cord data = tile.data();
+  const std::string_view elements = data.Flatten();
   const auto append = [&]() -> absl::Status {
     RETURN_IF_ERROR(CheckRoom(folder_, header.bytes));
     ASSIGN_OR_RETURN(const File file, OpenPath(path_, O_WRONLY));
@@ -114,7 +116,7 @@ absl::Status MatrixFile::Append(const v1::Tile& tile) {
     const int64_t start = end_;
     const int64_t data_start = start + int64_t{sizeof header};
     absl::Status status = file.WriteAt(start, std::as_bytes(std::span(&header, 1)));
-    if (status.ok()) status = file.WriteAt(data_start, std::as_bytes(std::span(tile.data())));
+    if (status.ok()) status = file.WriteAt(data_start, std::as_bytes(std::span(elements)));
     if (!status.ok()) {
       if (ftruncate(file.descriptor(), start) != 0) return FileError(path_);
       return status;
@@ -154,11 +156,12 @@ absl::Status MatrixFile::Read(Visitor visit) {
     TileHeader header;
     RETURN_IF_ERROR(read(std::span(&header, 1)));
     if (header.header_crc != header.Checksum()) return mismatch();
-    v1::Tile tile;
+    SharedTile tile;
     *tile.mutable_rect() = ToProto(header.rect);
     tile.set_order(static_cast<v1::ElementOrder>(header.order));
-    tile.mutable_data()->resize(header.bytes);
-    RETURN_IF_ERROR(read(std::span(*tile.mutable_data())));
+    std::string data(header.bytes, '\0');
+    RETURN_IF_ERROR(read(std::span(data)));
+    tile.set_data(absl::Cord(std::move(data)));
     if (header.data_crc != Crc32c(tile.data())) return mismatch();
     RETURN_IF_ERROR(visit(tile));
   }

@@ -9,14 +9,16 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "core/distribution.h"
-#include "tilewise/v1/matrix.pb.h"
+#include "tilewise/internal/shared_tiles.pb.h"
 
 namespace tilewise::server {
+
+using internal::SharedTile;
 
 // Holds no descriptor between calls. Appends are thread-safe.
 class MatrixFile {
  public:
-  using Visitor = absl::FunctionRef<absl::Status(v1::Tile&)>;
+  using Visitor = absl::FunctionRef<absl::Status(const SharedTile&)>;
 
   // `write_back` starts each tile on its way to the disk, so that `Sync` has little left to do.
   MatrixFile(const std::string& folder, uint64_t id, const MatrixSpec& spec,
@@ -28,7 +30,7 @@ class MatrixFile {
   // Starts the file afresh. RESOURCE_EXHAUSTED if the disk has no room for the whole matrix.
   absl::Status Create();
   // A checksum in the tile is trusted. After a failure the file is as it was.
-  absl::Status Append(const v1::Tile& tile);
+  absl::Status Append(const SharedTile& tile);
   // Makes the file and its name survive a power cut.
   absl::Status Sync() const;
   // DATA_LOSS at the first byte that is not as it was written. Tiles come without their checksums.

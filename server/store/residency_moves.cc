@@ -32,7 +32,7 @@ absl::Status ReadFile(MatrixFile& file, const Resident& matrix) {
   const auto upload = std::make_shared<Upload>(matrix.spec.shape);
   TileWriter writer(call);
   absl::Status status =
-      file.Read([&](v1::Tile& tile) { return writer.Write(matrix, upload, tile); });
+      file.Read([&](const SharedTile& tile) { return writer.Write(matrix, upload, tile); });
   status.Update(writer.Flush());
   RETURN_IF_ERROR(status);
   return upload->Seal(call).ok() ? absl::OkStatus() : file.Damaged("tiles are missing");
@@ -41,7 +41,7 @@ absl::Status ReadFile(MatrixFile& file, const Resident& matrix) {
 absl::Status WriteFile(MatrixFile& file, const Resident& matrix, TransferSlots& slots) {
   RETURN_IF_ERROR(file.Create());
   OwnCall call;
-  v1::Tile tile;
+  SharedTile tile;
   absl::Status written;
   const absl::Status read =
       ReadTiles(matrix, Whole(matrix.spec.shape), Order::kColumnMajor, slots, call, tile, [&] {

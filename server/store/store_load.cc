@@ -111,7 +111,7 @@ void Store::ReopenUpload(Matrix& matrix) {
   matrix.upload = std::make_shared<Upload>(
       matrix.spec.shape, std::make_unique<MatrixFile>(matrix_folder_, matrix.id, matrix.spec));
   Upload& upload = *matrix.upload;
-  const absl::Status status = upload.file()->Reopen([&](const v1::Tile& tile) -> absl::Status {
+  const absl::Status status = upload.file()->Reopen([&](const SharedTile& tile) -> absl::Status {
     RETURN_IF_ERROR(CheckTile(tile, matrix.spec.type, matrix.spec.shape));
     RETURN_IF_ERROR(upload.BeginTile(FromProto(tile.rect())));
     upload.EndTile(FromProto(tile.rect()), absl::OkStatus());

@@ -72,13 +72,13 @@ TEST(Plan, KeepsTheLargestOperandInPlace) {
   }
 }
 
-TEST(Plan, WorkspaceIsAQuarterOfTheOperandsAtMost) {
+TEST(Plan, WithoutSpareMemoryWorkspaceIsAQuarterOfTheOperandsAtMost) {
   for (const Grid grid : {Grid{1, 2}, Grid{2, 2}, Grid{2, 3}, Grid{4, 4}}) {
     for (const std::string op_a : {"OP_NONE", "OP_TRANSPOSE"}) {
       for (const std::string op_b : {"OP_NONE", "OP_TRANSPOSE"}) {
         const auto plan = Plan(absl::StrCat("multiply {a {name: '8192x8192' op: ", op_a,
                                             "} b {name: '8192x8192' op: ", op_b, "}}"),
-                               {grid});
+                               {.grid = grid, .memory_bytes = 1 << 30, .held_bytes = 1 << 30});
         EXPECT_LE(plan->workspace_bytes_per_rank(), 3 * plan->output_bytes_per_rank() / 4)
             << grid.rows << "×" << grid.cols << " " << op_a << " " << op_b;
       }

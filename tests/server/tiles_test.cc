@@ -112,7 +112,10 @@ void CheckSplitAndJoin(const TileShape& tile) {
   };
   const std::string data = Pack(tile.rect, tile.order, global);
   size_t sent = 0;
-  for (const Piece& piece : SplitTile(tile, data)) {
+  absl::Cord chunks;
+  for (size_t i = 0; i < data.size(); i += 601)
+    chunks.Append(absl::Cord(std::string_view(data).substr(i, 601)));
+  for (const Piece& piece : SplitTile(tile, chunks)) {
     ASSERT_EQ(std::string(piece.data), shard(piece));
     sent += piece.data.size();
   }
@@ -127,10 +130,8 @@ void CheckSplitAndJoin(const TileShape& tile) {
     }
     received += bytes.size();
   }
-  std::string joined;
-  JoinTile(tile, sources, joined);
   ASSERT_EQ(received, data.size());
-  ASSERT_EQ(joined, data);
+  ASSERT_EQ(std::string(JoinTile(tile, sources)), data);
 }
 
 TEST(Tiling, EachRankGetsAndGivesItsOwnElements) {
@@ -153,7 +154,7 @@ TEST(Tiling, ASingleOwnerSharesTheTilesBytes) {
   const char* const bytes = data.data();
   const Distribution matrix = PoolShape{{2, 2}, 64}.Distribute({256, 256}, Layout::kGrid);
   const std::vector<Piece> pieces =
-      SplitTile({matrix, ScalarType::kFloat64, {64, 128, 64, 64}}, std::move(data));
+      SplitTile({matrix, ScalarType::kFloat64, {64, 128, 64, 64}}, absl::Cord(std::move(data)));
   ASSERT_EQ(pieces.size(), 1);
   EXPECT_EQ(pieces[0].rank, 2);
   EXPECT_EQ(static_cast<const void*>(pieces[0].data.TryFlat()->data()), bytes);

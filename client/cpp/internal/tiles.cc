@@ -1,7 +1,5 @@
 #include "client/cpp/internal/tiles.h"
 
-#include <crc32c/crc32c.h>
-
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -58,14 +56,6 @@ absl::StatusOr<std::optional<absl::Cord>> TakeField(absl::Cord& message, int fie
   return std::nullopt;
 }
 
-uint32_t Checksum(const absl::Cord& data) {
-  uint32_t crc = 0;
-  for (const std::string_view chunk : data.Chunks()) {
-    crc = crc32c::Extend(crc, reinterpret_cast<const uint8_t*>(chunk.data()), chunk.size());
-  }
-  return crc;
-}
-
 // Writes column-major elements to `out`.
 void Scatter(const absl::Cord& data, MutableHostView out) {
   if (out.row_stride != 1 && out.shape.rows > 1) {
@@ -112,7 +102,7 @@ absl::Cord EncodeUpload(uint64_t matrix_id, Rect rect, Order order, absl::Cord d
   v1::Tile tile;
   *tile.mutable_rect() = ToProto(rect);
   tile.set_order(ToProto(order));
-  tile.set_crc32c(Checksum(data));
+  tile.set_crc32c(Crc32c(data));
   v1::UploadTilesRequest request;
   request.set_matrix_id(matrix_id);
   return WithField(request.SerializeAsCord(), v1::UploadTilesRequest::kTileFieldNumber,
@@ -140,7 +130,7 @@ absl::Status TileSink::Add(const ReceivedTile& tile) {
                                             tile.data.size(), " bytes does not fit the ",
                                             ToString(out_.shape), " ", Name(out_.type), " window"));
   }
-  if (!tile.header.has_crc32c() || tile.header.crc32c() != Checksum(tile.data)) {
+  if (!tile.header.has_crc32c() || tile.header.crc32c() != Crc32c(tile.data)) {
     return absl::DataLossError(
         absl::StrCat("the downloaded tile ", ToString(rect), " fails its checksum"));
   }
