@@ -5,11 +5,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from tilewise.v1.job_pb2 import StepReport
-from tilewise.v1.service_pb2 import GetJobRequest, ListJobsRequest
-
 import tilewise as tw
 from harness import Options, Row
+from tilewise.v1.job_pb2 import StepReport
+from tilewise.v1.service_pb2 import GetJobRequest, ListJobsRequest
 
 EXAMPLE = Path(__file__).parents[1] / "examples/purification.py"
 
@@ -30,7 +29,7 @@ def run(options: Options) -> Iterator[Row]:
     if not options.wants(work):
         return
     example = runpy.run_path(str(EXAMPLE))
-    with tw.local(ranks=1 if gpu else options.cores, device=options.device) as session:
+    with tw.local(ranks=1 if gpu else options.cores, device="cuda" if gpu else "cpu") as session:
         h, overlap = example["insulator"](session, n)
         for _ in range(2):  # The first turn warms up.
             earlier = _jobs(session)

@@ -37,7 +37,8 @@ def run(options: Options) -> Iterator[Row]:
 
 
 def _product(pool: tw.Session, n: int) -> Callable[[], tw.Matrix]:
-    return functools.partial(pool.multiply, *(pool.random((n, n), seed=seed) for seed in (1, 2)))
+    a, b = (pool.random((n, n), seed=seed) for seed in (1, 2))
+    return functools.partial(pool.multiply, a, b)
 
 
 def _apply_q(pool: tw.Session, n: int) -> Callable[[], tw.Matrix]:

@@ -4,6 +4,7 @@
 """
 
 import argparse
+import math
 import sys
 import tempfile
 from pathlib import Path
@@ -47,7 +48,7 @@ def insulator(s: tw.Session, n: int) -> tuple[tw.Matrix, tw.Matrix]:
 
     def noise(seed: int, radius: float) -> tw.Matrix:
         g = s.random((n, n), seed=seed, dtype="complex128")
-        return (g + g.H) * (radius / (4 * n**0.5))
+        return (g + g.H) * (radius / (4 * math.sqrt(n)))
 
     levels = np.where(np.arange(n) % 2, 1.0, -1.0).astype(complex)
     return s.diag(levels) + noise(1, 1.2), s.combine(noise(2, 0.3), gamma=1)

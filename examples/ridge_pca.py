@@ -61,7 +61,7 @@ def error(folder: Path, found: dict[str, NDArray[Any]]) -> float:
     gram = centred.T @ centred
     variances, directions = np.linalg.eigh(gram / (len(x) - 1))
     components = directions.T[::-1][:COMPONENTS]
-    expected = {
+    expected: dict[str, Any] = {
         "mean": x.mean(axis=0),
         "target_mean": y.mean(),
         "weights": np.linalg.solve(gram + PENALTY * np.eye(len(gram)), centred.T @ (y - y.mean())),

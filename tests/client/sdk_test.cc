@@ -314,6 +314,7 @@ TEST_F(Sdk, AScratchSessionWritesNothingToTheStateDirectory) {
                               " --listen=127.0.0.1:0 --state-dir='" + (folder / "state").string() +
                               "' --address-file='" + (folder / "address").string() + "'";
   const auto stop = [](FILE* input) { pclose(input); };
+  // NOLINTNEXTLINE(bugprone-command-processor): every word is the test's own
   const std::unique_ptr<FILE, decltype(stop)> gateway(popen(command.c_str(), "we"), stop);
   std::string address;
   for (int tries = 0; !(std::ifstream(folder / "address") >> address); ++tries) {

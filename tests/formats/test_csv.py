@@ -116,7 +116,7 @@ def test_lines_are_counted_across_chunks(formats, refusal, tmp_path, row, end):
 
 
 def test_a_line_end_that_straddles_two_chunks_is_one(refusal, tmp_path):
-    text = "1".ljust((1 << 20) - 1) + "\r\n2\r\nx\r\n"
+    text = "1".ljust((2 << 20) - 1) + "\r\n2\r\nx\r\n"
     assert "line 3, column 1" in refusal(save(tmp_path / "a.csv", text))
 
 

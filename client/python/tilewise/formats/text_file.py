@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import itertools
 import os
 import zlib
 from collections import deque
@@ -15,7 +16,7 @@ from tilewise.errors import FileFormatError
 from tilewise.formats.base import open_regular
 
 BLANKS = b" \t\r"
-_CHUNK_BYTES = 1 << 20
+_CHUNK_BYTES = 2 << 20
 _MAX_LINE_BYTES = 64 << 20
 _MAX_BYTES_IN_FLIGHT = 8 << 20
 
@@ -72,7 +73,7 @@ def _whole_lines(path: str) -> Iterator[bytes]:
 
 
 def read_chunks(path: str, skip: int = 0) -> Iterator[bytes]:
-    """Yield about 1 MiB at a time, after `skip` lines. Every line ends with a bare line feed."""
+    """Yield about 2 MiB at a time, after `skip` lines. Every line ends with a bare line feed."""
     for chunk in _whole_lines(path):
         if skip:
             *skipped, chunk = chunk.split(b"\n", min(skip, len(chunk)))
@@ -93,24 +94,23 @@ def count_lines(chunk: bytes) -> int:
 
 def parse_chunks[T](path: str, skip: int, parse: Callable[[bytes], T]) -> Iterator[T]:
     """Parse what follows `skip` lines on several threads, and yield the results in order."""
-    tasks: deque[tuple[int, Future[tuple[T, int]]]] = deque()
-    lines_done = skip
-
-    def run(chunk: bytes) -> tuple[T, int]:
-        return parse(chunk), count_lines(chunk)
+    tasks: deque[tuple[int, Future[T]]] = deque()
+    chunks_done = 0
 
     def finish_oldest() -> T:
-        nonlocal lines_done
+        nonlocal chunks_done
         try:
-            result, lines = tasks.popleft()[1].result()
+            result = tasks.popleft()[1].result()
         except TextError as error:
-            raise error.within(path, lines_done) from None
-        lines_done += lines
+            # Lines are counted only now, which spares every sound file a pass.
+            earlier = itertools.islice(read_chunks(path, skip), chunks_done)
+            raise error.within(path, skip + sum(map(count_lines, earlier))) from None
+        chunks_done += 1
         return result
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         for chunk in read_chunks(path, skip):
-            tasks.append((len(chunk), pool.submit(run, chunk)))
+            tasks.append((len(chunk), pool.submit(parse, chunk)))
             while sum(size for size, _ in tasks) > _MAX_BYTES_IN_FLIGHT:
                 yield finish_oldest()
         while tasks:
