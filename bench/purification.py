@@ -1,5 +1,6 @@
 """The share of a whole algorithm's wall time that its products take, as a Python client runs it."""
 
+import collections
 import runpy
 import time
 from collections.abc import Iterator
@@ -38,7 +39,11 @@ def run(options: Options) -> Iterator[Row]:
             wall = time.perf_counter() - start
         steps = [step for job in _jobs(session) - earlier for step in _reports(session, job)]
     products = [step.compute_seconds for step in steps if step.operation == "multiply"]
-    note = f"{len(products)} products among {len(steps)} steps"
+    others: collections.Counter[str] = collections.Counter()
+    for step in steps:
+        others[step.operation] += round(1e6 * step.seconds) * (step.operation != "multiply")
+    largest = ", ".join(f"{name} {micros / 1e3:.0f} ms" for name, micros in others.most_common(3))
+    note = f"{len(products)} products; then {largest}"
     yield Row(
         work, "s in products", sum(products), "wall time", wall, 0.9 if gpu else None, note=note
     )

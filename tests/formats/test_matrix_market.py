@@ -115,7 +115,7 @@ def test_public_files_read_as_in_scipy(formats, path):
 @pytest.mark.parametrize("symmetry", ["general", "symmetric", "skew-symmetric", "hermitian"])
 @pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.coo_array])
 def test_files_of_many_chunks(formats, tmp_path, layout, symmetry):
-    a, b = np.random.default_rng(1).standard_normal((2, 450, 450))
+    a, b = np.random.default_rng(1).standard_normal((2, 550, 550))
     z = a + 1j * b
     matrix = {"general": a, "symmetric": a + a.T, "skew-symmetric": z - z.T}.get(
         symmetry, z + z.conj().T

@@ -10,15 +10,16 @@
 namespace tilewise {
 namespace {
 
-constexpr int kTurns = 3;
+constexpr int kTurns = 6;
 constexpr int64_t kMessageBytes = 2 << 20;
 
-absl::StatusOr<double> Largest(Communicator& communicator, double value) {
-  RETURN_IF_ERROR(communicator.AllReduceHost({&value, 1}, Reduction::kMax).Wait());
-  return value;
+absl::StatusOr<double> Mean(Communicator& communicator, double value) {
+  RETURN_IF_ERROR(communicator.AllReduceHost({&value, 1}, Reduction::kSum).Wait());
+  return value / communicator.size();
 }
 
-// The best of a few turns, each of which ends by bringing the ranks together for the next.
+// The best of a few turns, each of which ends by bringing the ranks together for the next. In so
+// short a turn the slowest rank is one that was interrupted, so the mean says more.
 absl::StatusOr<double> Seconds(Stream& stream, Communicator& communicator,
                                absl::FunctionRef<absl::Status()> work) {
   double best = HUGE_VAL;
@@ -27,8 +28,8 @@ absl::StatusOr<double> Seconds(Stream& stream, Communicator& communicator,
     RETURN_IF_ERROR(work());
     RETURN_IF_ERROR(stream.Synchronize());
     const std::chrono::duration<double> mine = std::chrono::steady_clock::now() - start;
-    ASSIGN_OR_RETURN(const double slowest, Largest(communicator, mine.count()));
-    best = std::min(best, slowest);
+    ASSIGN_OR_RETURN(const double usual, Mean(communicator, mine.count()));
+    best = std::min(best, usual);
   }
   return best;
 }
@@ -41,7 +42,7 @@ absl::StatusOr<Rates> MeasureRates(Device& device, Communicator& communicator) {
   const Shape both{n, 2 * n};
   const absl::StatusOr<Buffer> memory =
       device.Allocate(both.elements() * SizeOf(ScalarType::kFloat64));
-  ASSIGN_OR_RETURN(const double refused, Largest(communicator, memory.ok() ? 0 : 1));
+  ASSIGN_OR_RETURN(const double refused, Mean(communicator, memory.ok() ? 0 : 1));
   Rates rates;
   if (refused != 0) return rates;
   Stream& stream = device.stream();

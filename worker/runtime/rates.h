@@ -9,7 +9,7 @@
 namespace tilewise {
 
 // Collective, and takes some tens of milliseconds. All ranks work at once, as they do in a step,
-// and get the slowest one's figures. What cannot be measured, for want of memory or of a peer, is
+// and get the same figures. What cannot be measured, for want of memory or of a peer, is
 // 0.
 absl::StatusOr<Rates> MeasureRates(Device& device, Communicator& communicator);
 

@@ -1,5 +1,8 @@
 #include "client/cpp/internal/download.h"
 
+#include <cstdlib>
+#include <mutex>
+
 #include "client/cpp/internal/messages.h"
 #include "client/cpp/internal/parallel.h"
 #include "client/cpp/internal/tiles.h"
@@ -17,6 +20,16 @@ void ConjugateInPlace(MutableHostView view) {
     for (Index j = 0; j < view.shape.cols; ++j) {
       for (Index i = 0; i < view.shape.rows; ++i) view.at<T>(i, j) = Conjugate(view.at<T>(i, j));
     }
+  });
+}
+
+// glibc keeps freed memory up to twice the largest mapped block, below 32 MiB, that has ever been
+// freed. Without this, it hands gRPC's buffers back to the kernel after every tile.
+void KeepFreedBuffers() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    void* volatile block = std::malloc(30 << 20);
+    std::free(block);
   });
 }
 
@@ -154,6 +167,7 @@ absl::Status Download(const Matrix& matrix, MutableHostView out, ProgressMeter& 
   if (window.empty()) return FetchWindow(resident, window, out, 0, generation);
 
   const int connections = resident.session->ConnectionsFor(out.bytes());
+  if (connections > 1) KeepFreedBuffers();
   const Tiling parts(
       out.shape,
       std::min(CeilDiv(out.shape.elements(), connections), kMaxWindowBytes / SizeOf(out.type)),
