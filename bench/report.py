@@ -19,7 +19,7 @@ def write(results: list[Result]) -> None:
         for name in match[2].split():
             lines += [
                 _line(result)
-                for result in results
+                for result in sorted(results, key=_place)
                 if result.benchmark == name
                 and not (result.row.point and result.row.point.figure in _ONLY_PLOTTED)
             ]
@@ -27,6 +27,12 @@ def write(results: list[Result]) -> None:
 
     _PAGE.write_text(_TABLE.sub(table, _PAGE.read_text()))
     plots.draw(results, _PAGE.with_name("figures"))
+
+
+def _place(result: Result) -> tuple[bool, str, str]:
+    """GPUs come first, and numbers in a name count by their value."""
+    work = re.sub(r"\d+", lambda digits: digits[0].zfill(12), result.row.work)
+    return result.machine.endswith("cores"), result.machine, work
 
 
 def _number(value: float) -> str:

@@ -238,3 +238,13 @@ def test_files_under_the_data_root(tmp_path):
         assert (results, job.state) == ({}, job_pb2.JOB_STATE_SUCCEEDED)
         eventually(gateway.client.is_empty)
     np.testing.assert_array_equal(np.load(tmp_path / "whole.npy"), A)
+
+
+def test_a_jobs_precision_holds_for_the_steps_that_state_none(client):
+    own = multiply(A, B)
+    own.precision.mode = 1
+    coarse = {"mode": "PRECISION_MODE_EMULATED", "bits": 30}
+    job = client.wait(client.Submit(steps=[multiply(A, B), own], precision=coarse))
+    assert [step.report.precision for step in job.steps] == ["emulated", "native"]
+    with refused("INVALID_ARGUMENT", "129 bits"):
+        client.Plan(steps=[multiply(A, B)], precision=coarse | {"bits": 129})

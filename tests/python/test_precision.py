@@ -1,7 +1,9 @@
 """`precision` and `reproducible`."""
 
 import hashlib
+import json
 import os
+import subprocess
 from fractions import Fraction
 
 import numpy as np
@@ -106,6 +108,53 @@ def test_an_unknown_precision_is_refused(s, precision):
         s.multiply(np.eye(2), np.eye(2), precision=precision)
     with pytest.raises(tw.InvalidArgumentError, match="native, emulated, tf32"):
         s.precision = precision
+
+
+@pytest.fixture
+def command(s, tmp_path):
+    """Runs the command line beside a.npy and b.npy, whose exact product is 1."""
+    np.save(tmp_path / "a.npy", np.array([[2.0**70, 1, -(2.0**70)]]))
+    np.save(tmp_path / "b.npy", np.ones((3, 1)))
+
+    def run(*words):
+        line = ["tilewise", *words, f"--server={s.address}", "--json"]
+        return subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("option", "ran", "value"),
+    [
+        ("--reproducible", "reproducible", 1),
+        ("--precision=80", "emulated", 1),
+        ("--precision=20", "emulated", 0),
+    ],
+)
+def test_the_command_line(command, tmp_path, option, ran, value):
+    (step,) = json.loads(command("multiply", "a.npy", "b.npy", "-o", "c.npy", option).stdout)[
+        "steps"
+    ]
+    assert (step["precision"], np.load(tmp_path / "c.npy").item()) == (ran, value)
+
+
+def test_a_job_files_steps_take_its_precision_or_their_own(command, tmp_path):
+    job = {
+        "precision": 20,
+        "inputs": {"a": "a.npy", "b": "b.npy"},
+        "steps": [
+            {"multiply": {"a": "a", "b": "b"}, "as": "c"},
+            {"multiply": {"a": "a", "b": "b"}, "precision": "Native"},
+        ],
+        "outputs": {"c": "c.npy"},
+    }
+    (tmp_path / "job.json").write_text(json.dumps(job))
+    steps = json.loads(command("run", "job.json").stdout)["steps"]
+    assert [step["precision"] for step in steps] == ["emulated", "native"]
+    (tmp_path / "job.json").write_text(json.dumps(job | {"precision": "fast"}))
+    refused = command("run", "job.json")
+    assert refused.returncode == 2
+    assert "precision: the precision is 'fast'" in refused.stderr
 
 
 @pytest.fixture(scope="module")
