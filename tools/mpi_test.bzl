@@ -10,5 +10,5 @@ def mpi_test(name, ranks, size = "medium", **kwargs):
             srcs = ["//tools:mpirun.sh"],
             args = [str(count), "$(rootpath :%s)" % name],
             data = [name],
-            tags = ["cpu:2"],
+            tags = ["cpu:2", "%d_ranks" % count],
         )
