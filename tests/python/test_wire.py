@@ -13,12 +13,12 @@ import numpy as np
 import pytest
 from google.protobuf import message_factory
 from google.protobuf.empty_pb2 import Empty
-from tilewise.v1.job_pb2 import Job
 
 import tilewise as tw
 from tilewise import _progress
 from tilewise._tiles import TileEncoder
 from tilewise.v1 import matrix_pb2, service_pb2
+from tilewise.v1.job_pb2 import Job
 
 SERVICE = service_pb2.DESCRIPTOR.services_by_name["TilewiseService"]
 
