@@ -290,5 +290,6 @@ cc_binary(
         ":host",
         ":http",
         ":rpc",
+        "@conda//:crypto",
     ],
 )

@@ -1,5 +1,6 @@
 // tilewise-gateway: starts a pool and serves it until it is told to stop.
 #include <malloc.h>
+#include <openssl/crypto.h>
 #include <poll.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -242,6 +243,8 @@ int main(int argc, char** argv) {
   const std::variant<Flags, int> flags = ParseFlags(argc, argv);
   if (const int* exit_status = std::get_if<int>(&flags)) return *exit_status;
   ReuseTileBuffers();
+  // gRPC's threads are detached, and take OpenSSL's locks as they end, which may be during exit.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   absl::InitializeLog();

@@ -62,12 +62,16 @@ class Stream : public grpc::ServerBidiReactor<Request, Response>, public Outlet<
   }
 
  private:
+  // gRPC orders a stream's callbacks already, but with locks that TSan cannot see.
+  void FollowEarlierCallbacks() { const Lock lock(mutex_); }
+
   void ReadNext() {
     const Lock lock(mutex_);
     if (!closed_) this->StartRead(&received_);
   }
 
   void OnReadDone(bool ok) override {
+    FollowEarlierCallbacks();
     if (ok) {
       listener_.on_message(received_);
       received_.Clear();
@@ -91,6 +95,7 @@ class Stream : public grpc::ServerBidiReactor<Request, Response>, public Outlet<
   }
 
   void OnDone() override {
+    FollowEarlierCallbacks();
     if (const Listener listener = std::exchange(listener_, {}); listener.on_end) listener.on_end();
     const std::shared_ptr<Stream> self = std::move(self_);
   }
