@@ -10,7 +10,8 @@ for config in "$@"; do
   rm -rf "$out" && cp -r build/bin "$out"
   # MPI and gRPC keep memory until exit, and ranks leave without unwinding.
   export ASAN_OPTIONS=detect_leaks=0:log_path=$out/report UBSAN_OPTIONS=log_path=$out/report
-  export TSAN_OPTIONS=suppressions=$PWD/tools/tsan.supp:log_path=$out/report
+  # tsan_reports.py judges the gateway's reports.
+  export TSAN_OPTIONS=exitcode=0:log_path=$out/report
   if [[ $config == asan ]]; then
     programs=(server:tilewise-gateway worker/runtime:tilewise-rank client/cli:tilewise)
     unit_tests=//tests/... suites=tests
@@ -21,10 +22,14 @@ for config in "$@"; do
   # Unoptimized code is slow, so multi-rank tests run on one rank and on four, which has a 2×2 grid.
   TILEWISE_CUDA=0 ./dev bazel test --config="$config" --keep_going \
     --test_tag_filters=-2_ranks,-3_ranks,-6_ranks --test_env=ASAN_OPTIONS=detect_leaks=0 \
-    --test_env=OMPI_MCA_memory --test_env=TSAN_OPTIONS="${TSAN_OPTIONS%%:log_path*}" --test_timeout=1800 \
+    --test_env=OMPI_MCA_memory --test_timeout=1800 \
     --test_env=PATH="$TILEWISE_PREFIX/bin:/usr/bin:/bin" "$unit_tests" "${programs[@]/#///}"
   for program in "${programs[@]}"; do install "bazel-bin/${program/://}" "$out"; done
   # ASan holds freed memory back to catch its reuse, so resident memory does not stay flat.
   PATH=$out:$PATH pytest "$suites" -k "not leave_memory_flat"
-  if cat "$out"/report.* 2>/dev/null; then exit 1; fi
+  if [[ $config == tsan ]]; then
+    python tools/tsan_reports.py "$out"
+  elif cat "$out"/report.* 2>/dev/null; then
+    exit 1
+  fi
 done
