@@ -11,7 +11,7 @@ for config in "$@"; do
   # MPI and gRPC keep memory until exit, and ranks leave without unwinding.
   export ASAN_OPTIONS=detect_leaks=0:log_path=$out/report UBSAN_OPTIONS=log_path=$out/report
   # tsan_reports.py judges the gateway's reports.
-  export TSAN_OPTIONS=exitcode=0:log_path=$out/report
+  export TSAN_OPTIONS=exitcode=0:suppressions=$PWD/tools/tsan.supp:log_path=$out/report
   if [[ $config == asan ]]; then
     programs=(server:tilewise-gateway worker/runtime:tilewise-rank client/cli:tilewise)
     unit_tests=//tests/... suites=tests

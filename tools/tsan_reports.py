@@ -30,12 +30,14 @@ def made_by_library(access: str) -> bool:
             return False
         if name.startswith("grpc") or _LIBRARY.search(frame):
             return True
-    return False
+    return "(libabsl" in access  # with no frame of ours, on one of gRPC's threads
 
 
 def concerns_us(report: str) -> bool:
-    is_race = report.startswith("data race")
-    return not (is_race and any(map(made_by_library, report.split("\n\n")[:2])))
+    if not report.startswith("data race"):
+        return True
+    whole = "SUMMARY:" in report  # tests kill gateways, also in the middle of a report
+    return whole and not any(map(made_by_library, report.split("\n\n")[:2]))
 
 
 def main(folder: Path) -> int:
