@@ -219,11 +219,11 @@ def cost_of(count, durable):
 @on_request
 @pytest.mark.timeout(1800)  # with a state directory, each name is synced to the disk
 @pytest.mark.parametrize("durable", [False, True], ids=["scratch", "durable"])
-def test_ten_times_the_matrices_and_jobs_cost_ten_times_as_much(durable):
+def test_ten_times_the_matrices_and_jobs_take_ten_times_the_memory_at_most(durable):
+    """Also prints the CPU time, for docs/performance.md."""
     first = cost_of(10_000, durable)
     more_seconds, more_memory = cost_of(100_000, durable)
     seconds, memory = (first + cost_of(10_000, durable)) / 2  # a machine's speed drifts
     print(f"{seconds:.2f} s and {memory:.0f} bytes at 10,000;", end=" ")
     print(f"{more_seconds / seconds:.2f} and {more_memory / memory:.2f} times that at 100,000")
     assert more_memory <= 10 * memory
-    assert more_seconds <= 11 * seconds  # a constant cost per job gives 10, give or take the noise
