@@ -43,8 +43,8 @@ cc_library(
 
 cc_library(
     name = "sessions",
-    srcs = ["sessions.cc"],
-    hdrs = ["sessions.h"],
+    srcs = glob(["session*.cc"]),
+    hdrs = glob(["session*.h"]),
     deps = [":call"],
 )
 
@@ -101,8 +101,8 @@ cc_library(
 
 cc_library(
     name = "catalogue",
-    srcs = ["catalogue.cc"],
-    hdrs = ["catalogue.h"],
+    srcs = glob(["catalogue*.cc"]),
+    hdrs = glob(["catalogue*.h"]),
     deps = [
         ":admission",
         ":fields",
@@ -151,24 +151,22 @@ cc_library(
 
 cc_library(
     name = "scheduler",
-    srcs = [
-        "job.cc",
-        "job_history.cc",
-        "job_log.cc",
-        "job_plan.cc",
-        "job_queue.cc",
-        "scheduler.cc",
-        "scheduler_queries.cc",
-        "scheduler_steps.cc",
-        "timeline.cc",
-    ],
-    hdrs = [
-        "job.h",
-        "job_history.h",
-        "job_log.h",
-        "job_plan.h",
-        "job_queue.h",
-        "scheduler.h",
+    srcs = glob(
+        [
+            "job*.cc",
+            "request*.cc",
+            "scheduler*.cc",
+        ],
+        allow_empty = True,
+    ) + ["timeline.cc"],
+    hdrs = glob(
+        [
+            "job*.h",
+            "request*.h",
+            "scheduler*.h",
+        ],
+        allow_empty = True,
+    ) + [
         "step_keeper.h",
         "timeline.h",
     ],
@@ -177,6 +175,8 @@ cc_library(
         ":log",
         ":metrics",
         ":pool",
+        "//core:data_root",
+        "//core:secrets",
         "//core/plan",
     ],
 )
@@ -202,15 +202,11 @@ cc_library(
 
 cc_library(
     name = "gateway",
-    srcs = [
-        "gateway.cc",
-        "gateway_jobs.cc",
-        "gateway_matrices.cc",
-        "gateway_store.cc",
+    srcs = glob(["gateway*.cc"]) + [
         "pool_model.cc",
         "pool_model.h",
     ],
-    hdrs = ["gateway.h"],
+    hdrs = glob(["gateway*.h"]),
     deps = [
         ":scheduler",
         ":sessions",
