@@ -24,8 +24,8 @@ cc_binary(
     name = "read-matrix",
     srcs = ["read_matrix.cc"],
     deps = [
-        "//client/formats",
         "//core:base",
+        "//core/formats",
     ],
 )
 

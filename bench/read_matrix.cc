@@ -4,7 +4,7 @@
 #include <cstring>
 #include <string>
 
-#include "client/formats/matrix_file.h"
+#include "core/formats/matrix_file.h"
 #include "core/status_macros.h"
 
 namespace tilewise {

@@ -8,9 +8,9 @@ mkdir -p "$out"
 
 # As one translation unit, the library headers are compiled only once.
 printf '#include "%s"\n' core/{file,host_copy,npy}.cc \
-  $(ls client/formats/*.cc | grep -v -e /convert.cc -e /writer.cc) \
+  $(ls core/formats/*.cc | grep -v -e /convert.cc -e /writer.cc) \
   tests/fuzz/matrix_file_fuzzer.cc >"$out/all.cc"
-if [[ ! -e $out/fuzzer || -n $(find client/formats core tests/fuzz tools/fuzz.sh -newer "$out/fuzzer") ]]; then
+if [[ ! -e $out/fuzzer || -n $(find core tests/fuzz tools/fuzz.sh -newer "$out/fuzzer") ]]; then
   read -ra libraries < <(pkg-config --libs absl_statusor absl_str_format absl_strings zlib)
   clang++ -std=c++20 -O1 -gline-tables-only -I. -isystem "$TILEWISE_PREFIX/include" \
     -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS \

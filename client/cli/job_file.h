@@ -9,7 +9,7 @@
 #include "absl/time/time.h"
 #include "client/cli/command.h"
 #include "client/cpp/step.h"
-#include "client/formats/matrix_file.h"
+#include "core/formats/matrix_file.h"
 #include "tilewise/v1/job.pb.h"
 
 namespace tilewise::cli {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/cli/command.h"
-#include "client/formats/matrix_file.h"
+#include "core/formats/matrix_file.h"
 
 namespace tilewise::cli {
 

@@ -52,12 +52,12 @@ cc_library(
     deps = [
         ":local_pool",
         ":transport",
-        "//client/formats",
         "//core:base",
         "//core:distribution",
         "//core:host_copy",
         "//core:ring",
         "//core:wire",
+        "//core/formats",
         "//proto:v1",
     ],
     alwayslink = True,

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "client/cpp/session.h"
-#include "client/formats/matrix_file.h"
+#include "core/formats/matrix_file.h"
 
 namespace tilewise {
 

@@ -2,5 +2,5 @@
 cc_library(
     name = "matrix_file_fuzzer",
     srcs = ["matrix_file_fuzzer.cc"],
-    deps = ["//client/formats"],
+    deps = ["//core/formats"],
 )

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "client/formats/matrix_file.h"
+#include "core/formats/matrix_file.h"
 
 namespace tilewise {
 namespace {

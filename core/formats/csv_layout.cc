@@ -1,4 +1,4 @@
-#include "client/formats/csv_layout.h"
+#include "core/formats/csv_layout.h"
 
 #include <algorithm>
 #include <span>
@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "client/formats/csv_cells.h"
+#include "core/formats/csv_cells.h"
 #include "core/status_macros.h"
 
 namespace tilewise {

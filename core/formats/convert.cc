@@ -3,8 +3,8 @@
 #include <utility>
 #include <vector>
 
-#include "client/formats/matrix_file.h"
 #include "core/file.h"
+#include "core/formats/matrix_file.h"
 #include "core/host_copy.h"
 #include "core/status_macros.h"
 

@@ -1,4 +1,4 @@
-#include "client/formats/market_header.h"
+#include "core/formats/market_header.h"
 
 #include <initializer_list>
 #include <string>

@@ -10,10 +10,10 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "client/formats/csv_cells.h"
-#include "client/formats/matrix_file.h"
-#include "client/formats/text_file.h"
 #include "core/bands.h"
+#include "core/formats/csv_cells.h"
+#include "core/formats/matrix_file.h"
+#include "core/formats/text_file.h"
 #include "core/npy.h"
 #include "core/status_macros.h"
 

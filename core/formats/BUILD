@@ -2,6 +2,7 @@ package(default_visibility = [
     "//bench:__subpackages__",
     "//client:__subpackages__",
     "//examples:__subpackages__",
+    "//server:__subpackages__",
     "//tests:__subpackages__",
 ])
 

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "client/formats/matrix_file.h"
-#include "client/formats/text_file.h"
 #include "core/file.h"
+#include "core/formats/matrix_file.h"
+#include "core/formats/text_file.h"
 
 namespace tilewise {
 

@@ -1,4 +1,4 @@
-#include "client/formats/parsed_text.h"
+#include "core/formats/parsed_text.h"
 
 #include <algorithm>
 #include <string>

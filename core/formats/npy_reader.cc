@@ -1,8 +1,8 @@
 // Reads a .npy file from front to back.
 #include <utility>
 
-#include "client/formats/readers.h"
 #include "core/bands.h"
+#include "core/formats/readers.h"
 #include "core/npy.h"
 #include "core/status_macros.h"
 

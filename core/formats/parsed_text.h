@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/formats/matrix_file.h"
-#include "client/formats/text_file.h"
 #include "core/bands.h"
+#include "core/formats/matrix_file.h"
+#include "core/formats/text_file.h"
 
 namespace tilewise {
 

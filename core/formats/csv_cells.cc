@@ -1,4 +1,4 @@
-#include "client/formats/csv_cells.h"
+#include "core/formats/csv_cells.h"
 
 #include <algorithm>
 #include <string>
@@ -6,7 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
-#include "client/formats/numbers.h"
+#include "core/formats/numbers.h"
 
 namespace tilewise {
 namespace {

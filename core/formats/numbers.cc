@@ -1,4 +1,4 @@
-#include "client/formats/numbers.h"
+#include "core/formats/numbers.h"
 
 #include <fast_float/fast_float.h>
 

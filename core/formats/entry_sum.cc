@@ -1,4 +1,4 @@
-#include "client/formats/entry_sum.h"
+#include "core/formats/entry_sum.h"
 
 #include <algorithm>
 #include <span>

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "client/formats/text_file.h"
+#include "core/formats/text_file.h"
 #include "core/scalar.h"
 #include "core/shape.h"
 

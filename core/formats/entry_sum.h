@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/formats/matrix_file.h"
 #include "core/bands.h"
 #include "core/file.h"
+#include "core/formats/matrix_file.h"
 
 namespace tilewise {
 

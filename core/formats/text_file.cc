@@ -1,4 +1,4 @@
-#include "client/formats/text_file.h"
+#include "core/formats/text_file.h"
 
 #include <fcntl.h>
 #include <zlib.h>

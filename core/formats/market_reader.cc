@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "client/formats/entry_sum.h"
-#include "client/formats/market_header.h"
-#include "client/formats/numbers.h"
-#include "client/formats/parsed_text.h"
-#include "client/formats/readers.h"
+#include "core/formats/entry_sum.h"
+#include "core/formats/market_header.h"
+#include "core/formats/numbers.h"
+#include "core/formats/parsed_text.h"
+#include "core/formats/readers.h"
 #include "core/status_macros.h"
 
 namespace tilewise {
