@@ -18,7 +18,7 @@ def multiply(
     a: ArrayLike,
     b: ArrayLike,
     alpha: complex = 1,
-    beta: complex = 0,
+    beta: complex | None = None,
     c: ArrayLike | None = None,
     layout: Layout | None = None,
     verify: bool = False,
@@ -26,7 +26,9 @@ def multiply(
     precision: Precision | None = None,
 ) -> Matrix:
     """α·a·b + β·c, with the rules of `numpy.matmul` for vectors."""
-    alpha, beta = complex(alpha), complex(beta)
+    if c is not None and beta is None:
+        raise errors.InvalidArgumentError("c is given without beta; give beta=1 to add c as it is")
+    alpha, beta = complex(alpha), complex(0 if beta is None else beta)
     left, right = as_value(a), as_value(b)
     addend = None if c is None else as_value(c)
     shape = _product_shape(left, right)

@@ -133,7 +133,7 @@ class Session(ArrayMethods):
         a: ArrayLike,
         b: ArrayLike,
         alpha: complex = 1,
-        beta: complex = 0,
+        beta: complex | None = None,
         c: ArrayLike | None = None,
         *,
         layout: Layout | None = None,
@@ -141,8 +141,9 @@ class Session(ArrayMethods):
         reproducible: bool = False,
         precision: Precision | None = None,
     ) -> Matrix:
-        """Submits α·a·b + β·c, on handles or arrays. `layout` forces that of the result.
+        """Submits α·a·b + β·c, on handles or arrays. `c` needs `beta`.
 
+        `layout` forces that of the result.
         `verify`, here and in the factorizations and solves, tests the result on the pool with
         random probes. The job fails if it is wrong, and otherwise `report.residual` has the score.
         `reproducible` gives the same bits on any pool and device: a·b is summed exactly.
@@ -156,13 +157,16 @@ class Session(ArrayMethods):
         a: ArrayLike,
         b: ArrayLike,
         *,
-        lower: bool = False,
+        lower: bool | None = None,
         unit_diagonal: bool = False,
         side: _triangular.Side = "left",
         alpha: complex = 1,
         layout: Layout | None = None,
     ) -> Matrix:
-        """Submits α·a·b, or α·b·a from the right, reading one triangle of the square `a`."""
+        """Submits α·a·b, or α·b·a from the right, reading one triangle of the square `a`.
+
+        Without `lower`, that is the upper one, unless `a` has only zeros above its diagonal.
+        """
         triangle = _triangular.Triangle(a, lower, unit_diagonal, side)
         return _triangular.multiply(self._client, triangle, b, alpha, layout)
 
@@ -171,7 +175,7 @@ class Session(ArrayMethods):
         a: ArrayLike,
         b: ArrayLike,
         *,
-        lower: bool = False,
+        lower: bool | None = None,
         unit_diagonal: bool = False,
         side: _triangular.Side = "left",
         alpha: complex = 1,
@@ -181,6 +185,7 @@ class Session(ArrayMethods):
     ) -> Matrix:
         """Submits α·a⁻¹·b, or α·b·a⁻¹ from the right, reading one triangle of the square `a`.
 
+        Without `lower`, that is the upper one, unless `a` has only zeros above its diagonal.
         It fails if a's scaled condition number is above 1/`rcond`, by default 1/ε.
         """
         triangle = _triangular.Triangle(a, lower, unit_diagonal, side)
@@ -190,15 +195,17 @@ class Session(ArrayMethods):
         self,
         a: ArrayLike,
         *,
+        triangle: _solve.HermitianPart | None = None,
         layout: Layout | None = None,
         verify: bool = False,
         precision: Precision | None = None,
     ) -> Matrix:
-        """Submits the lower triangular L with a = L·Lᴴ, reading only the lower triangle of `a`.
+        """Submits the lower triangular L with a = L·Lᴴ.
 
+        `a` must be Hermitian to rounding or a bare triangle, unless `triangle` says which to read.
         It fails, naming the pivot, if `a` is not positive definite.
         """
-        return _solve.cholesky(self._client, a, layout, verify, precision)
+        return _solve.cholesky(self._client, a, triangle, layout, verify, precision)
 
     def solve(
         self,
@@ -206,6 +213,7 @@ class Session(ArrayMethods):
         b: ArrayLike,
         *,
         positive_definite: bool = False,
+        triangle: _solve.HermitianPart | None = None,
         rcond: float | None = None,
         layout: Layout | None = None,
         verify: bool = False,
@@ -213,10 +221,12 @@ class Session(ArrayMethods):
     ) -> Matrix:
         """Submits the x with a·x = b for a square `a`, by LU with partial pivoting.
 
-        With `positive_definite` it uses Cholesky on a's lower triangle, which is half the work.
+        With `positive_definite` it is half the work, and reads `a` and `triangle` as `cholesky` does.
         It fails if a's scaled condition number is above 1/`rcond`, by default 1/ε.
         """
-        return _solve.solve(self._client, a, b, positive_definite, rcond, layout, verify, precision)
+        return _solve.solve(
+            self._client, a, b, positive_definite, triangle, rcond, layout, verify, precision
+        )
 
     @overload
     def qr(

@@ -45,7 +45,7 @@ class Triangle(NamedTuple):
     """One triangle of a matrix, and the side that it acts from."""
 
     matrix: ArrayLike
-    lower: bool
+    lower: bool | None
     unit_diagonal: bool
     side: Side
 
@@ -83,9 +83,10 @@ def _sweep(
     layout: Layout | None,
 ) -> Matrix:
     side = side_name(a.side)
+    lower = None if a.lower is None else bool(a.lower)
 
     def with_operands(matrix: Operand, b: Operand) -> Step:
-        part = Triangular(matrix=matrix, lower=bool(a.lower), unit_diagonal=bool(a.unit_diagonal))
+        part = Triangular(matrix=matrix, lower=lower, unit_diagonal=bool(a.unit_diagonal))
         return make_step(a=part, b=b, side=side, alpha=number(alpha))
 
     value, ndim = facing("b", b, a.side)
