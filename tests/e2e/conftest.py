@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from state_dir import Durable
 
 from service import LINK_SECRET, Gateway, eventually
 
@@ -29,6 +30,13 @@ def client(gateway):
             client.DeleteMatrix(matrix={"id": matrix.id})
     eventually(client.is_empty)
     assert client.GetPool().epoch == 1, gateway.log()
+
+
+@pytest.fixture
+def service(tmp_path_factory):
+    """A service with a state directory, which the test starts."""
+    with contextlib.closing(Durable(tmp_path_factory.mktemp("d"))) as durable:
+        yield durable
 
 
 @pytest.fixture
