@@ -37,7 +37,7 @@ absl::StatusOr<Matrix> LoadOnRanks(const Session& session, const std::string& pa
   v1::InspectFilesRequest request;
   request.set_pattern(pattern);
   ASSIGN_OR_RETURN(v1::LoadNpy load,
-                   Access::State(session)->Call<v1::LoadNpy>("InspectFiles", request));
+                   Access::State(session)->CallPatiently<v1::LoadNpy>("InspectFiles", request));
   ASSIGN_OR_RETURN(const ScalarType stored, FromProto(load.type()));
   RETURN_IF_ERROR(CheckConversion(pattern, stored, options.type.value_or(stored)));
   load.set_type(ToProto(options.type.value_or(stored)));

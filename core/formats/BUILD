@@ -13,9 +13,15 @@ cc_library(
             "*.cc",
             "*.h",
         ],
-        exclude = ["matrix_file.h"],
+        exclude = [
+            "matrix_file.h",
+            "matrix_input.h",
+        ],
     ),
-    hdrs = ["matrix_file.h"],
+    hdrs = [
+        "matrix_file.h",
+        "matrix_input.h",
+    ],
     deps = [
         "//core:bands",
         "//core:base",

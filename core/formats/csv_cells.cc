@@ -36,12 +36,12 @@ std::optional<std::string_view> CellCursor::Next() {
   const std::string_view cell = Trim(rest_.substr(0, end));
   done_ = end == rest_.size();
   rest_.remove_prefix(done_ ? end : end + 1);
-  const bool in_quotes = cell.size() >= 2 && cell.front() == '"' && cell.back() == '"';
-  return in_quotes ? Trim(cell.substr(1, cell.size() - 2)) : cell;
+  quoted_ = cell.size() >= 2 && cell.front() == '"' && cell.back() == '"';
+  return quoted_ ? Trim(cell.substr(1, cell.size() - 2)) : cell;
 }
 
-std::vector<std::string_view> SplitCells(std::string_view line, char separator) {
-  std::vector<std::string_view> cells;
+Cells SplitCells(std::string_view line, char separator) {
+  Cells cells;
   CellCursor cursor(line, separator);
   for (auto cell = cursor.Next(); cell && std::ssize(cells) <= kMaxCsvColumns;
        cell = cursor.Next()) {
@@ -50,15 +50,33 @@ std::vector<std::string_view> SplitCells(std::string_view line, char separator) 
   return cells;
 }
 
-Index FilledWidth(const std::vector<std::string_view>& cells) {
+Index FilledWidth(const Cells& cells) {
   Index width = std::ssize(cells);
   while (width > 0 && cells[width - 1].empty()) --width;
   return width;
 }
 
-bool IsBlankRow(std::string_view line, char separator) {
+bool IsEmptyRow(std::string_view line, char separator) {
   return std::ranges::all_of(line,
                              [&](char c) { return IsBlank(c) || c == '"' || c == separator; });
+}
+
+bool IsWhole(std::string_view cell) {
+  if (cell.starts_with('-')) cell.remove_prefix(1);
+  return !cell.empty() && std::ranges::all_of(cell, absl::ascii_isdigit);
+}
+
+bool IsNumber(std::string_view cell) {
+  return ParseCell(cell, '.', true) || ParseCell(cell, ',', true);
+}
+
+bool AllNumbers(const Cells& cells) {
+  return FilledWidth(cells) > 0 &&
+         std::ranges::all_of(cells, [](auto cell) { return cell.empty() || IsNumber(cell); });
+}
+
+std::string WithPlainMinus(std::string_view cell) {
+  return absl::StrReplaceAll(cell, {{"−", "-"}});
 }
 
 bool HasThousands(std::string_view cell, char mark) {
@@ -74,10 +92,7 @@ bool HasThousands(std::string_view cell, char mark) {
 
 std::optional<std::complex<double>> ParseCell(std::string_view cell, char decimal, bool thousands) {
   if (const auto value = ParseComplex(cell, decimal)) return value;
-  // Typeset tables have a true minus sign.
-  if (absl::StrContains(cell, "−")) {
-    return ParseCell(absl::StrReplaceAll(cell, {{"−", "-"}}), decimal, thousands);
-  }
+  if (absl::StrContains(cell, "−")) return ParseCell(WithPlainMinus(cell), decimal, thousands);
   const char mark = decimal == '.' ? ',' : '.';
   if (!thousands || !HasThousands(cell, mark)) return std::nullopt;
   std::string digits(cell);

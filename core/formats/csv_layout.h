@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/formats/column_names.h"
 #include "core/formats/matrix_file.h"
 #include "core/formats/text_file.h"
 
@@ -12,18 +13,17 @@ namespace tilewise {
 
 struct CsvLayout {
   char separator = ',';
-  char decimal = '.';
-  // The user named the decimal mark, so the other mark may split thousands.
-  bool thousands = false;
-  // The number of the first line of numbers.
+  // The first line below the titles and the header, and the first with numbers.
+  Index body_line = 1;
   Index first_line = 1;
+  // Each row starts with `index_cols` cells that name it, and then has `cols` numbers.
+  Index index_cols = 0;
   Index cols = 0;
-  // The first line could be a header after all, so an error in it says how to skip it.
-  bool doubtful_first_line = false;
+  ColumnNames columns;
   std::vector<std::string> notes;
 };
 
 // Reads some way into `text`.
-absl::StatusOr<CsvLayout> FindCsvLayout(TextFile& text, const ReadOptions& options);
+absl::StatusOr<CsvLayout> FindCsvLayout(TextFile& text, ReadOptions options);
 
 }  // namespace tilewise

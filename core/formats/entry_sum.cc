@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "core/formats/matrix_input.h"
 #include "core/status_macros.h"
 
 namespace tilewise {
@@ -13,16 +16,31 @@ constexpr Index kMaxListedEntries = 1 << 20;
 
 }  // namespace
 
-EntrySum::EntrySum(const MatrixFileInfo& info, Index block_bytes)
-    : parts_(IsComplex(info.type) ? 2 : 1),
+EntrySum::EntrySum(std::string name, const MatrixFileInfo& info, Index block_bytes)
+    : name_(std::move(name)),
+      rows_(info.shape.rows),
+      parts_(IsComplex(info.type) ? 2 : 1),
       region_elements_(kRegionBytes / SizeOf(info.type)),
       bands_(info.shape, Order::kColumnMajor, block_bytes / SizeOf(info.type)),
       dense_(std::min(region_elements_, info.shape.elements()) * parts_) {}
 
+void EntrySum::NoteOrigin(const Entry& entry) {
+  if (origins_.empty()) origins_.resize(dense_.size() / parts_);
+  origins_[entry.place] |= entry.origin;
+  if (origins_[entry.place] != (kListed | kMirrored) || !counted_twice_.ok()) return;
+  const Index place = loaded_region_ * region_elements_ + entry.place;
+  const Index row = place % rows_ + 1;
+  const Index col = place / rows_ + 1;
+  counted_twice_ = absl::InvalidArgumentError(
+      absl::StrCat(name_, ": lists both (", row, ", ", col, ") and (", col, ", ", row,
+                   "), but a file with symmetry lists one triangle; if it lists the whole matrix, ",
+                   "end its banner with 'general'"));
+}
+
 absl::Status EntrySum::LimitMemory() {
   if (listed_ < kMaxListedEntries) return absl::OkStatus();
   if (!scratch_) {
-    ASSIGN_OR_RETURN(scratch_, File::Scratch());
+    ASSIGN_OR_RETURN(scratch_, OpenScratch(name_));
   }
   for (auto& [index, region] : regions_) {
     if (region.listed.empty()) continue;
@@ -39,14 +57,15 @@ absl::Status EntrySum::LimitMemory() {
 absl::Status EntrySum::LoadRegion(Index index) {
   loaded_region_ = index;
   std::ranges::fill(dense_, 0.0);
+  origins_.clear();
   const auto region = regions_.extract(index);
   if (region.empty()) return absl::OkStatus();
   for (const Extent& extent : region.mapped().stored) {
     std::vector<Entry> entries(extent.entries);
     RETURN_IF_ERROR(scratch_->ReadAt(extent.offset, std::as_writable_bytes(std::span(entries))));
-    for (const Entry& entry : entries) Accumulate(entry.place, entry.value);
+    for (const Entry& entry : entries) Accumulate(entry);
   }
-  for (const Entry& entry : region.mapped().listed) Accumulate(entry.place, entry.value);
+  for (const Entry& entry : region.mapped().listed) Accumulate(entry);
   return absl::OkStatus();
 }
 
@@ -65,6 +84,7 @@ absl::StatusOr<std::optional<MatrixBlock>> EntrySum::Next() {
                       count * parts_ * sizeof(double));
     place += count;
   }
+  RETURN_IF_ERROR(counted_twice_);
   return block;
 }
 

@@ -4,6 +4,7 @@
 #include <complex>
 #include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -17,14 +18,19 @@ namespace tilewise {
 // move to a scratch file as they grow. One thread at a time.
 class EntrySum {
  public:
-  EntrySum(const MatrixFileInfo& info, Index block_bytes);
+  // What stands behind an entry of a matrix with symmetry. An element that is both listed and the
+  // mirror image of another would count twice, so that is an error.
+  enum Origin : uint8_t { kUnchecked = 0, kListed = 1, kMirrored = 2 };
+
+  EntrySum(std::string name, const MatrixFileInfo& info, Index block_bytes);
 
   // `place` counts in column-major order. A real matrix ignores the imaginary part.
-  void Add(Index place, std::complex<double> value) {
+  void Add(Index place, std::complex<double> value, Origin origin) {
     if (place < region_elements_) {
-      Accumulate(place, value);
+      Accumulate({static_cast<int32_t>(place), origin, value});
     } else {
-      regions_[place / region_elements_].listed.push_back({place % region_elements_, value});
+      regions_[place / region_elements_].listed.push_back(
+          {static_cast<int32_t>(place % region_elements_), origin, value});
       ++listed_;
     }
   }
@@ -35,7 +41,8 @@ class EntrySum {
 
  private:
   struct Entry {
-    Index place;
+    int32_t place;  // in its region
+    Origin origin;
     std::complex<double> value;
   };
   struct Extent {
@@ -47,18 +54,24 @@ class EntrySum {
     std::vector<Entry> listed;
   };
 
-  void Accumulate(Index place, std::complex<double> value) {
-    dense_[place * parts_] += value.real();
-    if (parts_ == 2) dense_[place * 2 + 1] += value.imag();
+  void Accumulate(const Entry& entry) {
+    dense_[entry.place * parts_] += entry.value.real();
+    if (parts_ == 2) dense_[entry.place * 2 + 1] += entry.value.imag();
+    if (entry.origin != kUnchecked) NoteOrigin(entry);
   }
+  void NoteOrigin(const Entry& entry);
   absl::Status LoadRegion(Index index);
 
+  std::string name_;
+  Index rows_;
   Index parts_;
   Index region_elements_;
   Bands bands_;
   Index next_band_ = 0;
   Index loaded_region_ = 0;
   std::vector<double> dense_;
+  std::vector<uint8_t> origins_;  // of the elements of `dense_`, once one is checked
+  absl::Status counted_twice_;
   std::map<Index, Region> regions_;
   Index listed_ = 0;
   std::optional<File> scratch_;

@@ -122,7 +122,7 @@ class MarketReader : public MatrixReader {
       if (!block) RETURN_IF_ERROR(CheckCount(dense_.elements_seen()));
       return block;
     }
-    if (!sum_) summed_ = SumEntries(sum_.emplace(info_, block_bytes_));
+    if (!sum_) summed_ = SumEntries(sum_.emplace(text_.name(), info_, block_bytes_));
     RETURN_IF_ERROR(summed_);
     return sum_->Next();
   }
@@ -141,6 +141,7 @@ class MarketReader : public MatrixReader {
     // An array file goes down the columns of its lower triangle.
     const Index below = header_.symmetry == Symmetry::kSkew ? 1 : 0;
     Index next_in_triangle = below;
+    const bool checked = header_.coordinate && header_.symmetry != Symmetry::kGeneral;
     Index found = 0;
     while (true) {
       ASSIGN_OR_RETURN(const std::optional<ParsedChunk> chunk, text_.Next());
@@ -150,11 +151,13 @@ class MarketReader : public MatrixReader {
         const std::complex value(chunk->values[i * parts],
                                  parts == 2 ? chunk->values[i * 2 + 1] : 0.0);
         const Index place = header_.coordinate ? chunk->places[i] : next_in_triangle;
-        sum.Add(place, value);
+        sum.Add(place, value, checked ? EntrySum::kListed : EntrySum::kUnchecked);
         if (header_.symmetry == Symmetry::kGeneral) continue;
         const Index row = place % n;
         const Index col = place / n;
-        if (row != col) sum.Add(col + row * n, Mirrored(header_.symmetry, value));
+        if (row != col)
+          sum.Add(col + row * n, Mirrored(header_.symmetry, value),
+                  checked ? EntrySum::kMirrored : EntrySum::kUnchecked);
         next_in_triangle = row + 1 < n ? place + 1 : (col + 1) * (n + 1) + below;
       }
       RETURN_IF_ERROR(sum.LimitMemory());

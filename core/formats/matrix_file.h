@@ -16,8 +16,10 @@
 
 namespace tilewise {
 
-// Settles what a CSV or TSV file leaves open. What is unset is found from the file. Errors call
-// these `--separator`, `--decimal` and `--skip-rows`.
+// How errors and notes spell an option: `--skip-rows 1` or `skip_rows=1`.
+enum class OptionStyle { kFlag, kKeyword };
+
+// Settles what a CSV or TSV file leaves open. What is unset is found from the file.
 struct ReadOptions {
   // Between cells. A space stands for any run of spaces and tabs.
   std::optional<char> separator;
@@ -25,6 +27,7 @@ struct ReadOptions {
   std::optional<char> decimal;
   // The lines above the first row of numbers.
   std::optional<Index> skip_rows;
+  OptionStyle style = OptionStyle::kFlag;
 };
 
 struct MatrixFileInfo {
@@ -53,9 +56,12 @@ class MatrixReader {
   virtual absl::StatusOr<std::optional<MatrixBlock>> Next() = 0;
 };
 
-// `pattern` is a file, or a glob whose files are stacked by rows in natural order (2 before 10).
-// The first bytes tell the format. Nothing the size of the matrix is allocated, so the caller can
-// refuse a shape before reading on.
+// The files that a pattern names, in natural order.
+absl::StatusOr<std::vector<std::string>> MatchFiles(const std::string& pattern);
+
+// `pattern` is a file, or a glob whose files are stacked by rows in natural order (2 before 10),
+// with their columns matched by name. The first bytes tell the format. Nothing the size of the
+// matrix is allocated, so the caller can refuse a shape before reading on.
 absl::StatusOr<std::unique_ptr<MatrixReader>> OpenMatrixReader(const std::string& pattern,
                                                                const ReadOptions& options = {});
 

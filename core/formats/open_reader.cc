@@ -1,4 +1,5 @@
-// Finds the files that a pattern names, tells their formats, and stacks them.
+// Finds the files that a pattern names, and tells their formats.
+#include <fcntl.h>
 #include <glob.h>
 #include <unistd.h>
 
@@ -9,33 +10,36 @@
 #include "absl/strings/str_cat.h"
 #include "core/formats/market_header.h"
 #include "core/formats/readers.h"
-#include "core/host_copy.h"
 #include "core/npy.h"
 #include "core/status_macros.h"
 
 namespace tilewise {
 namespace {
 
-constexpr Index kBlockBytes = 2 << 20;
-
-absl::Status CheckOptions(const ReadOptions& options) {
-  if (options.separator && !absl::StrContains(",;\t |:", *options.separator)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--separator is ", Quoted({&*options.separator, 1}),
-                     "; it must be a comma, semicolon, tab, space, bar or colon"));
-  }
-  if (options.decimal && *options.decimal != '.' && *options.decimal != ',') {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--decimal is ", Quoted({&*options.decimal, 1}), "; it must be '.' or ','"));
-  }
-  if (options.skip_rows.value_or(0) < 0) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--skip-rows is ", *options.skip_rows, "; it cannot be negative"));
-  }
-  return absl::OkStatus();
+absl::StatusOr<bool> StartsWithBanner(TextFile& text) {
+  std::optional<std::string_view> line;
+  do {
+    ASSIGN_OR_RETURN(line, text.NextLine());
+  } while (line && absl::StripAsciiWhitespace(*line).empty());
+  const bool banner = line && IsMarketBanner(*line);
+  RETURN_IF_ERROR(text.Rewind());
+  return banner;
 }
 
-absl::StatusOr<std::vector<std::string>> Match(const std::string& pattern) {
+absl::StatusOr<OpenedFile> OpenNamedNpy(File file, const MatrixInput& input, Index block_bytes) {
+  ASSIGN_OR_RETURN(auto reader, OpenNpy(std::move(file), block_bytes));
+  const Index cols = reader->info().shape.cols;
+  if (!input.columns.empty() && std::ssize(input.columns) != cols) {
+    return absl::InvalidArgumentError(absl::StrCat(input.name, ": has ", Count(cols, "column"),
+                                                   " but ",
+                                                   Count(std::ssize(input.columns), "name")));
+  }
+  return OpenedFile{std::move(reader), {input.columns}};
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> MatchFiles(const std::string& pattern) {
   if (pattern.find_first_of("*?[") == std::string::npos || access(pattern.c_str(), F_OK) == 0) {
     return std::vector{pattern};
   }
@@ -48,116 +52,70 @@ absl::StatusOr<std::vector<std::string>> Match(const std::string& pattern) {
   return paths;
 }
 
-absl::StatusOr<bool> StartsWithBanner(TextFile& text) {
-  std::optional<std::string_view> line;
-  do {
-    ASSIGN_OR_RETURN(line, text.NextLine());
-  } while (line && absl::StripAsciiWhitespace(*line).empty());
-  const bool banner = line && IsMarketBanner(*line);
-  RETURN_IF_ERROR(text.Rewind());
-  return banner;
+absl::Status CheckReadOptions(const ReadOptions& options) {
+  const auto bad = [&](std::string_view option, std::string_view value, std::string_view rule) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(OptionWith(options, option, value), " is not allowed; it ", rule));
+  };
+  if (options.separator && !absl::StrContains(",;\t |:", *options.separator)) {
+    return bad("separator", Quoted({&*options.separator, 1}),
+               "must be a comma, semicolon, tab, space, bar or colon");
+  }
+  if (options.decimal && *options.decimal != '.' && *options.decimal != ',') {
+    return bad("decimal", Quoted({&*options.decimal, 1}), "must be '.' or ','");
+  }
+  if (options.skip_rows.value_or(0) < 0) {
+    return bad("skip_rows", absl::StrCat(*options.skip_rows), "cannot be negative");
+  }
+  return absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<MatrixReader>> OpenFile(const std::string& path,
-                                                       const ReadOptions& options,
-                                                       Index block_bytes) {
-  ASSIGN_OR_RETURN(File file, File::Open(path));
+absl::StatusOr<OpenedFile> OpenInput(const MatrixInput& input, const ReadOptions& options,
+                                     Index block_bytes) {
+  const auto bad = [&](std::string_view cause) {
+    return absl::InvalidArgumentError(absl::StrCat(input.name, ": ", cause));
+  };
+  ASSIGN_OR_RETURN(File file, input.open());
   ASSIGN_OR_RETURN(const int64_t size, file.Size());
-  if (size == 0) return absl::InvalidArgumentError(absl::StrCat(path, ": is empty"));
+  if (size == 0) return bad("is empty");
   std::string magic(std::min(size, std::ssize(kNpyMagic)), '\0');
   RETURN_IF_ERROR(file.ReadAt(0, std::as_writable_bytes(std::span(magic))));
-  const std::string name = PlainName(path);
-  if (magic == kNpyMagic || name.ends_with(".npy")) return OpenNpy(std::move(file), block_bytes);
+  const std::string name = PlainName(input.name);
+  if (magic == kNpyMagic || name.ends_with(".npy")) {
+    return OpenNamedNpy(std::move(file), input, block_bytes);
+  }
   if (magic.starts_with("PAR1") && name.ends_with(".parquet")) {
-    return absl::InvalidArgumentError(absl::StrCat(path, ": only the Python SDK reads Parquet"));
+    return bad("only the Python SDK reads Parquet");
   }
-  ASSIGN_OR_RETURN(TextFile text, TextFile::Open(file));
+  if (!input.columns.empty()) return bad("only a .npy file can be given column names");
+  ASSIGN_OR_RETURN(TextFile text, TextFile::Open(file, input.watcher));
   ASSIGN_OR_RETURN(const bool banner, StartsWithBanner(text));
-  if (banner || name.ends_with(".mtx")) return OpenMatrixMarket(std::move(text), block_bytes);
-  return OpenCsv(std::move(text), options, block_bytes);
+  if (!banner && !name.ends_with(".mtx")) return OpenCsv(std::move(text), options, block_bytes);
+  ASSIGN_OR_RETURN(auto reader, OpenMatrixMarket(std::move(text), block_bytes));
+  return OpenedFile{std::move(reader)};
 }
-
-void Widen(MatrixBlock& block, ScalarType from, ScalarType to) {
-  const Shape column = {block.rect.shape().elements(), 1};
-  std::string wide(column.rows * SizeOf(to), '\0');
-  HostConvert(ConstView::Packed(block.data.data(), from, column),
-              View::Packed(wide.data(), to, column));
-  block.data = std::move(wide);
-}
-
-// Keeps one shard open at a time, however many there are.
-class StackedReader : public MatrixReader {
- public:
-  explicit StackedReader(const ReadOptions& options) : options_(options) {}
-
-  absl::Status Append(const std::string& path) {
-    ASSIGN_OR_RETURN(const auto reader, OpenFile(path, options_, kBlockBytes));
-    const MatrixFileInfo& shard = reader->info();
-    if (shards_.empty()) info_ = {shard.type, {0, shard.shape.cols}, shard.vector};
-    if (shard.shape.cols != info_.shape.cols) {
-      return absl::InvalidArgumentError(absl::StrCat(path, ": has ", shard.shape.cols,
-                                                     " columns, but ", shards_[0].path, " has ",
-                                                     info_.shape.cols, "; shards stack by rows"));
-    }
-    shards_.push_back({path, shard.type, shard.shape, info_.shape.rows});
-    info_.type = Promote(info_.type, shard.type);
-    info_.shape.rows += shard.shape.rows;
-    info_.vector &= shard.vector;
-    info_.notes.insert(info_.notes.end(), shard.notes.begin(), shard.notes.end());
-    return CheckDenseSize(path, info_.type, info_.shape);
-  }
-
-  const MatrixFileInfo& info() const override { return info_; }
-
-  absl::StatusOr<std::optional<MatrixBlock>> Next() override {
-    for (; current_ < shards_.size(); ++current_, reader_.reset()) {
-      const Shard& shard = shards_[current_];
-      if (!reader_) RETURN_IF_ERROR(Reopen(shard));
-      ASSIGN_OR_RETURN(std::optional<MatrixBlock> block, reader_->Next());
-      if (!block) continue;
-      block->rect.row += shard.first_row;
-      if (shard.type != info_.type) Widen(*block, shard.type, info_.type);
-      return block;
-    }
-    return std::nullopt;
-  }
-
- private:
-  struct Shard {
-    std::string path;
-    ScalarType type;
-    Shape shape;
-    Index first_row;
-  };
-
-  absl::Status Reopen(const Shard& shard) {
-    const Index block_bytes = kBlockBytes / SizeOf(info_.type) * SizeOf(shard.type);
-    ASSIGN_OR_RETURN(auto reader, OpenFile(shard.path, options_, block_bytes));
-    if (reader->info().type != shard.type || reader->info().shape != shard.shape) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(shard.path, ": changed while it was being read"));
-    }
-    reader_ = std::move(reader);
-    return absl::OkStatus();
-  }
-
-  ReadOptions options_;
-  MatrixFileInfo info_;
-  std::vector<Shard> shards_;
-  size_t current_ = 0;
-  std::unique_ptr<MatrixReader> reader_;
-};
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<MatrixReader>> OpenMatrixReader(const std::string& pattern,
                                                                const ReadOptions& options) {
-  RETURN_IF_ERROR(CheckOptions(options));
-  ASSIGN_OR_RETURN(const std::vector<std::string> paths, Match(pattern));
-  if (paths.size() == 1) return OpenFile(paths[0], options, kBlockBytes);
-  auto stack = std::make_unique<StackedReader>(options);
-  for (const std::string& path : paths) RETURN_IF_ERROR(stack->Append(path));
-  return stack;
+  ASSIGN_OR_RETURN(const std::vector<std::string> paths, MatchFiles(pattern));
+  std::vector<MatrixInput> inputs;
+  inputs.reserve(paths.size());
+  for (const std::string& path : paths) {
+    inputs.push_back({path, [path] { return File::Open(path); }});
+  }
+  return OpenMatrixInputs(std::move(inputs), options);
+}
+
+absl::StatusOr<File> OpenScratch(const std::string& name) {
+  const absl::StatusOr<File> file = File::Scratch();
+  if (!file.ok()) {
+    const std::string_view message = file.status().message();
+    return absl::FailedPreconditionError(absl::StrCat(
+        name, ": cannot make a scratch file in TMPDIR", message.substr(message.rfind(": "))));
+  }
+  const int descriptor = fcntl(file->descriptor(), F_DUPFD_CLOEXEC, 0);
+  if (descriptor < 0) return FileError(name);
+  return File(descriptor, name);
 }
 
 }  // namespace tilewise

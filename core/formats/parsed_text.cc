@@ -31,7 +31,9 @@ absl::Status ParsedText::StartTasks() {
     if (chunk.empty()) break;
     const size_t bytes = chunk.size();
     bytes_in_flight_ += bytes;
-    const auto launch = bytes < kMinBytesPerThread ? std::launch::deferred : std::launch::async;
+    // With both flags, a chunk is parsed on this thread if no other can be made.
+    const auto launch = bytes < kMinBytesPerThread ? std::launch::deferred
+                                                   : std::launch::async | std::launch::deferred;
     tasks_.push_back({bytes, std::async(launch, ParseLines, parser_, std::move(chunk))});
   }
   return absl::OkStatus();

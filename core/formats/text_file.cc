@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "core/status_macros.h"
 
@@ -33,9 +34,9 @@ absl::Status TextError::In(std::string_view name) const {
       absl::StrCat(name, ": line ", line, ", column ", column, ": ", cause));
 }
 
-absl::StatusOr<TextFile> TextFile::Open(const File& file) {
+absl::StatusOr<TextFile> TextFile::Open(const File& file, TextWatcher watcher) {
   ASSIGN_OR_RETURN(GzipStream stream, OpenGzipStream(file, "rb"));
-  return TextFile(std::move(stream), file.name());
+  return TextFile(std::move(stream), file.name(), std::move(watcher));
 }
 
 absl::StatusOr<bool> TextFile::AppendBytes(std::string& text) {
@@ -54,13 +55,16 @@ absl::StatusOr<bool> TextFile::AppendBytes(std::string& text) {
     gzerror(stream_.get(), &error);
   } while (error == Z_OK && count > 0 && text.size() - old_size < kChunkBytes);
   const bool more = text.size() > old_size;
+  const bool at_start = bytes_read_ == 0;
+  bytes_read_ += static_cast<int64_t>(text.size() - old_size);
   if (error == Z_ERRNO) return FileError(name_);
   // zlib passes a file through unchanged if its gzip header is cut short or damaged.
-  if (error != Z_OK || count < 0 || (at_start_ && text.starts_with("\x1F\x8B"))) {
+  if (error != Z_OK || count < 0 || (at_start && text.starts_with("\x1F\x8B"))) {
     return absl::InvalidArgumentError(
         absl::StrCat(name_, ": the gzip data is truncated or damaged"));
   }
-  if (std::exchange(at_start_, false)) {
+  if (watcher_) RETURN_IF_ERROR(watcher_(bytes_read_));
+  if (at_start) {
     if (text.find('\0') != std::string::npos) {
       return absl::InvalidArgumentError(
           absl::StrCat(name_,
@@ -119,7 +123,7 @@ absl::StatusOr<std::string> TextFile::NextChunk() {
 
 absl::Status TextFile::Rewind() {
   if (gzrewind(stream_.get()) != 0) return FileError(name_);
-  *this = TextFile(std::move(stream_), name_);
+  *this = TextFile(std::move(stream_), name_, watcher_);
   return absl::OkStatus();
 }
 
@@ -129,6 +133,21 @@ std::string PlainName(std::string_view path) {
 
 std::string Count(Index count, std::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+std::string OptionName(const ReadOptions& options, std::string_view keyword) {
+  return options.style == OptionStyle::kFlag ? "--" + absl::StrReplaceAll(keyword, {{"_", "-"}})
+                                             : absl::StrCat(keyword, "=");
+}
+
+std::string OptionWith(const ReadOptions& options, std::string_view keyword,
+                       std::string_view value) {
+  return absl::StrCat(OptionName(options, keyword), options.style == OptionStyle::kFlag ? " " : "",
+                      value);
+}
+
+std::string SkipRowsOption(const ReadOptions& options, Index lines) {
+  return OptionWith(options, "skip_rows", absl::StrCat(lines));
 }
 
 }  // namespace tilewise

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/file.h"
+#include "core/formats/matrix_input.h"
 #include "core/shape.h"
 
 struct gzFile_s;
@@ -36,7 +37,7 @@ struct TextError {
 
 class TextFile {
  public:
-  static absl::StatusOr<TextFile> Open(const File& file);
+  static absl::StatusOr<TextFile> Open(const File& file, TextWatcher watcher);
 
   const std::string& name() const { return name_; }
   // The lines that NextLine has returned.
@@ -49,8 +50,8 @@ class TextFile {
   absl::Status Rewind();
 
  private:
-  TextFile(GzipStream stream, std::string name)
-      : stream_(std::move(stream)), name_(std::move(name)) {}
+  TextFile(GzipStream stream, std::string name, TextWatcher watcher)
+      : stream_(std::move(stream)), name_(std::move(name)), watcher_(std::move(watcher)) {}
 
   absl::StatusOr<std::string> ReadChunk();
   // Returns whether there was any more.
@@ -58,7 +59,8 @@ class TextFile {
 
   GzipStream stream_;
   std::string name_;
-  bool at_start_ = true;
+  TextWatcher watcher_;
+  int64_t bytes_read_ = 0;
   std::string unfinished_line_;
   // The chunk that NextLine is working through, and how far it has come.
   std::string chunk_;
@@ -78,5 +80,12 @@ std::string PlainName(std::string_view path);
 
 // "1 row", "2 rows"
 std::string Count(Index count, std::string_view noun);
+
+// For "skip_rows": "--skip-rows" or "skip_rows=".
+std::string OptionName(const ReadOptions& options, std::string_view keyword);
+// "--decimal ','" or "decimal=','".
+std::string OptionWith(const ReadOptions& options, std::string_view keyword,
+                       std::string_view value);
+std::string SkipRowsOption(const ReadOptions& options, Index lines);
 
 }  // namespace tilewise

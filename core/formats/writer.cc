@@ -116,6 +116,19 @@ class FileWriter : public MatrixWriter {
  private:
   const std::string& name() const { return file_.file().name(); }
 
+  // A first row such as "0,1", or "2020,2021" above decimals, looks like the names of the columns.
+  // The first band holds the second row, if there is one.
+  template <Scalar T>
+  bool MayReadAsHeader(std::string_view first_cell, std::string_view band) const {
+    if (first_cell == "0") return true;
+    if (!IsWhole(first_cell) || cols_ == 1 || band.size() <= cols_ * sizeof(T)) return false;
+    T value;
+    std::memcpy(&value, band.data() + cols_ * sizeof(T), sizeof(T));
+    std::string below;
+    AppendNumber(value, below);
+    return !IsWhole(below);
+  }
+
   template <Scalar T>
   absl::Status PutAsText(std::string_view band) {
     constexpr size_t kFlushBytes = 1 << 20;
@@ -127,6 +140,9 @@ class FileWriter : public MatrixWriter {
       T value;
       std::memcpy(&value, band.data() + offset, sizeof(T));
       AppendNumber(std::real(value), text);
+      if constexpr (!kIsComplex<T>) {
+        if (!market && position == 0 && MayReadAsHeader<T>(text, band)) text += ".0";
+      }
       if constexpr (kIsComplex<T>) {
         if (market || !std::signbit(value.imag())) text += market ? ' ' : '+';
         AppendNumber(value.imag(), text);

@@ -30,6 +30,11 @@ def csv_seeds():
     yield b"1,5;2,500\n1.000,5;,5\n"
     yield b"0\t1\t2\n(1+2j)\t3i\t1,234\n"
     yield b"# a comment\n  1  2\n  3  4\n"
+    yield b",0,1\n0,1.5,2.5\n1,3.5,4.5\n"
+    yield b',A,A\n,"x\ny",z\nid,,\nk,1,2\n'
+    yield b'"a" "b"\n"1" 7 8\n"2" 9 6\n'
+    yield b"x\n1,5\n2,25\n"
+    yield b"# name: A\n# type: matrix\n# rows: 1\n# columns: 2\n 0 1\n"
     yield b"# empty matrix: 0 x 4\n"
     yield gzip.compress(b"1|2\n3|4\n", mtime=0)
 

@@ -1,0 +1,61 @@
+#include "core/formats/csv_decimal.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "core/formats/csv_cells.h"
+
+namespace tilewise {
+
+DecimalFinder::DecimalFinder(const CsvLayout& layout)
+    : separator_(layout.separator),
+      index_cols_(layout.index_cols),
+      one_column_(layout.index_cols + layout.cols == 1) {}
+
+void DecimalFinder::AddRow(Index line_number, std::string_view line) {
+  if (settled_) return;
+  const bool has_mark =
+      line.find('.') != line.npos || line.find(separator_ == ',' ? '"' : ',') != line.npos;
+  if (!has_mark && whole_below_thousand_) return;
+  CellCursor cells(line, separator_);
+  Index column = 0;
+  while (const std::optional<std::string_view> cell = cells.Next()) {
+    if (++column <= index_cols_) continue;
+    const size_t at = cell->find_last_of(".,");
+    if (at == cell->npos) {
+      whole_below_thousand_ |= IsWhole(*cell) && absl::StripPrefix(*cell, "-").size() <= 3;
+      continue;
+    }
+    const char mark = (*cell)[at];
+    if (!IsNumber(*cell)) continue;
+    if (!HasThousands(WithPlainMinus(*cell), mark)) {
+      settled_ = mark;
+      return;
+    }
+    std::optional<Doubt>& doubt = mark == ',' ? comma_ : point_;
+    if (!doubt) doubt = {line_number, column, Quoted(*cell)};
+    zero_after_point_ |= mark == '.' && cell->ends_with('0');
+  }
+}
+
+bool DecimalFinder::PointMayGroup() const {
+  // Spreadsheets write semicolons where the point groups thousands, and never commas or blanks.
+  if (separator_ == ';') return true;
+  if (!one_column_ && (separator_ == ',' || separator_ == ' ')) return false;
+  // "1.500" beside "750" is neither a fixed number of decimals nor the fewest digits.
+  return zero_after_point_ && whole_below_thousand_;
+}
+
+absl::StatusOr<char> DecimalFinder::Decimal(const std::string& name,
+                                            const ReadOptions& options) const {
+  if (settled_) return *settled_;
+  if (!comma_ && !(point_ && PointMayGroup())) return '.';
+  const Doubt& doubt = comma_ ? *comma_ : *point_;
+  return TextError{doubt.line, doubt.column,
+                   absl::StrCat("the ", comma_ ? "comma" : "point", " in ", doubt.quoted_cell,
+                                " may mark decimals or thousands; name the decimal mark with ",
+                                OptionWith(options, "decimal", "'.'"), " or ",
+                                OptionWith(options, "decimal", "','"))}
+      .In(name);
+}
+
+}  // namespace tilewise
