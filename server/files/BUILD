@@ -1,0 +1,30 @@
+package(default_visibility = [
+    "//server:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "spool",
+    srcs = ["spool.cc"],
+    hdrs = ["spool.h"],
+    deps = [
+        "//core:base",
+        "//core:file",
+        "//core/formats",
+        "//server:call",
+    ],
+)
+
+cc_library(
+    name = "files",
+    srcs = ["upload_files.cc"],
+    hdrs = ["upload_files.h"],
+    deps = [
+        ":spool",
+        "//core:wire",
+        "//core/formats",
+        "//server:fields",
+        "//server:gateway",
+        "//server:transfer_slots",
+    ],
+)
