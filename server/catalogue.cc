@@ -20,6 +20,7 @@ Matrix& Catalogue::Add(Matrix added) {
   matrix.pins = 1;
   matrix.create_time = TimestampIn();
   Changed(matrix);
+  if (matrix.lingers) holdings_[matrix.owner].lingering_bytes += matrix.bytes;
   if (matrix.listed) {
     ++listed_;
     holdings_[matrix.owner].ids.insert(id);
@@ -102,7 +103,7 @@ void Catalogue::MarkFailed(Matrix& matrix, absl::Status error) {
   Collect(matrix);
 }
 
-void Catalogue::Rename(Matrix& matrix, Naming naming) {
+void Catalogue::GiveName(Matrix& matrix, Naming naming) {
   DropName(matrix);
   matrix.naming = std::move(naming);
   if (matrix.state == v1::MATRIX_STATE_READY) TakeName(matrix);
@@ -118,7 +119,11 @@ void Catalogue::Remove(Matrix& matrix) {
   matrix.listed = false;
   --listed_;
   holdings_[matrix.owner].ids.erase(matrix.id);
-  if (!matrix.failed()) Unhold(matrix);
+  if (!matrix.failed()) {
+    Unhold(matrix);
+    matrix.lingers = true;
+    holdings_[matrix.owner].lingering_bytes += matrix.bytes;
+  }
   DropName(matrix);
   owned_.erase({matrix.session_id, matrix.id});
   ResetExpiry(matrix);
@@ -130,21 +135,66 @@ void Catalogue::Unpin(Matrix& matrix) {
   Collect(matrix);
 }
 
+absl::Status Catalogue::AddHold(uint64_t session_id, v1::Matrix& described) {
+  const Matrix& matrix = matrices_.at(described.id());
+  if (session_id == 0 || !HasName(matrix)) return absl::OkStatus();
+  if (HoldingsOf(matrix.owner).session_holds >= kMaxPerOwner) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "the limit of ", kMaxPerOwner, " holds on named matrices is reached; release some"));
+  }
+  described.set_hold_id(next_id_);
+  Restore(SessionHold{next_id_, matrix.owner, session_id, matrix.id});
+  if (tracking_) changed_holds_.push_back(described.hold_id());
+  return absl::OkStatus();
+}
+
+void Catalogue::EndHold(const SessionHold& hold) {
+  owned_.erase({hold.session_id, hold.id});
+  --holdings_[hold.owner].session_holds;
+  if (tracking_) changed_holds_.push_back(hold.id);
+  if (Matrix* const matrix = Record(hold.matrix_id)) {
+    --matrix->session_holds;
+    RemoveUnlessKept(*matrix);
+  }
+}
+
+void Catalogue::RemoveUnlessKept(Matrix& matrix) {
+  if (matrix.naming.name.empty() && matrix.session_id == 0 && matrix.session_holds == 0) {
+    Remove(matrix);
+  }
+}
+
 void Catalogue::Release(const std::string& owner, uint64_t session_id, uint64_t id) {
-  const auto found = matrices_.find(id);
-  if (found == matrices_.end() || found->second.session_id != session_id) return;
-  Matrix& matrix = found->second;
-  if (matrix.owner != owner) return;
+  if (const SessionHold* hold = FindHold(id)) {
+    if (hold->owner == owner && hold->session_id == session_id) {
+      EndHold(session_holds_.extract(id).mapped());
+    }
+    return;
+  }
+  Matrix* const matrix = Record(id);
+  if (matrix == nullptr || matrix->session_id != session_id || matrix->owner != owner) return;
   owned_.erase({session_id, id});
-  matrix.session_id = 0;
-  Changed(matrix);
-  if (matrix.naming.name.empty() || matrix.state == v1::MATRIX_STATE_UPLOADING) Remove(matrix);
+  matrix->session_id = 0;
+  Changed(*matrix);
+  matrix->state == v1::MATRIX_STATE_UPLOADING ? Remove(*matrix) : RemoveUnlessKept(*matrix);
 }
 
 void Catalogue::ReleaseAll(const std::string& owner, uint64_t session_id) {
-  auto next = owned_.lower_bound({session_id, 0});
-  while (next != owned_.end() && next->first == session_id) {
-    Release(owner, session_id, (next++)->second);
+  while (true) {
+    const auto next = owned_.lower_bound({session_id, 0});
+    if (next == owned_.end() || next->first != session_id) return;
+    Release(owner, session_id, owned_.extract(next).value().second);
+  }
+}
+
+void Catalogue::Postpone(Clock::duration time) {
+  for (const auto& [expiry, id] : std::exchange(expiries_, {})) {
+    Matrix& matrix = matrices_.at(id);
+    if (!HasName(matrix)) {
+      matrix.expiry += time;
+      matrix.expire_time = TimestampIn(matrix.expiry - Clock::now());
+    }
+    expiries_.emplace(matrix.expiry, id);
   }
 }
 
@@ -200,7 +250,8 @@ void Catalogue::TakeName(Matrix& matrix) {
     if (const auto found = held.names.find(matrix.naming.name); found != held.names.end()) {
       Matrix& previous = *found->second;
       DropName(previous);
-      previous.session_id == 0 ? Remove(previous) : ResetExpiry(previous);
+      ResetExpiry(previous);
+      RemoveUnlessKept(previous);
     }
     held.names[matrix.naming.name] = &matrix;
     held.named.insert(matrix.id);
@@ -221,9 +272,11 @@ void Catalogue::ResetExpiry(Matrix& matrix) {
   std::optional<Clock::duration> lifetime;
   if (HasName(matrix)) {
     lifetime = matrix.naming.ttl;
-  } else if (matrix.session_id == 0 && matrix.state != v1::MATRIX_STATE_UPLOADING) {
+  } else if (matrix.session_id != 0 || matrix.session_holds > 0) {
+    return;
+  } else if (matrix.state != v1::MATRIX_STATE_UPLOADING) {
     lifetime = kOwnerlessLifetime;
-  } else if (matrix.session_id == 0 && matrix.upload_streams == 0) {
+  } else if (matrix.upload_streams == 0) {
     lifetime = kIdleUploadLifetime;
   }
   if (!lifetime) return;
@@ -235,7 +288,8 @@ void Catalogue::ResetExpiry(Matrix& matrix) {
 void Catalogue::Collect(Matrix& matrix) {
   if (matrix.pins > 0 || (matrix.listed && !matrix.failed())) return;
   Evict(matrix);
-  if (matrix.listed || matrix.holds > 0) return;
+  if (std::exchange(matrix.lingers, false)) holdings_[matrix.owner].lingering_bytes -= matrix.bytes;
+  if (matrix.listed || matrix.recipe_holds > 0) return;
   const auto erased = matrices_.extract(matrix.id);
   if (tracking_) erased_.push_back(std::move(erased.mapped()));
 }
@@ -248,8 +302,8 @@ void Catalogue::Evict(Matrix& matrix) {
   if (std::exchange(matrix.reserved, false)) admission_.Release(matrix.bytes);
 }
 
-void Catalogue::DropHold(Matrix& matrix) {
-  --matrix.holds;
+void Catalogue::DropRecipeHold(Matrix& matrix) {
+  --matrix.recipe_holds;
   Collect(matrix);
 }
 
@@ -281,10 +335,27 @@ void Catalogue::Restore(Matrix restored, bool has_name) {
   expiries_.emplace(matrix.expiry, id);
 }
 
+void Catalogue::Restore(const SessionHold& hold) {
+  next_id_ = std::max(next_id_, hold.id + 1);
+  session_holds_[hold.id] = hold;
+  owned_.emplace(hold.session_id, hold.id);
+  ++holdings_[hold.owner].session_holds;
+  if (Matrix* const matrix = Record(hold.matrix_id)) {
+    ++matrix->session_holds;
+    if (!HasName(*matrix)) ResetExpiry(*matrix);
+  }
+}
+
+const SessionHold* Catalogue::FindHold(uint64_t id) const {
+  const auto found = session_holds_.find(id);
+  return found == session_holds_.end() ? nullptr : &found->second;
+}
+
 void Catalogue::Measure(const PoolShape& pool) {
   for (auto& [id, matrix] : matrices_) {
     matrix.bytes = pool.BytesPerRank(matrix.spec);
     if (matrix.listed && !matrix.failed()) Hold(matrix);
+    if (matrix.lingers) holdings_[matrix.owner].lingering_bytes += matrix.bytes;
   }
 }
 
@@ -293,7 +364,7 @@ v1::Matrix Describe(const Matrix& matrix) {
   message.set_id(matrix.id);
   message.set_name(matrix.naming.name);
   *message.mutable_spec() = ToProto(matrix.spec);
-  message.set_state(matrix.state);
+  message.set_state(matrix.damaged ? v1::MATRIX_STATE_FAILED : matrix.state);
   message.set_vector(matrix.vector);
   message.set_scratch(matrix.scratch);
   message.set_generation(matrix.generation);

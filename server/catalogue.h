@@ -30,7 +30,10 @@ struct Matrix {
   Naming naming;  // it takes the name when it becomes ready
   bool vector = false;
   uint64_t session_id = 0;
-  bool listed = true;  // clients can see it; otherwise it lasts only while it is pinned
+  int session_holds = 0;  // of sessions that found it by name, and keep it when it loses that
+  bool listed = true;     // clients can see it; otherwise it lasts only while it is pinned
+  bool lingers =
+      false;  // it is not listed, but its owner's quota counts it until its last pin goes
 
   bool reserved = false;  // admission counts its bytes as in use
   bool on_ranks = false;  // the ranks have been told to make it
@@ -47,9 +50,13 @@ struct Matrix {
   uint64_t generation = 0;
   bool has_file = false;
   bool saved = false;       // its file is complete
+  bool wants_sync = false;  // it must survive a power cut, even without a name
+  bool synced = false;      // its file would
+  bool damaged = false;     // its file could not be read when that was last tried
+  bool has_name_file = false;
   uint64_t recipe = 0;      // the step that can make it again
   uint64_t saving_for = 0;  // the job that made it, while it is pending only until it is saved
-  int holds = 0;            // the recipes that need its record and its file, but not its memory
+  int recipe_holds = 0;     // the recipes that need its record and its file, but not its memory
   int users = 0;            // the steps and transfers that are using its shards
   int running = 0;          // the steps among those that the ranks have
   uint64_t last_use = 0;
@@ -60,6 +67,14 @@ struct Matrix {
 
   bool failed() const { return state == v1::MATRIX_STATE_FAILED; }
   bool computed() const { return state == v1::MATRIX_STATE_READY || saving_for != 0; }
+};
+
+// A session's claim to one version of a named matrix.
+struct SessionHold {
+  uint64_t id = 0;  // no matrix has it
+  std::string owner;
+  uint64_t session_id = 0;
+  uint64_t matrix_id = 0;
 };
 
 // Owns the records. A pointer to one stays valid while the matrix is listed, pinned or held. Keeps
@@ -81,22 +96,32 @@ class Catalogue {
   int64_t size(const std::string& owner) const { return std::ssize(HoldingsOf(owner).ids); }
   // The bytes per rank of the owner's matrices, those still to be computed included.
   int64_t bytes(const std::string& owner) const { return HoldingsOf(owner).bytes; }
+  // The same of those that were deleted, or never listed, and are still in use.
+  int64_t lingering_bytes(const std::string& owner) const {
+    return HoldingsOf(owner).lingering_bytes;
+  }
   // RESOURCE_EXHAUSTED if so many more would pass the user's limits. `what` starts the message.
   absl::Status CheckQuota(const User& user, int64_t matrices, int64_t bytes,
                           std::string_view what) const;
 
   void MarkReady(Matrix& matrix);
   void MarkFailed(Matrix& matrix, absl::Status error);
-  void Rename(Matrix& matrix, Naming naming);
+  // For a matrix that has no other name.
+  void GiveName(Matrix& matrix, Naming naming);
   void CountUploadStreams(Matrix& matrix, int change);
   // Hides the matrix. Its memory goes with its last pin.
   void Remove(Matrix& matrix);
   void Unpin(Matrix& matrix);
 
-  // Ends a session's hold on a matrix, which stays only if it has a name or is about to. With
-  // session 0, it applies to a matrix that has no session.
+  // Lets a session keep the matrix that has a name now, and sets `described.hold_id`. Does nothing
+  // with session 0, or to a matrix without a name.
+  absl::Status AddHold(uint64_t session_id, v1::Matrix& described);
+  // Ends a session's hold, or its ownership of a matrix. The matrix stays only if it has a name, is
+  // about to, or another session keeps it. Session 0 owns the matrices that have no session.
   void Release(const std::string& owner, uint64_t session_id, uint64_t id);
   void ReleaseAll(const std::string& owner, uint64_t session_id);
+  // Gives the matrices that have neither a name nor a session so much more time.
+  void Postpone(Clock::duration time);
   void RemoveExpired(Clock::time_point now);
   // The ranks are gone, and with them every matrix that has neither a file nor a recipe.
   void LoseAll(std::string_view cause);
@@ -110,14 +135,17 @@ class Catalogue {
   bool HasName(const Matrix& matrix) const;
   // Like `Add`, for a matrix that an earlier gateway had. It has no size until `Measure`.
   void Restore(Matrix matrix, bool has_name);
+  void Restore(const SessionHold& hold);
+  const SessionHold* FindHold(uint64_t id) const;
   // Call it once, before any `Add`.
   void Measure(const PoolShape& pool);
   // Frees the shards and keeps the record.
   void Evict(Matrix& matrix);
-  void DropHold(Matrix& matrix);
+  void DropRecipeHold(Matrix& matrix);
   void TrackChanges() { tracking_ = true; }
   void Changed(const Matrix& matrix);
   std::vector<uint64_t> TakeChanged() { return std::exchange(changed_, {}); }
+  std::vector<uint64_t> TakeChangedHolds() { return std::exchange(changed_holds_, {}); }
   std::vector<Matrix> TakeErased() { return std::exchange(erased_, {}); }
 
  private:
@@ -127,6 +155,8 @@ class Catalogue {
     std::set<uint64_t> named;
     absl::flat_hash_map<std::string, Matrix*> names;
     int64_t bytes = 0;
+    int64_t lingering_bytes = 0;
+    int64_t session_holds = 0;
   };
 
   const Holdings& HoldingsOf(const std::string& owner) const;
@@ -134,6 +164,8 @@ class Catalogue {
   void Unhold(const Matrix& matrix);
   void TakeName(Matrix& matrix);
   void DropName(Matrix& matrix);
+  void EndHold(const SessionHold& hold);
+  void RemoveUnlessKept(Matrix& matrix);
   void ResetExpiry(Matrix& matrix);
   void Collect(Matrix& matrix);
 
@@ -142,11 +174,13 @@ class Catalogue {
   int64_t listed_ = 0;
   std::map<uint64_t, Matrix> matrices_;
   std::map<std::string, Holdings> holdings_;
-  std::set<std::pair<uint64_t, uint64_t>> owned_;  // session, matrix
+  std::set<std::pair<uint64_t, uint64_t>> owned_;  // a session, and a matrix or hold
+  absl::flat_hash_map<uint64_t, SessionHold> session_holds_;
   std::set<std::pair<Clock::time_point, uint64_t>> expiries_;
   std::vector<uint64_t> freed_;
   bool tracking_ = false;
   std::vector<uint64_t> changed_;
+  std::vector<uint64_t> changed_holds_;
   std::vector<Matrix> erased_;
 };
 

@@ -15,6 +15,8 @@ namespace {
 constexpr auto kMinLease = std::chrono::seconds(1);
 constexpr auto kDefaultLease = std::chrono::seconds(60);
 constexpr auto kMaxLease = std::chrono::hours(24);
+constexpr auto kLongestGapWhileRunning = std::chrono::milliseconds(500);
+constexpr size_t kMaxBootIdBytes = 64;
 
 v1::Session DescribeSession(uint64_t id, Clock::duration lease) {
   v1::Session session;
@@ -79,10 +81,16 @@ absl::StatusOr<v1::Session> Gateway::OpenSession(const v1::OpenSessionRequest& r
     }
     lease = *asked;
   }
+  if (request.process().boot_id().size() > kMaxBootIdBytes) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the boot_id has more than ", kMaxBootIdBytes, " bytes"));
+  }
+  SessionRecord session{.owner = call.owner(), .lease = lease, .process = request.process()};
+  session.process.DiscardUnknownFields();
   const Change change(*this);
-  ASSIGN_OR_RETURN(const uint64_t id, sessions_.Open(call.owner(), lease));
-  if (store_) store_->journal().NoteSession(id, SessionRecord{id, call.owner(), lease});
-  return DescribeSession(id, lease);
+  RETURN_IF_ERROR(sessions_.Open(session));
+  if (store_) store_->journal().NoteSession(session.id, session);
+  return DescribeSession(session.id, lease);
 }
 
 absl::StatusOr<v1::Session> Gateway::RenewSession(const v1::RenewSessionRequest& request,
@@ -98,6 +106,7 @@ absl::StatusOr<v1::Session> Gateway::RenewSession(const v1::RenewSessionRequest&
 absl::Status Gateway::CloseSession(const v1::CloseSessionRequest& request, UserCall& call) {
   const Change change(*this);
   RETURN_IF_ERROR(sessions_.Renew(call.owner(), request.session_id()).status());
+  for (const uint64_t id : request.settled_jobs()) scheduler_.Settle(call.owner(), id);
   EndSession(call.owner(), request.session_id());
   return absl::OkStatus();
 }
@@ -146,7 +155,7 @@ v1::Pool Gateway::GetPool(UserCall& call) {
   pool.set_active_jobs(scheduler_.unfinished(call.owner()));
   pool.set_bytes_uploaded(call.user().bytes_uploaded);
   pool.set_bytes_downloaded(call.user().bytes_downloaded);
-  if (!call.owner().empty()) pool.set_reserved_bytes_per_rank(catalogue_.bytes(call.owner()));
+  if (!call.owner().empty()) pool.set_reserved_bytes_per_rank(QuotaUsed(call.owner()));
   return pool;
 }
 
@@ -164,8 +173,14 @@ void Gateway::Expire() {
   if (store_) store_->Tidy();
   const Change change(*this);
   const Clock::time_point now = Clock::now();
+  if (const auto gap = now - std::exchange(last_expiry_check_, now);
+      gap > kLongestGapWhileRunning) {
+    sessions_.Postpone(gap);
+    catalogue_.Postpone(gap);
+  }
   for (const auto& [owner, id] : sessions_.Expired(now)) EndSession(owner, id);
   catalogue_.RemoveExpired(now);
+  scheduler_.ForgetOldJobs();
 }
 
 void Gateway::Stop() {

@@ -51,7 +51,8 @@ class Gateway : public PoolObserver {
   Measurements Measure();
   // Whether a job that came now could run.
   bool ready();
-  // Ends the leases and lifetimes that have run out. Call it a few times a second.
+  // Ends the leases and lifetimes that have run out. Call it a few times a second: a longer gap is
+  // taken for a time in which the gateway was not running, which does not count against them.
   void Expire();
   // Fails all waits, and the jobs that no state directory keeps, and refuses new work.
   void Stop();
@@ -71,6 +72,8 @@ class Gateway : public PoolObserver {
   absl::StatusOr<v1::Matrix> CommitMatrix(const v1::CommitMatrixRequest& request, UserCall& call);
   absl::Status DownloadTiles(const v1::DownloadTilesRequest& request,
                              Writer<internal::SharedDownload> write, UserCall& call);
+
+  // gateway_names.cc
   absl::StatusOr<v1::Matrix> GetMatrix(const v1::GetMatrixRequest& request, UserCall& call);
   absl::StatusOr<v1::ListMatricesResponse> ListMatrices(const v1::ListMatricesRequest& request,
                                                         UserCall& call);
@@ -130,8 +133,20 @@ class Gateway : public PoolObserver {
   PoolShape LoadedPool() const;
   absl::StatusOr<JobPlan> PlanToFit(const v1::SubmitRequest& request, JobMode mode,
                                     const std::string& owner);
-  absl::StatusOr<Accepted> Accept(const v1::SubmitRequest& request, JobMode mode,
-                                  v1::ElementOrder order, Lock& lock, const UserCall& call);
+  absl::StatusOr<Accepted> Accept(const v1::SubmitRequest& request, const RequestReading& reading,
+                                  JobMode mode, v1::ElementOrder order, Lock& lock,
+                                  const UserCall& call);
+  // Gives the request's name to a copy of the matrix. Unlocks meanwhile.
+  absl::StatusOr<v1::Matrix> PersistCopy(Lock& lock, const Matrix& matrix,
+                                         const v1::PersistMatrixRequest& request,
+                                         const UserCall& call);
+  // The bytes per rank that the owner's quota counts.
+  int64_t QuotaUsed(const std::string& owner) const;
+  // RESOURCE_EXHAUSTED unless the bytes fit in the user's quota beside all of those.
+  absl::Status CheckQuota(const User& user, int64_t bytes, std::string_view what) const;
+  // The same, after waiting for the user's work in progress to give its memory back.
+  absl::Status AwaitQuota(Lock& lock, const UserCall& call, uint64_t session_id, int64_t bytes,
+                          std::string_view what, Clock::time_point deadline = kNever);
   absl::Status Follow(Job& job, Writer<v1::RunResponse> write, Lock& lock, const UserCall& call);
   absl::Status CheckOpen() const;
   // OK once the changes so far would survive the death of the gateway.
@@ -170,6 +185,7 @@ class Gateway : public PoolObserver {
   Sessions sessions_{FirstId()};
   Scheduler scheduler_{catalogue_, admission_};
   std::optional<PoolShape> shape_;  // of the latest pool
+  Clock::time_point last_expiry_check_ = Clock::now();
   uint64_t epoch_ = 1;
   int64_t restarts_ = 0;
   bool stopping_ = false;

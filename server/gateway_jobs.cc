@@ -105,7 +105,8 @@ absl::StatusOr<JobPlan> Gateway::PlanToFit(const v1::SubmitRequest& request, Job
   return job;
 }
 
-absl::StatusOr<Gateway::Accepted> Gateway::Accept(const v1::SubmitRequest& request, JobMode mode,
+absl::StatusOr<Gateway::Accepted> Gateway::Accept(const v1::SubmitRequest& request,
+                                                  const RequestReading& reading, JobMode mode,
                                                   v1::ElementOrder order, Lock& lock,
                                                   const UserCall& call) {
   if (request.request_id().size() > kMaxRequestIdBytes) {
@@ -120,22 +121,37 @@ absl::StatusOr<Gateway::Accepted> Gateway::Accept(const v1::SubmitRequest& reque
   }
   const uint64_t session_id = request.session_id();
   for (const uint64_t id : request.release()) catalogue_.Release(call.owner(), session_id, id);
+  for (const uint64_t id : request.settled_jobs()) scheduler_.Settle(call.owner(), id);
   const int64_t weight = Scheduler::Weigh(request);
-  std::optional<uint64_t> earlier;
-  bool room = false;
-  RETURN_IF_ERROR(AwaitChange(lock, call, [&] {
-    earlier = scheduler_.history(call.owner()).FindRequest(request.request_id());
-    room = scheduler_.HasRoom(call.owner(), session_id, weight);
-    return earlier || room || Clock::now() >= deadline;
-  }));
-  if (earlier) return Accepted{*earlier};
-  RETURN_IF_ERROR(CheckOpen());
-  if (!room)
-    return absl::DeadlineExceededError("the job's timeout passed while the queue was full");
-  RETURN_IF_ERROR(sessions_.Check(call.owner(), session_id));
-  ASSIGN_OR_RETURN(JobPlan plan, PlanToFit(request, mode, call.owner()));
-  ASSIGN_OR_RETURN(std::shared_ptr<Job> job,
-                   scheduler_.Submit(call.user(), request, std::move(plan), order, deadline));
+  JobPlan plan;
+  // Any wait may change the answers before it, so the checks start again after one.
+  while (true) {
+    std::optional<uint64_t> earlier;
+    bool room = false;
+    RETURN_IF_ERROR(AwaitChange(lock, call, [&] {
+      earlier = scheduler_.history(call.owner()).FindRequest(request.request_id());
+      room = scheduler_.HasRoom(call.owner(), session_id, weight);
+      return earlier || room || Clock::now() >= deadline;
+    }));
+    if (earlier) {
+      RETURN_IF_ERROR(CheckRetry(scheduler_.RequestOf(call.owner(), *earlier),
+                                 reading.Identify(catalogue_, call.owner()), *earlier));
+      return Accepted{*earlier};
+    }
+    RETURN_IF_ERROR(CheckOpen());
+    if (!room)
+      return absl::DeadlineExceededError("the job's timeout passed while the queue was full");
+    RETURN_IF_ERROR(sessions_.Check(call.owner(), session_id));
+    ASSIGN_OR_RETURN(plan, PlanToFit(request, mode, call.owner()));
+    RETURN_IF_ERROR(
+        catalogue_.CheckQuota(call.user(), plan.kept_outputs, plan.serial_peak, "the job"));
+    if (CheckQuota(call.user(), plan.serial_peak, "the job").ok()) break;
+    RETURN_IF_ERROR(AwaitQuota(lock, call, session_id, plan.serial_peak, "the job", deadline));
+  }
+  ASSIGN_OR_RETURN(
+      std::shared_ptr<Job> job,
+      scheduler_.Submit(call.user(), request, reading.Identify(catalogue_, call.owner()),
+                        std::move(plan), order, deadline));
   job->ends_with_call = mode == JobMode::kRun;
   if (absl::Status recorded = Recorded(); !recorded.ok()) {
     scheduler_.Cancel(call.owner(), job->status.id(), " because it could not be recorded");
@@ -148,10 +164,11 @@ absl::StatusOr<Gateway::Accepted> Gateway::Accept(const v1::SubmitRequest& reque
 }
 
 absl::StatusOr<v1::Job> Gateway::Submit(const v1::SubmitRequest& request, UserCall& call) {
+  const RequestReading reading(request, DataFolder(call.owner()));
   Change change(*this, call.owner(), request.session_id());
   ASSIGN_OR_RETURN(
       const Accepted accepted,
-      Accept(request, JobMode::kSubmit, v1::ELEMENT_ORDER_UNSPECIFIED, change.lock, call));
+      Accept(request, reading, JobMode::kSubmit, v1::ELEMENT_ORDER_UNSPECIFIED, change.lock, call));
   return scheduler_.Describe(call.owner(), accepted.id);
 }
 
@@ -177,9 +194,10 @@ absl::Status Gateway::Follow(Job& job, Writer<v1::RunResponse> write, Lock& lock
 
 absl::Status Gateway::RunToEnd(const v1::RunRequest& request, Writer<v1::RunResponse> write,
                                UserCall& call, Finished& finished) {
+  const RequestReading reading(request.job(), DataFolder(call.owner()));
   Change change(*this, call.owner(), request.job().session_id());
-  ASSIGN_OR_RETURN(const Accepted accepted,
-                   Accept(request.job(), JobMode::kRun, request.order(), change.lock, call));
+  ASSIGN_OR_RETURN(const Accepted accepted, Accept(request.job(), reading, JobMode::kRun,
+                                                   request.order(), change.lock, call));
   absl::Status status;
   if (accepted.job) {
     status = Follow(*accepted.job, write, change.lock, call);
@@ -255,7 +273,7 @@ absl::StatusOr<v1::ListJobsResponse> Gateway::ListJobs(const v1::ListJobsRequest
                                                        UserCall& call) {
   ASSIGN_OR_RETURN(const Page page, ParsePage(request.page_size(), request.page_token()));
   const Lock lock(mutex_);
-  return scheduler_.List(call.owner(), page);
+  return scheduler_.List(call.owner(), page, request.request_id_prefix());
 }
 
 absl::StatusOr<v1::Job> Gateway::WaitJob(const v1::WaitJobRequest& request, UserCall& call) {

@@ -1,5 +1,4 @@
-// The calls on matrices: uploads, downloads, names and deletion.
-#include "absl/cleanup/cleanup.h"
+// Uploads and downloads.
 #include "absl/strings/str_cat.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
@@ -31,7 +30,6 @@ absl::StatusOr<Gateway::UploadTarget> Gateway::Reserve(const v1::CreateMatrixReq
                                                        UserCall& call) {
   Change change(*this, call.owner(), request.session_id());
   RETURN_IF_ERROR(AwaitChange(change.lock, call, [] { return true; }));
-  RETURN_IF_ERROR(sessions_.Check(call.owner(), request.session_id()));
   ASSIGN_OR_RETURN(const MatrixSpec spec, FromProto(request.spec(), *shape_));
   if (spec.history_slots > 0) {
     return absl::InvalidArgumentError("an L-BFGS history cannot be uploaded; use lbfgs_create");
@@ -41,7 +39,9 @@ absl::StatusOr<Gateway::UploadTarget> Gateway::Reserve(const v1::CreateMatrixReq
   const int64_t bytes = shape_->BytesPerRank(spec);
   const std::string what =
       absl::StrCat("a ", ToString(spec.shape), " ", Name(spec.type), " matrix");
+  RETURN_IF_ERROR(AwaitQuota(change.lock, call, request.session_id(), bytes, what));
   RETURN_IF_ERROR(catalogue_.CheckQuota(call.user(), 1, bytes, what));
+  RETURN_IF_ERROR(sessions_.Check(call.owner(), request.session_id()));
   Matrix created{.owner = call.owner(),
                  .spec = spec,
                  .bytes = bytes,
@@ -64,6 +64,7 @@ absl::StatusOr<Gateway::UploadTarget> Gateway::Reserve(const v1::CreateMatrixReq
   }
   status = sessions_.Check(call.owner(), request.session_id());
   status.Update(catalogue_.CheckQuota(call.user(), 1, bytes, what));
+  status.Update(CheckQuota(call.user(), bytes, what));
   if (!status.ok()) {
     admission_.Release(bytes);
     return status;
@@ -211,44 +212,6 @@ absl::Status Gateway::DownloadTiles(const v1::DownloadTilesRequest& request,
     response.clear_matrix();
     return open;
   });
-}
-
-absl::StatusOr<v1::Matrix> Gateway::GetMatrix(const v1::GetMatrixRequest& request, UserCall& call) {
-  const Lock lock(mutex_);
-  ASSIGN_OR_RETURN(const Matrix* const matrix, catalogue_.Find(call.owner(), request.matrix()));
-  return Describe(*matrix);
-}
-
-absl::StatusOr<v1::ListMatricesResponse> Gateway::ListMatrices(
-    const v1::ListMatricesRequest& request, UserCall& call) {
-  ASSIGN_OR_RETURN(const Page page, ParsePage(request.page_size(), request.page_token()));
-  const Lock lock(mutex_);
-  return catalogue_.List(call.owner(), page, request.include_unnamed());
-}
-
-absl::StatusOr<v1::Matrix> Gateway::PersistMatrix(const v1::PersistMatrixRequest& request,
-                                                  UserCall& call) {
-  if (request.name().empty()) return absl::InvalidArgumentError("the name is empty");
-  ASSIGN_OR_RETURN(Naming naming, ParseNaming(request));
-  Change change(*this);
-  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(call.owner(), request.matrix()));
-  RETURN_IF_ERROR(matrix->error);
-  if (request.vector()) RETURN_IF_ERROR(CheckVector(matrix->spec.shape));
-  ++matrix->pins;
-  const absl::Cleanup unpin = [&] { catalogue_.Unpin(*matrix); };
-  RETURN_IF_ERROR(SaveForName(change.lock, *matrix, call));
-  RETURN_IF_ERROR(catalogue_.Find(call.owner(), matrix->id).status());
-  if (request.has_vector()) matrix->vector = request.vector();
-  catalogue_.Rename(*matrix, std::move(naming));
-  RETURN_IF_ERROR(RecordName(change.lock, *matrix));
-  return Describe(*matrix);
-}
-
-absl::Status Gateway::DeleteMatrix(const v1::DeleteMatrixRequest& request, UserCall& call) {
-  const Change change(*this);
-  ASSIGN_OR_RETURN(Matrix* const matrix, catalogue_.Find(call.owner(), request.matrix()));
-  catalogue_.Remove(*matrix);
-  return absl::OkStatus();
 }
 
 }  // namespace tilewise::server

@@ -17,8 +17,7 @@ absl::Status Gateway::OpenStore(const std::string& folder) {
   const absl::StatusOr<std::vector<SessionRecord>> sessions = store->Load();
   RETURN_IF_ERROR(
       Prefixed(absl::StrCat("cannot use the state directory ", folder, ": "), sessions.status()));
-  for (const SessionRecord& session : *sessions)
-    sessions_.Restore(session.owner, session.id, session.lease);
+  for (const SessionRecord& session : *sessions) sessions_.Restore(session);
   store_ = std::move(store);
   return absl::OkStatus();
 }
@@ -27,8 +26,10 @@ void Gateway::Drain(Clock::duration timeout) {
   Lock lock(mutex_);
   if (!store_) return;
   stopping_ = true;
-  changed_.wait_for(lock, timeout,
-                    [&] { return scheduler_.unfinished() == 0 && !store_->saving(); });
+  changed_.wait_for(lock, timeout, [&] {
+    store_->SaveAmbiguousResults(/*made_before=*/kNever);
+    return scheduler_.unfinished() == 0 && !store_->saving();
+  });
 }
 
 absl::Status Gateway::CheckOpen() const {
@@ -51,15 +52,12 @@ absl::Status Gateway::RecordName(Lock& lock, const Matrix& matrix) {
 }
 
 absl::Status Gateway::SaveForName(Lock& lock, Matrix& matrix, const Call& call) {
-  if (!store_ || matrix.spec.history_slots > 0) return absl::OkStatus();
+  // The pairs of a scratch history were never kept, so it stays scratch.
+  if (!store_ || (matrix.spec.history_slots > 0 && matrix.scratch)) return absl::OkStatus();
   catalogue_.Changed(matrix);  // so that a full disk shows before the name moves
   RETURN_IF_ERROR(Recorded());
   if (matrix.saved) {
-    const MatrixFile file(store_->matrix_folder(), matrix.id, matrix.spec);
-    lock.unlock();
-    const absl::Status synced = file.Sync();
-    lock.lock();
-    RETURN_IF_ERROR(synced);
+    RETURN_IF_ERROR(store_->SyncFile(lock, matrix));
   } else if (matrix.computed() || (matrix.upload && matrix.upload->sealed())) {
     const auto saving = store_->QueueSave(matrix, /*synced=*/true);
     RETURN_IF_ERROR(AwaitChange(lock, call, [&] { return saving->outcome.has_value(); }));

@@ -1,6 +1,7 @@
 #include "server/job.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -44,9 +45,13 @@ void BindOutput(OutputPlan plan, Catalogue& catalogue, Job& job, v1::Matrix& des
                              .naming = std::move(plan.naming),
                              .vector = plan.vector,
                              .session_id = job.session_id,
-                             .listed = plan.kept});
+                             .listed = plan.kept,
+                             .lingers = !plan.kept && plan.outlives_job()});
   }
-  if (plan.outlives_job()) job.lasting.push_back(matrix);
+  if (plan.outlives_job()) {
+    job.lasting.push_back(matrix);
+    job.temporary_bytes -= plan.bytes;
+  }
   if (plan.download) {
     job.results.push_back({static_cast<int>(job.steps.size()) - 1,
                            static_cast<int>(step.outputs.size()), plan.spec,
@@ -84,6 +89,7 @@ absl::Status Job::OutputError() const {
 void BindJob(JobPlan plan, v1::ElementOrder result_order, Catalogue& catalogue, Job& job) {
   double work = 0;
   for (const PlannedStep& planned : plan.steps) work += Work(planned.plan);
+  job.temporary_bytes = plan.serial_peak;
   job.steps.reserve(plan.steps.size());
   for (PlannedStep& planned : plan.steps) {
     JobStep& step = job.steps.emplace_back();
@@ -107,6 +113,13 @@ void MergeAnswer(internal::StepDone answer, internal::StepDone& merged) {
   }
   if (!answer.results().empty()) merged.mutable_results()->Swap(answer.mutable_results());
   merged.set_pair_accepted(answer.pair_accepted());
+  for (int i = 0; const internal::Fingerprint& part : answer.fingerprints()) {
+    if (i == merged.fingerprints_size()) merged.add_fingerprints();
+    internal::Fingerprint& whole = *merged.mutable_fingerprints(i++);
+    whole.set_real(whole.real() + part.real());
+    whole.set_imag(whole.imag() + part.imag());
+    whole.set_tolerance(std::hypot(whole.tolerance(), part.tolerance()));
+  }
   const v1::StepReport& one = answer.report();
   v1::StepReport& all = *merged.mutable_report();
   if (all.algorithm().empty()) all.set_algorithm(one.algorithm());

@@ -10,6 +10,7 @@
 #include "server/admission.h"
 #include "server/catalogue.h"
 #include "server/job_plan.h"
+#include "server/request_identity.h"
 #include "server/timeline.h"
 #include "tilewise/internal/link.pb.h"
 #include "tilewise/v1/job.pb.h"
@@ -46,7 +47,10 @@ struct Job {
   uint64_t session_id = 0;
   std::vector<JobStep> steps;
   std::vector<JobResult> results;  // in the order of their steps
+  RequestIdentity request;
+  bool settled = false;  // the client will not send the request again
   int64_t request_bytes = 0;
+  int64_t temporary_bytes = 0;  // per rank: the most that it needs beside its lasting outputs
   Clock::time_point submitted = Clock::now();
   Clock::time_point deadline = kNever;
   Timeline timeline;

@@ -35,6 +35,7 @@ void JobQueue::Add(std::shared_ptr<Job> job) {
   Share& share = *entry->second;
   share.ids.insert(job->status.id());
   share.request_bytes += job->request_bytes;
+  share.temporary_bytes += job->temporary_bytes;
   const auto [lane, new_lane] = share.by_session.try_emplace(job->session_id);
   if (new_lane) lane->second = share.lanes.emplace(share.lanes.end());
   lane->second->push_back(std::move(job));
@@ -44,6 +45,7 @@ void JobQueue::Remove(const Job& job) {
   Share& share = *by_owner_.at(job.owner);
   share.ids.erase(job.status.id());
   share.request_bytes -= job.request_bytes;
+  share.temporary_bytes -= job.temporary_bytes;
   const auto entry = share.by_session.find(job.session_id);
   Lane& lane = *entry->second;
   lane.erase(std::ranges::find(lane, &job, [](const auto& held) { return held.get(); }));

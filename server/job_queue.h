@@ -36,6 +36,7 @@ class JobQueue {
   const Lane& lane(const std::string& owner, uint64_t session_id) const;
   int64_t jobs(const std::string& owner) const;
   int64_t request_bytes(const std::string& owner) const;
+  int64_t temporary_bytes(const std::string& owner) const { return ShareOf(owner).temporary_bytes; }
   // The lowest id above `id` among the owner's jobs.
   std::optional<uint64_t> After(const std::string& owner, uint64_t id) const;
 
@@ -45,6 +46,7 @@ class JobQueue {
     std::map<uint64_t, std::list<Lane>::iterator> by_session;
     std::set<uint64_t> ids;
     int64_t request_bytes = 0;
+    int64_t temporary_bytes = 0;
   };
 
   const Share& ShareOf(const std::string& owner) const;

@@ -51,14 +51,15 @@ bool Scheduler::HasRoom(const std::string& owner, uint64_t session_id,
 
 absl::StatusOr<std::shared_ptr<Job>> Scheduler::Submit(const User& user,
                                                        const v1::SubmitRequest& request,
-                                                       JobPlan plan, v1::ElementOrder result_order,
+                                                       RequestIdentity identity, JobPlan plan,
+                                                       v1::ElementOrder result_order,
                                                        Clock::time_point deadline) {
   if (queue_.jobs(user.name) >= kMaxUnfinishedJobsPerUser) {
     return absl::ResourceExhaustedError(absl::StrCat("the queue is at its limit of ",
                                                      kMaxUnfinishedJobsPerUser,
                                                      " unfinished jobs for one user"));
   }
-  RETURN_IF_ERROR(catalogue_.CheckQuota(user, plan.kept_outputs, plan.serial_peak, "the job"));
+  RETURN_IF_ERROR(history(user.name).CheckRoom(identity));
   RETURN_IF_ERROR(keeper_ ? keeper_->CheckJob(plan)
                           : admission_.Check(plan.serial_peak, "the job"));
   auto job = std::make_shared<Job>();
@@ -70,6 +71,7 @@ absl::StatusOr<std::shared_ptr<Job>> Scheduler::Submit(const User& user,
   job->owner = user.name;
   job->deadline = deadline;
   job->session_id = request.session_id();
+  job->request = std::move(identity);
   job->request_bytes = Weigh(request);
   job->status.set_id(next_id_++);
   job->status.set_request_id(request.request_id());
@@ -84,9 +86,32 @@ absl::StatusOr<std::shared_ptr<Job>> Scheduler::Submit(const User& user,
 
 void Scheduler::Resume(const std::shared_ptr<Job>& job) {
   next_id_ = std::max(next_id_, job->status.id() + 1);
-  if (!job->status.done()) return Enqueue(job);
-  histories_[job->owner].AddRequest(job->status.request_id(), job->status.id());
-  histories_[job->owner].Add(job->status);
+  if (job->status.done()) {
+    histories_[job->owner].AddRequest(job->status.request_id(), job->status.id());
+    return histories_[job->owner].Add(*job);
+  }
+  for (const v1::StepStatus& step : job->status.steps()) {
+    job->temporary_bytes = std::max(job->temporary_bytes, ClaimOf(step.plan()));
+  }
+  Enqueue(job);
+}
+
+void Scheduler::Settle(const std::string& owner, uint64_t id) {
+  if (const std::shared_ptr<Job> job = FindUnfinished(owner, id)) {
+    job->settled = true;  // which is recorded when it ends
+  } else if (histories_[owner].Settle(id) && keeper_) {
+    keeper_->OnSettled(id);
+  }
+}
+
+void Scheduler::ForgetOldJobs() {
+  for (auto& [owner, history] : histories_) Forget(history);
+}
+
+void Scheduler::Forget(JobHistory& history) {
+  for (const uint64_t id : history.Forget(Clock::now())) {
+    if (keeper_) keeper_->OnForgotten(id);
+  }
 }
 
 void Scheduler::Enqueue(const std::shared_ptr<Job>& job) {
@@ -156,9 +181,10 @@ void Scheduler::Finish(Job& job, const absl::Status& outcome) {
   }
   if (!job.started() && !keeper_) admission_.Withdraw(job.ticket);
   ReleaseIfIdle(job);
-  histories_[job.owner].Add(job.status, std::move(job.timeline));
+  histories_[job.owner].Add(job);
   LogEnded(job);
   if (keeper_) keeper_->OnFinished(unfinished_.at(job.status.id()));
+  Forget(histories_[job.owner]);
   job.done.notify_all();
 
   deadlines_.erase({job.deadline, job.status.id()});

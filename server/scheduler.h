@@ -39,8 +39,12 @@ class Scheduler {
   bool HasRoom(const std::string& owner, uint64_t session_id, int64_t request_bytes) const;
   // Admits and queues a job. The caller must unpin the matrices of its results.
   absl::StatusOr<std::shared_ptr<Job>> Submit(const User& user, const v1::SubmitRequest& request,
-                                              JobPlan plan, v1::ElementOrder result_order,
+                                              RequestIdentity identity, JobPlan plan,
+                                              v1::ElementOrder result_order,
                                               Clock::time_point deadline);
+  // The job's request will not be sent again, so its id need not be kept.
+  void Settle(const std::string& owner, uint64_t id);
+  void ForgetOldJobs();
   // The job ends at once. Steps that the ranks already have are asked to stop, and then discarded.
   // But once the ranks have a push that ends a job, their answer decides how the job ends.
   void Cancel(const std::string& owner, uint64_t id, std::string_view reason);
@@ -65,7 +69,7 @@ class Scheduler {
   void FinishIfComplete(Job& job);
   void OnSaved(uint64_t job_id, const Matrix& output, const absl::Status& outcome);
   // Sends every rank a step that is part of no job. `done` is also called if the pool is lost.
-  void RunAside(internal::RunStep command, std::function<void(const absl::Status&)> done);
+  void RunAside(internal::RunStep command, std::function<void(internal::StepDone)> done);
   bool busy() const { return !sent_.empty(); }
 
   // Null between pools.
@@ -75,10 +79,19 @@ class Scheduler {
   absl::StatusOr<v1::Job> Describe(const std::string& owner, uint64_t id) const;
   v1::Job Describe(const Job& job) const;
   absl::StatusOr<v1::Trace> Trace(const std::string& owner, uint64_t id) const;
-  v1::ListJobsResponse List(const std::string& owner, Page page) const;
+  // With a `request_prefix`, only the jobs whose request ids start with it.
+  v1::ListJobsResponse List(const std::string& owner, Page page,
+                            const std::string& request_prefix) const;
+  // Of a job that `history` finds by its request id.
+  const RequestIdentity& RequestOf(const std::string& owner, uint64_t id) const;
   const JobHistory& history(const std::string& owner) const;
   int64_t unfinished() const { return std::ssize(unfinished_); }
   int64_t unfinished(const std::string& owner) const { return queue_.jobs(owner); }
+  bool HasJobs(const std::string& owner, uint64_t session_id) const {
+    return !queue_.lane(owner, session_id).empty();
+  }
+  // The bytes per rank that the owner's unfinished jobs need beside their lasting outputs.
+  int64_t temporary_bytes(const std::string& owner) const { return queue_.temporary_bytes(owner); }
   int64_t queued() const;
   const WorkTotals& totals() const { return totals_; }
 
@@ -89,7 +102,7 @@ class Scheduler {
     int ranks = 0;
     int answers = 0;
     internal::StepDone merged;
-    std::function<void(const absl::Status&)> done;
+    std::function<void(internal::StepDone)> done;
   };
 
   // Sends or fails the job's next step, if it can move.
@@ -97,6 +110,7 @@ class Scheduler {
   // Ends the job with `error`, as `Cancel` describes.
   void Interrupt(Job& job, const absl::Status& error);
   void Enqueue(const std::shared_ptr<Job>& job);
+  void Forget(JobHistory& history);
   void MarkRunning(Job& job);
   bool TryStart(Job& job);
   // Takes back the steps that a lost pool had.

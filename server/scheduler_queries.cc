@@ -18,6 +18,11 @@ const JobHistory& Scheduler::history(const std::string& owner) const {
   return found == histories_.end() ? none : found->second;
 }
 
+const RequestIdentity& Scheduler::RequestOf(const std::string& owner, uint64_t id) const {
+  const std::shared_ptr<Job> job = FindUnfinished(owner, id);
+  return job ? job->request : history(owner).request(id);
+}
+
 int64_t Scheduler::queued() const {
   return std::ranges::count_if(unfinished_, [](const auto& job) { return !job.second->started(); });
 }
@@ -42,11 +47,23 @@ absl::StatusOr<v1::Job> Scheduler::Describe(const std::string& owner, uint64_t i
                                           " that ended"));
 }
 
-v1::ListJobsResponse Scheduler::List(const std::string& owner, Page page) const {
+v1::ListJobsResponse Scheduler::List(const std::string& owner, Page page,
+                                     const std::string& request_prefix) const {
+  std::vector<uint64_t> matches;
+  if (!request_prefix.empty()) matches = history(owner).FindRequests(request_prefix);
+  std::ranges::sort(matches);
+  const auto after = [&](uint64_t id) -> std::optional<uint64_t> {
+    if (!request_prefix.empty()) {
+      const auto match = std::ranges::upper_bound(matches, id);
+      return match == matches.end() ? std::nullopt : std::optional(*match);
+    }
+    const std::optional<uint64_t> finished = history(owner).After(id);
+    const std::optional<uint64_t> queued = queue_.After(owner, id);
+    return queued ? std::min(*queued, finished.value_or(*queued)) : finished;
+  };
   v1::ListJobsResponse response;
   for (uint64_t last = page.after;;) {
-    std::optional<uint64_t> next = history(owner).After(last);
-    if (const auto id = queue_.After(owner, last)) next = std::min(*id, next.value_or(*id));
+    const std::optional<uint64_t> next = after(last);
     if (!next) break;
     if (response.jobs_size() == page.size) {
       response.set_next_page_token(absl::StrCat(last));

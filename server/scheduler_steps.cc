@@ -131,7 +131,7 @@ void Scheduler::SendStep(const std::shared_ptr<Job>& job) {
   pool_->Send(std::move(message), sent_.back().ranks);
 }
 
-void Scheduler::RunAside(internal::RunStep command, std::function<void(const absl::Status&)> done) {
+void Scheduler::RunAside(internal::RunStep command, std::function<void(internal::StepDone)> done) {
   sent_.push_back({.sequence = next_sequence_++, .ranks = pool_->size(), .done = std::move(done)});
   command.set_sequence(sent_.back().sequence);
   internal::ControlResponse message;
@@ -165,7 +165,7 @@ void Scheduler::OnStepDone(int rank, internal::StepDone done) {
 void Scheduler::RetireOldestStep() {
   SentStep sent = std::move(sent_.front());
   sent_.pop_front();
-  if (!sent.job) return sent.done(ToStatus(sent.merged.error()));
+  if (!sent.job) return sent.done(std::move(sent.merged));
   Job& job = *sent.job;
   const int index = job.answered;
   JobStep& step = job.steps[index];

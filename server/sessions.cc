@@ -1,6 +1,7 @@
 #include "server/sessions.h"
 
 #include "absl/strings/str_cat.h"
+#include "server/session_process.h"
 
 namespace tilewise::server {
 namespace {
@@ -12,23 +13,21 @@ absl::Status NoSession(uint64_t id) {
 
 }  // namespace
 
-absl::StatusOr<uint64_t> Sessions::Open(const std::string& owner, Clock::duration lease) {
-  if (counts_[owner] >= kMaxPerOwner) {
+absl::Status Sessions::Open(SessionRecord& record) {
+  if (counts_[record.owner] >= kMaxPerOwner) {
     return absl::ResourceExhaustedError(
         absl::StrCat("the limit of ", kMaxPerOwner, " open sessions is reached; close some"));
   }
-  ++counts_[owner];
-  const uint64_t id = next_id_++;
-  sessions_[id] = {.owner = owner, .lease = lease};
-  Touch(owner, id, 0);
-  return id;
+  record.id = next_id_;
+  Restore(record);
+  return absl::OkStatus();
 }
 
-void Sessions::Restore(const std::string& owner, uint64_t id, Clock::duration lease) {
-  next_id_ = std::max(next_id_, id + 1);
-  ++counts_[owner];
-  sessions_[id] = {.owner = owner, .lease = lease};
-  Touch(owner, id, 0);
+void Sessions::Restore(const SessionRecord& record) {
+  next_id_ = std::max(next_id_, record.id + 1);
+  ++counts_[record.owner];
+  sessions_[record.id] = {record};
+  Touch(record.owner, record.id, 0);
 }
 
 absl::StatusOr<Clock::duration> Sessions::Renew(const std::string& owner, uint64_t id) {
@@ -52,11 +51,21 @@ void Sessions::BeginCall(const std::string& owner, uint64_t id) { Touch(owner, i
 
 void Sessions::EndCall(const std::string& owner, uint64_t id) { Touch(owner, id, -1); }
 
-std::vector<std::pair<std::string, uint64_t>> Sessions::Expired(Clock::time_point now) const {
+void Sessions::Postpone(Clock::duration time) {
+  for (const auto& [expiry, id] : std::exchange(expiries_, {})) {
+    expiries_.emplace(sessions_.at(id).expiry += time, id);
+  }
+}
+
+std::vector<std::pair<std::string, uint64_t>> Sessions::Expired(Clock::time_point now) {
   std::vector<std::pair<std::string, uint64_t>> expired;
-  for (const auto& [expiry, id] : expiries_) {
-    if (expiry > now) break;
-    expired.emplace_back(sessions_.at(id).owner, id);
+  for (auto next = expiries_.begin(); next != expiries_.end() && next->first <= now;) {
+    const Session& session = sessions_.at((next++)->second);
+    if (IsAlive(session.process)) {
+      Touch(session.owner, session.id, 0);
+    } else {
+      expired.emplace_back(session.owner, session.id);
+    }
   }
   return expired;
 }

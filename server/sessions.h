@@ -10,8 +10,16 @@
 
 #include "absl/status/statusor.h"
 #include "server/call.h"
+#include "tilewise/v1/service.pb.h"
 
 namespace tilewise::server {
+
+struct SessionRecord {
+  uint64_t id = 0;
+  std::string owner;
+  Clock::duration lease{};
+  v1::ClientProcess process;  // the lease does not run out while it lives
+};
 
 // To every other owner, a session is as if it had never been. Not thread-safe.
 class Sessions {
@@ -20,9 +28,10 @@ class Sessions {
 
   explicit Sessions(uint64_t first_id) : next_id_(first_id) {}
 
-  absl::StatusOr<uint64_t> Open(const std::string& owner, Clock::duration lease);
+  // Assigns the id.
+  absl::Status Open(SessionRecord& record);
   // A session that an earlier gateway had. Its lease starts afresh.
-  void Restore(const std::string& owner, uint64_t id, Clock::duration lease);
+  void Restore(const SessionRecord& record);
   // Starts the lease afresh and returns its length.
   absl::StatusOr<Clock::duration> Renew(const std::string& owner, uint64_t id);
   void Close(uint64_t id);
@@ -33,14 +42,14 @@ class Sessions {
   void BeginCall(const std::string& owner, uint64_t id);
   void EndCall(const std::string& owner, uint64_t id);
 
-  // Owners and ids.
-  std::vector<std::pair<std::string, uint64_t>> Expired(Clock::time_point now) const;
+  // Gives every lease so much more time.
+  void Postpone(Clock::duration time);
+  // The owners and ids of the sessions that should end. Renews those whose processes live.
+  std::vector<std::pair<std::string, uint64_t>> Expired(Clock::time_point now);
   int64_t size() const { return std::ssize(sessions_); }
 
  private:
-  struct Session {
-    std::string owner;
-    Clock::duration lease{};
+  struct Session : SessionRecord {
     Clock::time_point expiry;
     int calls = 0;
   };

@@ -27,6 +27,9 @@ class StepKeeper {
   virtual void OnStepSucceeded(Job& job, int index) = 0;
   virtual void OnStepEnded(JobStep& step) = 0;
   virtual void OnFinished(const std::shared_ptr<Job>& job) = 0;
+  // The job's request will not be sent again.
+  virtual void OnSettled(uint64_t job_id) = 0;
+  virtual void OnForgotten(uint64_t job_id) = 0;
 };
 
 }  // namespace tilewise::server

@@ -9,8 +9,10 @@
 #include <string_view>
 #include <variant>
 
+#include "absl/crc/crc32c.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -23,28 +25,38 @@ class Database {
   // Text is bound as a blob.
   using Value = std::variant<int64_t, uint64_t, std::string_view>;
 
-  // Gives a row's columns from left to right.
+  enum class Mode {
+    kUse,
+    kInspect,  // leaves the files as they are; SQLite would otherwise merge and remove the log
+  };
+
+  // Gives a row's columns from left to right. Those past the last are 0 or empty.
   class Row {
    public:
     explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
     int64_t Integer();
     std::string_view Bytes();
+    // Whether the next column is what `RunWithChecksum` made of the columns so far.
+    bool ChecksumFollows();
 
    private:
     sqlite3_stmt* statement_;
     int column_ = 0;
+    absl::crc32c_t checksum_{0};
   };
 
-  static absl::StatusOr<std::unique_ptr<Database>> Open(const std::string& path);
+  static absl::StatusOr<std::unique_ptr<Database>> Open(const std::string& path, Mode mode);
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
   ~Database();
 
   absl::Status RunScript(const char* sql);
   // `sql` is a literal, which is prepared once.
-  absl::Status Run(const char* sql, std::initializer_list<Value> values = {});
+  absl::Status Run(const char* sql, absl::Span<const Value> values = {});
+  // Binds the values' checksum after them.
+  absl::Status RunWithChecksum(const char* sql, std::initializer_list<Value> values);
   absl::Status ForEach(const char* sql, absl::FunctionRef<absl::Status(Row)> visit,
-                       std::initializer_list<Value> values = {});
+                       absl::Span<const Value> values = {});
   absl::StatusOr<int64_t> Integer(const char* sql);
 
  private:

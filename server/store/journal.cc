@@ -1,18 +1,15 @@
 #include "server/store/journal.h"
 
-#include "absl/strings/numbers.h"
+#include <fcntl.h>
+
+#include <filesystem>
+
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "core/status_macros.h"
-#include "core/wire.h"
-#include "google/protobuf/util/time_util.h"
 #include "server/store/matrix_file.h"
 
 namespace tilewise::server {
 namespace {
-
-using google::protobuf::util::TimeUtil;
 
 constexpr int kRowsPerCheckpoint = 500;
 
@@ -24,190 +21,127 @@ constexpr char kSettings[] = R"(
   PRAGMA wal_autocheckpoint = 4096;
   PRAGMA journal_size_limit = 20000000;)";
 
-constexpr char kSchema[] = R"(
-  BEGIN;
-  CREATE TABLE sessions (id INTEGER PRIMARY KEY, owner BLOB, lease_ns INTEGER);
-  CREATE TABLE matrices (
-    id INTEGER PRIMARY KEY, owner BLOB, session INTEGER, description BLOB, listed INTEGER,
-    has_name INTEGER, ttl_ns INTEGER, has_file INTEGER, saved INTEGER, step INTEGER,
-    saving_for INTEGER, error_code INTEGER, error BLOB);
-  CREATE TABLE jobs (
-    id INTEGER PRIMARY KEY, owner BLOB, session INTEGER, ends_with_call INTEGER,
-    deadline_ns INTEGER, status BLOB);
-  CREATE TABLE steps (
-    id INTEGER PRIMARY KEY, job INTEGER, position INTEGER, queued INTEGER, microseconds INTEGER,
-    history INTEGER, accepted INTEGER, outputs BLOB, step BLOB);
-  PRAGMA user_version = 1;
-  COMMIT;)";
-
-int64_t Flag(bool value) { return value ? 1 : 0; }
-
-int64_t Nanoseconds(std::optional<Clock::duration> duration) {
-  return duration ? std::chrono::nanoseconds(*duration).count() : -1;
+bool IsAbsentOrEmpty(const std::string& path) {
+  std::error_code error;
+  return std::filesystem::file_size(path, error) == 0 || error;
 }
 
-std::optional<Clock::duration> Duration(int64_t nanoseconds) {
-  return nanoseconds < 0 ? std::nullopt : std::optional(std::chrono::nanoseconds(nanoseconds));
+absl::Status CheckCommits(const StateFiles& folder, const Tables& tables) {
+  // The mark is made before the first table of format 2.
+  if (tables.format < 2 && IsAbsentOrEmpty(folder.commit_mark())) return absl::OkStatus();
+  const absl::StatusOr<uint64_t> marked = CommitMark::Read(folder.commit_mark());
+  if (absl::IsNotFound(marked.status())) return absl::DataLossError("commit-mark is missing");
+  RETURN_IF_ERROR(marked.status());
+  if (tables.commits >= *marked) return absl::OkStatus();
+  return absl::DataLossError(
+      absl::StrCat("the catalogue has ", tables.commits, " of its ", *marked,
+                   " commits, so catalogue.db-wal or catalogue.db is damaged or missing"));
 }
 
-int64_t UnixNanoseconds(Clock::time_point time) {
-  return time == kNever ? -1 : TimeUtil::TimestampToNanoseconds(TimestampIn(time - Clock::now()));
-}
-
-absl::Status Parse(std::string_view bytes, google::protobuf::Message& message) {
-  if (message.ParseFromString(bytes)) return absl::OkStatus();
-  return absl::DataLossError(absl::StrCat("a stored ", message.GetTypeName(), " is malformed"));
+// A file that the catalogue does not list is taken for a deleted matrix's, and removed. One that is
+// newer than all that it lists may be a lost matrix's instead.
+absl::Status CheckNoNewerFiles(const StateFiles& folder, const Tables& tables) {
+  // From format 2 on, the mark vouches for the catalogue, unless both came from an older backup.
+  ASSIGN_OR_RETURN(const std::set<uint64_t> files,
+                   tables.format < 2 ? folder.ListMatrixFiles() : folder.ListNameFiles());
+  const uint64_t newest = tables.matrices.empty() ? 0 : tables.matrices.back().matrix.id;
+  if (files.empty() || *files.rbegin() <= newest) return absl::OkStatus();
+  if (tables.format == 0) {
+    return absl::DataLossError("it has matrix files, but catalogue.db is missing or empty");
+  }
+  return absl::DataLossError(
+      absl::StrCat("matrix ", *files.rbegin(), " is newer than the catalogue, so catalogue.db-wal ",
+                   "is damaged or missing, or the catalogue is an older copy"));
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(const std::string& path,
-                                                       Catalogue& catalogue, Lineage& lineage) {
-  std::unique_ptr<Journal> journal(new Journal(path, catalogue, lineage));
-  ASSIGN_OR_RETURN(journal->database_, Database::Open(path));
-  ASSIGN_OR_RETURN(const int64_t version, journal->database_->Integer("PRAGMA user_version"));
-  if (version > kFormatVersion) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("it has format ", version, " but this version of Tilewise reads up to format ",
-                     kFormatVersion, "; use a newer one"));
+Tables InspectCatalogue(const StateFiles& folder) {
+  Tables tables;
+  // SQLite would remove the log of an empty database.
+  if (!IsAbsentOrEmpty(folder.catalogue())) {
+    const auto database = Database::Open(folder.catalogue(), Database::Mode::kInspect);
+    tables = database.ok() ? ReadTables(**database) : Tables{.damage = database.status()};
   }
+  if (tables.damage.ok()) tables.damage = CheckNoNewerFiles(folder, tables);
+  if (tables.damage.ok()) tables.damage = CheckCommits(folder, tables);
+  return tables;
+}
+
+absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(const StateFiles& folder,
+                                                       const Tables& tables, Catalogue& catalogue,
+                                                       Lineage& lineage) {
+  const std::string path = folder.catalogue();
+  std::unique_ptr<Journal> journal(new Journal(path, catalogue, lineage));
+  // SQLite gives its other files the permissions of this one.
+  RETURN_IF_ERROR(OpenPrivate(path, O_RDONLY | O_CREAT).status());
+  ASSIGN_OR_RETURN(journal->database_, Database::Open(path, Database::Mode::kUse));
   RETURN_IF_ERROR(journal->database_->RunScript(kSettings));
-  if (version == 0) RETURN_IF_ERROR(journal->database_->RunScript(kSchema));
-  ASSIGN_OR_RETURN(journal->checkpointer_, Database::Open(path));
+  if (tables.format == kFormatVersion) {
+    RETURN_IF_ERROR(journal->database_->Run("SELECT count FROM commits"));  // opens the log
+    RETURN_IF_ERROR(SyncPath(path + "-wal"));
+  }
+  ASSIGN_OR_RETURN(journal->mark_, CommitMark::Start(folder.commit_mark(), tables.commits));
+  RETURN_IF_ERROR(SyncPath(folder.path()));
+  if (tables.format < kFormatVersion) {
+    RETURN_IF_ERROR(WriteTables(*journal->database_, tables));
+    RETURN_IF_ERROR(SyncPath(folder.path()));
+  }
+  ASSIGN_OR_RETURN(journal->checkpointer_, Database::Open(path, Database::Mode::kUse));
   RETURN_IF_ERROR(journal->checkpointer_->RunScript(kSettings));
   return journal;
 }
 
-absl::StatusOr<Journal::Contents> Journal::Load() {
-  Contents contents;
-  RETURN_IF_ERROR(database_->ForEach("SELECT * FROM sessions", [&](Database::Row row) {
-    contents.sessions.push_back({static_cast<uint64_t>(row.Integer()), std::string(row.Bytes()),
-                                 std::chrono::nanoseconds(row.Integer())});
-    return absl::OkStatus();
-  }));
-  RETURN_IF_ERROR(database_->ForEach("SELECT * FROM matrices ORDER BY id",
-                                     [&](Database::Row row) { return LoadMatrix(row); }));
-  RETURN_IF_ERROR(database_->ForEach("SELECT * FROM steps ORDER BY id",
-                                     [&](Database::Row row) { return LoadRecipe(row); }));
-  RETURN_IF_ERROR(database_->ForEach("SELECT * FROM jobs ORDER BY id", [&](Database::Row row) {
-    Job& job = *contents.jobs.emplace_back(std::make_shared<Job>());
-    row.Integer();
-    job.owner = row.Bytes();
-    job.session_id = row.Integer();
-    job.ends_with_call = row.Integer() != 0;
-    const int64_t deadline = row.Integer();
-    if (deadline >= 0) job.deadline = TimePointOf(TimeUtil::NanosecondsToTimestamp(deadline));
-    RETURN_IF_ERROR(Parse(row.Bytes(), job.status));
-    job.submitted = TimePointOf(job.status.create_time());
-    return absl::OkStatus();
-  }));
-  return contents;
-}
-
-absl::Status Journal::LoadMatrix(Database::Row row) {
-  Matrix matrix;
-  matrix.id = row.Integer();
-  matrix.owner = row.Bytes();
-  matrix.session_id = row.Integer();
-  v1::Matrix description;
-  RETURN_IF_ERROR(Parse(row.Bytes(), description));
-  ASSIGN_OR_RETURN(matrix.spec, FromProto(description.spec(), PoolShape()));
-  matrix.state = description.state();
-  matrix.vector = description.vector();
-  matrix.scratch = description.scratch();
-  matrix.generation = description.generation();
-  matrix.create_time = description.create_time();
-  matrix.expire_time = description.expire_time();
-  matrix.listed = row.Integer() != 0;
-  const bool has_name = row.Integer() != 0;
-  matrix.naming = {description.name(), Duration(row.Integer())};
-  matrix.has_file = row.Integer() != 0;
-  matrix.saved = row.Integer() != 0;
-  matrix.recipe = row.Integer();
-  matrix.saving_for = row.Integer();
-  const auto code = static_cast<absl::StatusCode>(row.Integer());
-  matrix.error = absl::Status(code, row.Bytes());
-  catalogue_.Restore(std::move(matrix), has_name);
-  return absl::OkStatus();
-}
-
-absl::Status Journal::WriteMatrix(uint64_t id) {
-  const Matrix* const matrix = catalogue_.Record(id);
-  if (matrix == nullptr) return database_->Run("DELETE FROM matrices WHERE id = ?", {id});
-  return database_->Run(
-      "REPLACE INTO matrices VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      {id, matrix->owner, matrix->session_id, Describe(*matrix).SerializeAsString(),
-       Flag(matrix->listed), Flag(catalogue_.HasName(*matrix)), Nanoseconds(matrix->naming.ttl),
-       Flag(matrix->has_file), Flag(matrix->saved), matrix->recipe, matrix->saving_for,
-       int64_t{matrix->error.raw_code()}, matrix->error.message()});
-}
-
-absl::Status Journal::LoadRecipe(Database::Row row) {
-  Recipe recipe{.journaled = true};
-  recipe.id = row.Integer();
-  recipe.job_id = row.Integer();
-  recipe.position = static_cast<int>(row.Integer());
-  recipe.queued = row.Integer() != 0;
-  recipe.microseconds = row.Integer();
-  recipe.history = row.Integer();
-  recipe.accepted = row.Integer() != 0;
-  for (const std::string_view id : absl::StrSplit(row.Bytes(), ' ', absl::SkipEmpty())) {
-    if (!absl::SimpleAtoi(id, &recipe.outputs.emplace_back())) {
-      return absl::DataLossError(absl::StrCat("step ", recipe.id, " has malformed outputs"));
-    }
-  }
-  RETURN_IF_ERROR(Parse(row.Bytes(), recipe.step));
-  return lineage_.Add(std::move(recipe)).status();
-}
-
-absl::Status Journal::WriteRecipe(uint64_t id) {
-  const Recipe* const recipe = lineage_.Find(id);
-  if (recipe == nullptr) return database_->Run("DELETE FROM steps WHERE id = ?", {id});
-  if (recipe->journaled) {
-    return database_->Run("UPDATE steps SET queued = ?, microseconds = ? WHERE id = ?",
-                          {Flag(recipe->queued), recipe->microseconds, id});
-  }
-  return database_->Run("REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                        {id, recipe->job_id, int64_t{recipe->position}, Flag(recipe->queued),
-                         recipe->microseconds, recipe->history, Flag(recipe->accepted),
-                         absl::StrJoin(recipe->outputs, " "), recipe->step.SerializeAsString()});
-}
-
-absl::Status Journal::WriteNoted() {
-  RETURN_IF_ERROR(database_->Run("BEGIN IMMEDIATE"));
+absl::Status Journal::WriteNoted(uint64_t commit) {
+  Database& database = *database_;
+  RETURN_IF_ERROR(database.Run("BEGIN IMMEDIATE"));
   for (const auto& [id, session] : sessions_) {
-    RETURN_IF_ERROR(session ? database_->Run("REPLACE INTO sessions VALUES (?, ?, ?)",
-                                             {id, session->owner, Nanoseconds(session->lease)})
-                            : database_->Run("DELETE FROM sessions WHERE id = ?", {id}));
+    RETURN_IF_ERROR(session ? WriteRow(database, *session)
+                            : database.Run("DELETE FROM sessions WHERE id = ?", {id}));
   }
-  for (const uint64_t id : matrices_) RETURN_IF_ERROR(WriteMatrix(id));
-  for (const uint64_t id : recipes_) RETURN_IF_ERROR(WriteRecipe(id));
+  for (const uint64_t id : matrices_) {
+    const Matrix* const matrix = catalogue_.Record(id);
+    RETURN_IF_ERROR(matrix ? WriteRow(database, *matrix, catalogue_.HasName(*matrix))
+                           : database.Run("DELETE FROM matrices WHERE id = ?", {id}));
+  }
+  for (const uint64_t id : holds_) {
+    const SessionHold* const hold = catalogue_.FindHold(id);
+    RETURN_IF_ERROR(hold ? WriteRow(database, *hold)
+                         : database.Run("DELETE FROM holds WHERE id = ?", {id}));
+  }
+  for (const uint64_t id : recipes_) {
+    const Recipe* const recipe = lineage_.Find(id);
+    RETURN_IF_ERROR(recipe ? WriteRow(database, *recipe)
+                           : database.Run("DELETE FROM steps WHERE id = ?", {id}));
+  }
   for (const auto& [id, job] : jobs_) {
-    RETURN_IF_ERROR(
-        job ? database_->Run("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?)",
-                             {id, job->owner, job->session_id, Flag(job->ends_with_call),
-                              UnixNanoseconds(job->deadline), job->status.SerializeAsString()})
-            : database_->Run("DELETE FROM jobs WHERE id = ?", {id}));
+    RETURN_IF_ERROR(job ? WriteRow(database, *job)
+                        : database.Run("DELETE FROM jobs WHERE id = ?", {id}));
   }
-  return database_->Run("COMMIT");
+  for (const uint64_t id : settled_) RETURN_IF_ERROR(WriteSettled(database, id));
+  RETURN_IF_ERROR(WriteCommitCount(database, commit));
+  return database.Run("COMMIT");
 }
 
 absl::Status Journal::Write() {
-  const size_t rows = sessions_.size() + matrices_.size() + recipes_.size() + jobs_.size();
+  const size_t rows = sessions_.size() + matrices_.size() + holds_.size() + recipes_.size() +
+                      jobs_.size() + settled_.size();
   if (rows == 0) return absl::OkStatus();
-  if (const absl::Status status = WriteNoted(); !status.ok()) {
+  const uint64_t commit = mark_->written() + 1;
+  if (const absl::Status status = WriteNoted(commit); !status.ok()) {
     database_->Run("ROLLBACK").IgnoreError();  // SQLite may have done so by itself
     unmoved_rows_ += kRowsPerCheckpoint;       // an emptied log has room again
     return absl::ResourceExhaustedError(
         absl::StrCat("the state directory cannot record changes (", status.message(),
                      "); delete matrices or make room on its disk"));
   }
-  for (const uint64_t id : std::exchange(recipes_, {})) {
-    if (Recipe* const recipe = lineage_.Find(id)) recipe->journaled = true;
-  }
+  mark_->NoteWritten(commit);
   sessions_.clear();
   matrices_.clear();
+  holds_.clear();
+  recipes_.clear();
   jobs_.clear();
+  settled_.clear();
   unmoved_rows_ += static_cast<int>(rows);
   return absl::OkStatus();
 }
@@ -216,9 +150,8 @@ bool Journal::HasStaleName(uint64_t id) {
   bool stale = false;
   const auto check = [&](Database::Row row) -> absl::Status {
     const std::string owner(row.Bytes());
-    v1::Matrix description;
-    RETURN_IF_ERROR(Parse(row.Bytes(), description));
-    stale = catalogue_.Find(owner, description.name()).ok();
+    ASSIGN_OR_RETURN(const Matrix matrix, ParseDescription(row.Bytes()));
+    stale = catalogue_.Find(owner, matrix.naming.name).ok();
     return absl::OkStatus();
   };
   const absl::Status read = database_->ForEach(
@@ -227,7 +160,12 @@ bool Journal::HasStaleName(uint64_t id) {
 }
 
 // A commit is either in the log or has been moved to the database, and a move syncs.
-absl::Status Journal::Sync() const { return SyncPath(path_ + "-wal"); }
+absl::Status Journal::Sync() const {
+  const uint64_t commits = mark_->written();
+  RETURN_IF_ERROR(SyncPath(path_ + "-wal"));
+  mark_->NoteSynced(commits);
+  return absl::OkStatus();
+}
 
 void Journal::Checkpoint() {
   if (unmoved_rows_ < kRowsPerCheckpoint) return;

@@ -1,4 +1,4 @@
-// Mirrors sessions, matrices, jobs and their steps in SQLite. docs/durability.md has the format.
+// Mirrors sessions, matrices, jobs and their steps in the state directory's catalogue.
 #pragma once
 
 #include <atomic>
@@ -10,36 +10,28 @@
 #include <string>
 #include <vector>
 
-#include "server/job.h"
-#include "server/store/database.h"
-#include "server/store/lineage.h"
+#include "server/store/commit_mark.h"
+#include "server/store/state_files.h"
+#include "server/store/tables.h"
 
 namespace tilewise::server {
 
-struct SessionRecord {
-  uint64_t id = 0;
-  std::string owner;
-  Clock::duration lease{};
-};
+// Reads a state directory's catalogue and changes nothing. `damage` also tells if the catalogue has
+// lost commits, or is older than the matrix files.
+Tables InspectCatalogue(const StateFiles& folder);
 
 // Notes what has changed, and writes it in one transaction. Not thread-safe, except as noted.
 class Journal {
  public:
-  static constexpr int kFormatVersion = 1;
-
-  struct Contents {
-    std::vector<SessionRecord> sessions;
-    std::vector<std::shared_ptr<Job>> jobs;  // without their steps, in the order of their ids
-  };
-
-  // Refuses a newer format.
-  static absl::StatusOr<std::unique_ptr<Journal>> Open(const std::string& path,
-                                                       Catalogue& catalogue, Lineage& lineage);
-  // Fills the catalogue and the lineage. Each matrix has one pin, which is the caller's.
-  absl::StatusOr<Contents> Load();
+  // `tables` are what `InspectCatalogue` has found, undamaged. Makes or migrates the catalogue.
+  static absl::StatusOr<std::unique_ptr<Journal>> Open(const StateFiles& folder,
+                                                       const Tables& tables, Catalogue& catalogue,
+                                                       Lineage& lineage);
 
   void NoteMatrix(uint64_t id) { matrices_.insert(id); }
+  void NoteHold(uint64_t id) { holds_.insert(id); }
   void NoteRecipe(uint64_t id) { recipes_.insert(id); }
+  void NoteSettled(uint64_t job_id) { settled_.push_back(job_id); }
   // Nothing stands for one that is gone.
   void NoteJob(uint64_t id, std::shared_ptr<const Job> job) { jobs_[id] = std::move(job); }
   void NoteSession(uint64_t id, std::optional<SessionRecord> session) {
@@ -59,20 +51,19 @@ class Journal {
   Journal(std::string path, Catalogue& catalogue, Lineage& lineage)
       : path_(std::move(path)), catalogue_(catalogue), lineage_(lineage) {}
 
-  absl::Status WriteNoted();
-  absl::Status WriteMatrix(uint64_t id);
-  absl::Status WriteRecipe(uint64_t id);
-  absl::Status LoadMatrix(Database::Row row);
-  absl::Status LoadRecipe(Database::Row row);
+  absl::Status WriteNoted(uint64_t commit);
 
   const std::string path_;
   Catalogue& catalogue_;
   Lineage& lineage_;
   std::unique_ptr<Database> database_;
   std::unique_ptr<Database> checkpointer_;
+  std::unique_ptr<CommitMark> mark_;
   std::atomic<int> unmoved_rows_ = 0;
   std::set<uint64_t> matrices_;
+  std::set<uint64_t> holds_;
   std::set<uint64_t> recipes_;
+  std::vector<uint64_t> settled_;
   std::map<uint64_t, std::shared_ptr<const Job>> jobs_;
   std::map<uint64_t, std::optional<SessionRecord>> sessions_;
 };

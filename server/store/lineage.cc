@@ -18,6 +18,18 @@ constexpr int64_t kMaxRecipeBytes = 64 << 20;
 
 }  // namespace
 
+std::vector<Fingerprint> FingerprintsOf(const internal::StepDone& answer) {
+  std::vector<Fingerprint> fingerprints;
+  for (const internal::Fingerprint& one : answer.fingerprints()) {
+    fingerprints.push_back({one.real(), one.imag(), one.tolerance()});
+  }
+  return fingerprints;
+}
+
+bool IsAmbiguous(const v1::Step& step) {
+  return step.has_qr() || step.has_truncated_svd() || (step.has_svd() && !step.svd().values_only());
+}
+
 absl::StatusOr<Recipe*> Lineage::Add(Recipe recipe) {
   for (const v1::Operand* operand : MutableOperands(recipe.step)) {
     if (!operand->has_id() || operand->id() == recipe.history) continue;
@@ -28,12 +40,11 @@ absl::StatusOr<Recipe*> Lineage::Add(Recipe recipe) {
     }
     recipe.inputs.push_back(input);
   }
-  for (Matrix* input : recipe.inputs) ++input->holds;
-  if (recipe.id == 0) recipe.id = next_id_;
+  for (Matrix* input : recipe.inputs) ++input->recipe_holds;
+  if (recipe.id == 0) changed_.push_back(recipe.id = next_id_);
   next_id_ = std::max(next_id_, recipe.id + 1);
   recipe.bytes = static_cast<int64_t>(recipe.step.ByteSizeLong());
   if (!recipe.queued) finished_bytes_ += recipe.bytes;
-  if (!recipe.journaled) changed_.push_back(recipe.id);
   const uint64_t id = recipe.id;
   Recipe& added = recipes_[id] = std::move(recipe);
   if (added.history != 0) {
@@ -108,7 +119,7 @@ std::deque<Recipe*> Lineage::PushesOf(const Matrix& history) const {
 
 void Lineage::DropIfUnused(Recipe& recipe) {
   if (recipe.queued || recipe.users > 0) return;
-  for (Matrix* input : recipe.inputs) catalogue_.DropHold(*input);
+  for (Matrix* input : recipe.inputs) catalogue_.DropRecipeHold(*input);
   finished_bytes_ -= recipe.bytes;
   changed_.push_back(recipe.id);
   recipes_.erase(changed_.back());
@@ -116,13 +127,26 @@ void Lineage::DropIfUnused(Recipe& recipe) {
 
 bool Lineage::IsCostly(const Recipe& recipe) {
   if (finished_bytes_ > kMaxRecipeBytes) return true;
-  absl::flat_hash_set<uint64_t> seen = {recipe.id};
   int64_t microseconds = 0;
+  size_t steps = 0;
+  return AnyInAncestry(recipe, [&](const Recipe& next) {
+    microseconds += next.microseconds;
+    return microseconds > kMaxReplayMicroseconds || ++steps > kMaxReplaySteps;
+  });
+}
+
+bool Lineage::RestsOnAmbiguousStep(const Matrix& matrix) {
+  const Recipe* const recipe = Find(matrix.recipe);
+  return recipe != nullptr && matrix.queued_saves == 0 &&
+         AnyInAncestry(*recipe, [](const Recipe& next) { return IsAmbiguous(next.step); });
+}
+
+bool Lineage::AnyInAncestry(const Recipe& recipe, absl::FunctionRef<bool(const Recipe&)> test) {
+  absl::flat_hash_set<uint64_t> seen = {recipe.id};
   for (std::vector<const Recipe*> left = {&recipe}; !left.empty();) {
     const Recipe& next = *left.back();
     left.pop_back();
-    microseconds += next.microseconds;
-    if (microseconds > kMaxReplayMicroseconds || seen.size() > kMaxReplaySteps) return true;
+    if (test(next)) return true;
     for (const Matrix* input : next.inputs) {
       if (input->recipe != 0 && input->queued_saves == 0 && seen.insert(input->recipe).second) {
         left.push_back(Find(input->recipe));
@@ -155,6 +179,7 @@ std::vector<Matrix*> Lineage::KeepersOfDeletedFiles(size_t limit) {
 absl::StatusOr<internal::RunStep> Lineage::Replan(const Recipe& recipe, const PoolShape& pool) {
   internal::RunStep command;
   v1::Step& step = *command.mutable_step() = recipe.step;
+  command.set_fingerprint(IsAmbiguous(step));
   for (int i = 0; i < std::ssize(recipe.outputs); ++i) {
     command.add_outputs();
     if (i == step.outputs_size()) step.add_outputs();

@@ -1,17 +1,37 @@
 // The steps that are queued, and those that could be run again to restore a result.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <deque>
 #include <map>
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "server/catalogue.h"
 #include "tilewise/internal/link.pb.h"
 
 namespace tilewise::server {
+
+// A random combination of a result's elements, by which two runs of its step are compared.
+struct Fingerprint {
+  // False for NaN.
+  bool Matches(const Fingerprint& other) const {
+    return std::hypot(real - other.real, imag - other.imag) <= tolerance;
+  }
+
+  double real = 0;
+  double imag = 0;
+  double tolerance = 0;
+};
+
+std::vector<Fingerprint> FingerprintsOf(const internal::StepDone& answer);
+
+// Whether the step has more than one right result, so that two runs may differ beyond rounding: the
+// factors of a rank-deficient matrix, or the vectors of equal singular values.
+bool IsAmbiguous(const v1::Step& step);
 
 // Ids grow, so a recipe's inputs come from recipes with lower ids.
 struct Recipe {
@@ -25,12 +45,12 @@ struct Recipe {
   // Set for a push that is kept to rebuild this L-BFGS history, which is not among its `inputs`.
   uint64_t history = 0;
   bool accepted = false;
+  std::vector<Fingerprint> fingerprints;  // of an ambiguous step's outputs, from its first run
 
   std::vector<Matrix*> inputs;  // held, so that their records and files stay
   int users = 0;                // the outputs that depend on it
   int64_t bytes = 0;
   int pool_losses = 0;  // during replays
-  bool journaled = false;
 };
 
 // Owns the recipes. One lasts while it is queued or an output depends on it. Not thread-safe.
@@ -56,16 +76,21 @@ class Lineage {
 
   // Whether replaying the recipe, and those that it rests on, would pass a limit.
   bool IsCostly(const Recipe& recipe);
+  // Whether restoring the matrix would run an ambiguous step again.
+  bool RestsOnAmbiguousStep(const Matrix& matrix);
   // Up to `limit` listed results that keep the files of deleted matrices, oldest first.
   std::vector<Matrix*> KeepersOfDeletedFiles(size_t limit);
   // Plans the step for `pool`, keeping its outputs' layouts. The outputs get no ids.
   absl::StatusOr<internal::RunStep> Replan(const Recipe& recipe, const PoolShape& pool);
 
+  void Changed(const Recipe& recipe) { changed_.push_back(recipe.id); }
   std::map<uint64_t, Recipe>& recipes() { return recipes_; }
   std::vector<uint64_t> TakeChanged() { return std::exchange(changed_, {}); }
 
  private:
   void Release(Recipe& recipe);
+  // Whether `test` holds for the recipe, or for one that would have to run before it.
+  bool AnyInAncestry(const Recipe& recipe, absl::FunctionRef<bool(const Recipe&)> test);
 
   Catalogue& catalogue_;
   std::map<uint64_t, Recipe> recipes_;

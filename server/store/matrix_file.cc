@@ -6,6 +6,7 @@
 
 #include <bit>
 #include <cstddef>
+#include <set>
 #include <span>
 
 #include "absl/strings/str_cat.h"
@@ -43,12 +44,6 @@ struct TileHeader {
 };
 static_assert(sizeof(FileHeader) == 40 && sizeof(TileHeader) == 48);
 
-absl::StatusOr<File> OpenPath(const std::string& path, int flags) {
-  const int descriptor = open(path.c_str(), flags | O_CLOEXEC, 0600);
-  if (descriptor < 0) return absl::ErrnoToStatus(errno, path);
-  return File(descriptor, path);
-}
-
 absl::Status CheckRoom(const std::string& folder, int64_t bytes) {
   struct statvfs disk{};
   if (statvfs(folder.c_str(), &disk) != 0) return absl::ErrnoToStatus(errno, folder);
@@ -68,13 +63,49 @@ absl::Status NotStored(uint64_t id, const absl::Status& cause) {
 
 }  // namespace
 
+absl::StatusOr<File> OpenPrivate(const std::string& path, int flags) {
+  const int descriptor = open(path.c_str(), flags | O_CLOEXEC, 0600);
+  if (descriptor < 0) return absl::ErrnoToStatus(errno, path);
+  return File(descriptor, path);
+}
+
 absl::Status SyncPath(const std::string& path) {
-  ASSIGN_OR_RETURN(const File file, OpenPath(path, O_RDONLY));
+  ASSIGN_OR_RETURN(const File file, OpenPrivate(path, O_RDONLY));
   return file.Sync();
 }
 
 std::string MatrixFile::PathOf(const std::string& folder, uint64_t id) {
   return absl::StrCat(folder, "/", id, ".tiles");
+}
+
+absl::StatusOr<MatrixSpec> MatrixFile::Inspect(const std::string& folder, uint64_t id) {
+  FileHeader header;
+  ASSIGN_OR_RETURN(const File opened, OpenPrivate(PathOf(folder, id), O_RDONLY));
+  RETURN_IF_ERROR(opened.ReadAt(0, std::as_writable_bytes(std::span(&header, 1))));
+  v1::MatrixSpec claimed;
+  claimed.set_type(static_cast<v1::ElementType>(header.type));
+  claimed.set_rows(header.rows);
+  claimed.set_cols(header.cols);
+  ASSIGN_OR_RETURN(MatrixSpec spec, FromProto(claimed, PoolShape()));
+  spec.layout = Layout::kGrid;  // the file does not say, and this one suits every size and pool
+
+  // Tiles overlap only by repeating a rectangle, so the distinct ones must add up to the matrix.
+  MatrixFile file(folder, id, spec);
+  std::set<std::pair<Index, Index>> corners;
+  Index elements = 0;
+  RETURN_IF_ERROR(file.Read([&](const SharedTile& tile) {
+    const Rect rect = FromProto(tile.rect());
+    if (!Contains(spec.shape, rect) ||
+        std::ssize(tile.data()) != rect.shape().elements() * SizeOf(spec.type)) {
+      return file.Damaged("its tiles do not fit its header");
+    }
+    if (!rect.empty() && corners.emplace(rect.row, rect.col).second) {
+      elements += rect.shape().elements();
+    }
+    return absl::OkStatus();
+  }));
+  if (elements != spec.shape.elements()) return file.Damaged("tiles are missing");
+  return spec;
 }
 
 std::string MatrixFile::Header() const {
@@ -87,13 +118,14 @@ std::string MatrixFile::Header() const {
 
 absl::Status MatrixFile::Damaged(std::string_view how) const {
   return absl::DataLossError(absl::StrCat("the stored file of matrix ", id_, " is damaged (", path_,
-                                          ": ", how, "); upload or compute it again"));
+                                          ": ", how,
+                                          "); put the file back, or upload or compute it again"));
 }
 
 absl::Status MatrixFile::Create() {
   const auto create = [&]() -> absl::Status {
     RETURN_IF_ERROR(CheckRoom(folder_, spec_.shape.elements() * SizeOf(spec_.type)));
-    ASSIGN_OR_RETURN(const File file, OpenPath(path_, O_WRONLY | O_CREAT | O_TRUNC));
+    ASSIGN_OR_RETURN(const File file, OpenPrivate(path_, O_WRONLY | O_CREAT | O_TRUNC));
     const std::string header = Header();
     end_ = std::ssize(header);
     return file.WriteAt(0, std::as_bytes(std::span(header)));
@@ -111,7 +143,7 @@ absl::Status MatrixFile::Append(const SharedTile& tile) {
   const std::string_view elements = data.Flatten();
   const auto append = [&]() -> absl::Status {
     RETURN_IF_ERROR(CheckRoom(folder_, header.bytes));
-    ASSIGN_OR_RETURN(const File file, OpenPath(path_, O_WRONLY));
+    ASSIGN_OR_RETURN(const File file, OpenPrivate(path_, O_WRONLY));
     std::unique_lock lock(mutex_);
     const int64_t start = end_;
     const int64_t data_start = start + int64_t{sizeof header};
@@ -136,7 +168,7 @@ absl::Status MatrixFile::Sync() const {
 
 absl::Status MatrixFile::Read(Visitor visit) {
   end_ = 0;
-  const absl::StatusOr<File> file = OpenPath(path_, O_RDONLY);
+  const absl::StatusOr<File> file = OpenPrivate(path_, O_RDONLY);
   if (absl::IsNotFound(file.status())) return Damaged("it is missing");
   RETURN_IF_ERROR(file.status());
   ASSIGN_OR_RETURN(const int64_t size, file->Size());

@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "core/distribution.h"
+#include "core/file.h"
 #include "tilewise/internal/shared_tiles.pb.h"
 
 namespace tilewise::server {
@@ -26,6 +27,9 @@ class MatrixFile {
       : folder_(folder), path_(PathOf(folder, id)), id_(id), spec_(spec), write_back_(write_back) {}
 
   static std::string PathOf(const std::string& folder, uint64_t id);
+
+  // Reads a whole file, and tells what it holds if every tile is there and sound.
+  static absl::StatusOr<MatrixSpec> Inspect(const std::string& folder, uint64_t id);
 
   // Starts the file afresh. RESOURCE_EXHAUSTED if the disk has no room for the whole matrix.
   absl::Status Create();
@@ -52,6 +56,8 @@ class MatrixFile {
   int64_t end_ = 0;
 };
 
+// Opens a file with the flags of open(2). One that it makes is closed to other accounts.
+absl::StatusOr<File> OpenPrivate(const std::string& path, int flags);
 // Flushes a file or a folder to its disk.
 absl::Status SyncPath(const std::string& path);
 

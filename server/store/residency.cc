@@ -15,6 +15,19 @@ absl::Status Lost(const Matrix& matrix) {
       "matrix ", matrix.id, " was lost with the pool before it was saved; compute it again"));
 }
 
+// What clients have seen, or saved, came from the step's first run. So a later run may stand in for
+// it only where it agrees.
+absl::Status CheckSameResult(const Recipe& recipe, const std::vector<Fingerprint>& now,
+                             const Matrix& output) {
+  if (recipe.fingerprints.empty()) return absl::OkStatus();
+  const size_t index = std::ranges::find(recipe.outputs, output.id) - recipe.outputs.begin();
+  if (recipe.fingerprints[index].Matches(now[index])) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat(
+      "the factors of job ", recipe.job_id,
+      " are not unique, and this pool finds others than the one that was lost, which would not fit "
+      "the results so far; factor the matrix again, or start the service as it was"));
+}
+
 }  // namespace
 
 Residency::Residency(const GatewayParts& parts, Lineage& lineage, std::string folder)
@@ -172,19 +185,28 @@ absl::Status Residency::Replay(Lock& lock, Recipe& recipe) {
     lineage_.DropIfUnused(recipe);
   };
   RETURN_IF_ERROR(Fill(lock, claim));
-  const absl::Status status = Run(lock, std::move(command));
+  const absl::StatusOr<internal::StepDone> answer = Run(lock, std::move(command));
   recipe.pool_losses = CheckPool(pool_).ok() ? 0 : recipe.pool_losses + 1;
   RETURN_IF_ERROR(
-      Prefixed(absl::StrCat("restoring a result of job ", recipe.job_id, ": "), status));
-  for (Matrix* output : outputs) {
-    const absl::Status pushed = RepeatPushes(lock, *output);
-    RETURN_IF_ERROR(CheckPool(pool_));
-    AddOutput(claim, *output);
-    output->on_ranks = true;
-    if (!pushed.ok()) parts_.catalogue.Evict(*output);
-    RETURN_IF_ERROR(Prefixed(absl::StrCat("restoring history ", output->id, ": "), pushed));
+      Prefixed(absl::StrCat("restoring a result of job ", recipe.job_id, ": "), answer.status()));
+  const std::vector<Fingerprint> fingerprints = FingerprintsOf(*answer);
+  if (recipe.fingerprints.empty() && !fingerprints.empty()) {  // state format 1 had none
+    recipe.fingerprints = fingerprints;
+    lineage_.Changed(recipe);
   }
-  return absl::OkStatus();
+  absl::Status status;
+  for (Matrix* output : outputs) {
+    status.Update(CheckSameResult(recipe, fingerprints, *output));
+    status.Update(Prefixed(absl::StrCat("restoring history ", output->id, ": "),
+                           RepeatPushes(lock, *output)));
+    RETURN_IF_ERROR(CheckPool(pool_));
+  }
+  for (Matrix* output : outputs) {
+    AddOutput(claim, *output);
+    output->on_ranks = true;  // also after a failure, so that evicting it frees the shards
+    if (!status.ok()) parts_.catalogue.Evict(*output);
+  }
+  return status;
 }
 
 absl::Status Residency::RepeatPushes(Lock& lock, Matrix& history) {
@@ -194,7 +216,7 @@ absl::Status Residency::RepeatPushes(Lock& lock, Matrix& history) {
     Claim claim = Pin(push->inputs, ClaimOf(command.plan()));
     const absl::Cleanup drop = [&] { Drop(claim); };
     RETURN_IF_ERROR(Fill(lock, claim));
-    RETURN_IF_ERROR(Run(lock, std::move(command)));
+    RETURN_IF_ERROR(Run(lock, std::move(command)).status());
   }
   return absl::OkStatus();
 }
@@ -223,14 +245,15 @@ absl::Status Residency::Fill(Lock& lock, Claim& claim) {
   return status;
 }
 
-absl::Status Residency::Run(Lock& lock, internal::RunStep command) {
-  const auto outcome = std::make_shared<std::optional<absl::Status>>();
+absl::StatusOr<internal::StepDone> Residency::Run(Lock& lock, internal::RunStep command) {
+  const auto answer = std::make_shared<std::optional<internal::StepDone>>();
   parts_.settle();  // sends the frees
   parts_.scheduler.RunAside(std::move(command),
-                            [outcome](const absl::Status& status) { *outcome = status; });
-  parts_.changed.wait(lock, [&] { return outcome->has_value() || stopping_; });
+                            [answer](internal::StepDone done) { *answer = std::move(done); });
+  parts_.changed.wait(lock, [&] { return answer->has_value() || stopping_; });
   RETURN_IF_ERROR(CheckPool(pool_));
-  return **outcome;
+  RETURN_IF_ERROR(ToStatus((*answer)->error()));
+  return std::move(**answer);
 }
 
 // A free travels on the control stream, and must not arrive after the matrix has come back on a
@@ -241,7 +264,7 @@ absl::Status Residency::AwaitFrees(Lock& lock) {
       v1::ELEMENT_TYPE_FLOAT64);
   nothing.outputs = {0};
   ASSIGN_OR_RETURN(internal::RunStep command, lineage_.Replan(nothing, pool_->shape()));
-  return Run(lock, std::move(command));
+  return Run(lock, std::move(command)).status();
 }
 
 }  // namespace tilewise::server

@@ -78,7 +78,7 @@ class Residency {
   absl::Status MakeRoom(Lock& lock);
   absl::Status Spill(Lock& lock, Matrix& matrix);
   absl::Status Load(Lock& lock, Matrix& matrix);
-  absl::Status Run(Lock& lock, internal::RunStep command);
+  absl::StatusOr<internal::StepDone> Run(Lock& lock, internal::RunStep command);
   absl::Status AwaitFrees(Lock& lock);
   absl::Status CheckPool(const std::shared_ptr<Pool>& pool) const;
 

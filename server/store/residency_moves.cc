@@ -137,10 +137,7 @@ absl::Status Residency::Load(Lock& lock, Matrix& matrix) {
   matrix.failed_loads = CheckPool(pool_).ok() ? 0 : matrix.failed_loads + 1;
   RETURN_IF_ERROR(CheckPool(pool_));
   matrix.on_ranks = true;  // also after a failure, so that evicting it frees the shards
-  if (absl::IsDataLoss(status)) {
-    matrix.saved = false;
-    parts_.catalogue.MarkFailed(matrix, status);
-  }
+  matrix.damaged = absl::IsDataLoss(status);  // the next use tries again: it may have been put back
   return status;
 }
 

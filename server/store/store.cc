@@ -19,6 +19,8 @@ constexpr int64_t kMaxDeletedBytes = int64_t{1} << 30;
 constexpr size_t kSavesPerTidy = 64;
 // The search for those results may read every recipe, so it gets one part in this many of the time.
 constexpr int kSearchPauseFactor = 100;
+// The factors that a loop makes and drops are not worth saving.
+constexpr auto kLastingResultAge = std::chrono::seconds(5);
 
 void LogDiskTrouble(const absl::Status& error) {
   LogLater({Level::kError, "disk", std::string(error.message())});
@@ -27,7 +29,7 @@ void LogDiskTrouble(const absl::Status& error) {
 }  // namespace
 
 Store::Store(GatewayParts parts, const std::string& folder)
-    : parts_(std::move(parts)), folder_(folder), matrix_folder_(folder + "/matrices") {}
+    : parts_(std::move(parts)), folder_(folder) {}
 
 void Store::Stop() {
   if (!saver_.joinable()) return;
@@ -39,7 +41,9 @@ void Store::Stop() {
   parts_.changed.notify_all();
   saver_.join();
   residency_.Stop();
-  if (journal_) Tidy();
+  if (!journal_) return;
+  Tidy();
+  journal_->Sync().IgnoreError();
 }
 
 void Store::Record() {
@@ -49,14 +53,21 @@ void Store::Record() {
       residency_.Forget(matrix);
       lineage_.Detach(matrix);
       journal_->NoteMatrix(matrix.id);
+      DropNameFile(matrix);
       if (matrix.has_file) unwanted_files_.push_back(matrix.id);
       if (const auto file = deleted_files_.extract(matrix.id)) deleted_bytes_ -= file.mapped();
     }
   }
   for (const uint64_t id : parts_.catalogue.TakeChanged()) {
     journal_->NoteMatrix(id);
-    const Matrix* const matrix = parts_.catalogue.Record(id);
-    if (matrix == nullptr || matrix->listed || !matrix->saved) continue;
+    Matrix* const matrix = parts_.catalogue.Record(id);
+    if (matrix == nullptr) continue;
+    if (NeedsNameFile(*matrix)) {
+      stale_name_files_.insert(id);
+    } else {
+      DropNameFile(*matrix);
+    }
+    if (matrix->listed || !matrix->saved) continue;
     const int64_t bytes = matrix->spec.shape.elements() * SizeOf(matrix->spec.type);
     if (deleted_files_.emplace(id, bytes).second) deleted_bytes_ += bytes;
   }
@@ -65,8 +76,33 @@ void Store::Record() {
     if (sibling && sibling->recipe != 0 && sibling->queued_saves == 0) QueueSave(*sibling, false);
   }
   for (const uint64_t id : lineage_.TakeChanged()) journal_->NoteRecipe(id);
+  for (const uint64_t id : parts_.catalogue.TakeChangedHolds()) journal_->NoteHold(id);
   const absl::Status before = std::exchange(record_error_, journal_->Write());
   if (before.ok() && !record_error_.ok()) LogDiskTrouble(record_error_);
+  // A name file comes after its row and goes before it, so that one without a row shows a loss.
+  if (!record_error_.ok()) return;
+  for (const uint64_t id : std::exchange(stale_name_files_, {})) {
+    Matrix& matrix = *parts_.catalogue.Record(id);
+    matrix.has_name_file |= folder_.WriteNameFile(matrix).ok();
+  }
+}
+
+bool Store::NeedsNameFile(const Matrix& matrix) const {
+  return matrix.saved && !matrix.scratch && parts_.catalogue.HasName(matrix);
+}
+
+void Store::DropNameFile(Matrix& matrix) {
+  stale_name_files_.erase(matrix.id);
+  if (std::exchange(matrix.has_name_file, false)) folder_.RemoveNameFile(matrix.id);
+}
+
+void Store::SaveAmbiguousResults(Clock::time_point made_before) {
+  for (; !new_results_.empty() && new_results_.front().first < made_before;
+       new_results_.pop_front()) {
+    Matrix* const result = parts_.catalogue.Record(new_results_.front().second);
+    if (result && result->listed && lineage_.RestsOnAmbiguousStep(*result))
+      QueueSave(*result, false);
+  }
 }
 
 void Store::SaveKeepersOfDeletedFiles() {
@@ -80,6 +116,7 @@ void Store::Tidy() {
   Lock lock(parts_.mutex);
   if (deleted_bytes_ > kMaxDeletedBytes && saves_.empty() && !stopping_)
     SaveKeepersOfDeletedFiles();
+  if (!stopping_) SaveAmbiguousResults(Clock::now() - kLastingResultAge);
   std::vector<uint64_t> files;
   for (const uint64_t id : std::exchange(unwanted_files_, {})) {
     // Until its successor is recorded, a restart would give the name back to a replaced matrix.
@@ -113,10 +150,10 @@ void Store::OnSubmitted(const std::shared_ptr<Job>& job, bool scratch) {
       v1::Matrix& description = *job->status.mutable_steps(position)->mutable_outputs(i++);
       recipe.outputs.push_back(output ? output->id : 0);
       if (output == nullptr) continue;
-      output->scratch = scratch || (output->naming.name.empty() &&
-                                    (from_scratch || output->spec.history_slots > 0));
+      output->scratch = scratch || (output->naming.name.empty() && from_scratch);
       if (description.id() != 0) description.set_scratch(output->scratch);
     }
+    step.command.set_fingerprint(!scratch && !from_scratch && IsAmbiguous(recipe.step));
     step.recipe = (*lineage_.Add(std::move(recipe)))->id;
     ++position;
   }
@@ -160,6 +197,15 @@ void Store::Withdraw(JobStep& step) {
   residency_.Drop(*std::exchange(step.claim, nullptr));
 }
 
+void Store::OnStepRan(Job& job, const JobStep& step, const internal::StepDone& answer) {
+  Recipe& recipe = *lineage_.Find(step.recipe);
+  recipe.fingerprints = FingerprintsOf(answer);
+  Matrix* const history = DurableHistory(step.inputs);
+  if (history == nullptr || !step.command.step().has_lbfgs_push()) return;
+  lineage_.KeepPush(*history, recipe, answer.pair_accepted());
+  SaveForJob(*history, job);
+}
+
 void Store::OnStepSucceeded(Job& job, int index) {
   const JobStep& step = job.steps[index];
   Recipe& recipe = *lineage_.Find(step.recipe);
@@ -178,7 +224,9 @@ void Store::OnStepSucceeded(Job& job, int index) {
       continue;
     }
     parts_.catalogue.MarkReady(*output);
-    if (!output->scratch && costly) QueueSave(*output, /*synced=*/false);
+    if (output->scratch) continue;
+    if (costly) QueueSave(*output, /*synced=*/false);
+    new_results_.emplace_back(Clock::now(), output->id);
   }
 }
 
@@ -190,23 +238,14 @@ void Store::OnStepEnded(JobStep& step) {
 
 void Store::OnFinished(const std::shared_ptr<Job>& job) {
   journal_->NoteJob(job->status.id(), job);
-  Remember(*job);
-}
-
-void Store::Remember(const Job& job) {
-  std::deque<uint64_t>& ids = finished_jobs_[job.owner];
-  ids.push_back(job.status.id());
-  while (!parts_.scheduler.history(job.owner).Has(ids.front())) {
-    journal_->NoteJob(ids.front(), nullptr);
-    ids.pop_front();
-  }
 }
 
 std::shared_ptr<const Store::Saving> Store::QueueSave(Matrix& matrix, bool synced) {
   ++matrix.pins;
   ++matrix.queued_saves;
+  matrix.wants_sync |= synced;
   save_queued_.notify_one();
-  return saves_.emplace_back(std::make_shared<Saving>(&matrix, synced));
+  return saves_.emplace_back(std::make_shared<Saving>(&matrix));
 }
 
 void Store::SaveForJob(Matrix& matrix, Job& job) {
@@ -223,8 +262,8 @@ void Store::SaveInTurn() {
     if (stopping_) return;
     Saving& saving = *saves_.front();
     Matrix& matrix = *saving.matrix;
-    const bool wanted = matrix.listed || matrix.holds > 0 || matrix.pins > 1;
-    absl::Status outcome = wanted ? Save(lock, matrix, saving.synced) : absl::OkStatus();
+    const bool wanted = matrix.listed || matrix.recipe_holds > 0 || matrix.pins > 1;
+    absl::Status outcome = wanted ? Save(lock, matrix) : absl::OkStatus();
     if (stopping_) return;  // the next gateway takes it up
     // No client hears of a save in the background.
     const bool failed = absl::IsResourceExhausted(outcome);
@@ -238,23 +277,29 @@ void Store::SaveInTurn() {
   }
 }
 
-absl::Status Store::Save(Lock& lock, Matrix& matrix, bool synced) {
-  if (matrix.spec.history_slots > 0) return absl::OkStatus();  // its steps stand in for a file
-  const auto needs_sync = [&] { return synced || !matrix.naming.name.empty(); };
+absl::Status Store::Save(Lock& lock, Matrix& matrix) {
+  if (matrix.spec.history_slots > 0) {  // its steps stand in for a file
+    return NeedsSync(matrix) ? SyncPairs(lock, matrix) : absl::OkStatus();
+  }
   while (!matrix.saved && !stopping_) {
     RETURN_IF_ERROR(matrix.error);
     const std::shared_ptr<Claim> claim = residency_.Ask({&matrix}, 0);
     parts_.changed.wait(lock, [&] { return stopping_ || claim->answered(); });
     absl::Status status = claim->error;
-    if (claim->pool) status = residency_.Save(lock, matrix, claim->pool, needs_sync());
+    if (claim->pool) status = residency_.Save(lock, matrix, claim->pool, NeedsSync(matrix));
     residency_.Drop(*claim);
     if (!absl::IsUnavailable(status)) RETURN_IF_ERROR(status);
   }
-  if (!needs_sync() || stopping_) return absl::OkStatus();
+  return NeedsSync(matrix) && !stopping_ ? SyncFile(lock, matrix) : absl::OkStatus();
+}
+
+absl::Status Store::SyncFile(Lock& lock, Matrix& matrix) {
+  if (matrix.synced) return absl::OkStatus();
   const MatrixFile file(matrix_folder_, matrix.id, matrix.spec);
   lock.unlock();
   absl::Status status = file.Sync();
   lock.lock();
+  matrix.synced = status.ok();
   return status;
 }
 

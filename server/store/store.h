@@ -6,6 +6,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <thread>
 #include <vector>
@@ -23,7 +24,6 @@ class Store final : public StepKeeper {
   // A matrix's turn to be saved.
   struct Saving {
     Matrix* matrix = nullptr;  // pinned
-    bool synced = false;
     std::optional<absl::Status> outcome;
   };
 
@@ -43,6 +43,10 @@ class Store final : public StepKeeper {
   // Why the latest changes are not in the journal.
   const absl::Status& record_error() const { return record_error_; }
   std::shared_ptr<const Saving> QueueSave(Matrix& matrix, bool synced);
+  // Makes the file of a pinned, saved matrix survive a power cut. Unlocks meanwhile.
+  absl::Status SyncFile(Lock& lock, Matrix& matrix);
+  // Another pool might not find these results again, so those that last are saved.
+  void SaveAmbiguousResults(Clock::time_point made_before);
   bool saving() const { return !saves_.empty(); }
   // Removes the files that nothing needs. For one thread, without the mutex, a few times a second.
   void Tidy();
@@ -55,36 +59,44 @@ class Store final : public StepKeeper {
   void OnStepSucceeded(Job& job, int index) override;
   void OnStepEnded(JobStep& step) override;
   void OnFinished(const std::shared_ptr<Job>& job) override;
+  void OnSettled(uint64_t job_id) override { journal_->NoteSettled(job_id); }
+  void OnForgotten(uint64_t job_id) override { journal_->NoteJob(job_id, nullptr); }
 
  private:
   // The job is not done until the matrix is saved.
   void SaveForJob(Matrix& matrix, Job& job);
   void SaveInTurn();
   // These unlock while they wait.
-  absl::Status Save(Lock& lock, Matrix& matrix, bool synced);
+  absl::Status Save(Lock& lock, Matrix& matrix);
   void FinishSaving(Lock& lock, Matrix& matrix, absl::Status outcome);
   void SaveKeepersOfDeletedFiles();
-  // Keeps a finished job for as long as its owner's history does.
-  void Remember(const Job& job);
+  bool NeedsNameFile(const Matrix& matrix) const;
+  void DropNameFile(Matrix& matrix);
+  static bool NeedsSync(const Matrix& matrix) {
+    return matrix.wants_sync || !matrix.naming.name.empty();
+  }
 
   // store_histories.cc
   // The L-BFGS history among `inputs`, if there is one and it is durable.
   static Matrix* DurableHistory(const std::vector<Matrix*>& inputs);
   // Whether the step may run now, as far as a history that it changes is concerned.
   absl::StatusOr<bool> PreparePush(const JobStep& step);
+  // Makes the history's pairs survive a power cut. Unlocks meanwhile.
+  absl::Status SyncPairs(Lock& lock, const Matrix& history);
 
   // store_load.cc
   absl::Status ResumeJobs(const std::vector<std::shared_ptr<Job>>& jobs);
   void ReopenUpload(Matrix& matrix);
-  void RemoveStrayFiles();
+  absl::Status ReconcileFiles();
 
   const GatewayParts parts_;
-  const std::string folder_;
-  const std::string matrix_folder_;
+  const StateFiles folder_;
+  const std::string matrix_folder_ = folder_.matrices();
   Lineage lineage_{parts_.catalogue};
   std::unique_ptr<Journal> journal_;
   absl::Status record_error_;
-  std::map<std::string, std::deque<uint64_t>> finished_jobs_;  // by owner
+  std::set<uint64_t> stale_name_files_;
+  std::deque<std::pair<Clock::time_point, uint64_t>> new_results_;  // that are kept as steps
   std::vector<uint64_t> unwanted_files_;
   std::map<uint64_t, int64_t> deleted_files_;  // their sizes; recipes or jobs still need them
   int64_t deleted_bytes_ = 0;

@@ -1,5 +1,5 @@
 // A durable L-BFGS history is rebuilt from the step that made it and its last pushes. So a push
-// waits until its pair is on the disk, and until every result of the present state has been saved.
+// waits until its pair is in files, and until every result of the present state has been saved.
 #include <algorithm>
 
 #include "core/status_macros.h"
@@ -18,7 +18,8 @@ absl::StatusOr<bool> Store::PreparePush(const JobStep& step) {
   if (history == nullptr || !step.command.step().has_lbfgs_push()) return true;
   const auto [pair, first_time] = pair_saves_.try_emplace(step.recipe);
   for (Matrix* input : step.inputs) {
-    if (first_time && input != history) pair->second.push_back(QueueSave(*input, /*synced=*/true));
+    if (first_time && input != history)
+      pair->second.push_back(QueueSave(*input, NeedsSync(*history)));
   }
   for (const std::shared_ptr<const Saving>& saving : pair->second) {
     if (!saving->outcome) return false;
@@ -31,11 +32,18 @@ absl::StatusOr<bool> Store::PreparePush(const JobStep& step) {
          });
 }
 
-void Store::OnStepRan(Job& job, const JobStep& step, const internal::StepDone& answer) {
-  Matrix* const history = DurableHistory(step.inputs);
-  if (history == nullptr || !step.command.step().has_lbfgs_push()) return;
-  lineage_.KeepPush(*history, *lineage_.Find(step.recipe), answer.pair_accepted());
-  SaveForJob(*history, job);
+absl::Status Store::SyncPairs(Lock& lock, const Matrix& history) {
+  std::vector<Matrix*> vectors;
+  for (const Recipe* push : lineage_.PushesOf(history)) {
+    vectors.insert(vectors.end(), push->inputs.begin(), push->inputs.end());
+  }
+  for (Matrix* vector : vectors) ++vector->pins;
+  absl::Status status;
+  for (Matrix* vector : vectors) {
+    status.Update(SyncFile(lock, *vector));
+    parts_.catalogue.Unpin(*vector);
+  }
+  return status;
 }
 
 }  // namespace tilewise::server

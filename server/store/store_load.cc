@@ -1,8 +1,6 @@
 // Takes up where the last gateway left off.
 #include <algorithm>
-#include <filesystem>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
@@ -11,24 +9,22 @@
 
 namespace tilewise::server {
 
-namespace fs = std::filesystem;
-
 absl::StatusOr<std::vector<SessionRecord>> Store::Load() {
   Catalogue& catalogue = parts_.catalogue;
-  const std::string database = folder_ + "/catalogue.db";
-  std::error_code error;
-  fs::create_directory(matrix_folder_, error);
-  if (!error) fs::permissions(matrix_folder_, fs::perms::owner_all, error);
-  if (error) return absl::ErrnoToStatus(error.value(), matrix_folder_);
-  // A new catalogue would disown the files, and they would be removed.
-  if (const auto size = fs::file_size(database, error);
-      (error || size == 0) && !fs::is_empty(matrix_folder_, error)) {
-    return absl::DataLossError("it has matrix files, but catalogue.db is missing or empty");
+  RETURN_IF_ERROR(folder_.Prepare());
+  Tables contents = InspectCatalogue(folder_);
+  if (absl::IsDataLoss(contents.damage)) {
+    return absl::DataLossError(
+        absl::StrCat(contents.damage.message(),
+                     ". Nothing was removed. Put the file back, or run `tilewise recover ",
+                     folder_.path(), "` to recover what the files still hold"));
   }
-  ASSIGN_OR_RETURN(journal_, Journal::Open(database, catalogue, lineage_));
-  RETURN_IF_ERROR(SyncPath(folder_));
+  RETURN_IF_ERROR(contents.damage);
+  ASSIGN_OR_RETURN(journal_, Journal::Open(folder_, contents, catalogue, lineage_));
   catalogue.TrackChanges();
-  ASSIGN_OR_RETURN(Journal::Contents contents, journal_->Load());
+  for (auto& [matrix, has_name] : contents.matrices) catalogue.Restore(std::move(matrix), has_name);
+  for (const SessionHold& hold : contents.holds) catalogue.Restore(hold);
+  for (Recipe& recipe : contents.recipes) RETURN_IF_ERROR(lineage_.Add(std::move(recipe)).status());
 
   std::vector<Matrix*> loaded;
   for (auto& [id, matrix] : catalogue.records()) {
@@ -54,7 +50,7 @@ absl::StatusOr<std::vector<SessionRecord>> Store::Load() {
     parts_.scheduler.FinishIfComplete(*job);
   }
   for (Matrix* matrix : loaded) catalogue.Unpin(*matrix);
-  RemoveStrayFiles();
+  RETURN_IF_ERROR(ReconcileFiles());
   return std::move(contents.sessions);
 }
 
@@ -68,7 +64,6 @@ absl::Status Store::ResumeJobs(const std::vector<std::shared_ptr<Job>>& jobs) {
       job->sent = job->answered = job->status.steps_size();
     }
     parts_.scheduler.Resume(job);
-    if (job->status.done()) Remember(*job);
   }
 
   std::vector<Recipe*> abandoned;
@@ -120,21 +115,24 @@ void Store::ReopenUpload(Matrix& matrix) {
   if (!status.ok()) parts_.catalogue.MarkFailed(matrix, status);
 }
 
-void Store::RemoveStrayFiles() {
-  std::error_code error;
-  for (fs::directory_iterator entry(matrix_folder_, error), end; entry != end;
-       entry.increment(error)) {
-    uint64_t id = 0;
-    if (entry->path().extension() != ".tiles" ||
-        !absl::SimpleAtoi(entry->path().stem().string(), &id)) {
-      continue;
-    }
+// A gateway may have died between a change of the catalogue and that of the files.
+absl::Status Store::ReconcileFiles() {
+  ASSIGN_OR_RETURN(const std::set<uint64_t> files, folder_.ListMatrixFiles());
+  ASSIGN_OR_RETURN(std::set<uint64_t> name_files, folder_.ListNameFiles());
+  for (const uint64_t id : files) {
     if (Matrix* const matrix = parts_.catalogue.Record(id)) {
       matrix->has_file = true;
     } else {
       unwanted_files_.push_back(id);
     }
   }
+  for (auto& [id, matrix] : parts_.catalogue.records()) {
+    if (!NeedsNameFile(matrix)) continue;
+    matrix.has_name_file = name_files.erase(id) > 0;
+    if (!matrix.has_name_file) stale_name_files_.insert(id);
+  }
+  for (const uint64_t id : name_files) folder_.RemoveNameFile(id);
+  return absl::OkStatus();
 }
 
 }  // namespace tilewise::server

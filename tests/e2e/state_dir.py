@@ -1,6 +1,7 @@
 """A service with a state directory, for tests that break it."""
 
 import resource
+import subprocess
 
 import numpy as np
 
@@ -61,6 +62,24 @@ class Durable:
 
     def refusal(self):
         return failure(f"--state-dir={self.state}")
+
+
+def recover(state, status=0):
+    done = subprocess.run(["tilewise", "recover", state], capture_output=True, text=True)
+    assert done.returncode == status, done.stderr
+    return done.stdout + done.stderr
+
+
+def flip_bit(path, offset):
+    data = bytearray(path.read_bytes())
+    data[offset] ^= 1
+    path.write_bytes(data)
+
+
+def contents(state):
+    """Every file's bytes, but for SQLite's index of its log, which any reader rebuilds."""
+    files = (path for path in state.rglob("*") if path.is_file() and path.suffix != ".db-shm")
+    return {path: data for path in files if (data := path.read_bytes())}
 
 
 def result(client, *steps, **fields):

@@ -4,19 +4,13 @@ import contextlib
 import sqlite3
 import time
 
+import crc32c
 import numpy as np
-import pytest
-from state_dir import A, Durable, result
+from state_dir import A, result
 
 from service import copy, eventually, multiply
 
 equal = np.testing.assert_array_equal
-
-
-@pytest.fixture
-def service(tmp_path_factory):
-    with contextlib.closing(Durable(tmp_path_factory.mktemp("d"))) as durable:
-        yield durable
 
 
 def saved_results(service):
@@ -24,6 +18,15 @@ def saved_results(service):
     client = service.gateway.client
     last = result(client, copy(A[:1], name="last"))  # saves go in order
     return service.files() - {last}
+
+
+def checksum(*columns):
+    """Of a row of the catalogue, as docs/durability.md gives it."""
+
+    def encode(value):
+        return value.to_bytes(8, "little") if isinstance(value, int) else encode(len(value)) + value
+
+    return crc32c.crc32c(b"".join(map(encode, columns)))
 
 
 def test_thirty_seconds_of_replay(service):
@@ -36,6 +39,8 @@ def test_thirty_seconds_of_replay(service):
             measured = int(job.steps[0].report.seconds * 1e6)
             change = "UPDATE steps SET microseconds = ? WHERE job = ? AND microseconds = ?"
             assert database.execute(change, (seconds * 10**6, job.id, measured)).rowcount == 1
+        for *row, _ in database.execute("SELECT * FROM steps").fetchall():
+            database.execute("UPDATE steps SET crc = ? WHERE id = ?", (checksum(*row), row[0]))
     client = service.start(ranks=1)
     _, past = (result(client, copy(job.steps[0].outputs[0].id)) for job in jobs)
     assert saved_results(service) == {past}

@@ -1,16 +1,14 @@
 """A service with a state directory: what survives the pool, the gateway and the disk."""
 
 import contextlib
-import shutil
 import sqlite3
 import subprocess
 import time
-from pathlib import Path
 
 import grpc
 import numpy as np
 import pytest
-from state_dir import SWAP, A, Durable, result, swaps
+from state_dir import SWAP, A, result, swaps
 
 import tilewise as tw
 from service import (
@@ -29,14 +27,7 @@ from service import (
 )
 from tilewise.v1 import job_pb2, pool_pb2
 
-FORMAT_1 = Path(__file__).parent / "state_format_1"
 equal = np.testing.assert_array_equal
-
-
-@pytest.fixture
-def service(tmp_path_factory):
-    with contextlib.closing(Durable(tmp_path_factory.mktemp("d"))) as durable:
-        yield durable
 
 
 @pytest.mark.parametrize("fault", ["pool", "gateway"])
@@ -76,7 +67,7 @@ def test_what_was_acknowledged_survives(service, fault):
             client.download(lost)
     with refused("NOT_FOUND"):
         client.download(swap)
-    assert output_of(client.submit(copy(A), request_id="first")) == replayed
+    assert output_of(client.submit(*swaps(a, swap, 3), request_id="first")) == replayed
     (gap,) = client.GetMissingTiles(matrix_id=halfway).missing
     client.send(halfway, [tile(A, gap.row, gap.col, gap.rows, gap.cols)])
     equal(client.download(client.CommitMatrix(matrix_id=halfway).id), A)
@@ -175,16 +166,6 @@ def test_owners_and_timeouts_survive_a_restart(service):
             call()
 
 
-def test_a_factorization_is_replayed_on_another_grid(service):
-    service.start()
-    a = np.random.default_rng(0).random((900, 120))
-    with tw.connect(service.address) as session:
-        factors = session.qr(a)
-        r = factors.r.numpy()
-        service.start(ranks=3)
-        np.testing.assert_allclose(factors.q().numpy() @ r, a, atol=1e-12)
-
-
 def test_array_steps_are_replayed_on_another_grid(service):
     service.start()
     with tw.connect(service.address) as session:
@@ -231,31 +212,35 @@ def test_host_memory_comes_before_the_disk(service):
 
 
 @pytest.mark.parametrize("length", [50, 40_000], ids=["inline", "resident"])
-def test_a_named_history_survives_with_its_last_pairs(service, length):
+def test_a_history_survives_with_its_last_pairs_whenever_it_is_named(service, length):
     service.start()
     steps = np.random.default_rng(0).random((7, length))
     scales = 1 + np.arange(length) / length
-    with tw.connect(service.address) as session:
-        named, unnamed = (
-            session.lbfgs(length, history=3, name="h"),
-            session.lbfgs(length, history=3),
-        )
+    with tw.connect(service.address) as session, tw.connect(service.address, scratch=True) as other:
+        kept = [session.lbfgs(length, history=3, name=name) for name in ("h", None, None)]
+        scratch = other.lbfgs(length, history=3)
         for count, step in enumerate(steps):
             sign = -1 if count in (3, 6) else 1
-            for history in (named, unnamed):
+            for history in (*kept, scratch):
                 assert history.push(step, sign * scales * step) == (sign > 0)
             if count == 1:
-                early, expected_early = named.solve(steps[0]), unnamed.solve(steps[0]).numpy()
-        expected = unnamed.solve(steps[0]).numpy()
+                early, expected_early = kept[0].solve(steps[0]), scratch.solve(steps[0]).numpy()
+        late = {"id": kept[1]._resident.id}
+        assert not service.gateway.client.PersistMatrix(matrix=late, name="late").scratch
+        with refused("FAILED_PRECONDITION", 'named "late"', "second name"):
+            service.gateway.client.PersistMatrix(matrix=late, name="later")
+        expected = scratch.solve(steps[0]).numpy()
         for fault in (service.lose_pool, lambda: service.start(ranks=3)):
             fault()
-            assert (named.version, named.pairs) == (7, 3)
-            np.testing.assert_allclose(named.solve(steps[0]).numpy(), expected, atol=1e-12)
+            for history in (*kept, session.open_lbfgs("late")):
+                assert (history.version, history.pairs) == (7, 3)
+                np.testing.assert_allclose(history.solve(steps[0]).numpy(), expected, atol=1e-12)
             np.testing.assert_allclose(early.numpy(), expected_early, atol=1e-12)
         with pytest.raises(tw.DataLossError, match="was lost"):
-            unnamed.solve(steps[0])
-        assert named.push(steps[6], steps[6])
+            scratch.solve(steps[0])
+        assert kept[0].push(steps[6], steps[6])
         session.delete("h")
+        session.delete("late")
     eventually(lambda: not service.files())
 
 
@@ -321,7 +306,7 @@ def test_a_replaced_matrix_keeps_its_file_until_its_successor_is_recorded(servic
     equal(service.start().download("a"), A)
 
 
-def test_a_damaged_file_harms_nothing_else(service):
+def test_a_damaged_file_harms_nothing_else_and_can_be_put_back(service):
     def flip(offset):
         return lambda data: data[:offset] + bytes([data[offset] ^ 1]) + data[offset + 1 :]
 
@@ -339,8 +324,9 @@ def test_a_damaged_file_harms_nothing_else(service):
     torn = client.create(A)
     client.send(torn, tiles_of(A, 200, 300))
     service.kill()
+    backups = {matrix: service.file(matrix).read_bytes() for matrix in (*damaged.values(), missing)}
     for cause, matrix in damaged.items():
-        service.file(matrix).write_bytes(damages[cause](service.file(matrix).read_bytes()))
+        service.file(matrix).write_bytes(damages[cause](backups[matrix]))
     service.file(missing).unlink()
     service.file(torn).write_bytes(service.file(torn).read_bytes()[:-9])
 
@@ -355,28 +341,15 @@ def test_a_damaged_file_harms_nothing_else(service):
     equal(client.download(sound), A)
     assert client.GetPool().epoch == 1
 
-
-def test_the_first_format_is_read(service):
-    shutil.copytree(FORMAT_1, service.state)
+    service.file(missing).write_bytes(backups.pop(missing))
+    equal(client.download(dependant), A)
+    for matrix in backups:  # so the catalogue is written while they are damaged
+        client.PersistMatrix(matrix={"id": matrix}, name=str(matrix))
     client = service.start()
-    values = np.arange(6.0).reshape(2, 3)
-    equal(client.download("uploaded"), values)
-    equal(client.download("computed"), values @ values.T)
-    equal(client.download(output_of(client.submit(copy(A), request_id="replayed"))), values)
-    equal(client.download(output_of(client.submit(copy(A), request_id="queued"))), values)
-
-
-def test_a_catalogue_that_cannot_be_read_is_left_alone(service):
-    shutil.copytree(FORMAT_1, service.state)
-    files, catalogue = service.files(), service.state / "catalogue.db"
-    with contextlib.closing(sqlite3.connect(catalogue)) as database:
-        database.execute("PRAGMA user_version = 2")
-    assert "has format 2" in service.refusal()
-    catalogue.write_bytes(b"?" * 8192)
-    assert "not a database" in service.refusal()
-    catalogue.unlink()
-    assert "catalogue.db is missing" in service.refusal()
-    assert service.files() == files
+    for matrix, data in backups.items():
+        service.file(matrix).write_bytes(data)
+        equal(client.download(matrix), A)
+        assert client.state(matrix) == "READY"
 
 
 def test_a_python_download_never_mixes_generations(service, monkeypatch):

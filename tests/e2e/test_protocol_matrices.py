@@ -126,7 +126,7 @@ def test_names_pass_on_and_expire(client):
     np.testing.assert_array_equal(client.download(owned), 2 * A)
     with refused("NOT_FOUND"):
         client.download(ownerless)
-    client.PersistMatrix(matrix=ref("a"), name="b", ttl={"nanos": 100_000_000})
+    client.PersistMatrix(matrix=ref("a"), name="a", ttl={"nanos": 100_000_000})
     eventually(lambda: not client.ListMatrices().matrices)
 
 

@@ -40,6 +40,7 @@ cc_library(
         ":shards",
         "//core/plan",
         "//proto:link",
+        "//worker/linalg/fingerprint",
     ],
 )
 

@@ -9,6 +9,7 @@
 #include "core/status_macros.h"
 #include "core/wire.h"
 #include "worker/comm/transport.h"
+#include "worker/linalg/fingerprint/fingerprint.h"
 #include "worker/runtime/block_copier.h"
 #include "worker/runtime/step_scope.h"
 
@@ -28,6 +29,19 @@ absl::Status ReturnInline(const internal::RunStep& command, StepScope& scope,
     RETURN_IF_ERROR(scope.ctx().timer().During(Phase::kTransfer, [&] {
       return copier.ToHost(output, order, result.mutable_data()->data());
     }));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReturnFingerprints(StepScope& scope, internal::StepDone& done) {
+  for (int i = 0; i < scope.plan().outputs_size(); ++i) {
+    ASSIGN_OR_RETURN(
+        const FingerprintShare share,
+        TakeFingerprint(scope.ctx(), scope.output(i), scope.plan().workspace_bytes_per_rank()));
+    internal::Fingerprint& fingerprint = *done.add_fingerprints();
+    fingerprint.set_real(share.value.real());
+    fingerprint.set_imag(share.value.imag());
+    fingerprint.set_tolerance(share.tolerance);
   }
   return absl::OkStatus();
 }
@@ -70,6 +84,7 @@ absl::Status Execute(RankState& rank, Context& ctx, internal::RunStep& command, 
   if (history && command.has_history_version()) history->version = command.history_version();
   RETURN_IF_ERROR(OperationTable<StepScope>::Call(command.step(), scope));
   done.set_pair_accepted(history && history->last_accepted);
+  if (command.fingerprint()) RETURN_IF_ERROR(ctx.Agree(ReturnFingerprints(scope, done)));
   if (rank.communicator.rank() == 0) RETURN_IF_ERROR(ReturnInline(command, scope, done));
   ASSIGN_OR_RETURN(const PhaseSeconds seconds, ctx.timer().Total());
   for (int i = 0; i < command.outputs_size(); ++i) {
