@@ -14,7 +14,6 @@ import scipy.sparse
 
 import tilewise as tw
 from harness import Options, Row, interleave, run_program, timed
-from tilewise.formats import open_matrix
 
 # Runs a command and prints its peak memory. A child of the benchmark would start with its peak.
 PEAK_KIB = (
@@ -56,17 +55,19 @@ def _matrix_market(options: Options, path: Path, layout: str) -> Iterator[Row]:
         check(report["sum"])
         return float(report["seconds"])
 
-    timers = {
-        "C++": in_cpp,
-        "Python": timed(lambda: check(sum(part.sum() for *_, part in open_matrix(path).blocks()))),
-        "SciPy": timed(lambda: scipy.io.mmread(path, spmatrix=False)),
-    }
-    for timer in timers.values():
-        timer()
-    seconds = interleave(timers, options.repeats)
+    with tw.local(ranks=1, device="cpu") as pool:
+        timers = {
+            "C++": in_cpp,
+            "Python": timed(lambda: check(float(pool.load(path).sum()))),
+            "SciPy": timed(lambda: scipy.io.mmread(path, spmatrix=False)),
+        }
+        for timer in timers.values():
+            timer()
+        seconds = interleave(timers, options.repeats)
     size = path.stat().st_size / 1e6
-    note = "SciPy's result stays sparse" if layout == "coordinate" else ""
+    sparse = ["SciPy's result stays sparse"] if layout == "coordinate" else []
     for sdk, name in names.items():
+        note = "; ".join(sparse + (["ours ends on the pool"] if sdk == "Python" else []))
         ours, theirs = size / seconds[sdk], size / seconds["SciPy"]
         yield Row(name, "MB/s", ours, "scipy.io.mmread", theirs, at_least=0.8, note=note)
 

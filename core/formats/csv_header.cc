@@ -292,9 +292,10 @@ class HeaderFinder {
     }
     const bool counts = body.height() > 1 && (CountsFrom(0, first) || CountsFrom(1, first));
     if (line.width() > 1 && counts) return true;
-    // One cell is most often a title, unless it is indented to stand above the second column.
+    // One cell is a title, unless it is indented or the rows count from 1, as R's do.
+    const bool like_r = counts && first[0] == "1";
     const bool one_word = !absl::StrContains(line.cells[0], ' ');
-    const bool may_be_name = one_word && (counts || text.starts_with(' ')) && !options_.separator;
+    const bool may_be_name = one_word && (like_r || text.starts_with(' ')) && !options_.separator;
     if (line.width() == 1 && !may_be_name) return false;
     return Refuse(header_line_,
                   absl::StrCat(Quoted(text), " is one cell short, so it is either a title or a ",

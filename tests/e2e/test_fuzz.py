@@ -11,7 +11,7 @@ import grpc
 import numpy as np
 from google.protobuf.descriptor import FieldDescriptor as Field
 
-from service import METHODS, Gateway, copy, eventually, integers, multiply, operand, tile
+from service import METHODS, TIMEOUT, Gateway, copy, eventually, integers, multiply, operand, tile
 from tilewise.v1 import job_pb2
 
 A = np.eye(6) + np.triu(integers(6, 6), 1)
@@ -105,6 +105,7 @@ class Fuzzer:
             "tile": tile(A, 0, 0, 6, 6),
             "name": "b",
             "pattern": "a.npy",
+            "options": {"file_count": 1},
             "steps": [self.step()],
             "job": {"steps": [self.step() for _ in range(self.random.choice([1, 1, 2]))]},
         }
@@ -148,9 +149,18 @@ class Fuzzer:
             except ValueError:  # The field is too narrow for it.
                 message.ClearField(field.name)
 
+    def call(self, method, request):
+        if method != "UploadFiles":
+            return self.client.call(method, request)
+        parts = {"file": {"name": "a.csv", "size": 4}}, {"data": b"1,2\n"}
+        requests = [request, *(self.client.request(method, **part) for part in parts)]
+        if self.random.random() < 0.3:
+            self.mutate(self.random.choice(requests))
+        return self.client.stubs[method](iter(requests), TIMEOUT)
+
     def send(self, method, request):
         try:
-            self.client.call(method, request)
+            self.call(method, request)
         except grpc.RpcError as error:
             code, message = error.code().name, error.details()
         else:

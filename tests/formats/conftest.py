@@ -1,35 +1,30 @@
-"""The two implementations of the file formats behind one face, so that every case runs on both."""
+"""The Python SDK and the CLI behind one face, so that every case runs through both."""
 
 import re
 import subprocess
+import warnings
 
 import numpy as np
 import pytest
 
 import tilewise as tw
-from tilewise.formats import create_matrix, open_matrix
+from tilewise.formats import create_matrix
 
 
 class Python:
-    @staticmethod
-    def option(name):
-        return f"{name}="
+    def __init__(self, session):
+        self._session = session
 
     @staticmethod
-    def read(pattern, **options):
-        """The array and the notes. Checks that the blocks are small, disjoint and complete."""
-        source = open_matrix(pattern, **options)
-        blocks = list(source.blocks())
-        array = np.empty(source.shape, source.dtype)
-        written = np.zeros(source.shape, np.uint8)
-        for row, col, block in blocks:
-            assert block.dtype == source.dtype
-            assert 0 < block.nbytes <= 2 << 20
-            window = np.s_[row : row + block.shape[0], col : col + block.shape[1]]
-            array[window] = block
-            written[window] += 1
-        assert (written == 1).all()
-        return (array[:, 0] if source.vector else array), list(source.notes)
+    def option(name, value=""):
+        return f"{name}={value}"
+
+    def read(self, pattern, **options):
+        """The array and the notes."""
+        with warnings.catch_warnings(record=True) as notes:
+            warnings.simplefilter("always", UserWarning)
+            matrix = self._session.load(pattern, **options)
+        return matrix.numpy(), [str(note.message) for note in notes if note.category is UserWarning]
 
     @staticmethod
     def write(array, path):
@@ -44,8 +39,8 @@ class Cpp:
         self._file = folder / "array.npy"
 
     @staticmethod
-    def option(name):
-        return "--" + name.replace("_", "-")
+    def option(name, value=""):
+        return f"--{name.replace('_', '-')} {value}".strip()
 
     def convert(self, source, target, **options):
         flags = [f"{self.option(name)}={value}" for name, value in options.items()]
@@ -65,9 +60,17 @@ class Cpp:
         self.convert(self._file, path)
 
 
+@pytest.fixture(scope="session")
+def one_rank():
+    with tw.local(ranks=1, threads=1, device="cpu", memory_limit=1 << 30) as session:
+        yield session
+
+
 @pytest.fixture(params=["python", "cpp"])
 def formats(request, tmp_path_factory):
-    return Python() if request.param == "python" else Cpp(tmp_path_factory.mktemp("cpp"))
+    if request.param == "python":
+        return Python(request.getfixturevalue("one_rank"))
+    return Cpp(tmp_path_factory.mktemp("cpp"))
 
 
 @pytest.fixture

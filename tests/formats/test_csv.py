@@ -22,7 +22,7 @@ READINGS = {
     "excel's separator line": ("sep=;\n1.5;-2\n3;4e3\n", A, [ABOVE.format("1 row")]),
     "true minus sign": ("1.5,−2\n3,4e3\n", A, []),
     "quotes": ('"1.5","-2"\n"3", " 4e3"\n', A, []),
-    "blank rows": ("1.5,-2\n\n , \n3,4e3\n\n,\n", A, ["skipped 2 blank rows"]),
+    "blank rows": ("1.5,-2\n\n  \n3,4e3\n\n,\n", A, ["skipped 2 blank rows"]),
     "spaces after commas": ("1.5, -2\n3,\t4e3 \n", A, []),
     "trailing separators": ("1.5,-2,\n3,4e3,,\n", A, []),
     "tabs": ("1.5\t-2\n3\t4e3\n", A, []),
@@ -31,15 +31,11 @@ READINGS = {
     "decimal commas": ("1,5;2,5", [[1.5, 2.5]], []),
     "decimal commas and tabs": ("1,500\t-2\n3\t4000,0\n", A, []),
     "quoted decimal commas": ('"1,5",-2\n3,4000\n', A, []),
-    "semicolons imply decimal commas": ("1,500;-2\n3;4000\n", A, []),
     "named decimal comma": ("1,500\t-2\n3\t4.000\n", A, [], {"decimal": ","}),
     "thousands": ('1.5,-2\n3,"4,000.0"\n', A, [], {"decimal": "."}),
     "one column": ("x\n1.5\n 2\n", [[1.5], [2]], [ABOVE.format("1 row")]),
-    "one column or two": ("x\n1,5\n2,25\n", [[1, 5], [2, 25]], ["skipped", "read two columns"]),
     "one column, named": ("1,5\n2,25\n", [[1.5], [2.25]], [], {"separator": ";"}),
-    "numeric header": ("0,1,2\n3,4,5\n", [[0, 1, 2], [3, 4, 5]], ["read line 1"]),
     "numeric header, named": ("0,1\n1.5,-2\n3,4e3\n", A, ["skipped 1 row"], {"skip_rows": 1}),
-    "row index": (",x\n0,7\n", [[0, 7]], ["skipped", "read the first column as numbers"]),
     "spellings": (".45,12.,+3,-2.8E2,1.5D+02,-0\n", [[0.45, 12, 3, -280, 150, -0.0]], []),
     "specials": ("inf,-Infinity,NaN,1e999,1e-999\n", [[INF, -INF, NAN, INF, 0]], []),
     "complex": ("1,2j\n(1-2e-1j),inf+3i\n", [[1, 2j], [1 - 0.2j, complex(INF, 3)]], []),
@@ -54,10 +50,15 @@ REFUSALS = {
     "short row": ("1,2,3\n\n4,5\n", "line 3, column 3: the row has 2 cells, but line 1 has 3"),
     "long row": ("1,2\r\n4,5,6\r\n", "line 2, column 3: the row has 3 cells, but line 1 has 2"),
     "word": ("1,2\n3,four\n", "line 2, column 2: 'four' is not a number"),
-    "word in the first row": ("1,two\n3,4\n", "line 1, column 2", "{skip_rows}"),
+    "word in the first row": ("1,two\n3,4\n", "line 1, column 2: 'two' is not a number"),
     "missing first row": ("x,y\nNA,NA\n3,4\n", "line 2, column 1: 'NA' is not a number"),
     "damaged first number": ("1.5.2\n3\n", "line 1, column 1: '1.5.2' is not a number"),
     "damaged short first row": ("1.5.2,7\n3,4,5\n", "line 1, column 1: '1.5.2' is not a number"),
+    "missing first cell": (",2,3\n4,5,6\n", "line 1, column 1: the cell is empty"),
+    "missing cell in the first row": ("1,NA\n3,4\n", "line 1, column 2: 'NA' is not a number"),
+    "word that starts the first row": ("one,2\n3,4\n", "line 1, column 1: 'one' is not a number"),
+    "labels without a header": ("ann,1,2\nbob,3,4\n", "line 1, column 1: 'ann' is not a number"),
+    "units": ("5kg,6kg\n7,8\n", "line 1, column 1: '5kg' is not a number"),
     "labels": ("name,x\nann,1\nbob,2\n", "line 2, column 1: 'ann' is not a number"),
     "accountant's minus": ("1,2\n(3),4\n", "line 2, column 1: '(3)' is not a number"),
     "date": ("1,2\n2024-01,4\n", "'2024-01' is not a number"),
@@ -95,9 +96,9 @@ def test_reads(formats, tmp_path, assert_same_bits, case):
 def test_refuses(formats, refusal, tmp_path, case):
     text, *parts = REFUSALS[case]
     message = refusal(save(tmp_path / "a.csv", text))
-    options = {name: formats.option(name) for name in ("decimal", "skip_rows")}
+    assert formats.option("skip_rows") not in message, "that would lose a row"
     for part in [f"{tmp_path}/a.csv: ", *parts]:
-        assert part.format(**options) in message
+        assert part.format(decimal=formats.option("decimal")) in message
 
 
 def test_a_comma_in_a_tsv_file_is_a_decimal_mark(formats, tmp_path):

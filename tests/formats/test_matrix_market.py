@@ -10,6 +10,7 @@ import scipy.sparse
 PUBLIC_FILES = sorted(Path(os.environ.get("TILEWISE_TEST_DATA", "/nonexistent"), "mtx").glob("*"))
 ARRAY = "array real general\n"
 COORDINATE = "coordinate real general\n"
+BOTH = "lists both (1, 2) and (2, 1)"
 
 # What follows "%%MatrixMarket matrix ", and the matrix.
 READINGS = {
@@ -30,6 +31,10 @@ READINGS = {
     ),
     "listed twice": (COORDINATE + "1 2 3\n1 2 1.5\n1 1 7\n1 2 2\n", [[7, 3.5]]),
     "upper triangle": ("coordinate integer symmetric\n2 2 1\n1 2 5\n", [[0, 5], [5, 0]]),
+    "a part of each triangle": (
+        "coordinate real symmetric\n3 3 3\n2 1 5\n1 3 7\n2 1 1\n",
+        [[0, 6, 7], [6, 0, 0], [7, 0, 0]],
+    ),
     "pattern": ("coordinate pattern general\n1 2 1\n1 2\n", [[0, 1]]),
     "no entries": (COORDINATE + "1 2 0\n", [[0, 0]]),
     "no rows": (ARRAY + "0 4\n", np.empty((0, 4))),
@@ -55,6 +60,14 @@ REFUSALS = {
     "no value": (COORDINATE + "1 1 1\n1 1\n", "line 3, column 3: an entry of this file has 3"),
     "rows on lines": (ARRAY + "2 2\n1 2\n3 4\n", "has 1 number, but the line has more"),
     "skew diagonal": ("coordinate real skew-symmetric\n2 2 1\n1 1 5\n", "must be zero"),
+    "both triangles": ("coordinate real symmetric\n2 2 2\n2 1 5\n1 2 5\n", BOTH),
+    "both skew triangles": ("coordinate real skew-symmetric\n2 2 2\n2 1 5\n1 2 -5\n", BOTH),
+    "both hermitian triangles": ("coordinate complex hermitian\n2 2 2\n2 1 5 1\n1 2 5 -1\n", BOTH),
+    "both triangles of a pattern": ("coordinate pattern symmetric\n2 2 2\n2 1\n1 2\n", BOTH),
+    "both triangles, past the first region of memory": (
+        "coordinate real symmetric\n4200 4200 2\n4200 4199 5\n4199 4200 5\n",
+        "lists both (4199, 4200) and (4200, 4199)",
+    ),
     "not square": ("array real symmetric\n2 3\n", "must be square, but this one is 2×3"),
     "unknown field": (
         "array quaternion general\n",

@@ -30,11 +30,56 @@ def test_a_data_frame_loses_its_index(formats, tmp_path):
 
 @pytest.mark.parametrize(
     ("column", "cause"),
-    [([1.0, None], "row 2, column 2: the value is missing"), (["a", "b"], "'y' holds string")],
+    [([1.0, None], "row 2, column 'y': the value is missing"), (["a", "b"], "'y' holds string")],
 )
 def test_refuses_what_is_not_a_number(refusal, tmp_path, column, cause):
     pq.write_table(pa.table({"x": [1, 2], "y": column}), tmp_path / "a.parquet")
     assert cause in refusal(tmp_path / "a.parquet")
+
+
+def test_an_index_is_known_without_its_metadata(formats, tmp_path):
+    pq.write_table(pa.table({"x": [1.5], "__index_level_0__": [7]}), tmp_path / "a.parquet")
+    assert formats.read(tmp_path / "a.parquet")[0].tolist() == [[1.5]]
+
+
+@pytest.mark.parametrize("writer", ["arrow", "tilewise"])
+@pytest.mark.parametrize("beside_text", [False, True])
+def test_refuses_a_page_that_fails_its_checksum(formats, refusal, tmp_path, writer, beside_text):
+    values, path = np.random.default_rng(8).standard_normal(100), tmp_path / "x1.parquet"
+    if writer == "arrow":
+        pq.write_table(pa.table({"0": values}), path, write_page_checksum=True)
+    else:
+        formats.write(values, path)
+    if beside_text:
+        (tmp_path / "x0.csv").write_text("7\n")
+    assert formats.read(tmp_path / "x*")[0][-100:, 0].tolist() == values.tolist()
+    data = bytearray(path.read_bytes())
+    data[data.index(values[50].tobytes())] ^= 1
+    path.write_bytes(data)
+    assert "checksum" in refusal(tmp_path / "x*")
+
+
+def test_shards_are_matched_by_name(formats, refusal, tmp_path):
+    pq.write_table(pa.table({"a": [1], "b": [2], "c": [3]}), tmp_path / "x1.parquet")
+    pq.write_table(pa.table({"b": [5], "c": [6], "a": [4]}), tmp_path / "x2.parquet")
+    assert formats.read(tmp_path / "x*")[0].tolist() == [[1, 2, 3], [4, 5, 6]]
+    np.save(tmp_path / "x3.npy", np.ones((1, 3)))
+    assert "x3.npy: the order of its columns is unknown" in refusal(tmp_path / "x*")
+    pq.write_table(pa.table({"a": [4], "b": [5], "d": [6]}), tmp_path / "x2.parquet")
+    assert "x2.parquet: has a column named 'd' where" in refusal(tmp_path / "x*.parquet")
+
+
+@pytest.mark.parametrize("rows", [2, 300_000])
+def test_shards_mix_with_text_by_name(formats, refusal, tmp_path, rows):
+    array = np.random.default_rng(9).standard_normal((rows, 3), np.float32)
+    (tmp_path / "x1.csv").write_text("a,b,c\n1,2,3\n")
+    pq.write_table(pa.table(dict(zip("bca", array.T, strict=True))), tmp_path / "x2.parquet")
+    expected = np.vstack([[1.0, 2, 3], array[:, [2, 0, 1]]])
+    np.testing.assert_array_equal(formats.read(tmp_path / "x*")[0], expected, strict=True)
+    (tmp_path / "x1.csv").write_text("a,b,d\n1,2,3\n")
+    message = refusal(tmp_path / "x*")
+    assert "has a column named" in message
+    assert "skip_rows" not in message
 
 
 def test_refuses_a_truncated_file(refusal, tmp_path):

@@ -41,6 +41,24 @@ def test_small_shapes(formats, tmp_path, assert_same_bits, shape, name):
     assert_same_bits(formats.read(tmp_path / name)[0], expected)
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[0]],
+        [[0], [1.5], [2.5]],
+        [[0, 1], [2, 3]],
+        [[0, 1], [1.5, 2.5]],
+        [[7, 9], *[[0.5, 0.5]] * 9],
+    ],
+    ids=str,
+)
+def test_a_first_row_is_never_written_like_a_header(formats, tmp_path, rows, name):
+    formats.write(np.array(rows, float), tmp_path / name)
+    array, notes = formats.read(tmp_path / name)
+    assert (array.tolist(), notes) == (rows, [])
+
+
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
 def test_numpy_and_scipy_read_the_output(formats, tmp_path, dtype):
     array = awkward_numbers(dtype)[1:]

@@ -1,11 +1,16 @@
 """Files to and from the pool, through the client and under the data root."""
 
+import concurrent.futures
+import contextlib
+import os
 import tracemalloc
 
 import numpy as np
 import pytest
+from faulty_proxy import FaultyProxy
 
 import tilewise as tw
+from tilewise import _progress, _upload_files
 
 
 @pytest.fixture(params=["client", "ranks"])
@@ -94,6 +99,102 @@ def test_skipped_rows_are_reported(s, tmp_path):
     (tmp_path / "a.csv").write_text("x;y\n1,5;2,5\n")
     with pytest.warns(UserWarning, match="skipped"):
         assert s.load(tmp_path / "a.csv").numpy().tolist() == [[1.5, 2.5]]
+
+
+@pytest.mark.parametrize(
+    "options", [{"separator": "x"}, {"separator": ""}, {"decimal": "::"}, {"skip_rows": -1}]
+)
+def test_a_bad_option_is_not_a_bad_file(s, tmp_path, options):
+    (tmp_path / "a.csv").write_text("1,2\n")
+    with pytest.raises(tw.InvalidArgumentError, match=f"^{next(iter(options))}="):
+        s.load(tmp_path / "a.csv", **options)
+
+
+def test_a_path_need_not_be_utf_8(s, tmp_path):
+    path = tmp_path / os.fsdecode(b"\xff.csv")
+    path.write_text("1,2\n")
+    assert s.load(path).numpy().tolist() == [[1, 2]]
+    path.write_text("1,x\n")
+    with pytest.raises(tw.FileFormatError, match="'x' is not a number"):
+        s.load(path)
+
+
+def test_a_matrix_that_cannot_fit_is_refused_with_its_file(s, tmp_path):
+    (tmp_path / "a.mtx").write_text(
+        "%%MatrixMarket matrix coordinate real general\n1000000 1000000 1\n1 1 1\n"
+    )
+    with pytest.raises(tw.OutOfMemoryError, match=r"a\.mtx: .*1000000×1000000"):
+        s.load(tmp_path / "a.mtx")
+
+
+@pytest.fixture
+def long_table(tmp_path):
+    """6 MB of text, in which every line is a whole row."""
+    (tmp_path / "a.csv").write_text("1.25,2.500000000000\n" * 300_000)
+    return tmp_path / "a.csv"
+
+
+def test_text_is_sent_again_after_a_broken_connection(bulk, long_table):
+    with contextlib.closing(FaultyProxy(bulk.address)) as proxy, tw.connect(proxy.address) as far:
+
+        def cut_once():
+            proxy.budget = float("inf")
+            proxy.cut()
+
+        proxy.budget, proxy.fault = 3 << 20, cut_once
+        far.load(long_table, "a")
+    assert proxy.faults == 1
+    assert bulk.matrix("a").sum(axis=0).numpy().tolist() == [375_000, 750_000]
+
+
+def test_a_file_that_changes_while_it_is_sent_is_refused(bulk, long_table, monkeypatch):
+    send = _upload_files._Attempt._messages
+
+    def append_meanwhile(attempt):
+        for message in send(attempt):
+            yield message
+            if attempt.sent:
+                with long_table.open("a") as file:
+                    file.write("3,4\n")
+
+    monkeypatch.setattr(_upload_files._Attempt, "_messages", append_meanwhile)
+    with pytest.raises(tw.FileFormatError, match="changed while it was being read"):
+        bulk.load(long_table)
+
+
+def test_ctrl_c_while_text_is_sent_leaves_the_name(bulk, long_table, monkeypatch, eventually):
+    shown = []
+
+    def interrupt(_, done):
+        shown.append(done)
+        if done:
+            raise KeyboardInterrupt
+
+    send = _upload_files._Attempt._messages
+
+    def stall(attempt):
+        for message in send(attempt):
+            if attempt.sent:
+                eventually(lambda: attempt._stopped)
+            yield message
+
+    bulk.upload([7], name="a")
+    with monkeypatch.context() as patch:
+        patch.setattr(_upload_files._Attempt, "_messages", stall)
+        patch.setattr(_progress.Progress, "show", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            bulk.load(long_table, name="a")
+    assert 0 < shown[-1] < long_table.stat().st_size
+    assert bulk.load(long_table).shape == (300_000, 2)
+    assert float(bulk.matrix("a")) == 7
+
+
+def test_many_loads_take_turns(s, tmp_path):
+    for i in range(50):
+        (tmp_path / f"{i}.csv").write_text(f"{i}.5\n")
+    with concurrent.futures.ThreadPoolExecutor(50) as threads:
+        values = threads.map(lambda i: float(s.load(tmp_path / f"{i}.csv")), range(50))
+        assert list(values) == [i + 0.5 for i in range(50)]
 
 
 def test_files_stream_in_bounded_memory(bulk, tmp_path):

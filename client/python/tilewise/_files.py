@@ -12,15 +12,16 @@ from tilewise import errors
 from tilewise._client import Client
 from tilewise._download import download, in_one_generation
 from tilewise._matrix import Matrix
-from tilewise._options import Layout, Seconds, time_to_live
+from tilewise._options import Layout, Seconds, layout_name, time_to_live
 from tilewise._progress import Progress
 from tilewise._steps import check_owner, submit
 from tilewise._upload import upload
-from tilewise.formats import create_matrix, open_matrix
+from tilewise._upload_files import upload_files
+from tilewise.formats import create_matrix, file_bytes, find_files, is_text, open_matrix
 from tilewise.v1.files_pb2 import SaveNpy
 from tilewise.v1.job_pb2 import Step
 from tilewise.v1.operand_pb2 import Operand
-from tilewise.v1.service_pb2 import GetPoolRequest, InspectFilesRequest
+from tilewise.v1.service_pb2 import GetPoolRequest, InspectFilesRequest, UploadFilesOptions
 
 PathLike = str | os.PathLike[str]
 
@@ -36,14 +37,29 @@ def load(
     decimal: str | None,
     skip_rows: int | None,
 ) -> Matrix:
-    time_to_live(name, ttl)
+    lifetime = time_to_live(name, ttl)
     if (pattern := _under_data_root(client, path)) is not None:
         matrix = _load_on_ranks(client, pattern, layout)
         return matrix if name is None else matrix.persist(name, ttl)
-    source = open_matrix(path, separator=separator, decimal=decimal, skip_rows=skip_rows)
-    shape = (source.shape[0] * source.shape[1],) if source.vector else source.shape
-    resident = upload(client, source.blocks, source.dtype, shape, name=name, ttl=ttl, layout=layout)
-    for note in source.notes:
+    paths = find_files(path)
+    if any(map(is_text, paths)):
+        options = UploadFilesOptions(
+            name=name,
+            ttl=lifetime,
+            layout=layout_name(layout),
+            separator=separator,
+            decimal=decimal,
+            skip_rows=skip_rows,
+        )
+        resident, notes = upload_files(client, list(map(file_bytes, paths)), options)
+    else:
+        source = open_matrix(paths)
+        shape = (source.shape[0] * source.shape[1],) if source.vector else source.shape
+        resident = upload(
+            client, source.blocks, source.dtype, shape, name=name, ttl=ttl, layout=layout
+        )
+        notes = list(source.notes)
+    for note in notes:
         warnings.warn(note, stacklevel=3)
     return Matrix(resident)
 

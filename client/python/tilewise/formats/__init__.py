@@ -1,6 +1,8 @@
-"""Matrix files, read and written in bounded memory: .npy, Matrix Market, CSV, TSV and Parquet.
+"""Matrix files in bounded memory. Reads .npy and Parquet, and writes those and text.
 
-source = open_matrix("x-*.csv")
+The service reads Matrix Market, CSV and TSV.
+
+source = open_matrix(find_files("x-*.npy"))
 for row, col, block in source.blocks():
     ...
 
@@ -9,8 +11,17 @@ with create_matrix("y.npy", dtype, shape) as sink:
         sink.write(y[row : row + rows, col : col + cols])
 """
 
-from tilewise.formats.base import MatrixSource
-from tilewise.formats.reading import open_matrix
+from tilewise.formats.base import FileBytes, MatrixSource
+from tilewise.formats.reading import file_bytes, find_files, is_text, open_matrix
 from tilewise.formats.writing import MatrixSink, create_matrix
 
-__all__ = ["MatrixSink", "MatrixSource", "create_matrix", "open_matrix"]
+__all__ = [
+    "FileBytes",
+    "MatrixSink",
+    "MatrixSource",
+    "create_matrix",
+    "file_bytes",
+    "find_files",
+    "is_text",
+    "open_matrix",
+]

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, Literal
@@ -30,8 +30,10 @@ class MatrixSource:
     read: Callable[[int], Iterator[Block]] = field(repr=False)
     #: The file holds a 1-D array, which reads as one column.
     vector: bool = False
-    #: What the user should be told, such as the rows that were skipped.
+    #: What the user should be told, such as a column that was skipped.
     notes: tuple[str, ...] = ()
+    #: The names of the columns, if they have any.
+    columns: tuple[str, ...] = ()
 
     def blocks(self) -> Iterator[Block]:
         """Yield disjoint `(row, col, array)` blocks of at most 2 MiB that cover the matrix.
@@ -39,6 +41,18 @@ class MatrixSource:
         The file is known to be sound only once the iteration has ended.
         """
         return self.read(BLOCK_BYTES // self.dtype.itemsize)
+
+
+@dataclass(frozen=True)
+class FileBytes:
+    """A file as it is sent to the service."""
+
+    path: str
+    size: int
+    #: Yields `size` bytes, at most 2 MiB at a time. A fault is raised before the last of them.
+    chunks: Callable[[], Iterator[bytes]] = field(repr=False)
+    notes: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
 
 
 def bands(shape: Shape, order: Order, max_elements: int) -> Iterator[tuple[int, int, int, int]]:
@@ -52,26 +66,6 @@ def bands(shape: Shape, order: Order, max_elements: int) -> Iterator[tuple[int, 
         for first in range(0, line_length, length):
             lines, part = min(step, line_count - line), min(length, line_length - first)
             yield (line, first, lines, part) if order == "C" else (first, line, part, lines)
-
-
-def dense_blocks(
-    pieces: Iterable[Array], shape: Shape, order: Order, max_elements: int
-) -> Iterator[Block]:
-    """Cut 1-D pieces that list every element into blocks. Always reads `pieces` to their end."""
-    remaining = iter(pieces)
-    unused: Array = np.empty(0)
-    for row, col, rows, cols in bands(shape, order, max_elements):
-        taken = []
-        missing = rows * cols
-        while missing > len(unused):
-            taken.append(unused)
-            missing -= len(unused)
-            unused = next(remaining)
-        taken.append(unused[:missing])
-        unused = unused[missing:]
-        yield row, col, np.concatenate(taken).reshape((rows, cols), order=order)
-    for _ in remaining:
-        pass
 
 
 @contextmanager
@@ -122,7 +116,3 @@ def quoted(text: bytes) -> str:
     escaped = text[:40].decode("latin-1").encode("unicode_escape").decode()
     escaped = escaped.replace("'", "\\'").replace('"', '\\"')
     return f"'{escaped}{'...' if len(text) > 40 else ''}'"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,6 +1,8 @@
 """Reads and writes Parquet through pyarrow: a table of numeric columns is a matrix."""
 
 import importlib
+import io
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
@@ -17,6 +19,7 @@ from tilewise.errors import (
 from tilewise.formats.base import (
     Array,
     Block,
+    FileBytes,
     MatrixSource,
     Shape,
     bands,
@@ -45,7 +48,9 @@ def _open(path: str) -> Iterator[Any]:
     arrow = _import_arrow(path)
     with open_regular(path) as file:
         try:
-            yield arrow.parquet.ParquetFile(file, buffer_size=1 << 18, pre_buffer=False)
+            yield arrow.parquet.ParquetFile(
+                file, buffer_size=1 << 18, pre_buffer=False, page_checksum_verification=True
+            )
         except Error:
             raise
         except (arrow.ArrowException, OSError, ValueError) as error:
@@ -65,43 +70,70 @@ def _check_columns(path: str, fields: list[Any]) -> np.dtype[Any]:
     return np.dtype(np.float32 if single else np.float64)
 
 
-def _to_array(path: str, batch: Any, dtype: np.dtype[Any], row: int, col: int) -> Array:
+def _to_array(path: str, batch: Any, dtype: np.dtype[Any], row: int) -> Array:
     values = np.empty((batch.num_rows, batch.num_columns), dtype, order="F")
     for index, column in enumerate(batch.columns):
         if column.null_count:
             first = row + column.to_pylist().index(None)
-            raise FileFormatError(
-                f"{path}: row {first + 1}, column {col + index + 1}: the value is missing"
-            )
+            name = batch.schema.names[index]
+            raise FileFormatError(f"{path}: row {first + 1}, column {name!r}: the value is missing")
         values[:, index] = column.to_numpy(zero_copy_only=False)
     return values
 
 
-def open_parquet(path: str) -> MatrixSource:
+def open_parquet(
+    path: str, order: tuple[str, ...] = (), columns_at_once: int = _COLUMNS_AT_ONCE
+) -> MatrixSource:
+    """`order` lists the file's columns in the order that they are to have."""
     with _open(path) as table:
         schema, rows = table.schema_arrow, table.metadata.num_rows
         index = (schema.pandas_metadata or {}).get("index_columns", [])
+    # Tools that drop pandas' metadata keep its name for an index.
+    index = [*index, *(name for name in schema.names if re.fullmatch(r"__index_level_\d+__", name))]
     fields = [field for field in schema if field.name not in index]
     notes = [f"{path}: skipped the index column {name!r}" for name in schema.names if name in index]
     dtype = _check_columns(path, fields)
     check_dense_size(path, dtype, (rows, len(fields)))
+    columns = tuple(field.name for field in fields)
+    if order and sorted(order) != sorted(columns):
+        raise changed(path)
+    columns = order or columns
 
     def read(max_elements: int) -> Iterator[Block]:
         with _open(path) as table:
             if (table.schema_arrow, table.metadata.num_rows) != (schema, rows):
                 raise changed(path)
-            for col in range(0, len(fields), _COLUMNS_AT_ONCE):
-                names = [field.name for field in fields[col : col + _COLUMNS_AT_ONCE]]
+            for col in range(0, len(columns), columns_at_once):
+                names = list(columns[col : col + columns_at_once])
                 row = 0
                 for batch in table.iter_batches(_BATCH_ELEMENTS // len(names), columns=names):
-                    values = _to_array(path, batch.select(names), dtype, row, col)
+                    values = _to_array(path, batch.select(names), dtype, row)
                     for i, j, height, width in bands((len(values), len(names)), "F", max_elements):
                         yield row + i, col + j, values[i : i + height, j : j + width]
                     row += len(values)
                 if row != rows:
                     raise FileFormatError(f"{path}: promises {rows} rows, but has {row}")
 
-    return MatrixSource(dtype, (rows, len(fields)), read, notes=tuple(notes))
+    return MatrixSource(dtype, (rows, len(fields)), read, notes=tuple(notes), columns=columns)
+
+
+def as_npy(path: str) -> FileBytes:
+    """The table as a .npy file in Fortran order, which one column after another makes."""
+    source = open_parquet(path, columns_at_once=1)
+    header = io.BytesIO()
+    fields = {"descr": source.dtype.str, "fortran_order": True, "shape": source.shape}
+    np.lib.format.write_array_header_1_0(header, fields)
+
+    def chunks() -> Iterator[bytes]:
+        # One chunk behind, because the file is known to be sound only once it has ended.
+        chunk = header.getvalue()
+        for _, _, block in source.blocks():
+            yield chunk
+            chunk = block.tobytes()
+        yield chunk
+
+    size = header.tell() + source.shape[0] * source.shape[1] * source.dtype.itemsize
+    return FileBytes(path, size, chunks, source.notes, source.columns)
 
 
 @contextmanager
@@ -117,7 +149,9 @@ def write_parquet(
             f"{path}: Parquet takes 1 to {_MAX_WRITTEN_COLUMNS} columns, not {shape[1]}; use .npy"
         )
     schema = arrow.schema([(str(col), arrow.from_numpy_dtype(dtype)) for col in range(shape[1])])
-    with arrow.parquet.ParquetWriter(file, schema, use_dictionary=False) as writer:
+    with arrow.parquet.ParquetWriter(
+        file, schema, use_dictionary=False, write_page_checksum=True
+    ) as writer:
         yield lambda band: writer.write_table(
             arrow.table(list(np.ascontiguousarray(band.T)), schema=schema)
         )

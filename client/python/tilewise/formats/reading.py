@@ -4,34 +4,27 @@ import glob
 import os
 import re
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
-from tilewise.errors import FileFormatError, InvalidArgumentError, MissingFileError
+from tilewise.errors import FileFormatError, MissingFileError
 from tilewise.formats import npy, parquet
-from tilewise.formats.base import Block, MatrixSource, check_dense_size, open_regular, plain_name
-from tilewise.formats.csv_layout import CsvOptions
-from tilewise.formats.csv_reader import open_csv
-from tilewise.formats.market import open_matrix_market
-from tilewise.formats.market_header import is_banner
-from tilewise.formats.text_file import read_lines
+from tilewise.formats.base import (
+    BLOCK_BYTES,
+    Block,
+    FileBytes,
+    MatrixSource,
+    changed,
+    check_dense_size,
+    open_regular,
+    plain_name,
+)
 
 
-def _check_options(separator: str | None, decimal: str | None, skip_rows: int | None) -> CsvOptions:
-    if separator not in (None, *",;\t |:"):
-        raise InvalidArgumentError(
-            f"separator is {separator!r}; it must be a comma, semicolon, tab, space, bar or colon"
-        )
-    if decimal not in (None, ".", ","):
-        raise InvalidArgumentError(f"decimal is {decimal!r}; it must be '.' or ','")
-    if skip_rows is not None and skip_rows < 0:
-        raise InvalidArgumentError(f"skip_rows is {skip_rows}; it cannot be negative")
-    return CsvOptions(
-        separator.encode() if separator else None, decimal.encode() if decimal else None, skip_rows
-    )
-
-
-def _match(pattern: str) -> list[str]:
+def find_files(pattern: str | os.PathLike[str]) -> list[str]:
+    """A file, or the files of a glob in natural order (2 before 10)."""
+    pattern = os.fspath(pattern)
     if not re.search(r"[*?[]", pattern) or os.path.exists(pattern):
         return [pattern]
     paths = glob.glob(pattern)
@@ -40,31 +33,81 @@ def _match(pattern: str) -> list[str]:
     return sorted(paths, key=lambda path: (re.sub("[0-9]+", lambda m: m[0].zfill(32), path), path))
 
 
-def _open_file(path: str, options: CsvOptions) -> MatrixSource:
+def _format_of(path: str) -> Literal["npy", "parquet", "text"]:
     with open_regular(path) as file:
         magic = file.read(len(npy.MAGIC))
     name = plain_name(path)
     if not magic:
         raise FileFormatError(f"{path}: is empty")
     if magic == npy.MAGIC or name.endswith(".npy"):
-        return npy.open_npy(path)
+        return "npy"
     # A CSV header may start with PAR1 as well, but not with a control character after it.
     if name.endswith(".parquet") or magic.startswith(parquet.MAGIC + b"\x15"):
-        return parquet.open_parquet(path)
-    first_line = next((line for _, line in read_lines(path) if line.strip()), b"")
-    if is_banner(first_line) or name.endswith(".mtx"):
-        return open_matrix_market(path)
-    return open_csv(path, options)
+        return "parquet"
+    return "text"
 
 
-def _stack(paths: list[str], shards: list[MatrixSource]) -> MatrixSource:
-    cols = shards[0].shape[1]
-    for path, shard in zip(paths, shards, strict=True):
+def is_text(path: str) -> bool:
+    return _format_of(path) == "text"
+
+
+def file_bytes(path: str) -> FileBytes:
+    """A file in a form that the service reads: as it is, or for Parquet, as .npy."""
+    if _format_of(path) == "parquet":
+        return parquet.as_npy(path)
+    with open_regular(path) as file:
+        before = os.fstat(file.fileno())
+
+    def chunks() -> Iterator[bytes]:
+        with open_regular(path) as file:
+            for offset in range(0, before.st_size, BLOCK_BYTES):
+                chunk = file.read(size := min(BLOCK_BYTES, before.st_size - offset))
+                now = os.fstat(file.fileno())
+                if (len(chunk), now.st_size, now.st_mtime_ns) != (
+                    size,
+                    before.st_size,
+                    before.st_mtime_ns,
+                ):
+                    raise changed(path)
+                yield chunk
+
+    return FileBytes(path, before.st_size, chunks)
+
+
+def _match_columns(shards: dict[str, MatrixSource]) -> dict[str, MatrixSource]:
+    """Gives the shards that name their columns the order of the first of them."""
+    named = {path: shard.columns for path, shard in shards.items() if shard.columns}
+    first, order = next(iter(named.items()), ("", ()))
+    matched = dict(shards)
+    for path, columns in named.items():
+        if columns == order:
+            continue
+        if extra := set(columns) - set(order):
+            raise FileFormatError(
+                f"{path}: has a column named {min(extra)!r} where {first} has "
+                f"{min(set(order) - set(columns))!r}; shards are matched by their column names. "
+                "If these are the same columns, give them the same names"
+            )
+        matched[path] = parquet.open_parquet(path, order)
+    unnamed = [path for path, shard in shards.items() if not shard.columns and all(shard.shape)]
+    if unnamed and len(set(named.values())) > 1:
+        raise FileFormatError(
+            f"{unnamed[0]}: the order of its columns is unknown: it does not name them as {first} "
+            "does, and the files that do have them in different orders"
+        )
+    return matched
+
+
+def _stack(by_path: dict[str, MatrixSource]) -> MatrixSource:
+    paths = list(by_path)
+    cols = by_path[paths[0]].shape[1]
+    for path, shard in by_path.items():
         if shard.shape[1] != cols:
             raise FileFormatError(
                 f"{path}: has {shard.shape[1]} columns, but {paths[0]} has {cols}; "
                 "shards stack by rows"
             )
+    shards = list(_match_columns(by_path).values())
     dtype = np.result_type(*{shard.dtype for shard in shards})
     shape = (sum(shard.shape[0] for shard in shards), cols)
     check_dense_size(paths[-1], dtype, shape)
@@ -80,20 +123,13 @@ def _stack(paths: list[str], shards: list[MatrixSource]) -> MatrixSource:
     return MatrixSource(dtype, shape, read, all(shard.vector for shard in shards), notes)
 
 
-def open_matrix(
-    pattern: str | os.PathLike[str],
-    *,
-    separator: str | None = None,
-    decimal: str | None = None,
-    skip_rows: int | None = None,
-) -> MatrixSource:
-    """Open a file, or a glob whose files are stacked by rows in natural order (2 before 10).
+def open_matrix(paths: list[str]) -> MatrixSource:
+    """Open .npy and Parquet files as one matrix, stacked by rows.
 
     Nothing the size of the matrix is allocated, so the caller can refuse a shape before reading on.
-    The options settle what a CSV or TSV file leaves open: the `separator` between cells (a space
-    for any run of blanks), the `decimal` mark, and `skip_rows`, the lines above the numbers.
     """
-    options = _check_options(separator, decimal, skip_rows)
-    paths = _match(os.fspath(pattern))
-    shards = [_open_file(path, options) for path in paths]
-    return shards[0] if len(shards) == 1 else _stack(paths, shards)
+    shards = {
+        path: parquet.open_parquet(path) if _format_of(path) == "parquet" else npy.open_npy(path)
+        for path in paths
+    }
+    return shards[paths[0]] if len(shards) == 1 else _stack(shards)

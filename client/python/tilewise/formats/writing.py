@@ -11,13 +11,14 @@ from numpy.typing import DTypeLike
 
 from tilewise.errors import ElementTypeError, InvalidArgumentError, PreconditionError
 from tilewise.formats.base import Array, Order, Shape, bands, file_errors, plain_name
-from tilewise.formats.csv_cells import EMPTY_PREFIX, MAX_COLUMNS
 from tilewise.formats.parquet import write_parquet
 from tilewise.formats.pending_file import pending_file
 
 _BAND_BYTES = 32 << 20
 _ELEMENTS_PER_WRITE = 1 << 16
 _BEST_COMPRESSION = 1032
+# The widest table that the service reads.
+_MAX_CSV_COLUMNS = 1 << 20
 
 
 class MatrixSink:
@@ -82,7 +83,7 @@ def _start_text(
         field = "complex" if dtype.kind == "c" else "real"
         file.write(f"%%MatrixMarket matrix array {field} general\n{rows} {cols}\n".encode())
     elif rows * cols == 0:
-        file.write(f"{EMPTY_PREFIX}{rows} x {cols}\n".encode())
+        file.write(f"# empty matrix: {rows} x {cols}\n".encode())
     separator = "\t" if suffix == ".tsv" else ","
     width = 1 if market else cols
 
@@ -120,9 +121,10 @@ def _check_output(path: str, dtype: np.dtype[Any], shape: Shape) -> tuple[str, b
         )
     if dtype.char not in "fdFD":
         raise ElementTypeError(f"{path}: a matrix cannot be of type {dtype}")
-    if suffix in (".csv", ".tsv") and shape[1] > MAX_COLUMNS:
+    if suffix in (".csv", ".tsv") and shape[1] > _MAX_CSV_COLUMNS:
         raise InvalidArgumentError(
-            f"{path}: a row can have at most {MAX_COLUMNS} cells, not {shape[1]}; use .npy or .mtx"
+            f"{path}: a row can have at most {_MAX_CSV_COLUMNS} cells, not {shape[1]}; "
+            "use .npy or .mtx"
         )
     return suffix, compressed
 
