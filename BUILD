@@ -10,6 +10,7 @@ stage(
         "//client/cli:tilewise",
         "//client/cpp:libtilewise.so",
         "//server:tilewise-gateway",
+        "//worker/launch:tilewise-launch",
         "//worker/runtime:tilewise-rank",
     ] + (["//worker:libtilewise_cuda.so"] if HAS_CUDA else []),
     visibility = ["//visibility:public"],

@@ -36,6 +36,7 @@ _LIBRARIES = {
     "fast_float": [],
     "grpc_reflection": ["-Wl,--push-state,--no-as-needed", "-lgrpc++_reflection", "-Wl,--pop-state"],
     "json": [],
+    "pmix": ["-lpmix"],
     "prometheus": ["-lprometheus-cpp-core"],
     "scalapack": ["-lscalapack"],
     "sqlite": ["-lsqlite3"],

@@ -108,12 +108,18 @@ absl::Status PrepareNccl(MpiWorld& world, const Device& device, bool asked) {
                                                : absl::OkStatus());
   if (!asked || !absl::IsFailedPrecondition(apart)) return apart;
   setenv("NCCL_HOSTID", absl::StrCat("tilewise-", world.rank()).c_str(), /*overwrite=*/1);
-  if (std::ssize(world.neighbors()) == world.size())
-    setenv("NCCL_SOCKET_IFNAME", "lo", /*overwrite=*/0);
   return absl::OkStatus();
 }
 
+// Even on one host, NCCL would listen on an outside interface, and report its state to any account.
+void KeepNcclOnThisHost() {
+  setenv("NCCL_SOCKET_IFNAME", "lo", /*overwrite=*/1);
+  setenv("NCCL_RAS_ENABLE", "0", /*overwrite=*/1);
+  unsetenv("NCCL_COMM_ID");
+}
+
 absl::StatusOr<std::unique_ptr<Transport>> OpenNccl(MpiWorld& world, Device& device, Grid grid) {
+  if (std::ssize(world.neighbors()) == world.size()) KeepNcclOnThisHost();
   // The device came from the plugin, so it is loaded on every rank.
   ASSIGN_OR_RETURN(const GpuPlugin* const plugin, LoadCuda());
   const absl::StatusOr<std::string> token =

@@ -4,7 +4,7 @@ import sys
 import pytest
 from deployment import ROOT, SLOW, run
 
-PROGRAMS = ("tilewise", "tilewise-gateway", "tilewise-rank", "libtilewise.so")
+PROGRAMS = ("tilewise", "tilewise-gateway", "tilewise-launch", "tilewise-rank", "libtilewise.so")
 
 
 @pytest.fixture(scope="session")

@@ -56,6 +56,14 @@ def test_a_rank_killed_inside_a_collective(service):
     assert (pool.epoch, pool.communicator) == (2, communicator)
 
 
+def test_nccl_on_one_host_listens_only_on_loopback():
+    communicator = "nccl" if GPU else "mpi"
+    with Gateway("--ranks=2", f"--device={DEVICE}", f"--communicator={communicator}") as gateway:
+        tall = gateway.client.upload(integers(2048, 2048), "LAYOUT_TALL")
+        assert not gateway.client.wait(gateway.client.submit(*exchanges(tall, 2))).error.message
+        assert {address.rpartition(":")[0] for address in gateway.listeners()} == {"127.0.0.1"}
+
+
 def test_a_working_set_larger_than_the_device_limit(service):
     limit = 128 << 20
     flags = [f"--device={DEVICE}", f"--memory-limit={limit}", "--host-memory-limit=192MiB"]
