@@ -18,6 +18,8 @@ def service_over_tcp(ranks: int, device: str, *flags: str) -> Iterator[str]:
         address = Path(folder, "address")
         command = ["tilewise-gateway", f"--ranks={ranks}", f"--device={device}", "--quiet", *flags]
         command += ["--listen=127.0.0.1:0", f"--address-file={address}", "--exit-with-stdin"]
+        if not any(flag.startswith("--state-dir") for flag in flags):
+            command.append("--scratch")
         with subprocess.Popen(command, stdin=subprocess.PIPE) as gateway:
             while not address.exists():
                 if gateway.poll() is not None:

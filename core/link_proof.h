@@ -14,6 +14,10 @@
 
 namespace tilewise {
 
+// Over TCP, both ends also use TLS, with the identity that the secret gives for this name. They
+// trust no other, so a relay between them can neither read nor change the link.
+inline constexpr char kLinkTlsName[] = "tilewise-link";
+
 inline std::string GatewayProof(std::string_view secret, std::string_view challenge,
                                 std::string_view nonce) {
   return Sign(secret, absl::StrCat("gateway ", challenge, " ", nonce));

@@ -36,6 +36,27 @@ T* ReadPem(const std::string& pem, T* (*read)(BIO*, T**, pem_password_cb*, void*
   return read(source.get(), nullptr, [](char*, int, int, void*) { return -1; }, nullptr);
 }
 
+// Empty if `write` fails.
+template <typename Write>
+std::string WritePem(Write write) {
+  const Owned<BIO, BIO_free> sink(BIO_new(BIO_s_mem()));
+  char* text = nullptr;
+  const auto size = sink && write(sink.get()) == 1 ? BIO_get_mem_data(sink.get(), &text) : 0;
+  return size > 0 ? std::string(text, size) : "";
+}
+
+bool SelfSign(X509* certificate, EVP_PKEY* key, std::string_view name) {
+  X509_NAME* const subject = X509_get_subject_name(certificate);
+  return X509_set_version(certificate, X509_VERSION_3) == 1 &&
+         ASN1_INTEGER_set(X509_get_serialNumber(certificate), 1) == 1 &&
+         X509_NAME_add_entry_by_txt(subject, "CN", MBSTRING_ASC, Bytes(name),
+                                    static_cast<int>(name.size()), -1, 0) == 1 &&
+         X509_set_issuer_name(certificate, subject) == 1 &&
+         ASN1_TIME_set_string_X509(X509_getm_notBefore(certificate), "19700101000000Z") == 1 &&
+         ASN1_TIME_set_string_X509(X509_getm_notAfter(certificate), "99991231235959Z") == 1 &&
+         X509_set_pubkey(certificate, key) == 1 && X509_sign(certificate, key, nullptr) > 0;
+}
+
 absl::Status Refuse(std::string_view path, std::string_view cause) {
   ERR_clear_error();
   return absl::InvalidArgumentError(absl::StrCat(path, cause));
@@ -82,6 +103,25 @@ std::string Sign(std::string_view secret, std::string_view text) {
 
 bool EqualInConstantTime(std::string_view a, std::string_view b) {
   return a.size() == b.size() && CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;
+}
+
+absl::StatusOr<TlsIdentity> DeriveTlsIdentity(std::string_view secret, std::string_view name) {
+  // Any 32 bytes are an Ed25519 key, and its signatures use no random numbers.
+  const std::string seed = Digest(Sign(secret, absl::StrCat("tls ", name)));
+  const Owned<EVP_PKEY, EVP_PKEY_free> key(
+      EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, nullptr, Bytes(seed), seed.size()));
+  const Owned<X509, X509_free> certificate(X509_new());
+  TlsIdentity identity;
+  if (key && certificate && SelfSign(certificate.get(), key.get(), name)) {
+    identity.key = WritePem([&](BIO* sink) {
+      return PEM_write_bio_PrivateKey(sink, key.get(), nullptr, nullptr, 0, nullptr, nullptr);
+    });
+    identity.certificate =
+        WritePem([&](BIO* sink) { return PEM_write_bio_X509(sink, certificate.get()); });
+  }
+  if (!identity.key.empty() && !identity.certificate.empty()) return identity;
+  ERR_clear_error();
+  return absl::InternalError(absl::StrCat("OpenSSL cannot make an Ed25519 certificate for ", name));
 }
 
 absl::Status CheckCertificate(const std::string& pem, std::string_view path) {

@@ -19,6 +19,16 @@ std::string Digest(std::string_view text);
 std::string Sign(std::string_view secret, std::string_view text);
 bool EqualInConstantTime(std::string_view a, std::string_view b);
 
+// PEM text.
+struct TlsIdentity {
+  std::string key;
+  std::string certificate;
+};
+
+// A key, and a certificate for `name` that it has signed and that never expires. The same secret
+// gives the same bytes on any host.
+absl::StatusOr<TlsIdentity> DeriveTlsIdentity(std::string_view secret, std::string_view name);
+
 // These say what is wrong with PEM text that gRPC would refuse without a cause.
 absl::Status CheckCertificate(const std::string& pem, std::string_view path);
 absl::Status CheckKey(const std::string& pem, std::string_view path,

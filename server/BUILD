@@ -45,7 +45,10 @@ cc_library(
     name = "sessions",
     srcs = glob(["session*.cc"]),
     hdrs = glob(["session*.h"]),
-    deps = [":call"],
+    deps = [
+        ":call",
+        "//proto:v1",
+    ],
 )
 
 cc_library(
@@ -74,7 +77,7 @@ cc_library(
     name = "http",
     srcs = ["http.cc"],
     hdrs = ["http.h"],
-    deps = ["@conda//:absl"],
+    deps = [":listener"],
 )
 
 cc_library(
@@ -143,6 +146,7 @@ cc_library(
         "supervisor.h",
     ],
     deps = [
+        ":host",
         ":log",
         ":pool",
         "//core:secrets",
@@ -239,15 +243,20 @@ cc_library(
     name = "rpc",
     srcs = [
         "rpc/link_server.cc",
+        "rpc/options.h",
         "rpc/public_server.cc",
+        "rpc/strangers.cc",
+        "rpc/strangers.h",
     ],
     hdrs = ["rpc/servers.h"],
     deps = [
         ":gateway",
         ":health",
+        ":listener",
         ":supervisor",
         "//proto:link_grpc",
         "//proto:v1_grpc",
+        "//server/files",
         "@conda//:grpc_reflection",
     ],
 )
@@ -274,6 +283,29 @@ cc_library(
     deps = ["//core:base"],
 )
 
+cc_library(
+    name = "listener",
+    srcs = [
+        "listener.cc",
+        "peer.cc",
+    ],
+    hdrs = [
+        "listener.h",
+        "peer.h",
+    ],
+    deps = [":host"],
+)
+
+cc_library(
+    name = "state_folder",
+    srcs = ["state_folder.cc"],
+    hdrs = ["state_folder.h"],
+    deps = [
+        ":host",
+        "//core:secrets",
+    ],
+)
+
 cc_binary(
     name = "tilewise-gateway",
     srcs = ["main.cc"],
@@ -286,6 +318,8 @@ cc_binary(
         ":host",
         ":http",
         ":rpc",
+        ":state_folder",
+        "//server/store",
         "@conda//:crypto",
     ],
 )

@@ -35,9 +35,10 @@ CLI::Option* AddFile(CLI::App& app, const char* name, std::string& path, const c
 }
 
 void AddLaunchFlags(CLI::App& app, Flags& flags) {
-  app.add_option("--launcher", flags.launcher, "What starts the ranks; none waits for them")
-      ->check(CLI::IsMember({"mpirun", "srun", "none"}))
-      ->capture_default_str();
+  app.add_option("--launcher", flags.launcher,
+                 "What starts the ranks: mpirun with --link-listen or --launcher-arg, or else "
+                 "local; none waits for them")
+      ->check(CLI::IsMember({"local", "mpirun", "srun", "none"}));
   app.add_option("--launcher-arg", flags.launcher_arguments, "One more argument for the launcher")
       ->allow_extra_args(false)
       ->type_name("ARG");
@@ -56,8 +57,13 @@ void AddLaunchFlags(CLI::App& app, Flags& flags) {
 }
 
 void CheckLaunchFlags(const CLI::App& app, Flags& flags) {
+  const bool local = flags.link_listen.empty() && flags.launcher_arguments.empty();
+  if (flags.launcher.empty()) flags.launcher = local ? "local" : "mpirun";
   const std::string launcher = "--launcher " + flags.launcher;
-  if (flags.launcher != "mpirun" && flags.link_listen.empty()) {
+  if (flags.launcher == "local" && !local) {
+    throw CLI::ValidationError(launcher, "it takes neither --link-listen nor --launcher-arg");
+  }
+  if ((flags.launcher == "srun" || flags.launcher == "none") && flags.link_listen.empty()) {
     throw CLI::ValidationError(launcher, "it needs --link-listen and --link-secret-file");
   }
   if (flags.launcher != "mpirun" && !flags.hostfile.empty()) {
@@ -84,7 +90,7 @@ void AddSecurityFlags(CLI::App& app, Flags& flags) {
       ->needs(cert);
   AddFile(app, "--token-file", flags.token_file, "Require tokens; each line is USER TOKEN [QUOTA]");
   app.add_flag("--insecure", flags.insecure,
-               "Allow an address beyond loopback without both TLS and tokens");
+               "Without tokens, let in all who can connect; allow any address without TLS");
   app.add_option("--max-request-rate", flags.max_request_rate, "Calls a second for each user")
       ->check(CLI::Range(1, 1'000'000'000).description(""))
       ->capture_default_str();
@@ -107,8 +113,11 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   AddSecurityFlags(app, flags);
   AddLaunchFlags(app, flags);
   app.add_option("--state-dir", flags.state_dir,
-                 "Keep matrices, jobs and sessions here, through faults and restarts")
+                 "Keep matrices, jobs and sessions here; by default under ~/.local/state/tilewise")
+      ->check([](const std::string& name) { return name.empty() ? "the name is empty" : ""; })
       ->type_name("DIR");
+  app.add_flag("--scratch", flags.scratch, "Keep nothing through a fault or a restart")
+      ->excludes("--state-dir");
   app.add_option("--device", flags.device, "Where the ranks compute")
       ->check(CLI::IsMember({"auto", "cpu", "cuda"}))
       ->capture_default_str();
@@ -167,6 +176,22 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
   return flags;
+}
+
+std::variant<std::string, int> ParseRecoverFlags(int argc, char** argv) {
+  std::string folder;
+  CLI::App app("Recovers what the files of a damaged state directory still hold.",
+               "tilewise recover");
+  app.add_option("DIR", folder, "The state directory, on which no service may be running")
+      ->required()
+      ->check(CLI::Validator(CLI::ExistingDirectory).description(""))
+      ->type_name("");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Error& error) {
+    return app.exit(error) == 0 ? 0 : kUsageError;
+  }
+  return folder;
 }
 
 }  // namespace tilewise::server

@@ -23,13 +23,14 @@ struct Flags {
   int64_t max_request_rate = 100'000;
   std::string metrics_listen;
   std::string log_format = "text";
-  std::string launcher = "mpirun";
+  std::string launcher;
   std::vector<std::string> launcher_arguments;
   std::string hostfile;
   std::string link_listen;
   std::string link_secret_file;  // absolute
   int start_timeout = 60;
-  std::string state_dir;
+  std::string state_dir;  // empty for the default
+  bool scratch = false;
   std::string device = "auto";
   std::optional<Grid> grid;
   std::optional<Index> block_size;
@@ -46,5 +47,7 @@ struct Flags {
 
 // The flags, or the exit status once help or an error has been printed.
 std::variant<Flags, int> ParseFlags(int argc, char** argv);
+// The same for `tilewise recover`, which takes only a folder.
+std::variant<std::string, int> ParseRecoverFlags(int argc, char** argv);
 
 }  // namespace tilewise::server

@@ -3,19 +3,15 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "core/status_macros.h"
 
 namespace tilewise::server {
@@ -23,42 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kUnixScheme = "unix:";
 constexpr std::string_view kScratchPrefix = "tilewise-pool.";
-// Leaves room for the sockets that go inside, whose paths may have 107 bytes.
-constexpr size_t kMaxScratchParentBytes = 48;
-
-absl::Status CheckUnixPath(std::string_view path) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  if (path.empty() || path.size() >= sizeof address.sun_path) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the socket path ", path, " must have from 1 to 107 bytes"));
-  }
-  path.copy(address.sun_path, path.size());
-  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  const absl::Cleanup closer = [probe] { close(probe); };
-  if (connect(probe, reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 &&
-      errno != EAGAIN) {
-    return absl::OkStatus();
-  }
-  return absl::UnavailableError(absl::StrCat("cannot listen on unix:", path, ": it is in use"));
-}
-
-bool IsLoopback(const std::string& host) {
-  in_addr address{};
-  if (inet_pton(AF_INET, host.c_str(), &address) != 1) return host == "[::1]";
-  return ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET;
-}
-
-// A descriptor that holds the lock on a folder, or -1 with errno set.
-int LockFolder(const std::string& folder) {
-  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0 || flock(descriptor, LOCK_EX | LOCK_NB) == 0) return descriptor;
-  const int error = errno;
-  close(descriptor);
-  errno = error;
-  return -1;
-}
 
 void RemoveAbandonedScratch(const std::string& parent) {
   std::error_code error;
@@ -79,13 +40,28 @@ void RemoveAbandonedScratch(const std::string& parent) {
 
 }  // namespace
 
+bool IsUnixAddress(std::string_view address) {
+  return address.starts_with(kUnixScheme) || address.starts_with(kAbstractScheme);
+}
+
+bool IsLocalAddress(const std::string& address) {
+  if (IsUnixAddress(address)) return true;
+  const std::string host = address.substr(0, address.rfind(':'));
+  in_addr number{};
+  if (inet_pton(AF_INET, host.c_str(), &number) != 1) return host == "[::1]";
+  return ntohl(number.s_addr) >> 24 == IN_LOOPBACKNET;
+}
+
+std::string HostName() {
+  char name[256] = {};
+  gethostname(name, sizeof name - 1);
+  return name;
+}
+
 absl::StatusOr<std::string> CheckListenAddress(const std::string& address, bool may_be_public) {
-  if (address.starts_with(kUnixScheme)) {
-    RETURN_IF_ERROR(CheckUnixPath(absl::StripPrefix(address, kUnixScheme)));
-    return address;
-  }
+  if (IsUnixAddress(address)) return address;
   ASSIGN_OR_RETURN(std::string checked, CheckTcpAddress("--listen", address));
-  if (may_be_public || IsLoopback(checked.substr(0, checked.rfind(':')))) return checked;
+  if (may_be_public || IsLocalAddress(checked)) return checked;
   return absl::InvalidArgumentError(absl::StrCat(
       "--listen ", address, " is not a loopback address, so it needs --tls-cert, --tls-key and ",
       "--token-file; or add --insecure if everyone who can reach it is trusted"));
@@ -106,27 +82,33 @@ absl::StatusOr<std::string> CheckTcpAddress(std::string_view flag, const std::st
 }
 
 std::string BoundAddress(const std::string& address, int port) {
-  if (address.starts_with(kUnixScheme)) return address;
+  if (IsUnixAddress(address)) return address;
   return absl::StrCat(address.substr(0, address.rfind(':') + 1), port);
 }
 
 std::string DialledAddress(const std::string& address) {
   if (!address.starts_with("0.0.0.0:") && !address.starts_with("[::]:")) return address;
-  char name[256] = {};
-  gethostname(name, sizeof name - 1);
-  return name + address.substr(address.rfind(':'));
+  return HostName() + address.substr(address.rfind(':'));
 }
 
-absl::Status LockStateFolder(const std::string& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (!error && LockFolder(folder) >= 0) return absl::OkStatus();
-  if (!error && errno == EWOULDBLOCK) {
-    return absl::UnavailableError(
-        absl::StrCat("the state directory ", folder, " is in use by another service"));
+bool MakePrivateFolders(const fs::path& folder) {
+  fs::path made;
+  for (const fs::path& part : folder) {
+    made /= part;
+    if (access(made.c_str(), F_OK) != 0 && mkdir(made.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
+      return false;
+    }
   }
-  const int cause = error ? error.value() : errno;
-  return absl::ErrnoToStatus(cause, absl::StrCat("cannot use the state directory ", folder));
+  return true;
+}
+
+int LockFolder(const std::string& folder) {
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0 || flock(descriptor, LOCK_EX | LOCK_NB) == 0) return descriptor;
+  const int error = errno;
+  close(descriptor);
+  errno = error;
+  return -1;
 }
 
 absl::Status WriteFileAtomically(const std::string& path, const std::string& text) {
@@ -141,13 +123,15 @@ absl::Status WriteFileAtomically(const std::string& path, const std::string& tex
 
 absl::StatusOr<std::unique_ptr<ScratchFolder>> ScratchFolder::Make() {
   const char* const chosen = std::getenv("TMPDIR");
-  const std::string_view wanted = chosen ? chosen : "";
-  const std::string parent(
-      wanted.starts_with('/') && wanted.size() <= kMaxScratchParentBytes ? wanted : "/tmp");
+  // TMPDIR itself may have been cleaned away.
+  const std::string parent =
+      chosen != nullptr && *chosen == '/' && access(chosen, W_OK | X_OK) == 0 ? chosen : "/tmp";
   RemoveAbandonedScratch(parent);
   std::string path = absl::StrCat(parent, "/", kScratchPrefix, "XXXXXX");
   const int lock = mkdtemp(path.data()) ? LockFolder(path) : -1;
   if (lock < 0) return absl::ErrnoToStatus(errno, absl::StrCat("cannot make a folder in ", parent));
+  // Shows the next gateway that the folder has been locked, even if nothing else is put there.
+  mkdir((path + "/locked").c_str(), S_IRWXU);
   return std::unique_ptr<ScratchFolder>(new ScratchFolder(std::move(path), lock));
 }
 

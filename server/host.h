@@ -1,6 +1,7 @@
 // What the gateway claims on its host: an address, folders and files.
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -9,8 +10,15 @@
 
 namespace tilewise::server {
 
-// The address to bind for `--listen`. Refuses one beyond loopback unless `may_be_public`, and a
-// Unix socket that a server answers on, which gRPC would silently take over.
+inline constexpr std::string_view kUnixScheme = "unix:";
+inline constexpr std::string_view kAbstractScheme = "unix-abstract:";
+
+bool IsUnixAddress(std::string_view address);
+// Whether only this host can reach a checked address.
+bool IsLocalAddress(const std::string& address);
+std::string HostName();
+
+// The address to bind for `--listen`. Refuses one beyond loopback unless `may_be_public`.
 absl::StatusOr<std::string> CheckListenAddress(const std::string& address, bool may_be_public);
 
 // The address to bind for `flag`, which takes HOST:PORT.
@@ -22,8 +30,12 @@ std::string BoundAddress(const std::string& address, int port);
 // What another host dials to reach a bound address: a wildcard becomes this host's name.
 std::string DialledAddress(const std::string& address);
 
-// Makes the folder if need be, and locks it until the process ends.
-absl::Status LockStateFolder(const std::string& folder);
+// Makes those of a folder and its parents that are missing, for this account alone. False with
+// errno set if it cannot.
+bool MakePrivateFolders(const std::filesystem::path& folder);
+
+// A descriptor that holds the lock on a folder, or -1 with errno set.
+int LockFolder(const std::string& folder);
 
 // A reader sees the whole text or no file.
 absl::Status WriteFileAtomically(const std::string& path, const std::string& text);

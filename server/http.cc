@@ -1,17 +1,15 @@
 #include "server/http.h"
 
-#include <netdb.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
+#include "core/status_macros.h"
 
 namespace tilewise::server {
 namespace {
@@ -24,23 +22,7 @@ constexpr size_t kMaxRequestBytes = 16 << 10;
 
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const std::string& address,
                                                               Handler handler) {
-  const std::string failure = absl::StrCat("cannot listen on ", address);
-  const size_t colon = address.rfind(':');
-  const std::string host(absl::StripSuffix(absl::StripPrefix(address.substr(0, colon), "["), "]"));
-  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), &address[colon + 1], &hints, &found)) {
-    return absl::InvalidArgumentError(absl::StrCat(failure, ": ", gai_strerror(error)));
-  }
-  const absl::Cleanup free_found = [found] { freeaddrinfo(found); };
-  const int listener = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  const int on = 1;
-  setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  if (bind(listener, found->ai_addr, found->ai_addrlen) != 0 || listen(listener, SOMAXCONN) != 0) {
-    absl::Status status = absl::ErrnoToStatus(errno, failure);
-    close(listener);
-    return status;
-  }
+  ASSIGN_OR_RETURN(const TcpListener listener, ListenOnTcp(address));
   return std::unique_ptr<HttpServer>(new HttpServer(listener, std::move(handler)));
 }
 
@@ -48,13 +30,6 @@ HttpServer::~HttpServer() {
   shutdown(listener_, SHUT_RDWR);
   thread_.join();
   close(listener_);
-}
-
-int HttpServer::port() const {
-  sockaddr_in6 address{};  // IPv4 has its port in the same place
-  socklen_t size = sizeof address;
-  getsockname(listener_, reinterpret_cast<sockaddr*>(&address), &size);
-  return ntohs(address.sin6_port);
 }
 
 void HttpServer::Serve() const {

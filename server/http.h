@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "absl/status/statusor.h"
+#include "server/listener.h"
 
 namespace tilewise::server {
 
@@ -26,17 +27,21 @@ class HttpServer {
                                                            Handler handler);
   ~HttpServer();
 
-  int port() const;
+  int port() const { return port_; }
 
  private:
-  HttpServer(int listener, Handler handler)
-      : listener_(listener), handler_(std::move(handler)), thread_(&HttpServer::Serve, this) {}
+  HttpServer(TcpListener listener, Handler handler)
+      : listener_(listener.socket),
+        port_(listener.port),
+        handler_(std::move(handler)),
+        thread_(&HttpServer::Serve, this) {}
 
   void Serve() const;
   // Reads what has come, and answers a whole request. False when the connection is done with.
   bool Advance(int connection, std::string& request) const;
 
   const int listener_;
+  const int port_;
   const Handler handler_;
   std::thread thread_;
 };

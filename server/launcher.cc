@@ -2,12 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <filesystem>
 #include <map>
 #include <thread>
 
@@ -38,6 +36,7 @@ absl::StatusOr<std::string> FindProgram(const std::string& name,
 std::vector<std::string> LauncherArguments(const LaunchOptions& options, int ranks,
                                            const std::string& folder) {
   const std::string count = absl::StrCat(ranks);
+  if (options.program == "local") return {count, folder};
   if (options.program == "srun") return {"--ntasks=" + count, "--mpi=pmix", "--kill-on-bad-exit=1"};
   // clang-format off
   std::vector<std::string> arguments = {
@@ -93,18 +92,16 @@ std::vector<char*> Pointers(std::vector<std::string>& strings) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Launcher>> Launcher::Start(const LaunchOptions& options, int ranks,
-                                                          uint64_t epoch,
                                                           const std::string& challenge) {
-  if (options.program == "none") return std::unique_ptr<Launcher>(new Launcher("", 0, ""));
-  ASSIGN_OR_RETURN(const std::string program, FindProgram(options.program, options.program_folder));
+  if (options.program == "none") return std::unique_ptr<Launcher>(new Launcher("", 0, nullptr));
+  const std::string name = options.program == "local" ? "tilewise-launch" : options.program;
+  ASSIGN_OR_RETURN(const std::string program, FindProgram(name, options.program_folder));
   const std::string rank_program = options.program_folder + "/tilewise-rank";
   if (access(rank_program.c_str(), X_OK) != 0) {
     return absl::ErrnoToStatus(errno, absl::StrCat("cannot run ", rank_program));
   }
-  const std::string folder = absl::StrCat(options.scratch_folder, "/", epoch);
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot make ", folder));
+  ASSIGN_OR_RETURN(std::unique_ptr<ScratchFolder> scratch, ScratchFolder::Make());
+  const std::string folder = scratch->path();
 
   std::vector<std::string> arguments = LauncherArguments(options, ranks, folder);
   arguments.insert(arguments.begin(), program);
@@ -126,14 +123,10 @@ absl::StatusOr<std::unique_ptr<Launcher>> Launcher::Start(const LaunchOptions& o
   const pid_t pid = fork();
   if (pid < 0) return absl::ErrnoToStatus(errno, "cannot start " + program);
   if (pid == 0) Exec(parent, output, argv.data(), envp.data());
-  return std::unique_ptr<Launcher>(new Launcher(options.program, pid, folder));
+  return std::unique_ptr<Launcher>(new Launcher(name, pid, std::move(scratch)));
 }
 
-Launcher::~Launcher() {
-  Kill({});
-  std::error_code ignored;
-  if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
-}
+Launcher::~Launcher() { Kill({}); }
 
 std::optional<std::string> Launcher::Exit() const {
   if (pid_ == 0) return std::nullopt;

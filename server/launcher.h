@@ -1,4 +1,4 @@
-// Starts the ranks with mpirun or srun, and makes sure that they end.
+// Starts the ranks with tilewise-launch, mpirun or srun, and makes sure that they end.
 #pragma once
 
 #include <sys/types.h>
@@ -11,17 +11,17 @@
 
 #include "absl/status/statusor.h"
 #include "server/call.h"
+#include "server/host.h"
 
 namespace tilewise::server {
 
 struct LaunchOptions {
-  std::string program = "mpirun";  // "mpirun", "srun", or "none" for ranks that others start
+  std::string program = "local";  // "local", "mpirun", "srun", or "none" if others start the ranks
   std::vector<std::string> arguments;
   bool one_host = true;
   std::string secret;  // the link's; it is handed to the ranks only on one host
   std::chrono::seconds start_timeout{60};
-  std::string program_folder;  // holds tilewise-rank, and perhaps mpirun
-  std::string scratch_folder;  // private; each launch makes and removes a folder inside it
+  std::string program_folder;  // holds tilewise-rank and tilewise-launch, and perhaps mpirun
   std::vector<std::string> rank_arguments;
 };
 
@@ -30,7 +30,6 @@ struct LaunchOptions {
 class Launcher {
  public:
   static absl::StatusOr<std::unique_ptr<Launcher>> Start(const LaunchOptions& options, int ranks,
-                                                         uint64_t epoch,
                                                          const std::string& challenge);
   Launcher(const Launcher&) = delete;
   Launcher& operator=(const Launcher&) = delete;
@@ -43,12 +42,13 @@ class Launcher {
   void Kill(const std::vector<int>& rank_pids);
 
  private:
-  Launcher(std::string program, pid_t pid, std::string folder)
+  Launcher(std::string program, pid_t pid, std::unique_ptr<ScratchFolder> folder)
       : program_(std::move(program)), pid_(pid), folder_(std::move(folder)) {}
 
   std::string program_;
   pid_t pid_;  // also its session's id; 0 if there is none, or once it has been reaped
-  std::string folder_;
+  // New for each launch, so that a restart needs nothing that may have been cleaned away.
+  std::unique_ptr<ScratchFolder> folder_;
 };
 
 }  // namespace tilewise::server

@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <iostream>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/log/globals.h"
@@ -22,6 +23,8 @@
 #include "server/http.h"
 #include "server/log.h"
 #include "server/rpc/servers.h"
+#include "server/state_folder.h"
+#include "server/store/recover.h"
 #include "server/supervisor.h"
 
 namespace tilewise::server {
@@ -72,33 +75,37 @@ class StopRequest {
   pollfd sources_[2];
 };
 
-// Times how long the service has had no job, session or call. Health checks and metrics are not
-// calls.
+// Times how long the service has run with no job, session or call. Health checks and metrics are
+// not calls.
 class IdleTimer {
  public:
   absl::Duration Update(const Measurements& state, const CallTotals& calls) {
+    // A longer gap between updates is time for which the gateway was suspended.
+    constexpr Clock::duration kLongestGap = std::chrono::milliseconds(2 * kExpiryPollMs);
+    const Clock::time_point previous = std::exchange(updated_, Clock::now());
+    idle_ += std::min(updated_ - previous, kLongestGap);
     if (state.pool.active_jobs() > 0 || state.sessions > 0 || calls.in_progress > 0 ||
         calls.admitted != calls_seen_) {
-      last_busy_ = Clock::now();
+      idle_ = {};
     }
     calls_seen_ = calls.admitted;
-    return absl::FromChrono(Clock::now() - last_busy_);
+    return absl::FromChrono(idle_);
   }
 
  private:
-  Clock::time_point last_busy_ = Clock::now();
+  Clock::time_point updated_ = Clock::now();
+  Clock::duration idle_{};
   int64_t calls_seen_ = 0;
 };
 
-absl::StatusOr<LaunchOptions> LaunchOptionsOf(const Flags& flags, const std::string& scratch) {
+absl::StatusOr<LaunchOptions> LaunchOptionsOf(const Flags& flags) {
   LaunchOptions options{
       .program = flags.launcher,
       .arguments = flags.launcher_arguments,
       .one_host = flags.link_listen.empty(),
       .secret = NewSecret(),
       .start_timeout = std::chrono::seconds(flags.start_timeout),
-      .program_folder = std::filesystem::read_symlink("/proc/self/exe").parent_path(),
-      .scratch_folder = scratch};
+      .program_folder = std::filesystem::read_symlink("/proc/self/exe").parent_path()};
   const auto pass = [&](std::string_view flag, const auto& value) {
     options.rank_arguments.push_back(absl::StrCat(flag, "=", value));
   };
@@ -165,6 +172,19 @@ absl::StatusOr<std::unique_ptr<HttpServer>> ServeMetrics(const Flags& flags, con
   return server;
 }
 
+// Empty with --scratch.
+absl::StatusOr<std::string> ClaimStateFolder(const Flags& flags, const std::string& listen) {
+  if (flags.scratch) return "";
+  std::string folder = flags.state_dir;
+  if (folder.empty()) {
+    ASSIGN_OR_RETURN(folder, LockDefaultStateFolder(listen, flags.address_file));
+  } else {
+    RETURN_IF_ERROR(LockStateFolder(folder));
+  }
+  Log({Level::kInfo, "state", "keeping state in " + folder, {{"folder", folder}}});
+  return folder;
+}
+
 absl::Status Serve(const Flags& flags) {
   Users users(flags.max_request_rate);
   const bool tokens = !flags.token_file.empty();
@@ -174,21 +194,23 @@ absl::Status Serve(const Flags& flags) {
                    tokens ? [&] { ReloadTokens(flags, users); } : std::function<void()>());
   const bool may_be_public = flags.insecure || (tokens && !tls.certificate.empty());
   ASSIGN_OR_RETURN(const std::string listen, CheckListenAddress(flags.listen, may_be_public));
-  if (!flags.state_dir.empty()) RETURN_IF_ERROR(LockStateFolder(flags.state_dir));
-  ASSIGN_OR_RETURN(const auto scratch, ScratchFolder::Make());
-  ASSIGN_OR_RETURN(LaunchOptions launch, LaunchOptionsOf(flags, scratch->path()));
-  std::string link_address = absl::StrCat("unix:", scratch->path(), "/link");
+  const bool owner_only = !flags.insecure && !tokens && tls.client_ca.empty();
+  ASSIGN_OR_RETURN(const std::string state_folder, ClaimStateFolder(flags, listen));
+  ASSIGN_OR_RETURN(const LaunchOptions launch, LaunchOptionsOf(flags));
+  // An abstract socket has no file that could be cleaned away.
+  std::string link_address =
+      absl::StrCat(kAbstractScheme, "tilewise-link.", NewSecret().substr(0, 32));
   if (!launch.one_host) {
     ASSIGN_OR_RETURN(link_address, CheckTcpAddress("--link-listen", flags.link_listen));
   }
 
   Gateway gateway(flags.data_root);
-  if (!flags.state_dir.empty()) RETURN_IF_ERROR(gateway.OpenStore(flags.state_dir));
+  if (!flags.scratch) RETURN_IF_ERROR(gateway.OpenStore(state_folder));
   Supervisor supervisor(
-      {flags.ranks, flags.grid, flags.block_size, flags.data_root, flags.host_memory_limit},
-      std::move(launch), gateway);
-  ASSIGN_OR_RETURN(const auto link, ServeLink(link_address, supervisor));
-  ASSIGN_OR_RETURN(const auto server, ServePublic(listen, tls, users, gateway));
+      {flags.ranks, flags.grid, flags.block_size, flags.data_root, flags.host_memory_limit}, launch,
+      gateway);
+  ASSIGN_OR_RETURN(const auto link, ServeLink(link_address, launch.secret, supervisor));
+  ASSIGN_OR_RETURN(const auto server, ServePublic(listen, tls, owner_only, users, gateway));
   ASSIGN_OR_RETURN(const auto metrics, ServeMetrics(flags, users, gateway));
   link_address = DialledAddress(BoundAddress(link_address, link->port()));
   if (!flags.link_listen.empty()) {
@@ -235,11 +257,27 @@ absl::Status Serve(const Flags& flags) {
   return absl::OkStatus();
 }
 
+// `tilewise recover DIR`. Returns the exit status.
+int Recover(int argc, char** argv) {
+  const std::variant<std::string, int> parsed = ParseRecoverFlags(argc, argv);
+  if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
+  const auto& folder = std::get<std::string>(parsed);
+  const absl::Status locked = LockStateFolder(folder);
+  const absl::StatusOr<std::string> report = locked.ok() ? RecoverStateFolder(folder) : locked;
+  if (!report.ok()) {
+    std::cerr << "tilewise recover: " << report.status().message() << '\n';
+    return 1;
+  }
+  std::cout << *report << (report->ends_with('\n') ? "" : "\n");
+  return 0;
+}
+
 }  // namespace
 }  // namespace tilewise::server
 
 int main(int argc, char** argv) {
   using namespace tilewise::server;  // NOLINT(google-build-using-namespace)
+  if (argc > 1 && std::string_view(argv[1]) == "recover") return Recover(argc - 1, argv + 1);
   const std::variant<Flags, int> flags = ParseFlags(argc, argv);
   if (const int* exit_status = std::get_if<int>(&flags)) return *exit_status;
   ReuseTileBuffers();

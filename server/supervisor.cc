@@ -104,7 +104,7 @@ void Supervisor::Supervise() {
 std::optional<Clock::duration> Supervisor::RunPool(const std::shared_ptr<Pool>& pool,
                                                    const std::string& challenge) {
   const absl::StatusOr<std::unique_ptr<Launcher>> started =
-      Launcher::Start(launch_options_, pool->size(), pool->epoch(), challenge);
+      Launcher::Start(launch_options_, pool->size(), challenge);
   if (!started.ok()) {
     pool->Lose(std::string(started.status().message()));
     return std::nullopt;

@@ -3,13 +3,18 @@
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <unistd.h>
 
 #include <deque>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "core/link.h"
+#include "core/link_proof.h"
 #include "core/status_macros.h"
+#include "server/host.h"
+#include "server/listener.h"
+#include "server/rpc/options.h"
 #include "server/rpc/servers.h"
 #include "server/supervisor.h"
 #include "tilewise/internal/link.grpc.pb.h"
@@ -178,6 +183,7 @@ class Service : public internal::LinkService::CallbackService {
 struct Server : RpcServer {
   explicit Server(Supervisor& supervisor) : service(supervisor) {}
   ~Server() override {
+    listener.reset();
     // The ranks get a moment to learn why their streams have ended.
     if (server) server->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(200));
   }
@@ -187,22 +193,41 @@ struct Server : RpcServer {
   Service service;
   int bound_port = 0;
   std::unique_ptr<grpc::Server> server;
+  // Only on a Unix socket.
+  std::unique_ptr<grpc::experimental::PassiveListener> entrance;
+  std::unique_ptr<Listener> listener;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RpcServer>> ServeLink(const std::string& address,
+                                                     const std::string& secret,
                                                      Supervisor& supervisor) {
   auto link = std::make_unique<Server>(supervisor);
   grpc::ServerBuilder builder;
-  builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &link->bound_port);
+  if (IsUnixAddress(address)) {
+    ASSIGN_OR_RETURN(link->listener, Listener::Bind(address));
+    builder.experimental().AddPassiveListener(grpc::InsecureServerCredentials(), link->entrance);
+  } else {
+    ASSIGN_OR_RETURN(const TlsIdentity identity, DeriveTlsIdentity(secret, kLinkTlsName));
+    const ServerTls tls{identity.certificate, identity.key, /*client_ca=*/identity.certificate};
+    builder.AddListeningPort(address, Credentials(tls), &link->bound_port);
+  }
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.RegisterService(&link->service);
   builder.SetMaxReceiveMessageSize(kMaxLinkMessageBytes);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+  WaitForSilentPeers(builder);  // the supervisor counts heartbeats instead
   link->server = builder.BuildAndStart();
-  if (link->server) return link;
-  return absl::UnavailableError(absl::StrCat("cannot listen for ranks on ", address));
+  if (!link->server) {
+    return absl::UnavailableError(absl::StrCat("cannot listen for ranks on ", address));
+  }
+  if (!link->listener) return link;
+  // A peer that the kernel cannot name must still prove that it knows the secret.
+  link->listener->Start([entrance = link->entrance.get()](int connection, Peer peer) {
+    if (peer == Peer::kStranger || !entrance->AcceptConnectedFd(connection).ok()) close(connection);
+  });
+  return link;
 }
 
 }  // namespace tilewise::server

@@ -2,15 +2,21 @@
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/resource_quota.h>
-#include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/support/server_interceptor.h>
+#include <unistd.h>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "core/status_macros.h"
+#include "server/files/upload_files.h"
 #include "server/gateway.h"
+#include "server/host.h"
+#include "server/listener.h"
+#include "server/rpc/options.h"
 #include "server/rpc/servers.h"
+#include "server/rpc/strangers.h"
 #include "tilewise/v1/service.grpc.pb.h"
 
 namespace tilewise::server {
@@ -82,16 +88,6 @@ class ReflectionGuard : public grpc::experimental::ServerInterceptorFactoryInter
   Users& users_;
 };
 
-std::shared_ptr<grpc::ServerCredentials> Credentials(const ServerTls& tls) {
-  if (tls.certificate.empty()) return grpc::InsecureServerCredentials();
-  grpc::SslServerCredentialsOptions options(
-      tls.client_ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
-                            : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-  options.pem_root_certs = tls.client_ca;
-  options.pem_key_cert_pairs.push_back({tls.key, tls.certificate});
-  return grpc::SslServerCredentials(options);
-}
-
 grpc::Status Answer(const absl::Status& status) {
   if (status.ok()) return grpc::Status::OK;
   std::string_view message = status.message();
@@ -157,6 +153,14 @@ class Service : public v1::TilewiseService::Service {
   grpc::Status CommitMatrix(ServerContext* context, const v1::CommitMatrixRequest* request,
                             v1::Matrix* response) override {
     return Unary(context, &Gateway::CommitMatrix, request, response);
+  }
+  grpc::Status UploadFiles(ServerContext* context,
+                           grpc::ServerReader<v1::UploadFilesRequest>* stream,
+                           v1::UploadFilesResponse* response) override {
+    const auto read = [&](v1::UploadFilesRequest& request) { return stream->Read(&request); };
+    return Handle(context, [&](UserCall& call) {
+      return Answer(server::UploadFiles(gateway_, read, call), response);
+    });
   }
 
   grpc::Status GetMatrix(ServerContext* context, const v1::GetMatrixRequest* request,
@@ -281,16 +285,23 @@ class Server : public PublicServer {
  public:
   Server(Users& users, Gateway& gateway) : users_(users), service_(users, gateway) {}
   ~Server() override {
+    listener_.reset();
     // Handlers get a moment to deliver their own errors before their calls are cancelled.
     if (server_)
       server_->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(200));
   }
 
-  bool Start(const std::string& address, const ServerTls& tls) {
+  absl::Status Start(const std::string& address, const ServerTls& tls, bool owner_only) {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
-    builder.AddListeningPort(address, Credentials(tls), &port_);
+    if (owner_only || IsUnixAddress(address)) {
+      ASSIGN_OR_RETURN(listener_, Listener::Bind(address));
+      port_ = listener_->port();
+      builder.experimental().AddPassiveListener(Credentials(tls), entrance_);
+    } else {
+      builder.AddListeningPort(address, Credentials(tls), &port_);
+    }
     std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> guards;
     guards.push_back(std::make_unique<ReflectionGuard>(users_));
     builder.experimental().SetInterceptorCreators(std::move(guards));
@@ -301,17 +312,26 @@ class Server : public PublicServer {
     builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kStreamWindowBytes);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kMaxFrameBytes);
-    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
-    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMs);
+    if (IsLocalAddress(address)) {
+      WaitForSilentPeers(builder);  // the kernel closes a dead client's connections
+    } else {
+      builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
+      builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMs);
+    }
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                                kMinClientPingMs);
     server_ = builder.BuildAndStart();
-    if (!server_) return false;
+    if (owner_only) strangers_ = StrangersServer::Start(tls);
+    if (!server_ || (owner_only && !strangers_)) {
+      return absl::UnavailableError(absl::StrCat(
+          "cannot listen on ", address, ": it is in use, or this process may not bind it"));
+    }
     SetServing(false);
-    server_->GetHealthCheckService()->SetServingStatus("liveness", true);
-    return true;
+    SetHealth("liveness", true);
+    if (listener_) listener_->Start(std::bind_front(&Server::Accept, this));
+    return absl::OkStatus();
   }
 
   int port() const override { return port_; }
@@ -319,27 +339,41 @@ class Server : public PublicServer {
   void SetServing(bool serving) override {
     if (std::exchange(serving_, serving) == serving) return;
     for (const char* name : {"", "readiness", v1::TilewiseService::service_full_name()}) {
-      server_->GetHealthCheckService()->SetServingStatus(name, serving);
+      SetHealth(name, serving);
     }
   }
 
  private:
+  void SetHealth(const char* name, bool serving) {
+    server_->GetHealthCheckService()->SetServingStatus(name, serving);
+    if (strangers_) strangers_->health().SetServingStatus(name, serving);
+  }
+
+  // The account is checked once for each connection, so a call pays nothing for it.
+  void Accept(int connection, Peer peer) {
+    if (strangers_ && peer != Peer::kOwner) return strangers_->Accept(connection);
+    if (!entrance_->AcceptConnectedFd(connection).ok()) close(connection);
+  }
+
   Users& users_;
   Service service_;
   bool serving_ = true;
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<StrangersServer> strangers_;  // null if all who connect reach `server_`
+  // Null where gRPC accepts the connections itself.
+  std::unique_ptr<grpc::experimental::PassiveListener> entrance_;
+  std::unique_ptr<Listener> listener_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<PublicServer>> ServePublic(const std::string& address,
-                                                          const ServerTls& tls, Users& users,
-                                                          Gateway& gateway) {
+                                                          const ServerTls& tls, bool owner_only,
+                                                          Users& users, Gateway& gateway) {
   auto server = std::make_unique<Server>(users, gateway);
-  if (server->Start(address, tls)) return server;
-  return absl::UnavailableError(absl::StrCat("cannot listen on ", address,
-                                             ": it is in use, or this process may not bind it"));
+  RETURN_IF_ERROR(server->Start(address, tls, owner_only));
+  return server;
 }
 
 }  // namespace tilewise::server

@@ -33,13 +33,15 @@ struct ServerTls {
   std::string client_ca;
 };
 
-// tilewise.v1, health and reflection.
+// tilewise.v1, health and reflection. With `owner_only`, which needs an address within this host,
+// other accounts get only health.
 absl::StatusOr<std::unique_ptr<PublicServer>> ServePublic(const std::string& address,
-                                                          const ServerTls& tls, Users& users,
-                                                          Gateway& gateway);
+                                                          const ServerTls& tls, bool owner_only,
+                                                          Users& users, Gateway& gateway);
 
-// tilewise.internal, for the ranks.
+// tilewise.internal, for the ranks. Over TCP it uses TLS, with keys that come from `secret`.
 absl::StatusOr<std::unique_ptr<RpcServer>> ServeLink(const std::string& address,
+                                                     const std::string& secret,
                                                      Supervisor& supervisor);
 
 }  // namespace tilewise::server

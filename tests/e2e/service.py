@@ -54,13 +54,18 @@ def refused(code, *fragments):
         assert fragment in caught.value.details()
 
 
-def failure(*flags, program="tilewise-gateway", **options):
+def _state_flags(flags, scratch):
+    """A test's gateway keeps out of the real home, unless it is not `scratch`."""
+    has_folder = any(str(flag).startswith("--state-dir") for flag in flags)
+    return ["--scratch"] if scratch and not has_folder else []
+
+
+def failure(*flags, program="tilewise-gateway", scratch=True, **options):
     """What a gateway prints when it refuses to start."""
     if not any(flag.startswith("--listen") for flag in flags):
         flags = (*flags, "--listen=127.0.0.1:0")
-    done = subprocess.run(
-        [program, *flags], capture_output=True, text=True, timeout=TIMEOUT, **options
-    )
+    command = [program, *flags, *_state_flags(flags, scratch)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT, **options)
     assert done.returncode in (1, 2), done.stderr
     return done.stderr
 
@@ -75,10 +80,17 @@ class Gateway:
     """A gateway process on a free port, as a context manager. `flags` go to its command line."""
 
     def __init__(
-        self, *flags, listen="127.0.0.1:0", program="tilewise-gateway", wrapper=(), **popen
+        self,
+        *flags,
+        listen="127.0.0.1:0",
+        program="tilewise-gateway",
+        wrapper=(),
+        scratch=True,
+        address_file=None,
+        **popen,
     ):
         self._folder = tempfile.TemporaryDirectory(prefix="tilewise-test.")
-        address_file = Path(self._folder.name, "address")
+        address_file = address_file or Path(self._folder.name, "address")
         self._log = Path(self._folder.name, "log")
         command = [
             *wrapper,
@@ -86,6 +98,7 @@ class Gateway:
             f"--listen={listen}",
             f"--address-file={address_file}",
             *flags,
+            *_state_flags(flags, scratch),
         ]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(list(map(str, command)), stderr=log, **popen)
@@ -108,6 +121,11 @@ class Gateway:
         """The gateway, its launcher and its ranks."""
         gateway = psutil.Process(self.process.pid)
         return [gateway, *gateway.children(recursive=True)]
+
+    def listeners(self):
+        """The HOST:PORT of every TCP listener and unconnected UDP socket of those processes."""
+        sockets = [each for process in self.processes() for each in process.net_connections()]
+        return [f"{each.laddr.ip}:{each.laddr.port}" for each in sockets if not each.raddr]
 
     def ranks(self):
         return [psutil.Process(rank.pid) for rank in self.client.GetPool().ranks]

@@ -1,5 +1,6 @@
 """Processes that die or stop."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 from service import (
+    Client,
     Gateway,
     copy,
     endless_steps,
@@ -91,6 +93,24 @@ def test_work_is_refused_while_the_pool_cannot_restart(tmp_path):
         assert gateway.client.run(copy(A))[1].state == job_pb2.JOB_STATE_SUCCEEDED
 
 
+@pytest.mark.parametrize("launcher", ["local", "mpirun"])
+def test_a_pool_outlives_the_cleaning_of_its_temporary_folder(tmp_path_factory, launcher):
+    temporary = tmp_path_factory.mktemp("t")
+    flags = ["--ranks=2", "--threads=1", f"--launcher={launcher}"]
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    with Gateway(*flags, listen=f"unix:{temporary}/socket", env=environment) as gateway:
+        client = gateway.client
+        matrix = client.upload(integers(300, 300))
+        shutil.rmtree(temporary)
+        assert client.run(multiply(matrix, matrix))[1].state == job_pb2.JOB_STATE_SUCCEEDED
+        gateway.ranks()[1].kill()
+        eventually(lambda: (pool := client.GetPool()).epoch == 2 and pool.ranks, 60)
+        eventually((temporary / "socket").exists)
+        newcomer = Client(gateway.address)
+        with newcomer.channel:
+            np.testing.assert_array_equal(newcomer.run(multiply(A, A))[0][0, 0], A @ A)
+
+
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL, "stdin"])
 def test_ending_a_busy_gateway_leaves_no_process(how):
     with Gateway("--ranks=2", "--threads=1", "--exit-with-stdin", stdin=subprocess.PIPE) as gateway:
@@ -99,7 +119,7 @@ def test_ending_a_busy_gateway_leaves_no_process(how):
         call = gateway.client.Run(job={"steps": endless_steps(gateway.client.upload(np.eye(600)))})
         next(call)
         rank = gateway.ranks()[0]
-        scratch = Path(rank.environ()["TMPDIR"]).parent
+        scratch = Path(rank.environ()["TMPDIR"])
         rank.suspend()
         if how != "stdin":
             gateway.process.send_signal(how)

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 import tilewise as tw
-from service import LINK_SECRET, Gateway, eventually, integers, is_running
+from service import LINK_SECRET, TIMEOUT, Gateway, eventually, integers, is_running
 
 ADDRESSES = ["10.0.0.1", "10.0.0.2", "10.0.0.3"]
 
@@ -129,6 +129,26 @@ def test_a_pool_on_three_hosts_computes_and_outlives_the_loss_of_one(cluster):
         ranks = [p for p in psutil.process_iter() if is_rank_in(p, cluster)]
         assert len(ranks) == 3
     eventually(lambda: not any(map(is_running, ranks)))
+
+
+@pytest.mark.skipif(not os.environ.get("TILEWISE_TEST_SLOW"), reason="set TILEWISE_TEST_SLOW=1")
+def test_a_rank_leaves_when_its_gateways_host_vanishes(cluster):
+    link, secret = f"{ADDRESSES[0]}:7411", f"--link-secret-file={cluster.folder}/disk/secret"
+    flags = ["--launcher=none", f"--link-listen={link}", secret]
+    with Gateway(
+        *flags, listen=f"unix:{cluster.folder}/socket", program=cluster.gateway
+    ) as gateway:
+        command = f"exec tilewise-rank --gateway={link} {secret} --device=cpu"
+        with subprocess.Popen(
+            [cluster.remote_shell, ADDRESSES[1], command], stderr=subprocess.PIPE, text=True
+        ) as rank:
+            try:
+                eventually(lambda: "ready on" in gateway.log())
+                ip(f"-n {cluster.spaces[0]} link set port1 down")
+                assert f"lost the gateway at {link}" in rank.communicate(timeout=TIMEOUT)[1]
+                assert rank.returncode == 1
+            finally:
+                cluster.machines[1].kill()
 
 
 def is_rank_in(process, cluster):

@@ -1,17 +1,31 @@
 """The link to the ranks, and ranks that something else starts."""
 
 import contextlib
+import hashlib
 import hmac
 import os
 import queue
+import socket
+import ssl
 import subprocess
+import threading
 from concurrent import futures
 
 import grpc
 import numpy as np
 import pytest
 
-from service import LINK_SECRET, TIMEOUT, Gateway, eventually, failure, integers, multiply, refused
+from service import (
+    LINK_SECRET,
+    TIMEOUT,
+    Gateway,
+    copy,
+    eventually,
+    failure,
+    integers,
+    multiply,
+    refused,
+)
 
 A = integers(300, 300)
 LINK = "/tilewise.internal.LinkService/"
@@ -26,9 +40,63 @@ def sign(secret, text):
     return hmac.new(secret.encode(), text.encode(), "sha256").hexdigest()
 
 
+def link_key(secret):
+    """The Ed25519 key of a TCP link, as PEM."""
+    seed = hashlib.sha256(sign(secret, "tls tilewise-link").encode()).digest()
+    der = bytes.fromhex("302e020100300506032b657004220420") + seed
+    return ssl.DER_cert_to_PEM_cert(der).replace("CERTIFICATE", "PRIVATE KEY").encode()
+
+
+def self_signed(key):
+    command = ["openssl", "req", "-x509", "-key", "/dev/stdin", "-subj", "/CN=tilewise-link"]
+    return subprocess.check_output(command, input=key)
+
+
+def certificate_at(address):
+    return ssl.get_server_certificate(tuple(address.split(":"))).encode()
+
+
+def tls_channel(address, key=None, certificate=None):
+    credentials = grpc.ssl_channel_credentials(certificate_at(address), key, certificate)
+    name = [("grpc.ssl_target_name_override", "tilewise-link")]
+    return grpc.secure_channel(address, credentials, name)
+
+
+@contextlib.contextmanager
+def relay(target):
+    """Yields an address that leads to `target`, and the bytes that each end sends."""
+    records = []
+
+    def carry(source, sink):
+        records.append(record := bytearray())
+        with contextlib.suppress(OSError):
+            while data := source.recv(1 << 20):
+                record += data
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_WR)
+
+    def accept():
+        with contextlib.suppress(OSError):
+            while True:
+                near = sockets.enter_context(server.accept()[0])
+                far = sockets.enter_context(socket.create_connection(tuple(target.split(":"))))
+                for ends in ((near, far), (far, near)):
+                    threading.Thread(target=carry, args=ends, daemon=True).start()
+
+    with contextlib.ExitStack() as sockets:
+        server = sockets.enter_context(socket.create_server(("127.0.0.1", 0)))
+        sockets.callback(server.shutdown, socket.SHUT_RDWR)
+        threading.Thread(target=accept, daemon=True).start()
+        yield f"127.0.0.1:{server.getsockname()[1]}", records
+
+
 class FakeRank:
     def __init__(self, address):
-        self.channel = grpc.insecure_channel(address)
+        self.channel = (
+            grpc.insecure_channel(address)
+            if address.startswith("unix")
+            else tls_channel(address, link_key(LINK_SECRET), certificate_at(address))
+        )
         answer = eventually(self.greet)
         self.challenge, self.gateway_proof = answer[2:66].decode(), answer[68:].decode()
 
@@ -88,6 +156,33 @@ def test_the_gateway_takes_only_fresh_proofs_for_this_pool(external):
         list(rank.open("Control", "n", rank.proof("n", 7), rank=7))
 
 
+def test_a_relay_sees_nothing_of_a_matrix(external):
+    gateway, start_ranks = external()
+    marked = np.frombuffer(b"a secret" * 400, float).reshape(20, 20)  # too small for shared memory
+    with relay(gateway.link) as (gateway.link, records):
+        start_ranks()
+        matrix = gateway.client.upload(marked)
+        before = sum(map(len, records))
+        np.testing.assert_array_equal(gateway.client.download(matrix), marked)
+        np.testing.assert_array_equal(gateway.client.run(copy(marked))[0][0, 0], marked)
+        assert sum(map(len, records)) - before >= 3 * marked.nbytes
+        assert not any(b"a secret" in record for record in records)
+
+
+def test_a_tcp_link_answers_only_those_who_have_its_key(external):
+    gateway, _ = external()
+    other = link_key("another secret")
+    for channel in (
+        grpc.insecure_channel(gateway.link),
+        tls_channel(gateway.link),
+        tls_channel(gateway.link, other, self_signed(other)),
+    ):
+        with channel, pytest.raises(grpc.RpcError) as caught:
+            channel.unary_unary(LINK + "Greet")(field(1, b"n"), TIMEOUT)
+        assert caught.value.code() == grpc.StatusCode.UNAVAILABLE
+        assert "between pools" not in caught.value.details()
+
+
 def test_a_launched_pool_has_a_secret_too_and_forgets_old_proofs():
     with Gateway() as gateway:
         process = gateway.ranks()[0]
@@ -102,7 +197,8 @@ def test_a_launched_pool_has_a_secret_too_and_forgets_old_proofs():
             list(rank.open("Control", "n", rank.proof("n", secret=secret)))
 
 
-def test_a_rank_shows_nothing_to_a_gateway_without_the_secret(tmp_path):
+@pytest.mark.parametrize("over_tcp", [True, False])
+def test_a_rank_shows_nothing_to_a_gateway_without_the_secret(tmp_path, over_tcp):
     (tmp_path / "secret").write_text(LINK_SECRET)
     seen = []
 
@@ -112,12 +208,18 @@ def test_a_rank_shows_nothing_to_a_gateway_without_the_secret(tmp_path):
             return grpc.unary_unary_rpc_method_handler(lambda *_: field(1, b"c") + field(2, b"p"))
 
     server = grpc.server(futures.ThreadPoolExecutor(1), [Impostor()])
-    port = server.add_insecure_port("127.0.0.1:0")
+    if over_tcp:
+        key = link_key("another secret")
+        credentials = grpc.ssl_server_credentials([(key, self_signed(key))])
+        address = f"127.0.0.1:{server.add_secure_port('127.0.0.1:0', credentials)}"
+    else:
+        address = f"unix-abstract:tilewise-test.{os.getpid()}"
+        server.add_insecure_port(address)
     server.start()
-    command = ["tilewise", "rank", f"--gateway=127.0.0.1:{port}", "--link-secret-file=secret"]
+    command = ["tilewise", "rank", f"--gateway={address}", "--link-secret-file=secret"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=TIMEOUT)
     server.stop(0)
-    assert (done.returncode, seen) == (1, [LINK + "Greet"])
+    assert (done.returncode, seen) == (1, [] if over_tcp else [LINK + "Greet"])
     assert "does not have this rank's link secret" in done.stderr
 
 
@@ -164,6 +266,7 @@ def test_srun_gets_the_rank_count_and_no_secret(tmp_path):
     ("flags", "fragment"),
     [
         (["--launcher=none"], "--link-listen"),
+        (["--launcher=local", "--launcher-arg=-v"], "takes neither"),
         (["--hostfile=short"], "--link-listen"),
         (["--link-listen=127.0.0.1:0"], "--link-secret-file"),
         (["--link-listen=127.0.0.1:0", "--link-secret-file=short"], "at least 16 bytes"),

@@ -34,6 +34,8 @@ def test_flags_shape_the_pool(tmp_path):
         (["--memory-limit=lots"], "--memory-limit"),
         (["--device=tpu"], "tpu"),
         (["--data-root=absent"], "absent"),
+        (["--scratch", "--state-dir=state"], "excludes"),
+        (["--state-dir", ""], "the name is empty"),
         (["--listen=7410"], "HOST:PORT"),
         (["--listen=0.0.0.0:0"], "--insecure"),
         (["--address-file=absent/address"], "cannot write absent/address"),
@@ -68,11 +70,34 @@ def test_a_socket_or_state_directory_in_use(tmp_path_factory):
             gateway.process.kill()
 
 
-def test_a_missing_or_failing_launcher(tmp_path):
+@pytest.mark.parametrize(("launcher", "name"), [("local", "tilewise-launch"), ("mpirun", "mpirun")])
+def test_a_missing_or_failing_launcher(tmp_path, launcher, name):
+    flag, program = (
+        f"--launcher={launcher}",
+        shutil.copy(shutil.which("tilewise-gateway"), tmp_path),
+    )
+    assert "tilewise-rank: No such file" in failure(flag, program=program)
+    assert f"{name} is neither in" in failure(flag, program=program, env=os.environ | {"PATH": ""})
+    for script in (name, "tilewise-rank"):
+        (tmp_path / script).write_text("#!/bin/sh\nexit 3\n")
+        (tmp_path / script).chmod(0o755)
+    assert f"{name} exited with status 3" in failure(flag, program=program)
+
+
+def test_a_rank_that_fails_before_it_joins_is_named(tmp_path):
     program = shutil.copy(shutil.which("tilewise-gateway"), tmp_path)
-    assert "tilewise-rank: No such file" in failure(program=program)
-    assert "mpirun is neither in" in failure(program=program, env={**os.environ, "PATH": ""})
-    for name in ("mpirun", "tilewise-rank"):
-        (tmp_path / name).write_text("#!/bin/sh\nexit 3\n")
-        (tmp_path / name).chmod(0o755)
-    assert "mpirun exited with status 3" in failure(program=program)
+    rank = tmp_path / "tilewise-rank"
+    rank.write_text('#!/bin/sh\n[ "$PMIX_RANK" = 1 ] && exit 3\nexec sleep 600\n')
+    rank.chmod(0o755)
+    assert "rank 1 exited with status 3" in failure("--ranks=2", program=program)
+
+
+def test_an_argument_for_the_launcher_goes_to_mpirun():
+    with Gateway("--ranks=2", "--launcher-arg=-x", "--launcher-arg=MARK=1") as gateway:
+        assert gateway.ranks()[1].environ()["MARK"] == "1"
+
+
+def test_a_pool_starts_inside_another_mpi_job():
+    enclosing = {"PMIX_NAMESPACE": "outer", "PMIX_RANK": "5", "PMIX_MCA_gds": "absent"}
+    with Gateway("--ranks=2", "--threads=1", env=os.environ | enclosing) as gateway:
+        assert [rank.rank for rank in gateway.client.GetPool().ranks] == [0, 1]

@@ -1,12 +1,15 @@
 #include "worker/runtime/gateway_link.h"
 
+#include <limits>
 #include <mutex>
 #include <thread>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "core/link.h"
 #include "core/link_proof.h"
 #include "grpcpp/create_channel.h"
+#include "grpcpp/security/credentials.h"
 #include "tilewise/internal/link.grpc.pb.h"
 
 namespace tilewise {
@@ -14,28 +17,42 @@ namespace {
 
 using Stub = internal::LinkService::Stub;
 
-constexpr int kKeepaliveMs = 10'000;
+constexpr int kLongestMs = std::numeric_limits<int>::max() - 1;  // one more would mean "off"
+constexpr int kMaxUnacknowledgedMs = 15'000;
+constexpr auto kWatchPeriod = std::chrono::seconds(5);
 constexpr auto kRetryPause = std::chrono::milliseconds(100);
 
-std::shared_ptr<grpc::Channel> Dial(const std::string& gateway) {
-  grpc::ChannelArguments arguments;
-  // A gateway's host can vanish without closing its connections.
-  if (!gateway.starts_with("unix:")) {
-    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
-    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMs);
-    arguments.SetInt("grpc.http2.ping_timeout_ms", kKeepaliveMs);
-    arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  }
+bool OverTcp(const LinkAddress& address) { return !address.gateway.starts_with("unix-abstract:"); }
+
+// The connection has no keepalive, so it outlasts any time for which either end is suspended.
+absl::StatusOr<std::unique_ptr<Stub>> Dial(const LinkAddress& address,
+                                           grpc::ChannelArguments arguments = {}) {
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetMaxReceiveMessageSize(kMaxLinkMessageBytes);
-  return grpc::CreateCustomChannel(gateway, grpc::InsecureChannelCredentials(), arguments);
+  // Despite its name, this is how long connecting may take.
+  if (!address.pool.empty()) arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kLongestMs);
+  std::shared_ptr<grpc::ChannelCredentials> credentials = grpc::InsecureChannelCredentials();
+  if (OverTcp(address)) {
+    ASSIGN_OR_RETURN(const TlsIdentity identity, DeriveTlsIdentity(address.secret, kLinkTlsName));
+    credentials = grpc::SslCredentials({identity.certificate, identity.key, identity.certificate});
+    arguments.SetSslTargetNameOverride(kLinkTlsName);
+  }
+  return std::make_unique<Stub>(grpc::CreateCustomChannel(address.gateway, credentials, arguments));
+}
+
+// gRPC tells a refused certificate from an absent server only in its text.
+bool IsWrongCertificate(const grpc::Status& status) {
+  return absl::StrContains(status.error_message(), "certificate verify failed") ||
+         absl::StrContains(status.error_message(), "CERTIFICATE_VERIFY_FAILED");
 }
 
 // A connection to a gateway that has proved itself.
 absl::StatusOr<std::unique_ptr<Stub>> Greet(LinkAddress& address, const std::string& nonce) {
   const std::string gateway = "the gateway at " + address.gateway;
+  const absl::Status impostor =
+      absl::UnauthenticatedError(gateway + " does not have this rank's link secret");
   const auto deadline = std::chrono::system_clock::now() + address.patience;
   internal::GreetRequest request;
   request.set_nonce(nonce);
@@ -43,11 +60,13 @@ absl::StatusOr<std::unique_ptr<Stub>> Greet(LinkAddress& address, const std::str
   std::unique_ptr<Stub> stub;
   while (true) {
     // A new channel looks the name up again at once, where an old one would back off.
-    stub = std::make_unique<Stub>(Dial(address.gateway));
+    ASSIGN_OR_RETURN(stub, Dial(address));
     grpc::ClientContext context;
-    context.set_deadline(deadline);
+    // A rank that has its pool leaves the timing to the gateway, which knows when it was suspended.
+    if (address.pool.empty()) context.set_deadline(deadline);
     const grpc::Status status = stub->Greet(&context, request, &response);
     if (status.ok()) break;
+    if (IsWrongCertificate(status)) return impostor;
     if (!address.pool.empty() || status.error_code() != grpc::StatusCode::UNAVAILABLE ||
         std::chrono::system_clock::now() + 2 * kRetryPause > deadline) {
       return absl::UnavailableError(
@@ -57,7 +76,7 @@ absl::StatusOr<std::unique_ptr<Stub>> Greet(LinkAddress& address, const std::str
   }
   if (!EqualInConstantTime(response.proof(),
                            GatewayProof(address.secret, response.challenge(), nonce))) {
-    return absl::UnauthenticatedError(gateway + " does not have this rank's link secret");
+    return impostor;
   }
   if (address.pool.empty()) address.pool = response.challenge();
   if (address.pool == response.challenge()) return stub;
@@ -113,6 +132,28 @@ absl::StatusOr<std::unique_ptr<DataStream>> OpenDataStream(LinkAddress address) 
   auto stream = std::make_unique<GrpcStream<internal::DataRequest, internal::DataResponse>>();
   RETURN_IF_ERROR(stream->Open(address, &Stub::Data));
   return stream;
+}
+
+absl::Status WatchGatewayHost(const LinkAddress& address) {
+  if (!OverTcp(address)) return absl::OkStatus();
+  // A suspended gateway answers no ping, but its kernel still acknowledges a small request. These
+  // settings send no pings, and make gRPC set TCP_USER_TIMEOUT for bytes that go unacknowledged.
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kLongestMs);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kMaxUnacknowledgedMs);
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  arguments.SetInt("grpc.http2.settings_timeout", kLongestMs);
+  ASSIGN_OR_RETURN(const std::unique_ptr<Stub> stub, Dial(address, arguments));
+  while (true) {
+    grpc::ClientContext context;
+    internal::GreetResponse ignored;
+    const grpc::Status status = stub->Greet(&context, {}, &ignored);
+    // Also after a failure: if the gateway is only stopping, the control stream then ends first.
+    std::this_thread::sleep_for(kWatchPeriod);
+    if (status.ok()) continue;
+    return absl::UnavailableError(
+        absl::StrCat("lost the gateway at ", address.gateway, ": ", status.error_message()));
+  }
 }
 
 }  // namespace tilewise

@@ -40,4 +40,8 @@ using DataStream = LinkStream<internal::DataRequest, internal::DataResponse>;
 absl::StatusOr<std::unique_ptr<ControlStream>> OpenControlStream(LinkAddress& address);
 absl::StatusOr<std::unique_ptr<DataStream>> OpenDataStream(LinkAddress address);
 
+// A gateway's host can vanish without closing its connections. This blocks until it has, and says
+// so. A link within one host needs no watching, and gets OK at once.
+absl::Status WatchGatewayHost(const LinkAddress& address);
+
 }  // namespace tilewise

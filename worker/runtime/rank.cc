@@ -114,6 +114,11 @@ void ReadCommands(RankState& rank, StepQueue& steps, ControlStream& control) {
   });
   for (int i = 0; i < data_streams; ++i) std::thread([&] { ServeData(rank, address); }).detach();
   std::thread([&] { SendHeartbeats(rank, steps, control); }).detach();
+  std::thread([&] {
+    if (const absl::Status lost = WatchGatewayHost(address); !lost.ok()) {
+      Die(address.rank, lost.message());
+    }
+  }).detach();
   std::thread([&] { steps.Drain(); }).detach();
   ReadCommands(rank, steps, control);
   // A gateway reports the loss of the ranks that it launched. Others' starters need to be told.

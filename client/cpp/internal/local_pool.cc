@@ -1,12 +1,15 @@
 #include "client/cpp/internal/local_pool.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <fstream>
+#include <mutex>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -21,6 +24,41 @@ namespace fs = std::filesystem;
 constexpr absl::Duration kPollInterval = absl::Milliseconds(5);
 constexpr absl::Duration kStartTimeout = absl::Minutes(5);
 constexpr absl::Duration kStopTimeout = absl::Seconds(10);
+
+// The pipes to the gateways' standard inputs. A forked child closes its copies, which would keep
+// the pools alive after this process is killed. Thread-safe, and never destroyed.
+class InputPipes {
+ public:
+  static InputPipes& Get() {
+    static auto* const pipes = new InputPipes;
+    return *pipes;
+  }
+
+  // As `pipe2`. Give the writing end back to `Close`.
+  bool Open(int (&ends)[2]) {
+    const std::lock_guard lock(mutex_);
+    if (pipe2(ends, O_CLOEXEC) != 0) return false;
+    open_.insert(ends[1]);
+    return true;
+  }
+
+  void Close(int pipe) {
+    const std::lock_guard lock(mutex_);
+    if (open_.erase(pipe) > 0) close(pipe);
+  }
+
+ private:
+  InputPipes() {
+    pthread_atfork([] { Get().mutex_.lock(); }, [] { Get().mutex_.unlock(); },
+                   [] {
+                     for (const int pipe : std::exchange(Get().open_, {})) close(pipe);
+                     Get().mutex_.unlock();
+                   });
+  }
+
+  std::mutex mutex_;
+  std::set<int> open_;
+};
 
 absl::StatusOr<fs::path> MakeFolder() {
   // A Unix socket's path holds 107 bytes.
@@ -71,17 +109,18 @@ absl::StatusOr<std::unique_ptr<LocalPool>> LocalPool::Start(const LocalPoolOptio
   std::unique_ptr<LocalPool> pool(new LocalPool);
   ASSIGN_OR_RETURN(pool->folder_, MakeFolder());
   std::vector<std::string> arguments = PoolFlags(options);
-  arguments.insert(arguments.begin(), {options.program.empty() ? GatewayProgram() : options.program,
-                                       "--listen", pool->address(), "--address-file",
-                                       pool->folder_ / "address", "--exit-with-stdin", "--quiet"});
+  arguments.insert(arguments.begin(),
+                   {options.program.empty() ? GatewayProgram() : options.program, "--listen",
+                    pool->address(), "--address-file", pool->folder_ / "address"});
+  arguments.insert(arguments.end(), {"--scratch", "--exit-with-stdin", "--quiet"});
   RETURN_IF_ERROR(pool->Spawn(std::move(arguments)));
   RETURN_IF_ERROR(pool->WaitUntilReady(stop));
   return pool;
 }
 
 LocalPool::~LocalPool() {
-  if (input_pipe_ >= 0) close(input_pipe_);
-  // A child that this process has forked may hold the pipe open too.
+  InputPipes::Get().Close(input_pipe_);
+  // A child that was cloned without `fork` may hold the pipe open too.
   if (!HasExited()) kill(pid_, SIGTERM);
   const absl::Time deadline = absl::Now() + kStopTimeout;
   while (!HasExited()) {
@@ -94,7 +133,7 @@ LocalPool::~LocalPool() {
 
 absl::Status LocalPool::Spawn(std::vector<std::string> arguments) {
   int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0) return absl::ErrnoToStatus(errno, "cannot make a pipe");
+  if (!InputPipes::Get().Open(ends)) return absl::ErrnoToStatus(errno, "cannot make a pipe");
   input_pipe_ = ends[1];
 
   const fs::path log = folder_ / "log";
@@ -131,11 +170,11 @@ absl::Status LocalPool::Spawn(std::vector<std::string> arguments) {
 }
 
 absl::Status LocalPool::WaitUntilReady(const std::stop_token& stop) {
-  const absl::Time deadline = absl::Now() + kStartTimeout;
   std::error_code ignored;
-  while (!fs::exists(folder_ / "address", ignored)) {
+  // Polls are counted, so time for which this process was suspended is not.
+  for (absl::Duration waited; !fs::exists(folder_ / "address", ignored); waited += kPollInterval) {
     if (stop.stop_requested()) return absl::CancelledError("stopped while the pool was starting");
-    if (HasExited() || absl::Now() > deadline) {
+    if (HasExited() || waited > kStartTimeout) {
       std::string log;
       std::getline(std::ifstream(folder_ / "log"), log, '\0');
       const std::string message =

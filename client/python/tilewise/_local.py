@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Literal, NoReturn
 
-from tilewise import errors
+from tilewise import _fork, errors
 from tilewise._client import Client
 from tilewise._endpoint import Endpoint
 from tilewise._session import Session
@@ -42,6 +42,7 @@ def local(
     The arguments are those of `tilewise serve`, which chooses the ones left out. `threads` and
     the limits (bytes, or text such as "8GiB") are for each rank.
     """
+    _fork.check_process()
     if os.environ.get("TILEWISE_REQUIRE_SERVER", "") not in ("", "0"):
         raise errors.PreconditionError(
             "TILEWISE_REQUIRE_SERVER forbids a private pool; use tw.connect() with a server"
@@ -105,13 +106,15 @@ def _start(flags: list[str], cleanup: contextlib.ExitStack) -> str:
     with log_file.open("wb") as log:
         # In a session of its own, so that Ctrl-C cancels a job and leaves the pool running.
         gateway = subprocess.Popen(
-            [program, *flags, *private, "--exit-with-stdin", "--quiet"],
+            [program, *flags, *private, "--scratch", "--exit-with-stdin", "--quiet"],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
             start_new_session=True,
         )
     cleanup.callback(_stop, gateway)
+    # A forked child's copy of the pipe would keep the pool alive after this process is killed.
+    _fork.close_in_children(gateway.stdin)
     while not address_file.exists():
         if gateway.poll() is not None:
             raise errors.UnavailableError(
