@@ -1,13 +1,15 @@
 """Starts a durable service, and breaks it at random while clients check every result.
 
-It fails on lost data, a wrong result, an error that reaches a client, a hang, a process that
-outlives its pool, or a file or byte of memory that is left at the end.
+It kills and stops processes, cuts connections and damages the state directory's files. It fails on
+lost data, a wrong result, an error that reaches a client, a hang, a process that outlives its pool,
+or a file or byte of memory that is left at the end.
 """
 
 import argparse
 import collections
 import contextlib
 import random
+import shutil
 import statistics
 import sys
 import tempfile
@@ -16,13 +18,24 @@ from pathlib import Path
 
 import numpy as np
 from faulty_proxy import FaultyProxy
+from state_dir import contents, flip_bit, recover
 from workload import Workload
 
 import tilewise as tw
-from service import Gateway, eventually, is_running
+from service import Gateway, eventually, integers, is_running, refused
 
 HANG_SECONDS = 120
 MAX_GROWTH = 1.1
+WITNESS = integers(200, 200)
+
+
+def damage(path, choices):
+    """Removes the file, cuts it short or changes one bit. Returns a function that puts it back."""
+    data = path.read_bytes()
+    offset = choices.randrange(len(data))
+    harms = [path.unlink, lambda: path.write_bytes(data[:offset]), lambda: flip_bit(path, offset)]
+    choices.choice(harms)()
+    return lambda: path.write_bytes(data)
 
 
 class Target:
@@ -69,6 +82,50 @@ class Target:
     def terminate_gateway(self):
         return self._restart(self.gateway.process.terminate)
 
+    def damage_catalogue(self):
+        """The gateway must refuse the folder, or have lost nothing, which the clients check."""
+        self.gateway.client.upload(WITNESS, name="witness")
+        doomed = self.gateway.processes()
+        self.gateway.process.kill()
+        self.gateway.close()
+        names = ["catalogue.db", "catalogue.db-wal", "commit-mark"]
+        put_back = damage(self.state / self._random.choice(names), self._random)
+        before, refusal = contents(self.state), None
+        try:
+            self._start()
+        except AssertionError as error:
+            refusal = str(error)
+        if refusal is not None:
+            assert "Nothing was removed" in refusal, refusal
+            assert contents(self.state) == before
+            shutil.copytree(self.state, spare := self.state.with_name("spare"))
+            put_back()
+            self._start()
+            self._check_recovery(spare)
+        self._check_witness(self.gateway.client)
+        return doomed
+
+    def _check_recovery(self, state):
+        recover(state)
+        with Gateway(f"--state-dir={state}", "--threads=1", "--device=cpu") as recovered:
+            self._check_witness(recovered.client)
+        shutil.rmtree(state)
+
+    @staticmethod
+    def _check_witness(client):
+        assert np.array_equal(client.download("witness"), WITNESS)
+        client.DeleteMatrix(matrix={"name": "witness"})
+
+    def damage_matrix_file(self):
+        matrix = self.gateway.client.upload(WITNESS, name="witness")
+        put_back = damage(self.state / f"matrices/{matrix}.tiles", self._random)
+        doomed = self.kill_rank()
+        with refused("DATA_LOSS", "is damaged"):
+            self.gateway.client.download("witness")
+        put_back()
+        self._check_witness(self.gateway.client)
+        return doomed
+
     def cut_connections(self):
         self.proxy.cut()
         return []
@@ -89,6 +146,8 @@ FAULTS = {
     Target.kill_gateway: 5,
     Target.cut_connections: 4,
     Target.kill_launcher: 3,
+    Target.damage_catalogue: 3,
+    Target.damage_matrix_file: 1,
     Target.terminate_gateway: 1,
     Target.stop_rank: 1,
 }

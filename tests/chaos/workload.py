@@ -40,6 +40,8 @@ class Workload(threading.Thread):
             self._persist: 1,
             self._upload_named: 1,
             self._check_named: 2,
+            self._name_again: 0.5,
+            self._read_while_replaced: 0.5,
             self._delete_named: 0.5,
         }
         try:
@@ -109,6 +111,18 @@ class Workload(threading.Thread):
     def _check_named(self):
         if (name := self._some_name()) in self._named:
             self._check(self._session.matrix(name), self._named[name])
+
+    def _name_again(self):
+        if (name := self._some_name()) in self._named:
+            second = self._some_name()
+            self._session.matrix(name).persist(second)
+            self._named[second] = self._named[name]
+
+    def _read_while_replaced(self):
+        if (name := self._some_name()) in self._named:
+            self._hold(self._session.matrix(name), self._named[name])
+            self._named[name] = self._array()
+            self._session.upload(self._named[name], name)
 
     def _delete_named(self):
         if self._named.pop(name := self._some_name(), None) is not None:

@@ -296,8 +296,8 @@ def test_a_replaced_matrix_keeps_its_file_until_its_successor_is_recorded(servic
     client.send(successor, tiles_of(-A, 300, 300))
     with contextlib.closing(sqlite3.connect(service.state / "catalogue.db")) as reader:
         reader.executescript("BEGIN; SELECT * FROM matrices")  # so the log cannot start over
-        # Room for one more page, which the commit uses before it moves the name.
-        service.limit_files((service.state / "catalogue.db-wal").stat().st_size + 5000)
+        # Room for two more pages, which the commit uses before it moves the name.
+        service.limit_files((service.state / "catalogue.db-wal").stat().st_size + 9000)
         with refused("RESOURCE_EXHAUSTED", "cannot record changes"):
             client.CommitMatrix(matrix_id=successor)
         equal(client.download("a"), -A)

@@ -16,12 +16,12 @@ def add_one(name):
 
 
 def flood_history(client):
-    """Ends more jobs than the service remembers: it counts their bytes, and these are large."""
-    steps = [copy(ONE if i == 0 else (i - 1, 0)) for i in range(10_000)]
+    """Ends more jobs than the service remembers. It counts their bytes, and these are large."""
+    named = [copy(ONE, name=f"{i:0256}") for i in range(4000)]
     canary = client.submit(copy(ONE))
     client.wait(canary)
     while canary.id in (job.id for job in client.ListJobs().jobs):
-        client.submit(*steps, timeout={"nanos": 1})
+        client.submit(*named, timeout={"nanos": 1})
 
 
 def test_a_retry_runs_once_however_many_jobs_came_between(service):

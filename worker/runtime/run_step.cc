@@ -84,7 +84,10 @@ absl::Status Execute(RankState& rank, Context& ctx, internal::RunStep& command, 
   if (history && command.has_history_version()) history->version = command.history_version();
   RETURN_IF_ERROR(OperationTable<StepScope>::Call(command.step(), scope));
   done.set_pair_accepted(history && history->last_accepted);
-  if (command.fingerprint()) RETURN_IF_ERROR(ctx.Agree(ReturnFingerprints(scope, done)));
+  // Every rank has all of a rank-local step's outputs, and they must count once.
+  if (command.fingerprint() && (!command.plan().rank_local() || rank.communicator.rank() == 0)) {
+    RETURN_IF_ERROR(ctx.Agree(ReturnFingerprints(scope, done)));
+  }
   if (rank.communicator.rank() == 0) RETURN_IF_ERROR(ReturnInline(command, scope, done));
   ASSIGN_OR_RETURN(const PhaseSeconds seconds, ctx.timer().Total());
   for (int i = 0; i < command.outputs_size(); ++i) {
