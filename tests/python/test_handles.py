@@ -1,6 +1,5 @@
 """Views, conversions and names."""
 
-import copy
 import pickle
 
 import numpy as np
@@ -52,7 +51,6 @@ def test_array_protocols(s):
     assert np.asarray(a, np.float32).dtype == np.float32
     assert [np.array(row).tolist() for row in a] == A.tolist()
     assert (float(a[1, 2]), bool(a[0, 0])) == (5, False)
-    assert copy.deepcopy(a) is a
     with pytest.raises(ValueError, match="not a single number"):
         bool(a)
     with pytest.raises(ValueError, match="without a copy"):

@@ -1,6 +1,7 @@
 """When matrices, sessions and private pools end."""
 
 import concurrent.futures
+import contextlib
 import gc
 import os
 import signal
@@ -8,12 +9,15 @@ import socket
 import subprocess
 import sys
 import time
+import types
 
 import numpy as np
 import psutil
 import pytest
+from faulty_proxy import FaultyProxy
 
 import tilewise as tw
+from tilewise._rpc import Patience
 
 
 def start_client(code, *arguments):
@@ -54,11 +58,45 @@ def test_dropped_memory_serves_the_very_next_call(start_pool):
             assert float(s.upload(A)[-1, -1]) == 1
 
 
-def test_the_lease_is_renewed_in_the_background(s):
+def test_the_lease_is_renewed_in_the_background(s, monkeypatch):
+    monkeypatch.setattr("tilewise._lease.this_process", lambda: None)  # As from another host.
     with tw.connect(s.address, lease=2) as brief:
         a = brief.upload([4])
         time.sleep(3)
         assert float(a) == 4
+
+
+def test_a_suspended_client_carries_on(s, eventually):
+    code = """
+s = tw.connect(sys.argv[1], lease=1)
+a = s.upload([3])
+print("ready", flush=True)
+input()
+print(float(a @ a))"""
+    proxy = FaultyProxy(s.address)
+    with contextlib.closing(proxy), start_client(code, proxy.address) as client:
+        assert client.stdout.readline() == "ready\n"
+        client.send_signal(signal.SIGSTOP)
+        try:
+            proxy.cut()
+            time.sleep(2.5)
+        finally:
+            client.send_signal(signal.SIGCONT)
+        assert client.communicate("\n") == ("9.0\n", "")
+    eventually(lambda: s.status().matrices == 0)
+
+
+def test_a_suspension_does_not_use_up_the_retries(s, monkeypatch):
+    now = 0
+    clock = types.SimpleNamespace(monotonic=lambda: now, sleep=lambda _: None)
+    monkeypatch.setattr("tilewise._rpc.time", clock)
+    patience, error = Patience(s._client.connection), tw.UnavailableError()
+    patience.pause_or_raise(error)
+    for now in range(3600, 3605):  # noqa: B007
+        patience.pause_or_raise(error)
+    now += 1
+    with pytest.raises(tw.UnavailableError):
+        patience.pause_or_raise(error)
 
 
 def test_a_killed_client_loses_its_unnamed_matrices(s, eventually):

@@ -102,6 +102,7 @@ def test_a_large_resident_operand_is_widened_only_by_astype(bulk):
         ({"a": np.ones(3), "b": np.ones(4)}, "3 and 4"),
         ({"a": 2, "b": np.ones(4)}, "alpha"),
         ({"a": np.eye(2), "b": np.eye(2), "beta": 1}, "c is needed"),
+        ({"a": np.eye(2), "b": np.eye(2), "c": np.eye(2)}, "without beta"),
         ({"a": np.eye(2), "b": np.ones(2), "beta": 1, "c": np.ones((2, 1))}, r"\(2, 1\).*\(2,\)"),
         ({"a": np.eye(2), "b": np.eye(2), "layout": "square"}, "grid, tall"),
     ],

@@ -116,6 +116,7 @@ def test_an_interrupted_download_resumes(bulk, proxy, random):
 
 def test_an_upload_that_cannot_resume_leaves_nothing(bulk, proxy, eventually, monkeypatch):
     monkeypatch.setattr(_rpc, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr("tilewise._lease.this_process", lambda: None)  # As from another host.
     bulk.upload([1], "a")
     proxy.budget, proxy.fault = 8 * MIB, proxy.close
     with (

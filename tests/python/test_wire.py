@@ -111,6 +111,29 @@ def test_protobuf_reads_the_framed_tiles_and_they_never_change(random, dtype):
         assert request.tile.crc32c == crc32c.crc32c(request.tile.data)
 
 
+def test_each_job_is_settled_once_its_answer_has_arrived(service, session):
+    ids = iter([5, 6])
+    service.answers["Submit"] = lambda *_: Job(
+        id=next(ids), steps=[{"outputs": [service.matrix()]}]
+    )
+    session.eye(2)
+    session.eye(2)
+    session.close()
+    requests = service.received("Submit") + service.received("CloseSession")
+    assert [request.settled_jobs for request in requests] == [[], [5], [6]]
+
+
+def test_a_close_survives_a_dropped_connection(service, session):
+    def fail_once(_, context):
+        if len(service.received("CloseSession")) == 1:
+            context.abort(grpc.StatusCode.UNAVAILABLE, "dropped")
+        return Empty()
+
+    service.answers["CloseSession"] = fail_once
+    session.close()
+    assert len(service.received("CloseSession")) == 2
+
+
 def test_every_call_carries_the_token(service, session):
     service.answers["DownloadTiles"] = lambda *_: iter([tile(1, 1), tile(0, 1)])
     assert session.matrix("a").numpy().tolist() == [[0, 1], [2, 3]]

@@ -5,6 +5,7 @@ with tw.local(ranks=4) as s:      # or tw.connect("host:7410")
     G = (a.H @ a).numpy()
 """
 
+from tilewise import _fork  # noqa: F401 (it must be the first to import gRPC)
 from tilewise._lbfgs import Lbfgs
 from tilewise._least_squares import LeastSquares
 from tilewise._local import local

@@ -1,5 +1,7 @@
 """Products and copies."""
 
+from typing import cast
+
 from numpy.typing import ArrayLike
 
 from tilewise import errors
@@ -70,7 +72,9 @@ def copy(matrix: Matrix, dtype: DType) -> Matrix:
     """A view as a matrix of its own, of type `dtype`."""
     operand, conjugate = stored_operand(matrix)
     step = Step(copy=Copy(a=operand, type=ELEMENT_TYPES[dtype], conjugate=conjugate))
-    return submit(matrix._resident.client, lambda: step, [], ndims=[matrix.ndim])[0]
+    unchanged = matrix._view == matrix._resident.whole and dtype == matrix.dtype
+    layout = cast(Layout, matrix.layout) if unchanged else None
+    return submit(matrix._resident.client, lambda: step, [], ndims=[matrix.ndim], layout=layout)[0]
 
 
 def _product_shape(a: Value, b: Value) -> tuple[int, ...]:

@@ -31,16 +31,18 @@ class Jobs:
 
         The service holds the call back while the session's queue is full.
         """
-        with self._lease.releasing() as dropped:
+        with self._lease.releasing() as dropped, self._lease.settling() as settled:
             request = SubmitRequest(
                 steps=steps,
                 session_id=self._lease.session_id,
                 request_id=uuid.uuid4().hex,
                 release=dropped,
+                settled_jobs=settled,
                 scratch=self.scratch,
                 timeout=duration("job_timeout", self.timeout),
             )
             job: Job = self._connection.call_patiently("Submit", request)
+        self._lease.settle(job.id)
         return job
 
     def wait(self, job_id: int) -> Job | None:
@@ -51,8 +53,8 @@ class Jobs:
         try:
             job = self._watch(job_id)
         except KeyboardInterrupt:
-            with contextlib.suppress(errors.Error):
-                self._connection.call("CancelJob", CancelJobRequest(job_id=job_id), _CANCEL_SECONDS)
+            request = CancelJobRequest(job_id=job_id)
+            self._connection.call_briefly("CancelJob", request, _CANCEL_SECONDS)
             raise
         if job is not None and job.HasField("error"):
             raise error_for(job.error.code, job.error.message)

@@ -2,27 +2,28 @@
 
 import threading
 from collections.abc import Sequence
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from tilewise import errors
 from tilewise._client import Client
+from tilewise._comparison import Incomparable
 from tilewise._cyclic import as_integer
 from tilewise._elements import ELEMENT_TYPES, DType, pool_dtype
 from tilewise._matrix import Matrix
+from tilewise._names import find
 from tilewise._options import Seconds, time_to_live
 from tilewise._resident import Resident
 from tilewise._shield import shielded
 from tilewise._steps import Value, as_value, submit
 from tilewise.v1.cyclic_pb2 import LbfgsApply, LbfgsCreate, LbfgsInspect, LbfgsPush
 from tilewise.v1.job_pb2 import OutputOptions, Step
-from tilewise.v1.matrix_pb2 import MatrixRef
 from tilewise.v1.operand_pb2 import Operand
-from tilewise.v1.service_pb2 import GetMatrixRequest
 
 
-class Lbfgs:
+class Lbfgs(Incomparable):
     """The last pairs (s, y) of an optimization, which define the inverse Hessian approximation H.
 
     Made by `Session.lbfgs` or `Session.open_lbfgs`. Vectors are handles or arrays, and are
@@ -30,9 +31,8 @@ class Lbfgs:
     history is freed when its handle is dropped. Thread-safe.
     """
 
-    def __init__(self, resident: Resident, history: int) -> None:
+    def __init__(self, resident: Resident) -> None:
         self._resident = resident
-        self._history = history
         self._lock = threading.Lock()
         # As this handle last saw it, so that a push whose answer was lost can be made again.
         self._version = 0
@@ -53,7 +53,7 @@ class Lbfgs:
     @property
     def history(self) -> int:
         """The most pairs that it keeps."""
-        return self._history
+        return self._resident.history_slots
 
     @property
     def version(self) -> int:
@@ -74,6 +74,7 @@ class Lbfgs:
         With `expected_version`, the push fails if another pair has been offered since that version.
         """
         pair = [self._vector("step", step), self._vector("gradient_change", gradient_change)]
+        self._resident.client.connection.check_open()  # A forked child may inherit the lock held.
         with self._lock:
             if expected_version is not None:
                 return self._push(pair, as_integer("expected_version", expected_version, 64))
@@ -95,6 +96,12 @@ class Lbfgs:
     def multiply(self, vector: ArrayLike, *, gamma: float | None = None) -> Matrix:
         """Submits H⁻¹·vector, the product with the Hessian approximation."""
         return self._apply(self._vector("vector", vector), True, gamma)
+
+    def __reduce__(self) -> NoReturn:
+        raise errors.ElementTypeError(
+            "an L-BFGS history cannot be copied or leave its session; give it a name, and find it "
+            "with open_lbfgs()"
+        )
 
     def __repr__(self) -> str:
         label = repr(self.name) if self.name else f"#{self._resident.id}"
@@ -172,16 +179,15 @@ def create(
     resident = shielded(queue_job)
     resident.wait()
     resident.name = name
-    return Lbfgs(resident, message.slots)
+    return Lbfgs(resident)
 
 
 def reopen(client: Client, name: str) -> Lbfgs:
-    request = GetMatrixRequest(matrix=MatrixRef(name=name))
-    found = client.connection.call_patiently("GetMatrix", request)
-    if not found.spec.history_slots:
+    found = find(client, name)
+    if not found.history_slots:
         raise errors.InvalidArgumentError(
             f"{name!r} is a matrix, not an L-BFGS history; find it with matrix()"
         )
-    handle = Lbfgs(Resident(client, found, owned=False), found.spec.history_slots)
+    handle = Lbfgs(found)
     handle._version = handle.version
     return handle

@@ -10,14 +10,22 @@ from collections.abc import Iterator
 from google.protobuf.duration_pb2 import Duration
 
 from tilewise import errors
+from tilewise._process import this_process
 from tilewise._rpc import Connection
-from tilewise.v1.service_pb2 import CloseSessionRequest, OpenSessionRequest, RenewSessionRequest
+from tilewise.v1.service_pb2 import (
+    CloseSessionRequest,
+    OpenSessionRequest,
+    RenewSessionRequest,
+    Session,
+)
 
 _CALL_SECONDS = 8.0
 _HURRIED_SECONDS = 2.0
 # How long dropped ids wait for a Submit to carry them.
 _FLUSH_DELAY_SECONDS = 0.05
 _RETRY_SECONDS = 1.0
+# A call that ends this long after its deadline was held up by a suspension of this process.
+_LATE_SECONDS = 2.0
 
 
 class Lease:
@@ -30,18 +38,12 @@ class Lease:
     def __init__(
         self, connection: Connection, length: Duration | None, cleanup: contextlib.ExitStack
     ) -> None:
-        try:
-            session = connection.call(
-                "OpenSession", OpenSessionRequest(lease=length), _CALL_SECONDS
-            )
-        except errors.DeadlineExceededError:
-            raise errors.UnavailableError(
-                f"the service at {connection.address} gave no answer in {_CALL_SECONDS:g} seconds"
-            ) from None
+        session = _open_session(connection, length)
         self.session_id: int = session.id
         self._connection = connection
         self._period: float = session.lease.ToNanoseconds() / 4e9
         self._dropped: set[int] = set()
+        self._settled: set[int] = set()
         self._ending = False
         # Unlike an Event, a SimpleQueue may be signalled from inside a finalizer.
         self._wake: queue.SimpleQueue[None] = queue.SimpleQueue()
@@ -52,7 +54,7 @@ class Lease:
         atexit.register(self.close)
 
     def drop(self, matrix_id: int) -> None:
-        """Frees a matrix soon, unless it has a name."""
+        """Soon ends a hold, or frees a matrix unless it has a name."""
         if not self._ending:
             self._dropped.add(matrix_id)
             self._wake.put(None)
@@ -62,12 +64,17 @@ class Lease:
         self.drop(matrix_id)
         self._renew(_HURRIED_SECONDS)
 
-    @contextlib.contextmanager
-    def releasing(self) -> Iterator[set[int]]:
-        """The dropped ids, for a call to carry. They stay listed until a call has succeeded."""
-        ids = self._dropped.copy()
-        yield ids
-        self._dropped -= ids
+    def releasing(self) -> contextlib.AbstractContextManager[set[int]]:
+        """The dropped ids, for a call to carry."""
+        return _carrying(self._dropped)
+
+    def settle(self, job_id: int) -> None:
+        """The job's request will not be sent again, so the service may forget its id."""
+        self._settled.add(job_id)
+
+    def settling(self) -> contextlib.AbstractContextManager[set[int]]:
+        """The settled jobs, for a call to carry."""
+        return _carrying(self._settled)
 
     def flush(self) -> None:
         """Frees the dropped matrices now."""
@@ -81,7 +88,10 @@ class Lease:
         self._wake.put(None)
 
     def close(self) -> None:
-        """Ends the session, and waits until the cleanup is done."""
+        """Ends the session, and waits until the cleanup is done.
+
+        In a forked child it does neither, because the thread is the parent's.
+        """
         self.end()
         self._thread.join()
 
@@ -92,9 +102,10 @@ class Lease:
                 if self._dropped or time.monotonic() >= due:
                     pause = self._period if self._renew() else min(self._period, _RETRY_SECONDS)
                     due = time.monotonic() + pause
-            with contextlib.suppress(errors.Error):  # The lease will run out by itself.
-                request = CloseSessionRequest(session_id=self.session_id)
-                self._connection.call("CloseSession", request, _CALL_SECONDS)
+            request = CloseSessionRequest(
+                session_id=self.session_id, settled_jobs=self._settled.copy()
+            )
+            self._connection.call_briefly("CloseSession", request, _CALL_SECONDS)
         atexit.unregister(self.close)
 
     def _sleep(self, until: float) -> bool:
@@ -115,3 +126,28 @@ class Lease:
         except errors.Error:  # The caller's own next call meets the same error.
             return False
         return True
+
+
+def _open_session(connection: Connection, length: Duration | None) -> Session:
+    request = OpenSessionRequest(lease=length, process=this_process())
+    while True:
+        start = time.monotonic()
+        try:
+            session: Session = connection.call("OpenSession", request, _CALL_SECONDS)
+        except (errors.DeadlineExceededError, errors.UnavailableError) as error:
+            if time.monotonic() - start > _CALL_SECONDS + _LATE_SECONDS:
+                continue
+            if isinstance(error, errors.UnavailableError):
+                raise
+            raise errors.UnavailableError(
+                f"the service at {connection.address} gave no answer in {_CALL_SECONDS:g} seconds"
+            ) from None
+        return session
+
+
+@contextlib.contextmanager
+def _carrying(waiting: set[int]) -> Iterator[set[int]]:
+    """The ids stay in `waiting` until the call that carries them has succeeded."""
+    ids = waiting.copy()
+    yield ids
+    waiting -= ids

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from tilewise import errors
 from tilewise._client import Client
+from tilewise._comparison import Incomparable
 from tilewise._elements import pool_dtype
 from tilewise._matrix import Matrix
 from tilewise._options import Precision
@@ -20,7 +21,7 @@ from tilewise.v1.operand_pb2 import Operand
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class LeastSquares:
+class LeastSquares(Incomparable):
     """The result of `Session.lstsq`."""
 
     x: Matrix

@@ -9,7 +9,8 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tilewise import errors
+from tilewise import _names, errors
+from tilewise._comparison import ComparedByValue
 from tilewise._download import download, in_one_generation
 from tilewise._elements import Array, DType, checked_dtype
 from tilewise._matrix_methods import MatrixMethods
@@ -21,20 +22,22 @@ from tilewise.v1.job_pb2 import StepReport
 from tilewise.v1.service_pb2 import PersistMatrixRequest
 
 
-class Matrix(MatrixMethods):
+class Matrix(MatrixMethods, ComparedByValue):
     """An immutable matrix, vector or single number on the pool. A session's methods make these.
 
-    Slices and transposes are views, and move no data. An unnamed matrix is freed when its last
-    handle and view are dropped. Handles are thread-safe.
+    Slices and transposes are views, and move no data. Naming or deleting a view never touches its
+    source. An unnamed matrix is freed when its last handle and view are dropped. Thread-safe.
     """
 
-    __slots__ = ("__weakref__", "_resident", "_view")
+    __slots__ = ("__weakref__", "_is_view", "_resident", "_view")
     # Makes NumPy leave `array @ handle` to us, and never download an operand unasked.
     __array_ufunc__ = None
 
     def __init__(self, resident: Resident, view: View | None = None) -> None:
         self._resident = resident
         self._view = view or resident.whole
+        # Even if it shows the whole matrix as it is.
+        self._is_view = view is not None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -59,7 +62,7 @@ class Matrix(MatrixMethods):
     @property
     def name(self) -> str | None:
         """The name that the matrix was given or found under. A view has none."""
-        return self._resident.name if self._is_whole() else None
+        return None if self._is_view else self._resident.name
 
     @property
     def layout(self) -> str:
@@ -82,17 +85,22 @@ class Matrix(MatrixMethods):
         return self.wait()._resident.report
 
     def conj(self) -> Matrix:
-        """The complex conjugate."""
-        return Matrix(self._resident, self._view.conjugate()) if self.dtype.kind == "c" else self
+        """The complex conjugate, as a view."""
+        view = self._view.conjugate() if self.dtype.kind == "c" else self._view
+        return Matrix(self._resident, view)
 
-    def astype(self, dtype: DTypeLike) -> Matrix:
-        """The matrix in another type, converted on the pool."""
+    def copy(self) -> Matrix:
+        """An unnamed matrix of its own with the same values, made on the pool."""
+        return self._copy(self.dtype)
+
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Matrix:
+        """A copy in this type, made on the pool. `copy=False` gives a view if the type is right."""
         target = checked_dtype(dtype)
         if self.dtype.kind == "c" and target.kind != "c":
             raise errors.ElementTypeError(
                 f"converting {self.dtype} to {target} would discard the imaginary part; use .real"
             )
-        return self if target == self.dtype else self._copy(target)
+        return self._copy(target) if copy or target != self.dtype else self[...]
 
     def wait(self) -> Self:
         """Blocks until the matrix is computed, and raises its job's error. Ctrl-C cancels it."""
@@ -119,16 +127,13 @@ class Matrix(MatrixMethods):
     def persist(self, name: str, ttl: Seconds | None = None) -> Matrix:
         """Waits for the matrix and names it, so that it outlives the session.
 
-        It stays until it is deleted, another matrix takes the name, or `ttl` seconds pass. A view
-        is copied first. Returns the named matrix.
+        It stays until it is deleted, another matrix takes the name, or `ttl` seconds pass. A view,
+        or a matrix that has another name, is copied first. Returns the named matrix.
         """
         request = PersistMatrixRequest(name=name, ttl=time_to_live(name, ttl))
-        named = self if self._is_whole() else self._copy(self.dtype)
-        resident = named.wait()._resident
-        request.matrix.id = resident.id
-        resident.client.connection.call_patiently("PersistMatrix", request)
-        resident.name = name
-        return named
+        source = self.copy() if self._is_view else self
+        named = _names.persist(source.wait()._resident, request)
+        return source if named is source._resident else Matrix(named)
 
     def __matmul__(self, other: ArrayLike) -> Matrix:
         return self._multiply(self, other)
@@ -167,17 +172,17 @@ class Matrix(MatrixMethods):
             "a handle cannot leave its session; name the matrix with persist() and pass the name"
         )
 
-    def __copy__(self) -> Self:
-        return self
+    def __copy__(self) -> Matrix:
+        return self.copy()
 
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
+    def __deepcopy__(self, memo: object) -> Matrix:
+        return self.copy()
 
     def __repr__(self) -> str:
         resident = self._resident
         stored = repr(resident.name) if resident.name else f"#{resident.id}"
         return (
-            f"<tilewise.Matrix {'' if self._is_whole() else 'view of '}{stored}: "
+            f"<tilewise.Matrix {'view of ' if self._is_view else ''}{stored}: "
             f"shape {self.shape}, {self.dtype}, {self.layout} layout, "
             f"on {resident.client.connection.address}>"
         )
@@ -192,9 +197,6 @@ class Matrix(MatrixMethods):
         from tilewise._blas import copy
 
         return copy(self, dtype)
-
-    def _is_whole(self) -> bool:
-        return self._view == self._resident.whole
 
     def _item(self) -> Any:
         if self.size != 1:

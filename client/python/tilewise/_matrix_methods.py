@@ -49,7 +49,7 @@ class MatrixMethods:
         return self * -1
 
     def __pos__(self) -> Matrix:
-        return self._matrix
+        return self._matrix.copy()
 
     def abs(self) -> Matrix:
         """The magnitude of each element."""
@@ -59,8 +59,8 @@ class MatrixMethods:
 
     @property
     def real(self) -> Matrix:
-        """The real parts."""
-        return self._apply("FUNCTION_REAL") if self._matrix.dtype.kind == "c" else self._matrix
+        """The real parts. Those of a real matrix are a view."""
+        return self._apply("FUNCTION_REAL") if self._matrix.dtype.kind == "c" else self._matrix[...]
 
     @property
     def imag(self) -> Matrix:

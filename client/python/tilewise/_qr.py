@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tilewise._client import Client
+from tilewise._comparison import Incomparable
 from tilewise._elements import DType, pool_dtype
 from tilewise._matrix import Matrix
 from tilewise._options import Layout, Precision
@@ -17,7 +18,7 @@ from tilewise.v1.job_pb2 import Step, StepReport
 from tilewise.v1.operand_pb2 import Operand
 
 
-class Householder:
+class Householder(Incomparable):
     """A unitary m×m matrix Q, kept on the pool as LAPACK's reflectors. Immutable."""
 
     def __init__(self, reflectors: Matrix, tau: Matrix, block_factors: Matrix) -> None:
@@ -126,7 +127,7 @@ def householder(client: Client, reflectors: ArrayLike, tau: ArrayLike) -> Househ
 
     def resident(value: Value) -> Matrix:
         if isinstance(value, Matrix):
-            return value.astype(dtype)
+            return value.astype(dtype, copy=False)
         return Matrix(upload(client, array_blocks(value, dtype), dtype, value.shape))
 
     def make_step(*q: Operand) -> Step:

@@ -14,8 +14,9 @@ from tilewise.v1.service_pb2 import DownloadTilesRequest
 
 
 class Resident:
-    """When the last reference to an `owned` one goes, so does the matrix, unless it has a name.
+    """The session's claim on a matrix that it made or found. The claim ends with this object.
 
+    The service frees a matrix that has neither a claim nor a name.
     `job_id` is the job whose last step makes the matrix, until that is known to have succeeded.
     """
 
@@ -24,7 +25,6 @@ class Resident:
         client: Client,
         matrix: matrix_pb2.Matrix,
         *,
-        owned: bool = True,
         ndim: int | None = None,
         job_id: int | None = None,
     ) -> None:
@@ -38,8 +38,9 @@ class Resident:
         self.whole = View.whole(matrix.spec.rows, matrix.spec.cols, ndim)
         self.job_id = job_id
         self.report: StepReport | None = None
-        if owned:
-            weakref.finalize(self, client.lease.drop, self.id)
+        self.history_slots = matrix.spec.history_slots
+        # Ends the claim, the first time that it is called.
+        self.release = weakref.finalize(self, client.lease.drop, matrix.hold_id or matrix.id)
 
     def ref(self) -> matrix_pb2.MatrixRef:
         return matrix_pb2.MatrixRef(id=self.id)

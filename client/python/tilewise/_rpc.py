@@ -9,7 +9,7 @@ import grpc
 from google.protobuf import message_factory
 from google.protobuf.message import Message
 
-from tilewise import errors
+from tilewise import _fork, errors
 from tilewise._endpoint import Endpoint
 from tilewise._shield import shielded
 from tilewise.v1 import service_pb2
@@ -19,6 +19,9 @@ PATIENCE_SECONDS = 5.0
 # The same for a service with a state directory, which is worth waiting for while it restarts.
 RESTART_SECONDS = 60.0
 RETRY_PAUSE_SECONDS = 0.05
+# The most that one failed attempt counts. It may have spanned a suspension of this process.
+_MAX_ATTEMPT_SECONDS = 1.0
+_BRIEF_ATTEMPTS = 3
 
 
 class AbortedError(errors.UnavailableError):
@@ -71,6 +74,8 @@ class Connection:
     """
 
     def __init__(self, endpoint: Endpoint) -> None:
+        _fork.claim_process()
+        _fork.keep_in_children(self)
         self.address = endpoint.address
         self.streams = min(max(os.cpu_count() or 1, 2), 8)
         self._metadata = (("authorization", f"Bearer {endpoint.token}"),) if endpoint.token else ()
@@ -107,10 +112,25 @@ class Connection:
             except errors.UnavailableError as error:
                 patience.pause_or_raise(error)
 
-    def start_upload(self, stream: int, messages: object) -> Any:
-        """Sends an iterator of serialized `UploadTilesRequest`s. Returns a gRPC future."""
+    def call_briefly(self, method: str, request: Message, timeout: float) -> None:
+        """Makes a call that cleans up, and gives up quietly if the service is not there.
+
+        The first attempt may only find that the connection was dropped during a suspension.
+        """
+        for _ in range(_BRIEF_ATTEMPTS):
+            try:
+                self.call(method, request, timeout)
+            except errors.UnavailableError:
+                time.sleep(RETRY_PAUSE_SECONDS)
+                continue
+            except errors.Error:
+                pass
+            return
+
+    def start_upload(self, stream: int, messages: object, method: str = "UploadTiles") -> Any:
+        """Sends an iterator of serialized requests. Returns a gRPC future."""
         self.check_open()
-        upload = self._data[stream].stream_unary(_path("UploadTiles"))
+        upload = self._data[stream].stream_unary(_path(method))
         return upload.future(messages, metadata=self._metadata)
 
     def start_download(self, stream: int, request: service_pb2.DownloadTilesRequest) -> Any:
@@ -129,6 +149,7 @@ class Connection:
         return error_for(error.code().value[0], message)
 
     def check_open(self) -> None:
+        _fork.check_process()
         if self._closed:
             raise errors.PreconditionError(f"the session on {self.address} is closed")
 
@@ -143,15 +164,18 @@ class Patience:
 
     def __init__(self, connection: Connection) -> None:
         self._seconds = RESTART_SECONDS if connection.durable else PATIENCE_SECONDS
-        self._deadline: float | None = None
+        self._waited = 0.0
+        self._last_failure: float | None = None
 
     def progressed(self) -> None:
-        self._deadline = None
+        self._waited, self._last_failure = 0.0, None
 
     def pause_or_raise(self, error: errors.Error) -> None:
-        if self._deadline is None:
-            self._deadline = time.monotonic() + self._seconds
-        elif time.monotonic() > self._deadline:
+        now = time.monotonic()
+        if self._last_failure is not None:
+            self._waited += min(now - self._last_failure, _MAX_ATTEMPT_SECONDS)
+        self._last_failure = now
+        if self._waited > self._seconds:
             raise error
         time.sleep(RETRY_PAUSE_SECONDS)
 

@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike, DTypeLike
 from tilewise import (
     _blas,
     _files,
+    _fork,
     _lbfgs,
     _least_squares,
+    _names,
     _qr,
     _solve,
     _steps,
@@ -25,19 +27,11 @@ from tilewise._elements import as_array, pool_dtype
 from tilewise._endpoint import FilePath, resolve
 from tilewise._matrix import Matrix
 from tilewise._options import Layout, Precision, Seconds, duration, precision_message
-from tilewise._resident import Resident
 from tilewise._session_arrays import ArrayMethods
 from tilewise._upload import array_blocks, upload
-from tilewise.v1 import matrix_pb2
 from tilewise.v1.job_pb2 import StepPlan
-from tilewise.v1.matrix_pb2 import MatrixRef
 from tilewise.v1.pool_pb2 import Pool, PoolModel
-from tilewise.v1.service_pb2 import (
-    DeleteMatrixRequest,
-    GetMatrixRequest,
-    GetPoolRequest,
-    ListMatricesRequest,
-)
+from tilewise.v1.service_pb2 import GetPoolRequest
 
 
 class Session(ArrayMethods):
@@ -221,7 +215,7 @@ class Session(ArrayMethods):
     ) -> Matrix:
         """Submits the x with a·x = b for a square `a`, by LU with partial pivoting.
 
-        With `positive_definite` it is half the work, and reads `a` and `triangle` as `cholesky` does.
+        `positive_definite` is half the work, and treats `a` and `triangle` as `cholesky` does.
         It fails if a's scaled condition number is above 1/`rcond`, by default 1/ε.
         """
         return _solve.solve(
@@ -346,39 +340,36 @@ class Session(ArrayMethods):
         return _steps.plan(lambda: operation(*args, **kwargs), pool)
 
     def matrix(self, name: str) -> Matrix:
-        """The matrix that has this name now."""
-        request = GetMatrixRequest(matrix=MatrixRef(name=name))
-        return self._borrow(self._client.connection.call_patiently("GetMatrix", request))
+        """The matrix that has this name now. The handle keeps it when another takes the name."""
+        found = _names.find(self._client, name)
+        if found.history_slots:
+            raise errors.InvalidArgumentError(
+                f"{name!r} is an L-BFGS history, not a matrix; find it with open_lbfgs()"
+            )
+        return Matrix(found)
 
     def matrices(self) -> dict[str, Matrix]:
         """Every named matrix on the pool, by name."""
-        named: dict[str, Matrix] = {}
-        request = ListMatricesRequest()
-        while True:
-            page = self._client.connection.call_patiently("ListMatrices", request)
-            plain = (found for found in page.matrices if not found.spec.history_slots)
-            named |= {found.name: self._borrow(found) for found in plain}
-            if not page.next_page_token:
-                return named
-            request.page_token = page.next_page_token
+        named = _names.find_all(self._client)
+        return {name: Matrix(found) for name, found in named.items() if not found.history_slots}
 
     def delete(self, matrix: Matrix | _lbfgs.Lbfgs | str) -> None:
-        """Deletes a matrix or history, by handle or by name. Jobs that already use it go on."""
+        """Deletes a matrix or history, by handle or by name. Jobs that already use it go on.
+
+        A handle whose name has gone to another matrix only lets go of its own.
+        """
         if isinstance(matrix, _lbfgs.Lbfgs):
             matrix = Matrix(matrix._resident)
         if isinstance(matrix, str):
-            ref = MatrixRef(name=matrix)
-        elif isinstance(matrix, Matrix) and matrix._is_whole():
+            _names.delete_by_name(self._client, matrix)
+        elif isinstance(matrix, Matrix) and not matrix._is_view:
             _steps.check_owner(self._client, matrix)
-            ref = matrix._resident.ref()
+            _names.delete(matrix._resident)
         else:
-            raise errors.InvalidArgumentError("delete takes a name or a whole matrix, not a view")
-        request = DeleteMatrixRequest(matrix=ref)
-        try:
-            self._client.connection.call("DeleteMatrix", request)
-        except errors.UnavailableError:
-            with contextlib.suppress(errors.NotFoundError):  # The first call may have arrived.
-                self._client.connection.call_patiently("DeleteMatrix", request)
+            raise errors.InvalidArgumentError(
+                "delete takes a name or a matrix's own handle, not a view; a view goes when it is "
+                "dropped"
+            )
 
     def status(self) -> Pool:
         """The pool's ranks, grid, memory and counters."""
@@ -398,13 +389,6 @@ class Session(ArrayMethods):
 
     def __repr__(self) -> str:
         return f"<tilewise.Session on {self.address}>"
-
-    def _borrow(self, named: matrix_pb2.Matrix) -> Matrix:
-        if named.spec.history_slots:
-            raise errors.InvalidArgumentError(
-                f"{named.name!r} is an L-BFGS history, not a matrix; find it with open_lbfgs()"
-            )
-        return Matrix(Resident(self._client, named, owned=False))
 
 
 def connect(
@@ -432,6 +416,7 @@ def connect(
         raise errors.InvalidArgumentError(
             "give an address or set TILEWISE_SERVER; tilewise.local() starts a private pool"
         )
+    _fork.claim_process()
     endpoint = resolve(address, token, token_file, tls_ca, tls_cert, tls_key, insecure)
     with contextlib.ExitStack() as cleanup:
         client = Client(endpoint, lease, cleanup)

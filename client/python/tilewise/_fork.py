@@ -1,0 +1,79 @@
+"""Keeps a forked child away from its parent's connections.
+
+gRPC's threads do not survive a fork, and the child shares the parent's sockets. A child that used
+or even freed a channel could hang, or break the parent's calls. So once a process has connected,
+its forked children are refused at once, and never free what they inherited.
+"""
+
+import contextlib
+import ctypes
+import os
+import weakref
+from collections.abc import Iterator
+from typing import IO
+
+from tilewise import errors
+
+_FORK_SUPPORT = "GRPC_ENABLE_FORK_SUPPORT"
+
+# The process that made the first connection.
+_owner: int | None = None
+_kept: weakref.WeakSet[object] = weakref.WeakSet()
+_pipes: weakref.WeakSet[IO[bytes]] = weakref.WeakSet()
+
+
+def claim_process() -> None:
+    """To be called before this process uses gRPC."""
+    global _owner
+    check_process()
+    if _owner is None:
+        _owner = os.getpid()
+        with _without_fork_handlers():
+            grpc.insecure_channel("unix:unused").close()  # It would connect only if used.
+
+
+def check_process() -> None:
+    if _owner not in (None, os.getpid()):
+        raise errors.PreconditionError(
+            f"this process was forked from process {_owner}, which had used Tilewise, and gRPC "
+            "does not survive a fork; start it with multiprocessing.get_context('spawn'), connect "
+            "there, and pass matrices by name"
+        )
+
+
+def keep_in_children(holder: object) -> None:
+    """A forked child will never free `holder`, even when it exits."""
+    _kept.add(holder)
+
+
+def close_in_children(pipe: IO[bytes] | None) -> None:
+    """A forked child will close its copy, so that the pipe ends with this process."""
+    if pipe is not None:
+        _pipes.add(pipe)
+
+
+@contextlib.contextmanager
+def _without_fork_handlers() -> Iterator[None]:
+    """PyPI's gRPC restarts its threads at each fork, which can stall the parent's transfers.
+
+    It reads this variable once: in 1.78 when it is imported, and later at its first channel. A
+    user's own setting stands.
+    """
+    with contextlib.ExitStack() as undo:
+        if _FORK_SUPPORT not in os.environ:
+            os.environ[_FORK_SUPPORT] = "0"
+            undo.callback(os.environ.pop, _FORK_SUPPORT, None)
+        yield
+
+
+def _start_child() -> None:
+    for holder in _kept:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(holder))
+    for pipe in _pipes:
+        pipe.close()
+
+
+with _without_fork_handlers():
+    import grpc
+if os.name == "posix":
+    os.register_at_fork(after_in_child=_start_child)
