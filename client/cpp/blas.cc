@@ -12,6 +12,9 @@ constexpr int64_t kMaxRunResultBytes = 4 << 20;
 
 Step MultiplyStep(const Operand& a, const Operand& b, const MultiplyOptions& options) {
   Step step([=](internal::StepWriter& writer) {
+    if (options.c && !options.beta.given()) {
+      return absl::InvalidArgumentError("c is given without beta; set beta to 1 to add c as it is");
+    }
     v1::Multiply& multiply = *writer.step().mutable_multiply();
     *multiply.mutable_alpha() = internal::ToProto(options.alpha);
     *multiply.mutable_beta() = internal::ToProto(options.beta);

@@ -1,15 +1,31 @@
 // Products and copies. A function that returns a Matrix submits its step and does not wait for it.
 #pragma once
 
+#include <complex>
 #include <optional>
 
 #include "client/cpp/session.h"
 
 namespace tilewise {
 
+// A coefficient that is 0 until it is given a value, and knows whether it has been.
+class OptionalCoefficient : public Coefficient {
+ public:
+  OptionalCoefficient() = default;
+  OptionalCoefficient(double real, double imag = 0) : Coefficient(real, imag), given_(true) {}
+  template <typename Real>
+  OptionalCoefficient(std::complex<Real> value) : Coefficient(value), given_(true) {}
+
+  bool given() const { return given_ || real() != 0 || imag() != 0; }
+
+ private:
+  bool given_ = false;
+};
+
 struct MultiplyOptions {
   Coefficient alpha = 1;
-  Coefficient beta = 0;
+  // Required with `c`.
+  OptionalCoefficient beta;
   // Required when β ≠ 0.
   std::optional<Operand> c;
   // Tests the result on the pool; see StepReport::residual.

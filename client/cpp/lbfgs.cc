@@ -36,15 +36,11 @@ absl::StatusOr<Lbfgs> Lbfgs::Create(const Session& session, Shape shape,
 }
 
 absl::StatusOr<Lbfgs> Lbfgs::Open(const Session& session, const std::string& name) {
-  v1::GetMatrixRequest request;
-  request.mutable_matrix()->set_name(name);
-  ASSIGN_OR_RETURN(const auto found,
-                   Access::State(session)->Call<v1::Matrix>("GetMatrix", request));
-  const MatrixInfo info = internal::FromProto(found);
-  if (info.spec.history_slots == 0) {
+  ASSIGN_OR_RETURN(const internal::Found found, internal::Find(Access::State(session), name));
+  if (found.spec.history_slots == 0) {
     return absl::InvalidArgumentError(absl::StrCat(name, " is a matrix, not an L-BFGS history"));
   }
-  Lbfgs history(Access::MakeMatrix(Access::State(session), info), info.spec);
+  Lbfgs history(found.handle, found.spec);
   ASSIGN_OR_RETURN(const LbfgsState state, history.State());
   history.version_ = state.version;
   return history;

@@ -17,8 +17,15 @@ bool Matrix::is_vector() const {
   return resident_->vector && (window_.rows == 1 || window_.cols == 1);
 }
 
-Matrix Matrix::Transposed() const {
+Matrix Matrix::View() const {
   Matrix view = *this;
+  view.name_.clear();
+  view.is_view_ = true;
+  return view;
+}
+
+Matrix Matrix::Transposed() const {
+  Matrix view = View();
   view.transposed_ = !transposed_;
   return view;
 }
@@ -35,7 +42,7 @@ absl::StatusOr<Matrix> Matrix::Window(Rect rect) const {
                                               ToString(shape()), " matrix"));
   }
   if (transposed_) rect = {rect.col, rect.row, rect.cols, rect.rows};
-  Matrix view = *this;
+  Matrix view = View();
   view.window_ = {window_.row + rect.row, window_.col + rect.col, rect.rows, rect.cols};
   return view;
 }
@@ -89,7 +96,7 @@ absl::StatusOr<HostMatrix> Matrix::Download(Order order) const {
 absl::StatusOr<Matrix> Matrix::Persist(const std::string& name,
                                        std::optional<absl::Duration> ttl) const {
   Matrix whole = *this;
-  if (transposed_ || conjugated_ || window_ != Whole(resident_->shape)) {
+  if (is_view_) {
     ASSIGN_OR_RETURN(whole, Copy(internal::Access::SessionOf(*this), *this));
   }
   RETURN_IF_ERROR(whole.Wait().status());
@@ -97,7 +104,11 @@ absl::StatusOr<Matrix> Matrix::Persist(const std::string& name,
   request.mutable_matrix()->set_id(whole.id());
   request.set_name(name);
   if (ttl) *request.mutable_ttl() = internal::ToProto(*ttl);
-  RETURN_IF_ERROR(resident_->session->CallPatiently<v1::Matrix>("PersistMatrix", request).status());
+  const std::shared_ptr<internal::SessionState>& session = resident_->session;
+  request.set_session_id(session->id());
+  ASSIGN_OR_RETURN(const auto named, session->CallPatiently<v1::Matrix>("PersistMatrix", request));
+  if (named.id() != whole.id())
+    return internal::Access::MakeMatrix(session, internal::FromProto(named));
   whole.name_ = name;
   return whole;
 }

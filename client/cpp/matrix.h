@@ -21,8 +21,9 @@ struct Resident;
 // once, and a failure shows in Wait or Download.
 class Matrix {
  public:
-  // These two belong to the whole stored matrix, even in a view.
+  // That of the whole stored matrix, even in a view.
   uint64_t id() const;
+  // The name that this handle was given or found under. A view has none.
   const std::string& name() const { return name_; }
 
   ScalarType type() const;
@@ -30,7 +31,7 @@ class Matrix {
   // Whether this single row or column stands for a 1-D array.
   bool is_vector() const;
 
-  // Views, which copy nothing.
+  // Views, which copy nothing. Naming one never touches its source.
   Matrix Transposed() const;
   Matrix Adjoint() const;
   absl::StatusOr<Matrix> Window(Rect rect) const;
@@ -43,7 +44,8 @@ class Matrix {
   absl::Status Download(MutableHostView out) const;
   absl::StatusOr<HostMatrix> Download(Order order = Order::kColumnMajor) const;
 
-  // Waits for the matrix and names it, so that it outlives the session. A view is copied first.
+  // Waits for the matrix and names it, so that it outlives the session. A view, or a matrix that
+  // has another name, is copied first. Returns the named matrix.
   absl::StatusOr<Matrix> Persist(const std::string& name,
                                  std::optional<absl::Duration> ttl = std::nullopt) const;
 
@@ -51,6 +53,7 @@ class Matrix {
   friend struct internal::Access;
 
   Matrix(std::shared_ptr<const internal::Resident> resident, std::string name);
+  Matrix View() const;
 
   std::shared_ptr<const internal::Resident> resident_;
   std::string name_;
@@ -58,6 +61,8 @@ class Matrix {
   Rect window_;
   bool transposed_ = false;
   bool conjugated_ = false;
+  // Even if it shows the whole matrix as it is.
+  bool is_view_ = false;
 };
 
 }  // namespace tilewise

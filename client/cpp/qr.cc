@@ -31,7 +31,8 @@ absl::StatusOr<HouseholderQ> Householder(const Session& session, const Matrix& r
                                          const Matrix& tau) {
   ASSIGN_OR_RETURN(Matrix block_factors,
                    internal::SubmitForOutput(session, BlockFactorsStep(reflectors, tau)));
-  return HouseholderQ(session, reflectors, tau, std::move(block_factors));
+  return HouseholderQ(session, internal::Access::ViewOf(reflectors), internal::Access::ViewOf(tau),
+                      std::move(block_factors));
 }
 
 Step QrStep(const Operand& a, bool r_only, const QrOptions& options) {

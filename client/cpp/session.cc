@@ -1,7 +1,5 @@
 #include "client/cpp/session.h"
 
-#include <random>
-
 #include "client/cpp/internal/download.h"
 #include "client/cpp/internal/step_writer.h"
 #include "client/cpp/internal/upload.h"
@@ -23,16 +21,10 @@ absl::Status ForEachPage(SessionState& state, std::string_view method, Request r
   return absl::OkStatus();
 }
 
-std::string NewRequestId() {
-  std::random_device entropy;
-  std::string id;
-  for (int i = 0; i < 4; ++i) absl::StrAppend(&id, absl::Hex(entropy(), absl::kZeroPad8));
-  return id;
-}
-
-// Sends a job's request, with the ids of the dropped matrices riding along.
+// Sends a job's request, with the ids of the dropped matrices and settled jobs riding along.
 template <typename Send>
 absl::StatusOr<JobInfo> SendJob(const Session& session, const std::vector<Step>& steps, Send send) {
+  RETURN_IF_ERROR(internal::CheckProcess());
   SessionState& state = *Access::State(session);
   internal::StepWriter writer(session);
   v1::SubmitRequest request;
@@ -44,9 +36,12 @@ absl::StatusOr<JobInfo> SendJob(const Session& session, const std::vector<Step>&
   }
   const std::vector<uint64_t> released = state.TakeReleased();
   request.mutable_release()->Assign(released.begin(), released.end());
+  const std::vector<uint64_t> settled = state.TakeSettled();
+  request.mutable_settled_jobs()->Assign(settled.begin(), settled.end());
   const absl::StatusOr<v1::Job> job = send(std::move(request));
   if (job.ok()) return internal::FromProto(*job);
   for (const uint64_t id : released) state.Release(id);
+  for (const uint64_t id : settled) state.Settle(id);
   return job.status();
 }
 
@@ -59,14 +54,11 @@ absl::StatusOr<Matrix> Session::Upload(HostView source, const MatrixOptions& opt
 }
 
 absl::StatusOr<Matrix> Session::GetMatrix(const std::string& name) const {
-  v1::GetMatrixRequest request;
-  request.mutable_matrix()->set_name(name);
-  ASSIGN_OR_RETURN(const v1::Matrix matrix,
-                   state_->CallPatiently<v1::Matrix>("GetMatrix", request));
-  if (matrix.spec().history_slots() > 0) {
+  ASSIGN_OR_RETURN(const internal::Found found, internal::Find(state_, name));
+  if (found.spec.history_slots > 0) {
     return absl::InvalidArgumentError(name + " is an L-BFGS history, not a matrix");
   }
-  return Access::MakeMatrix(state_, internal::FromProto(matrix));
+  return found.handle;
 }
 
 absl::StatusOr<std::vector<MatrixInfo>> Session::ListMatrices(bool include_unnamed) const {
@@ -98,10 +90,12 @@ absl::StatusOr<std::vector<StepPlan>> Session::Plan(const std::vector<Step>& ste
 
 absl::StatusOr<Job> Session::Submit(const std::vector<Step>& steps,
                                     const std::string& request_id) const {
-  ASSIGN_OR_RETURN(JobInfo job, SendJob(*this, steps, [&](v1::SubmitRequest request) {
-                     request.set_request_id(request_id.empty() ? NewRequestId() : request_id);
-                     return state_->CallPatiently<v1::Job>("Submit", request);
-                   }));
+  ASSIGN_OR_RETURN(
+      JobInfo job, SendJob(*this, steps, [&](v1::SubmitRequest request) {
+        request.set_request_id(request_id.empty() ? internal::NewRequestId() : request_id);
+        return state_->CallPatiently<v1::Job>("Submit", request);
+      }));
+  if (request_id.empty()) state_->Settle(job.id);
   return Access::MakeJob(state_, std::move(job));
 }
 
@@ -118,9 +112,11 @@ absl::StatusOr<Job> Session::GetJob(uint64_t id) const {
   return Access::MakeJob(state_, std::move(job));
 }
 
-absl::StatusOr<std::vector<JobInfo>> Session::ListJobs() const {
+absl::StatusOr<std::vector<JobInfo>> Session::ListJobs(const std::string& request_id_prefix) const {
+  v1::ListJobsRequest request;
+  request.set_request_id_prefix(request_id_prefix);
   std::vector<JobInfo> jobs;
-  RETURN_IF_ERROR(ForEachPage<v1::ListJobsResponse>(*state_, "ListJobs", v1::ListJobsRequest(),
+  RETURN_IF_ERROR(ForEachPage<v1::ListJobsResponse>(*state_, "ListJobs", request,
                                                     [&](const v1::ListJobsResponse& page) {
                                                       for (const v1::Job& each : page.jobs())
                                                         jobs.push_back(internal::FromProto(each));
@@ -131,7 +127,7 @@ absl::StatusOr<std::vector<JobInfo>> Session::ListJobs() const {
 absl::StatusOr<Trace> Session::GetTrace(uint64_t job_id) const {
   v1::GetTraceRequest request;
   request.set_job_id(job_id);
-  ASSIGN_OR_RETURN(const v1::Trace message, state_->Call<v1::Trace>("GetTrace", request));
+  ASSIGN_OR_RETURN(const v1::Trace message, state_->CallPatiently<v1::Trace>("GetTrace", request));
   Trace trace{.truncated = message.truncated()};
   for (const v1::TraceSpan& span : message.spans()) {
     trace.spans.push_back(
@@ -149,11 +145,13 @@ absl::StatusOr<PoolInfo> Session::GetPool() const {
 void Session::Close() const { state_->Close(); }
 
 absl::StatusOr<Session> Connect(const std::string& address, const SessionOptions& options) {
+  RETURN_IF_ERROR(internal::ClaimProcess());
   ASSIGN_OR_RETURN(auto state, SessionState::Open(address, options, nullptr));
   return Access::MakeSession(std::move(state));
 }
 
 absl::StatusOr<Session> StartLocal(const LocalPoolOptions& pool, const SessionOptions& options) {
+  RETURN_IF_ERROR(internal::ClaimProcess());
   ASSIGN_OR_RETURN(auto local, internal::LocalPool::Start(pool, options.stop));
   const std::string address = local->address();
   ASSIGN_OR_RETURN(auto state, SessionState::Open(address, options, std::move(local)));

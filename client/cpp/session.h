@@ -13,7 +13,8 @@
 namespace tilewise {
 
 // Cheap to copy and thread-safe. A background thread renews its lease. It closes with Close, or
-// when its last copy, matrix and job have gone.
+// when its last copy, matrix and job have gone. In a forked child, every call is
+// FAILED_PRECONDITION.
 class Session {
  public:
   const std::string& address() const;
@@ -21,6 +22,7 @@ class Session {
   // Returns when every element is on the pool. A failed upload leaves no matrix.
   absl::StatusOr<Matrix> Upload(HostView source, const MatrixOptions& options = {}) const;
 
+  // The matrix that has this name now. The handle keeps it when another takes the name.
   absl::StatusOr<Matrix> GetMatrix(const std::string& name) const;
   absl::StatusOr<std::vector<MatrixInfo>> ListMatrices(bool include_unnamed = false) const;
   absl::Status DeleteMatrix(const std::string& name) const;
@@ -29,16 +31,17 @@ class Session {
   // With `pool`, the plans are for that pool and not for this one.
   absl::StatusOr<std::vector<StepPlan>> Plan(const std::vector<Step>& steps,
                                              const std::optional<PoolModel>& pool = {}) const;
-  // Validates the steps, uploads their operands, queues the job and returns. A second call with the
-  // same `request_id` returns the first one's job.
+  // Validates the steps, uploads their operands, queues the job and returns. For 7 days, a second
+  // call with the same `request_id` returns the first one's job. It is ALREADY_EXISTS if the steps
+  // or the matrices differ, as they do if an operand has been uploaded again.
   absl::StatusOr<Job> Submit(const std::vector<Step>& steps,
                              const std::string& request_id = "") const;
   // Submits, waits and downloads in one call over one connection, which suits small results.
   absl::StatusOr<RunResult> Run(const std::vector<Step>& steps) const;
 
   absl::StatusOr<Job> GetJob(uint64_t id) const;
-  // Without their steps.
-  absl::StatusOr<std::vector<JobInfo>> ListJobs() const;
+  // Those whose request ids start with the prefix, without their steps.
+  absl::StatusOr<std::vector<JobInfo>> ListJobs(const std::string& request_id_prefix = "") const;
   // What each rank did, and when, in the steps of a job that have ended.
   absl::StatusOr<Trace> GetTrace(uint64_t job_id) const;
 

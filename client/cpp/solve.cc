@@ -3,10 +3,19 @@
 #include "client/cpp/internal/step_writer.h"
 
 namespace tilewise {
+namespace {
+
+v1::HermitianPart PartOf(std::optional<Uplo> triangle) {
+  if (!triangle) return v1::HERMITIAN_PART_UNSPECIFIED;
+  return triangle == Uplo::kLower ? v1::HERMITIAN_PART_LOWER : v1::HERMITIAN_PART_UPPER;
+}
+
+}  // namespace
 
 Step CholeskyStep(const Operand& a, const CholeskyOptions& options) {
   return Step([=](internal::StepWriter& writer) {
     v1::Cholesky& cholesky = *writer.step().mutable_cholesky();
+    cholesky.set_triangle(PartOf(options.triangle));
     cholesky.set_verify(options.verify);
     return writer.Write(a, cholesky.mutable_a());
   });
@@ -21,6 +30,7 @@ Step SolveStep(const Operand& a, const Operand& b, const SolveOptions& options) 
   Step step([=](internal::StepWriter& writer) {
     v1::Solve& solve = *writer.step().mutable_solve();
     solve.set_positive_definite(options.positive_definite);
+    solve.set_triangle(PartOf(options.triangle));
     solve.set_verify(options.verify);
     if (options.rcond) solve.set_rcond(*options.rcond);
     RETURN_IF_ERROR(writer.Write(a, solve.mutable_a()));

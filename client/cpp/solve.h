@@ -10,21 +10,25 @@ namespace tilewise {
 struct CholeskyOptions {
   // Tests the result on the pool; see StepReport::residual.
   bool verify = false;
+  // The triangle of `a` to read. If unset, `a` must be Hermitian to rounding or a bare triangle.
+  std::optional<Uplo> triangle;
 };
 
-// The lower triangular L with a = L·Lᴴ, from a's lower triangle. It fails, naming the pivot, if `a`
-// is not positive definite.
+// The lower triangular L with a = L·Lᴴ. It fails, naming the pivot, if `a` is not positive
+// definite.
 Step CholeskyStep(const Operand& a, const CholeskyOptions& options = {});
 absl::StatusOr<Matrix> Cholesky(const Session& session, const Operand& a,
                                 const CholeskyOptions& options = {});
 
 struct SolveOptions {
-  // Uses Cholesky on a's lower triangle. Otherwise LU with partial pivoting.
+  // Uses Cholesky. Otherwise LU with partial pivoting.
   bool positive_definite = false;
   // The solve fails if a's scaled condition number is above 1/rcond, by default 1/ε.
   std::optional<double> rcond;
   // Tests the result on the pool; see StepReport::residual.
   bool verify = false;
+  // With `positive_definite`: as in CholeskyOptions.
+  std::optional<Uplo> triangle;
 };
 
 // The x with a·x = b.

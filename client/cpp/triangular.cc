@@ -16,7 +16,7 @@ Step SweepStep(const Operand& a, const Operand& b, const TriangularOptions& opti
       return absl::InvalidArgumentError(
           "a triangular product cannot be verified; leave verify out");
     }
-    sweep.mutable_a()->set_lower(options.uplo == Uplo::kLower);
+    if (options.uplo) sweep.mutable_a()->set_lower(options.uplo == Uplo::kLower);
     sweep.mutable_a()->set_unit_diagonal(options.diag == Diag::kUnit);
     RETURN_IF_ERROR(writer.Write(a, sweep.mutable_a()->mutable_matrix()));
     return internal::WriteFacing(writer, options.side, b, sweep, sweep.mutable_b());

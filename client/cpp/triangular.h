@@ -8,8 +8,9 @@
 namespace tilewise {
 
 struct TriangularOptions {
-  // The triangle of `a` that is read, after any transpose.
-  Uplo uplo = Uplo::kUpper;
+  // The triangle of `a` that is read, after any transpose. If unset, it is the upper one, unless
+  // `a` has only zeros above its diagonal.
+  std::optional<Uplo> uplo;
   Diag diag = Diag::kNonUnit;
   Side side = Side::kLeft;
   Coefficient alpha = 1;

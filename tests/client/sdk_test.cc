@@ -1,5 +1,7 @@
 // The SDK against a real private pool.
 #include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
@@ -309,6 +311,94 @@ TEST_F(Sdk, FreesAMatrixWithItsLastHandleUnlessItIsNamed) {
   EXPECT_TRUE(Fails(pool->GetMatrix("kept").status(), Code::kNotFound, "kept"));
 }
 
+TEST_F(Sdk, NamingNeverTouchesAnotherNameOrAViewsSource) {
+  const HostMatrix a = Random(kFloat64, {4, 4});
+  const Matrix w = Must(session.Upload(a.view()));
+  for (const Matrix& view : {w.Transposed().Transposed(), Must(w.Window({0, 0, 4, 4}))}) {
+    EXPECT_NE(Must(view.Persist("view")).id(), w.id());
+  }
+  const Matrix best = Must(w.Persist("best"));
+  EXPECT_EQ(best.id(), w.id());
+  EXPECT_EQ(best.Transposed().name(), "");
+  const Matrix latest = Must(w.Persist("latest"));
+  EXPECT_EQ(latest.name(), "latest");
+  EXPECT_EQ(latest.id(), Must(session.GetMatrix("latest")).id());
+  Must(session.Upload(Random(kFloat64, {1, 1}).view(), {.name = "latest"}));
+  EXPECT_TRUE(Equal(Must(session.GetMatrix("best")), a.view()));
+  EXPECT_TRUE(Equal(latest, a.view()));
+}
+
+TEST_F(Sdk, AFoundMatrixLastsUntilItsLastHandleGoes) {
+  const HostMatrix a = Random(kFloat64, {4, 4});
+  Must(pool->Upload(a.view(), {.name = "x"}));
+  std::optional<Matrix> found = Must(session.GetMatrix("x"));
+  Must(pool->Upload(a.view().Transposed(), {.name = "x"}));
+  Must(pool->ListMatrices());  // so that the writer has let go
+  EXPECT_TRUE(Equal(*found, a.view()));
+  const size_t before = MatrixCount();
+  found.reset();
+  EXPECT_EQ(MatrixCount(), before - 1);
+}
+
+TEST_F(Sdk, ARequestIdBelongsToOneJob) {
+  const Step step = FillStep(kFloat64, {1, 1}, 1);
+  const Step other = FillStep(kFloat64, {1, 1}, 2);
+  const JobInfo chosen = Must(Must(session.Submit({step}, "chosen")).Wait());
+  Must(session.Submit({other}));
+  EXPECT_EQ(pool->Submit({other}, "chosen").status().code(), Code::kAlreadyExists);
+  const std::vector<JobInfo> listed = Must(pool->ListJobs("chos"));
+  ASSERT_EQ(listed.size(), 1);
+  EXPECT_EQ(listed[0].id, chosen.id);
+}
+
+TEST_F(Sdk, ASessionOutlastsItsLeaseWhileItsProcessLives) {
+  const HostMatrix a = Random(kFloat64, {2, 2});
+  std::stop_source stop;
+  const Session paused =
+      Must(Connect(pool->address(), {.lease = absl::Seconds(1), .stop = stop.get_token()}));
+  const Matrix resident = Must(paused.Upload(a.view()));
+  stop.request_stop();  // which ends the renewals
+  absl::SleepFor(absl::Seconds(2.5));
+  EXPECT_TRUE(Equal(Must(Copy(session, resident)), a.view()));
+}
+
+TEST_F(Sdk, RunSurvivesADroppedConnection) {
+  FaultyProxy proxy(pool->address());
+  const Session distant = Must(Connect(proxy.address()));
+  const HostMatrix a = Random(kFloat64, {40, 40});
+  for (const char* name : {"", "named"}) {
+    Step step = CopyStep(a);
+    step.output().matrix.name = name;
+    proxy.Arm(FaultyProxy::Direction::kToServer, FaultyProxy::Fault::kCut, 5000);
+    EXPECT_TRUE(Equal(Must(distant.Run({step})).downloads.at(0).view(), a.view()));
+  }
+  EXPECT_EQ(proxy.faults(), 2);
+}
+
+TEST_F(Sdk, AForkedChildIsRefusedAndItsParentGoesOn) {
+  const HostMatrix a = Random(kFloat64, {2, 2});
+  std::optional<Matrix> resident = Must(pool->Upload(a.view()));
+  const pid_t child = fork();
+  if (child == 0) {
+    bool refused = true;
+    for (const absl::Status& status :
+         {resident->Download().status(), Copy(*pool, *resident).status(),
+          pool->Upload(a.view()).status(), pool->GetPool().status(),
+          Connect(pool->address()).status(), StartLocal().status()}) {
+      refused &= static_cast<bool>(Fails(status, Code::kFailedPrecondition, "spawn"));
+    }
+    session.Close();
+    resident.reset();
+    pool.reset();
+    std::exit(refused ? 0 : 1);
+  }
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
+  EXPECT_TRUE(Equal(*resident, a.view()));
+  EXPECT_TRUE(Must(Connect(pool->address())).GetPool().ok());
+}
+
 TEST_F(Sdk, AScratchSessionWritesNothingToTheStateDirectory) {
   const std::string command = std::string(kGateway) + " --quiet --exit-with-stdin --device=cpu" +
                               " --listen=127.0.0.1:0 --state-dir='" + (folder / "state").string() +
@@ -335,11 +425,14 @@ TEST_F(Sdk, AScratchSessionWritesNothingToTheStateDirectory) {
 }
 
 TEST_F(Sdk, RenewsItsLease) {
-  const HostMatrix a = Random(kFloat64, {2, 2});
-  const Session brief = Must(Connect(pool->address(), {.lease = absl::Seconds(3)}));
-  const Matrix resident = Must(brief.Upload(a.view()));
-  absl::SleepFor(absl::Seconds(4.5));
-  EXPECT_TRUE(Equal(resident, a.view()));
+  FaultyProxy proxy(pool->address());
+  const Session brief = Must(Connect(proxy.address(), {.lease = absl::Seconds(1)}));
+  // An idle session sends nothing else.
+  proxy.Arm(FaultyProxy::Direction::kToServer, FaultyProxy::Fault::kCut, 300);
+  for (int tries = 0; proxy.faults() == 0; ++tries) {
+    ASSERT_LT(tries, 750);
+    absl::SleepFor(absl::Milliseconds(20));
+  }
 }
 
 TEST_F(Sdk, ResumesAfterABrokenConnectionOrADamagedTile) {
@@ -414,6 +507,24 @@ TEST_F(Sdk, CholeskyAndSolve) {
   const HostView b = ColumnMajor(values, 2, 1);
   EXPECT_NEAR(last(Solve(session, a, b)), 1.8, 1e-14);
   EXPECT_NEAR(last(Solve(session, a, b, {.positive_definite = true})), 2, 1e-14);
+}
+
+TEST_F(Sdk, TrianglesAreFoundOrStatedAndCNeedsBeta) {
+  const double elements[] = {1, 1, 7, 2};
+  const double ones[] = {1, 1};
+  const double solution[] = {1, 0};
+  const HostView a = RowMajor(elements, 2, 2);
+  const HostView b = ColumnMajor(ones, 2, 1);
+  EXPECT_EQ(Must(Solve(session, a, b, {.positive_definite = true})).Wait().status().code(),
+            Code::kInvalidArgument);
+  EXPECT_TRUE(
+      Equal(Must(Solve(session, a, b, {.positive_definite = true, .triangle = Uplo::kUpper})),
+            ColumnMajor(solution, 2, 1)));
+  const Matrix l = Must(Cholesky(session, a, {.triangle = Uplo::kUpper}));
+  EXPECT_TRUE(Equal(Must(SolveTriangular(session, l, b)), ColumnMajor(solution, 2, 1)));
+  EXPECT_TRUE(Equal(Must(SolveTriangular(session, l, b, {.uplo = Uplo::kUpper})), b));
+  EXPECT_TRUE(Fails(Multiply(session, a, b, {.c = b}).status(), Code::kInvalidArgument, "beta"));
+  EXPECT_TRUE(Multiply(session, a, b, {.beta = {0, 0}, .c = b}).ok());
 }
 
 TEST_F(Sdk, QrLeastSquaresAndTriangles) {

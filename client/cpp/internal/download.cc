@@ -190,13 +190,16 @@ absl::StatusOr<v1::Job> RunJob(SessionState& session, v1::SubmitRequest job,
   v1::RunRequest request;
   *request.mutable_job() = std::move(job);
   request.set_order(v1::ELEMENT_ORDER_COLUMN_MAJOR);
+  // Another job may safely run twice. One that gives a name may not.
+  const bool names = NamesAnOutput(request.job());
+  if (names) request.mutable_job()->set_request_id(NewRequestId());
   for (int failures = 1;; ++failures) {
     absl::StatusOr<v1::Job> ended = RunOnce(session, request, downloads);
+    if (ended.ok() && names) session.Settle(ended->id());
     const bool may_pass = absl::IsUnavailable(ended.status()) || absl::IsAborted(ended.status());
-    if (!may_pass || !session.durable() || NamesAnOutput(request.job()) ||
-        !session.PauseBeforeRetry(failures)) {
-      return ended;
-    }
+    // The first attempt may only find that the connection was dropped during a suspension.
+    const bool may_repeat = failures == 1 || (session.durable() && !names);
+    if (!may_pass || !may_repeat || !session.PauseBeforeRetry(failures)) return ended;
   }
 }
 

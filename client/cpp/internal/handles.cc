@@ -6,15 +6,26 @@
 namespace tilewise::internal {
 
 Resident::Resident(std::shared_ptr<SessionState> session, const MatrixInfo& info, uint64_t job_id,
-                   size_t step)
+                   size_t step, uint64_t hold_id)
     : session(std::move(session)),
       id(info.id),
+      claim(hold_id != 0 ? hold_id : info.id),
       type(info.spec.type),
       shape(info.spec.shape),
       vector(info.vector),
       job_id(job_id),
       step(step) {
-  this->session->Hold(id);
+  this->session->Hold(claim);
+}
+
+absl::StatusOr<Found> Find(const std::shared_ptr<SessionState>& session, const std::string& name) {
+  v1::GetMatrixRequest request;
+  request.mutable_matrix()->set_name(name);
+  request.set_session_id(session->id());
+  ASSIGN_OR_RETURN(const auto found, session->CallPatiently<v1::Matrix>("GetMatrix", request));
+  const MatrixInfo info = FromProto(found);
+  return Found{Access::MakeMatrix(session, info, /*job_id=*/0, /*step=*/0, found.hold_id()),
+               info.spec};
 }
 
 absl::StatusOr<JobInfo> GetJob(SessionState& session, uint64_t job_id) {

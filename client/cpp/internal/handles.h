@@ -8,17 +8,19 @@
 
 namespace tilewise::internal {
 
-// A stored matrix, shared by its handles and views. The service frees it after the last of them
-// only if it is unnamed and this session's.
+// A stored matrix, shared by its handles and views. The service frees it after the last of them,
+// unless it has a name or another session uses it.
 struct Resident {
   Resident(std::shared_ptr<SessionState> session, const MatrixInfo& info, uint64_t job_id,
-           size_t step);
+           size_t step, uint64_t hold_id);
   Resident(const Resident&) = delete;
   Resident& operator=(const Resident&) = delete;
-  ~Resident() { session->Drop(id); }
+  ~Resident() { session->Drop(claim); }
 
   const std::shared_ptr<SessionState> session;
   const uint64_t id;
+  // What to release: the hold on a matrix that was found by name, and otherwise the matrix.
+  const uint64_t claim;
   const ScalarType type;
   const Shape shape;
   const bool vector;
@@ -35,9 +37,11 @@ struct Access {
     return {std::move(state), std::move(info)};
   }
   static Matrix MakeMatrix(std::shared_ptr<SessionState> state, const MatrixInfo& info,
-                           uint64_t job_id = 0, size_t step = 0) {
-    return {std::make_shared<const Resident>(std::move(state), info, job_id, step), info.name};
+                           uint64_t job_id = 0, size_t step = 0, uint64_t hold_id = 0) {
+    return {std::make_shared<const Resident>(std::move(state), info, job_id, step, hold_id),
+            info.name};
   }
+  static Matrix ViewOf(const Matrix& matrix) { return matrix.View(); }
 
   static const std::shared_ptr<SessionState>& State(const Session& session) {
     return session.state_;
@@ -48,6 +52,14 @@ struct Access {
   static bool IsTransposed(const Matrix& matrix) { return matrix.transposed_; }
   static bool IsConjugated(const Matrix& matrix) { return matrix.conjugated_; }
 };
+
+struct Found {
+  Matrix handle;
+  MatrixSpec spec;
+};
+
+// The matrix or history that has the name now. The handle keeps it when another takes the name.
+absl::StatusOr<Found> Find(const std::shared_ptr<SessionState>& session, const std::string& name);
 
 absl::StatusOr<JobInfo> GetJob(SessionState& session, uint64_t job_id);
 

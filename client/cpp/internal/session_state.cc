@@ -1,7 +1,10 @@
 #include "client/cpp/internal/session_state.h"
 
 #include <algorithm>
+#include <random>
+#include <utility>
 
+#include "absl/time/clock.h"
 #include "client/cpp/internal/messages.h"
 
 namespace tilewise::internal {
@@ -9,6 +12,10 @@ namespace {
 
 constexpr int kMaxConnections = 64;
 constexpr absl::Duration kCleanUpTimeout = absl::Seconds(3);
+constexpr int kCleanUpAttempts = 3;
+constexpr absl::Duration kCleanUpPause = absl::Milliseconds(50);
+// A call that ends this long after its deadline was held up by a suspension of this process.
+constexpr absl::Duration kLate = absl::Seconds(2);
 // Lets the ids of dropped matrices gather, or leave with a job.
 constexpr absl::Duration kReleaseDelay = absl::Milliseconds(50);
 // Keeps a request well under gRPC's message limit.
@@ -18,7 +25,24 @@ int DefaultConnections() {
   return std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / 2, 2, 8);
 }
 
+// What a forked child gets in place of a call.
+class RefusedStream final : public Stream {
+ public:
+  bool Write(const absl::Cord& /*message*/) override { return false; }
+  void WriteLast(const absl::Cord& /*message*/) override {}
+  void EndWrites() override {}
+  std::optional<absl::Cord> Read() override { return std::nullopt; }
+  absl::Status Finish() override { return CheckProcess(); }
+};
+
 }  // namespace
+
+std::string NewRequestId() {
+  std::random_device entropy;
+  std::string id;
+  for (int i = 0; i < 4; ++i) absl::StrAppend(&id, absl::Hex(entropy(), absl::kZeroPad8));
+  return id;
+}
 
 SessionState::SessionState(std::string address, const Endpoint& endpoint,
                            const SessionOptions& options)
@@ -45,22 +69,12 @@ absl::StatusOr<std::shared_ptr<SessionState>> SessionState::Open(const std::stri
   if (!pool) {
     ASSIGN_OR_RETURN(endpoint, ResolveEndpoint(address, options.credentials));
   }
-  std::shared_ptr<SessionState> state(new SessionState(address, endpoint, options));
+  std::shared_ptr<SessionState> state(new SessionState(address, endpoint, options),
+                                      [](SessionState* ended) {
+                                        if (!InForkedChild()) delete ended;
+                                      });
   state->pool_ = std::move(pool);
-
-  v1::OpenSessionRequest request;
-  *request.mutable_lease() = ToProto(options.lease);
-  const absl::StatusOr<absl::Cord> response = state->transport_->Call(
-      "OpenSession", request.SerializeAsCord(), {options.stop, options.connect_timeout});
-  if (absl::IsUnavailable(response.status()) || absl::IsDeadlineExceeded(response.status()) ||
-      absl::IsUnimplemented(response.status())) {
-    return absl::UnavailableError(absl::StrCat(
-        "no Tilewise server answers at ", address,
-        "; check the address and the TLS settings, or start one with `tilewise serve`\n",
-        response.status().message()));
-  }
-  RETURN_IF_ERROR(response.status());
-  ASSIGN_OR_RETURN(const v1::Session session, Parse<v1::Session>(*response));
+  ASSIGN_OR_RETURN(const v1::Session session, state->OpenSession(options));
   state->id_ = session.id();
   if (!state->pool_) {
     const auto described = state->CallPatiently<v1::Pool>("GetPool", v1::GetPoolRequest());
@@ -70,13 +84,38 @@ absl::StatusOr<std::shared_ptr<SessionState>> SessionState::Open(const std::stri
   return state;
 }
 
+absl::StatusOr<v1::Session> SessionState::OpenSession(const SessionOptions& options) {
+  v1::OpenSessionRequest request;
+  *request.mutable_lease() = ToProto(options.lease);
+  if (const auto process = ThisProcess()) *request.mutable_process() = *process;
+  absl::StatusOr<absl::Cord> response;
+  absl::Time start;
+  do {
+    start = absl::Now();
+    response = transport_->Call("OpenSession", request.SerializeAsCord(),
+                                {options.stop, options.connect_timeout});
+  } while (!response.ok() &&
+           absl::Now() - start > std::max(options.connect_timeout, kLate) + kLate);
+  if (absl::IsUnavailable(response.status()) || absl::IsDeadlineExceeded(response.status()) ||
+      absl::IsUnimplemented(response.status())) {
+    return absl::UnavailableError(absl::StrCat(
+        "no Tilewise server answers at ", address_,
+        "; check the address and the TLS settings, or start one with `tilewise serve`\n",
+        response.status().message()));
+  }
+  RETURN_IF_ERROR(response.status());
+  return Parse<v1::Session>(*response);
+}
+
 void SessionState::Close() {
+  if (InForkedChild()) return;
   std::call_once(closed_, [this] {
     stop_.request_stop();
     if (keep_alive_.joinable()) keep_alive_.join();
     if (id_ != 0 && !pool_) {
       v1::CloseSessionRequest request;
       request.set_session_id(id_);
+      for (const uint64_t job_id : TakeSettled()) request.add_settled_jobs(job_id);
       CleanUp("CloseSession", request.SerializeAsCord());
     }
     pool_.reset();
@@ -87,8 +126,19 @@ int SessionState::ConnectionsFor(int64_t bytes) const {
   return static_cast<int>(std::clamp<int64_t>(bytes / (2 * kTileBytes), 1, connections_));
 }
 
+std::unique_ptr<Stream> SessionState::OpenStream(std::string_view method, int connection) {
+  if (InForkedChild()) return std::make_unique<RefusedStream>();
+  return transport_->Open(method, {.stop = stop_.get_token(), .connection = connection});
+}
+
 void SessionState::CleanUp(std::string_view method, const absl::Cord& request) {
-  transport_->Call(method, request, {.timeout = kCleanUpTimeout}).IgnoreError();
+  if (InForkedChild()) return;
+  // The first attempt may only find that the connection was dropped during a suspension.
+  for (int attempt = 0; attempt < kCleanUpAttempts; ++attempt) {
+    const auto response = transport_->Call(method, request, {.timeout = kCleanUpTimeout});
+    if (!absl::IsUnavailable(response.status())) return;
+    absl::SleepFor(kCleanUpPause);
+  }
 }
 
 void SessionState::CancelJobIfStopped(uint64_t job_id) {
@@ -112,6 +162,7 @@ void SessionState::Hold(uint64_t matrix_id) {
 }
 
 void SessionState::Drop(uint64_t matrix_id) {
+  if (InForkedChild()) return;
   {
     const std::scoped_lock lock(mutex_);
     if (--holders_[matrix_id] > 0) return;
@@ -143,10 +194,21 @@ std::vector<uint64_t> SessionState::DrainReleased() {
 }
 
 absl::Status SessionState::FlushReleased() {
+  RETURN_IF_ERROR(CheckProcess());
   for (int failures = 1;; ++failures) {
     absl::Status status = Renew(false);
     if (!absl::IsUnavailable(status) || !PauseBeforeRetry(failures)) return status;
   }
+}
+
+void SessionState::Settle(uint64_t job_id) {
+  const std::scoped_lock lock(mutex_);
+  settled_.push_back(job_id);
+}
+
+std::vector<uint64_t> SessionState::TakeSettled() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(settled_, {});
 }
 
 absl::Status SessionState::Renew(bool even_if_nothing_is_released) {

@@ -13,9 +13,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/cpp/internal/local_pool.h"
+#include "client/cpp/internal/process.h"
 #include "client/cpp/internal/transport.h"
 #include "client/cpp/options.h"
 #include "core/status_macros.h"
+#include "tilewise/v1/service.pb.h"
 
 namespace tilewise::internal {
 
@@ -26,7 +28,11 @@ absl::StatusOr<Message> Parse(const absl::Cord& bytes) {
   return absl::InternalError(absl::StrCat("the server sent a malformed ", message.GetTypeName()));
 }
 
+// 128 random bits, in hexadecimal.
+std::string NewRequestId();
+
 // Owns the connections, the thread that renews the lease, and any private pool. Thread-safe.
+// In a forked child every call fails, no lock is taken, and the object is never destroyed.
 class SessionState {
  public:
   static absl::StatusOr<std::shared_ptr<SessionState>> Open(const std::string& address,
@@ -47,6 +53,7 @@ class SessionState {
 
   template <typename Response, typename Request>
   absl::StatusOr<Response> Call(std::string_view method, const Request& request) {
+    RETURN_IF_ERROR(CheckProcess());
     ASSIGN_OR_RETURN(const absl::Cord response,
                      transport_->Call(method, request.SerializeAsCord(), {stop_.get_token()}));
     return Parse<Response>(response);
@@ -59,10 +66,8 @@ class SessionState {
       if (!absl::IsUnavailable(response.status()) || !PauseBeforeRetry(failures)) return response;
     }
   }
-  std::unique_ptr<Stream> OpenStream(std::string_view method, int connection = 0) {
-    return transport_->Open(method, {.stop = stop_.get_token(), .connection = connection});
-  }
-  // A brief attempt that is made even after a stop request. If it fails, the lease runs out.
+  std::unique_ptr<Stream> OpenStream(std::string_view method, int connection = 0);
+  // A brief attempt that is made even after a stop request.
   void CleanUp(std::string_view method, const absl::Cord& request);
   void CancelJobIfStopped(uint64_t job_id);
 
@@ -70,7 +75,7 @@ class SessionState {
   // time to give up, after about five seconds in all, or a minute if the service is durable.
   bool PauseBeforeRetry(int failures);
 
-  // Counts the holders of a matrix's id, and releases it after the last.
+  // Counts the users of an id, which is a matrix's or a hold's, and releases it after the last.
   void Hold(uint64_t matrix_id);
   void Drop(uint64_t matrix_id);
   // Queues an id for the next job, or for the renewal that follows shortly.
@@ -79,12 +84,18 @@ class SessionState {
   // Returns when the service has freed all that was released.
   absl::Status FlushReleased();
 
+  // The job's request will not be sent again, so the service may forget its id. The next job says
+  // so, or else Close.
+  void Settle(uint64_t job_id);
+  std::vector<uint64_t> TakeSettled();
+
   bool reports_progress() const { return progress_ != nullptr; }
   void Report(Progress progress);
 
  private:
   SessionState(std::string address, const Endpoint& endpoint, const SessionOptions& options);
 
+  absl::StatusOr<v1::Session> OpenSession(const SessionOptions& options);
   void KeepAlive(absl::Duration lease);
   std::vector<uint64_t> DrainReleased();
   absl::Status Renew(bool even_if_nothing_is_released);
@@ -111,6 +122,7 @@ class SessionState {
   std::condition_variable_any changed_;
   std::unordered_map<uint64_t, int> holders_;
   std::vector<uint64_t> released_;
+  std::vector<uint64_t> settled_;
 
   std::thread keep_alive_;
 };
