@@ -36,6 +36,8 @@ cc_binary(
         ":command",
         "//client/cpp",
         "//client/cpp:local_pool",
+        "//core:file",
+        "//core:secrets",
         "//core:size_text",
         "//core/formats",
         "//proto:v1",

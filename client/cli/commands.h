@@ -6,6 +6,7 @@
 namespace tilewise::cli {
 
 Command ServeCommand();
+Command RecoverCommand();
 Command RankCommand();
 // Replaces this process with the program `name` from beside it, which parses `arguments` itself.
 // Returns only on failure.

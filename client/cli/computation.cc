@@ -1,5 +1,7 @@
 #include "client/cli/computation.h"
 
+#include <set>
+
 #include "absl/strings/str_cat.h"
 #include "client/cli/connection.h"
 #include "client/cli/planning.h"
@@ -62,10 +64,10 @@ absl::StatusOr<Prepared> Prepare(const Computation& computation, const Arguments
   }
   ASSIGN_OR_RETURN(Inputs inputs, OpenFiles(computation, arguments, purpose));
   ASSIGN_OR_RETURN(PlanTarget target, OpenTarget(arguments, purpose));
+  NamedMatrices named(target.session);
   for (const Option& input : computation.inputs) {
     if (!IsResident(arguments.Text(input.key()))) continue;
-    ASSIGN_OR_RETURN(const std::string name, ResidentName(arguments.Text(input.key())));
-    ASSIGN_OR_RETURN(Matrix matrix, target.session.GetMatrix(name));
+    ASSIGN_OR_RETURN(Matrix matrix, named.Find(arguments.Text(input.key())));
     inputs.emplace(input.key(), std::move(matrix));
   }
   for (const auto& [key, input] : inputs) type = Promote(type, *input.type());
@@ -102,8 +104,14 @@ absl::Status Compute(const Computation& computation, const Arguments& arguments)
         absl::StrCat("nothing would be stored; give an output, such as ",
                      computation.outputs.front().option.key()));
   }
+  std::set<std::string> places;
   for (const Computation::Output& output : outputs) {
-    RETURN_IF_ERROR(CheckDestination(arguments, arguments.Text(output.option.key())));
+    const std::string destination = arguments.Text(output.option.key());
+    RETURN_IF_ERROR(CheckDestination(arguments, destination));
+    if (!places.insert(PlaceOf(destination)).second) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(output.option.key(), ": another output also goes to ", destination));
+    }
   }
   ASSIGN_OR_RETURN(const std::optional<absl::Duration> ttl, ParseTimeToLive(arguments));
   ASSIGN_OR_RETURN(Prepared prepared, Prepare(computation, arguments, Purpose::kCompute));

@@ -1,6 +1,7 @@
 #include "client/cli/connection.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -119,6 +120,21 @@ absl::StatusOr<std::string> ResidentName(std::string_view text) {
         "'", text, "' cannot name a matrix; give 1 to 256 bytes with no control character"));
   }
   return std::string(text);
+}
+
+std::string PlaceOf(const std::string& destination) {
+  if (IsResident(destination)) return destination;
+  std::error_code ignored;
+  return std::filesystem::absolute(destination, ignored).lexically_normal();
+}
+
+absl::StatusOr<Matrix> NamedMatrices::Find(const std::string& text) {
+  if (!found_.contains(text)) {
+    ASSIGN_OR_RETURN(const std::string name, ResidentName(text));
+    ASSIGN_OR_RETURN(Matrix matrix, session_.GetMatrix(name));
+    found_.emplace(text, std::move(matrix));
+  }
+  return found_.at(text);
 }
 
 Option JobTimeoutOption() {

@@ -1,6 +1,9 @@
 // Gives a command its session. The session shows progress on a terminal and obeys Ctrl-C.
 #pragma once
 
+#include <map>
+#include <string>
+
 #include "client/cli/command.h"
 #include "client/cpp/session.h"
 
@@ -22,6 +25,22 @@ absl::Status RequireServer(const Arguments& arguments, std::string_view what);
 inline bool IsResident(std::string_view text) { return text.starts_with('@'); }
 // The name, with or without the "@".
 absl::StatusOr<std::string> ResidentName(std::string_view text);
+
+// The same for all spellings of one "@name" or path.
+std::string PlaceOf(const std::string& destination);
+
+// Looks each name up once, so that a command sees one version of it.
+class NamedMatrices {
+ public:
+  explicit NamedMatrices(Session session) : session_(std::move(session)) {}
+
+  // `text` is "@name".
+  absl::StatusOr<Matrix> Find(const std::string& text);
+
+ private:
+  Session session_;
+  std::map<std::string, Matrix> found_;
+};
 
 // --job-timeout, which the session obeys.
 Option JobTimeoutOption();

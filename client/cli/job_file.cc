@@ -8,6 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "client/cli/connection.h"
 #include "client/cli/read_options.h"
+#include "client/cli/step_results.h"
 #include "client/cli/step_syntax.h"
 #include "client/cli/yaml_value.h"
 #include "core/status_macros.h"
@@ -172,11 +173,9 @@ class Reader {
     if (precision != Precision()) *step.mutable_precision() = ToProto(precision);
     Fingerprint(job_.steps.emplace_back(std::move(step)).SerializeAsString());
     if (names.empty()) return absl::OkStatus();
-    if (!names.mapped().is_list()) return AddResult(names.mapped(), {index, 0});
-    ASSIGN_OR_RETURN(const auto list, names.mapped().List());
-    for (int position = 0; position < std::ssize(list); ++position) {
-      RETURN_IF_ERROR(AddResult(list[position], {index, position}));
-    }
+    ASSIGN_OR_RETURN(const auto results, ReadResults(operation, names.mapped()));
+    for (const auto& [name, position] : results)
+      RETURN_IF_ERROR(AddResult(name, {index, position}));
     return absl::OkStatus();
   }
 
@@ -202,8 +201,7 @@ class Reader {
     if (resident) {
       RETURN_IF_ERROR(job_.About("outputs", name, ResidentName(output.destination).status()));
     }
-    const fs::path place = output.destination;
-    if (!destinations_.insert(resident ? place : place.lexically_normal()).second) {
+    if (!destinations_.insert(PlaceOf(output.destination)).second) {
       return value.Error("another output also goes to " + output.destination);
     }
     if (resident_inputs_.contains(output.destination)) {

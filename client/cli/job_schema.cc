@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/jobs.h"
+#include "client/cli/step_results.h"
 #include "client/cli/step_syntax.h"
 
 namespace tilewise::cli {
@@ -79,7 +80,11 @@ constexpr char kFrame[] = R"json({
       "properties": {
         "precision": {"$ref": "#/$defs/precision"},
         "as": {
-          "anyOf": [{"$ref": "#/$defs/name"}, {"type": "array", "items": {"$ref": "#/$defs/name"}}]
+          "anyOf": [
+            {"$ref": "#/$defs/name"},
+            {"type": "array", "items": {"$ref": "#/$defs/name"}},
+            {"type": "object", "additionalProperties": {"$ref": "#/$defs/name"}}
+          ]
         }
       }
     },
@@ -140,7 +145,12 @@ absl::Status PrintSchema(const Arguments& /*arguments*/) {
   for (const std::string& name : OperationNames()) {
     const Json operation = SchemaOf(*v1::Step::descriptor()->FindFieldByName(name), definitions);
     definitions["step"]["properties"][name] = operation;
+    const std::vector<std::string> results = ResultNames(name);
+    if (results.empty()) continue;
+    Json& as = definitions["step"]["dependentSchemas"][name]["properties"]["as"];
+    as["propertyNames"]["enum"] = results;
   }
+  definitions["Multiply"]["dependentRequired"]["c"] = Json::array({"beta"});
   absl::PrintF("%s\n", schema.dump(2));
   return absl::OkStatus();
 }

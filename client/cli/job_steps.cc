@@ -65,9 +65,10 @@ absl::StatusOr<JobInputs> OpenInputFiles(const JobFile& file) {
 absl::StatusOr<PlannedJob> PlanJob(const JobFile& file, JobInputs files, const Session& session,
                                    const std::optional<PoolModel>& model) {
   const auto scope = std::make_shared<Scope>(Scope{std::move(files)});
+  NamedMatrices named(session);
   for (const auto& [name, input] : file.inputs) {
     if (!IsResident(input.source)) continue;
-    const absl::StatusOr<Matrix> matrix = session.GetMatrix(input.source.substr(1));
+    const absl::StatusOr<Matrix> matrix = named.Find(input.source);
     if (absl::IsInvalidArgument(matrix.status())) {
       scope->histories[name] = input.source.substr(1);
       continue;

@@ -1,24 +1,27 @@
 #include "client/cli/jobs.h"
 
 #include <algorithm>
+#include <map>
 #include <random>
-#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "client/cli/attempts.h"
 #include "client/cli/connection.h"
+#include "client/cli/input_stamp.h"
 #include "client/cli/job_steps.h"
 #include "client/cli/planning.h"
 #include "client/cli/print.h"
 #include "client/cli/terminal.h"
 #include "client/cpp/files.h"
+#include "client/cpp/internal/handles.h"
 #include "core/status_macros.h"
 
 namespace tilewise::cli {
 namespace {
 
+// Leaves room for the rest of an Attempt within the service's 256.
 constexpr size_t kMaxRequestIdBytes = 200;
 
 std::string RandomName() {
@@ -47,9 +50,9 @@ absl::Status CheckRequestId(const Arguments& arguments) {
 // Oldest first, and only those of --request-id if it is given.
 absl::StatusOr<std::vector<JobInfo>> ListJobs(const Session& session, const Arguments& arguments) {
   RETURN_IF_ERROR(CheckRequestId(arguments));
-  ASSIGN_OR_RETURN(std::vector<JobInfo> jobs, session.ListJobs());
-  if (!arguments.Has("--request-id")) return jobs;
   const std::string id = arguments.Text("--request-id");
+  ASSIGN_OR_RETURN(std::vector<JobInfo> jobs, session.ListJobs(id));
+  if (id.empty()) return jobs;
   std::erase_if(jobs, [&](const JobInfo& job) { return Attempt::Of(job).request_id != id; });
   return jobs;
 }
@@ -87,14 +90,18 @@ absl::Status CheckOutputFiles(const JobFile& file) {
 // ABORTED if an output of a job that has succeeded is no longer on the server.
 absl::Status CheckOutputsRemain(const JobFile& file, const Session& session, const Job& job) {
   ASSIGN_OR_RETURN(const std::vector<MatrixInfo> matrices, session.ListMatrices());
-  std::set<uint64_t> present;
+  std::map<uint64_t, std::string> names;
   for (const MatrixInfo& matrix : matrices) {
-    if (matrix.state != MatrixState::kFailed) present.insert(matrix.id);
+    if (matrix.state != MatrixState::kFailed) names[matrix.id] = matrix.name;
   }
   for (const auto& [name, output] : file.outputs) {
     const StepOutput& result = file.results.at(name);
     ASSIGN_OR_RETURN(const Matrix matrix, job.Output(result.step, result.output));
-    if (present.contains(matrix.id())) continue;
+    const auto found = names.find(matrix.id());
+    if (found != names.end() &&
+        (!IsResident(output.destination) || output.destination.substr(1) == found->second)) {
+      continue;
+    }
     const std::string gone = absl::StrCat("job ", job.id(), " succeeded, but its output ", name,
                                           " has since expired or been deleted, replaced or lost");
     if (!file.replaces_an_input) return absl::AbortedError(gone + ", so it must run again");
@@ -126,11 +133,13 @@ absl::StatusOr<std::vector<StoredMatrix>> StoreOutputs(const JobFile& file, cons
 
 // The request's job, if it is under way or its outputs are there. Otherwise readies `next`.
 absl::StatusOr<std::optional<Job>> Attach(const JobFile& file, const Session& session,
-                                          const Arguments& arguments, Attempt& next) {
+                                          const Arguments& arguments, const InputStamp& inputs,
+                                          Attempt& next) {
   ASSIGN_OR_RETURN(const std::vector<JobInfo> attempts, ListJobs(session, arguments));
   if (attempts.empty()) return std::nullopt;
   ASSIGN_OR_RETURN(Job job, session.GetJob(attempts.back().id));
-  next.number = Attempt::Of(job.info()).number + 1;
+  const Attempt last = Attempt::Of(job.info());
+  next.number = last.number + 1;
   absl::Status problem = job.info().error;
   if (problem.ok()) {
     RETURN_IF_ERROR(CheckSameJob(file, job.info()));
@@ -138,7 +147,8 @@ absl::StatusOr<std::optional<Job>> Attach(const JobFile& file, const Session& se
     if (!absl::IsAborted(problem)) RETURN_IF_ERROR(problem);
   }
   if (problem.ok()) {
-    PrintMessage("note", absl::StrCat("attached to job ", job.id(), "; no input is read again"));
+    RETURN_IF_ERROR(inputs.CheckSame(job.info(), last.stamp));
+    PrintMessage("note", absl::StrCat("attached to job ", job.id(), "; nothing is uploaded"));
     return job;
   }
   PrintMessage("note", absl::StrCat("starting attempt ", next.number, ": ", problem.message()));
@@ -168,9 +178,13 @@ absl::StatusOr<Started> Start(const JobFile& file, const Arguments& arguments, b
 
   // A retry needs no input files, and a wrong one need not wait for a private pool.
   std::optional<Session> session;
+  std::optional<InputStamp> inputs;
   if (detached && arguments.Has("--request-id")) {
     ASSIGN_OR_RETURN(session, ConnectToServer(arguments));
-    ASSIGN_OR_RETURN(std::optional<Job> job, Attach(file, *session, arguments, attempt));
+    // Taken before the inputs are used, so that a change meanwhile makes a retry fail.
+    ASSIGN_OR_RETURN(inputs, InputStamp::Take(file, *session));
+    attempt.stamp = inputs->ToString();
+    ASSIGN_OR_RETURN(std::optional<Job> job, Attach(file, *session, arguments, *inputs, attempt));
     if (job) return Started{*session, *std::move(job), true};
   }
   ASSIGN_OR_RETURN(JobInputs files, OpenInputFiles(file));
@@ -179,8 +193,15 @@ absl::StatusOr<Started> Start(const JobFile& file, const Arguments& arguments, b
   }
   ASSIGN_OR_RETURN(PlannedJob planned, PlanJob(file, std::move(files), *session));
   if (detached) Detach(file, "jobs/" + unique + "/", keep, planned.steps);
-  ASSIGN_OR_RETURN(Job job, session->Submit(planned.steps, attempt.ToString()));
-  return Started{*session, std::move(job)};
+  absl::StatusOr<Job> job = session->Submit(planned.steps, attempt.ToString());
+  if (inputs && absl::IsAlreadyExists(job.status())) {
+    // Another try of the task has submitted this attempt meanwhile.
+    ASSIGN_OR_RETURN(std::optional<Job> other, Attach(file, *session, arguments, *inputs, attempt));
+    if (other) return Started{*session, *std::move(other), true};
+  }
+  RETURN_IF_ERROR(job.status());
+  if (!arguments.Has("--request-id")) internal::Access::State(*session)->Settle(job->id());
+  return Started{*session, *std::move(job)};
 }
 
 absl::Status Run(const Arguments& arguments) {

@@ -25,8 +25,8 @@ Command Program() {
   program.subcommands.push_back(LbfgsCommand());
   program.subcommands.insert(
       program.subcommands.end(),
-      {plan, ServeCommand(), RankCommand(), StatusCommand(), TraceCommand(), PutCommand(),
-       GetCommand(), ListCommand(), RemoveCommand(), ConvertCommand()});
+      {plan, ServeCommand(), RecoverCommand(), RankCommand(), StatusCommand(), TraceCommand(),
+       PutCommand(), GetCommand(), ListCommand(), RemoveCommand(), ConvertCommand()});
   return program;
 }
 
@@ -51,6 +51,8 @@ int ExitCode(const absl::Status& status) {
 
 absl::Status RunCommand(int argc, char** argv) {
   if (argc > 1 && argv[1] == ServeCommand().name) return ExecProgram("tilewise-gateway", argv + 2);
+  if (argc > 1 && argv[1] == RecoverCommand().name)
+    return ExecProgram("tilewise-gateway", argv + 1);
   if (argc > 1 && argv[1] == RankCommand().name) return ExecProgram("tilewise-rank", argv + 2);
   WatchForInterrupts();
   return ParseAndRun(Program(), argc, argv);

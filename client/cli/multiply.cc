@@ -32,7 +32,7 @@ Computation MultiplyComputation() {
                      {"--c", "The matrix C", "FILE|@NAME"}},
           .outputs = {{{"-o,--output", "Where the result goes", "FILE|@NAME", true}}},
           .coefficients = {{"--alpha", "Such as 2 or 1+2j; 1 by default", "X"},
-                           {"--beta", "0 by default", "X"}},
+                           {"--beta", "Scales C, and is required with --c", "X"}},
           .options = {OpOption("--op-a", "A"),
                       OpOption("--op-b", "B"),
                       VerifyOption(),

@@ -1,4 +1,4 @@
-// `tilewise serve`, `tilewise rank` and `tilewise status`.
+// `tilewise serve`, `tilewise recover`, `tilewise rank` and `tilewise status`.
 #include <unistd.h>
 
 #include <filesystem>
@@ -22,6 +22,10 @@ absl::Status ShowStatus(const Arguments& arguments) {
 }  // namespace
 
 Command ServeCommand() { return {"serve", "Start a gateway and its pool"}; }
+
+Command RecoverCommand() {
+  return {"recover", "Rebuild a state directory whose catalogue is damaged"};
+}
 
 Command RankCommand() { return {"rank", "Run one rank of a pool that a scheduler starts"}; }
 

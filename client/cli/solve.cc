@@ -6,14 +6,31 @@
 namespace tilewise::cli {
 namespace {
 
+Option TriangleOption() {
+  return {.names = "--triangle",
+          .help = "Read only this triangle of op(A), which then need not be Hermitian",
+          .choices = {"lower", "upper"}};
+}
+
+std::optional<Uplo> ParseTriangle(const Arguments& arguments) {
+  if (!arguments.Has("--triangle")) return std::nullopt;
+  return arguments.Text("--triangle") == "lower" ? Uplo::kLower : Uplo::kUpper;
+}
+
 absl::StatusOr<std::vector<Step>> CholeskySteps(const Arguments& arguments, const Inputs& inputs) {
-  return std::vector{CholeskyStep(inputs.at("A").After(ParseOp(arguments, "--op-a")),
-                                  {.verify = arguments.Has("--verify")})};
+  return std::vector{
+      CholeskyStep(inputs.at("A").After(ParseOp(arguments, "--op-a")),
+                   {.verify = arguments.Has("--verify"), .triangle = ParseTriangle(arguments)})};
 }
 
 absl::StatusOr<std::vector<Step>> SolveSteps(const Arguments& arguments, const Inputs& inputs) {
   SolveOptions options{.positive_definite = arguments.Has("--positive-definite"),
-                       .verify = arguments.Has("--verify")};
+                       .verify = arguments.Has("--verify"),
+                       .triangle = ParseTriangle(arguments)};
+  if (options.triangle && !options.positive_definite) {
+    return absl::InvalidArgumentError(
+        "--triangle needs --positive-definite; for a triangular A, use solve-triangular");
+  }
   ASSIGN_OR_RETURN(options.rcond, ParseReal(arguments, "--rcond"));
   return std::vector{
       SolveStep(inputs.at("A").After(ParseOp(arguments, "--op-a")), inputs.at("B"), options)};
@@ -24,9 +41,9 @@ absl::StatusOr<std::vector<Step>> SolveSteps(const Arguments& arguments, const I
 Computation CholeskyComputation() {
   return {.name = "cholesky",
           .help = "Factor a positive definite op(A) as L L^H",
-          .inputs = {MatrixOption("A", "A square matrix; op(A)'s lower triangle is read", true)},
+          .inputs = {MatrixOption("A", "A Hermitian matrix, or one triangle of it", true)},
           .outputs = {{MatrixOption("-o,--output", "Where the lower triangular L goes", true)}},
-          .options = {OpOption("--op-a", "A"), VerifyOption()},
+          .options = {OpOption("--op-a", "A"), TriangleOption(), VerifyOption()},
           .steps = CholeskySteps};
 }
 
@@ -36,7 +53,7 @@ Computation SolveComputation() {
           .inputs = {MatrixOption("A", "A square matrix", true),
                      MatrixOption("B", "The right-hand sides", true)},
           .outputs = {{MatrixOption("-o,--output", "Where X goes", true)}},
-          .options = {FlagOption("--positive-definite", "Use Cholesky on op(A)'s lower triangle"),
+          .options = {FlagOption("--positive-definite", "Use Cholesky, not LU"), TriangleOption(),
                       OpOption("--op-a", "A"), RcondOption("the type's epsilon"), VerifyOption()},
           .steps = SolveSteps};
 }

@@ -166,6 +166,9 @@ absl::StatusOr<v1::Step> ReadStep(const std::string& operation, const YamlValue&
   v1::Step step;
   RETURN_IF_ERROR(
       ReadField(fields, is_defined, v1::Step::descriptor()->FindFieldByName(operation), step));
+  if (step.multiply().has_c() && !step.multiply().has_beta()) {
+    return fields.Error("`c` is given without `beta`; write `beta: 1` to add c as it is");
+  }
   return step;
 }
 

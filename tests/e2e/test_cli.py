@@ -208,6 +208,13 @@ class TestWithoutAServer:
     def test_serve_is_the_gateway(self):
         assert "--listen" in tilewise("serve --help").stdout
 
+    def test_recover_is_the_gateway(self):
+        gateway = subprocess.run(
+            ["tilewise-gateway", "recover", "absent"], capture_output=True, text=True
+        )
+        assert "absent" in gateway.stderr
+        assert tilewise("recover absent", code=gateway.returncode).stderr == gateway.stderr
+
     def test_a_private_pool_computes(self):
         a = save("a.npy", (70, 70))
         tilewise("multiply a.npy a.npy -o c.npy --ranks 2 --device cpu")

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -28,6 +29,7 @@ inputs: {a: A.npy}
 steps: [{multiply: {a: a.T, b: a}, as: g}]
 outputs: {g: g.npy}
 """
+STEP = "multiply: {a: a.T, b: a}, as: g"
 
 
 @pytest.fixture(scope="module")
@@ -150,6 +152,41 @@ def test_every_form_of_input_field_and_output():
     assert next(m for m in result("ls")["matrices"] if m["name"] == "kept")["expire_time"]
 
 
+def test_results_are_taken_by_name():
+    text = """
+      inputs: {a: A.npy}
+      steps:
+        - {svd: {a: a}, as: {u: left, s: values, vh: right}}
+        - {qr: {a: a}, as: {r: r, vectors: v, tau: tau}}
+        - {form_q: {q: {vectors: v, tau: tau}}, as: q}
+        - {least_squares: {a: a, b: a}, as: {residual_norms: norms}}
+      outputs: {left: u.npy, values: s.npy, right: vh.npy, q: q.npy, r: r.npy, norms: n.npy}
+    """
+    write(text)
+    cli("run job.yaml")
+    close("A.npy", np.load("u.npy") * np.load("s.npy").T @ np.load("vh.npy"))
+    close("A.npy", np.load("q.npy") @ np.load("r.npy"))
+    close("n.npy", np.zeros((6, 1)))
+    with pytest.raises(jsonschema.ValidationError):
+        write(text.replace("{r: r,", "{q: r,"))
+
+
+def test_triangles_are_found_or_stated():
+    np.save("A.npy", [[1.0, 1], [7, 2]])
+    np.save("b.npy", [[1.0], [1]])
+    write("""
+      inputs: {a: A.npy, b: b.npy}
+      steps:
+        - {cholesky: {a: a, triangle: upper}, as: l}
+        - {triangular_solve: {a: {matrix: l}, b: b}, as: x}
+        - {triangular_solve: {a: {matrix: l, lower: false}, b: b}, as: y}
+      outputs: {x: x.npy, y: y.npy}
+    """)
+    cli("run job.yaml")
+    close("x.npy", [[1.0], [0]])
+    close("y.npy", [[1.0], [1]])
+
+
 def test_the_command_line_replaces_paths():
     assert result("plan run job.yaml --input a=b.npy")["steps"][0]["outputs"][0]["shape"] == [1, 1]
     cli("run job.yaml --input a=b.npy --output g=other.npy")
@@ -173,6 +210,15 @@ def test_the_command_line_replaces_paths():
         ("as: g", "as: g, copy: {a: a}", "step 0: has 2 operations"),
         ("as: g", "as: a", "step 0: as: 'a' already names"),
         ("as: g", "as: [g, more]", "step 0 (multiply): there are options for 2 outputs"),
+        ("b: a}", "b: a, c: a}", "step 0 (multiply): `c` is given without `beta`"),
+        ("as: g", "as: {x: g}", "multiply has at most one result"),
+        (STEP, "svd: {a: a}, as: [u, s, vh]", "'u' would name the result s, because svd gives s,"),
+        (STEP, "svd: {a: a}, as: [s1, VT1, U1]", "as in `as: {vh: VT1}`"),
+        (STEP, "truncated_svd: {a: a, rank: 2}, as: u", "as in `as: {u: u}`"),
+        (STEP, "svd: {a: a}, as: {v: g}", "as.v: unknown field; the fields are s, u, vh"),
+        (STEP, "qr: {a: a}, as: [q, r]", "for Q add the step `form_q"),
+        (STEP, "qr: {a: a}, as: {q: g}", "for Q add the step `form_q"),
+        (STEP, "least_squares: {a: a, b: a}, as: [x, cond]", "as in `as: {condition: cond}`"),
         ("{g: g.npy}", "{h: g.npy}", "outputs.h: no step has `as: h`"),
         ("g.npy", "nowhere/g.npy", "outputs.g: "),
         ("g.npy", "{to: g.npy, ttl: 1h}", "outputs.g.ttl: applies to an @name"),
@@ -192,7 +238,7 @@ def test_a_wrong_file_is_explained_before_any_upload(gateway, old, new, message)
     assert uploaded(gateway) == before
 
 
-@pytest.mark.parametrize("new", ["b: a, alfa: 2}", "b: {name: a, op: flip}}", "b: a}, qr: {}"])
+@pytest.mark.parametrize("new", ["b: a, alfa: 2}", "b: {name: a, op: flip}}", "b: a}, qr: {}", "b: a, c: a}"])
 def test_the_schema_refuses_wrong_files(new):
     with pytest.raises(jsonschema.ValidationError):
         write(GRAM.replace("b: a}", new))
@@ -211,6 +257,92 @@ def test_a_retry_attaches_and_writes_its_outputs(gateway):
     write(GRAM.replace("b: a}", "b: a, alpha: 2}"))
     assert "request id of its own" in cli("run job.yaml --request-id again", WRONG_INPUT).stderr
     cli(f"wait {first['id']} --job-file job.yaml", WRONG_INPUT)
+
+
+def test_a_retry_is_refused_once_an_input_file_has_changed():
+    write(GRAM.replace("A.npy", "a-*.npy, b: b.npy"))
+    np.save("a-1.npy", A)
+    np.save("a-2.npy", A)
+    run = f"run job.yaml --request-id {'f' * 200}"
+    cli(run)
+    np.save("a-2.npy", A)
+    assert result(run)["attached"]
+
+    before = os.stat("a-2.npy")
+    np.save("a-2.npy", -A)
+    os.utime("a-2.npy", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert "a-*.npy or b.npy has changed" in cli(run, WRONG_INPUT).stderr
+    np.save("a-2.npy", A)
+    np.save("a-3.npy", A)
+    cli(run, WRONG_INPUT)
+    Path("a-3.npy").unlink()
+    Path("b.npy").unlink()
+    cli(run, WRONG_INPUT)
+
+
+def test_a_retry_is_refused_once_a_named_input_has_changed():
+    cli("put b.npy source")
+    cli("lbfgs create curvature 40 1")
+    write("""
+      inputs: {h: "@curvature", v: "@source"}
+      steps: [{lbfgs_apply: {history: h, vector: v}, as: g}]
+      outputs: {g: g.npy}
+    """)
+    for number, change in enumerate(["put b.npy source", "lbfgs push curvature b.npy b.npy"]):
+        run = f"run job.yaml --request-id named-{number}"
+        assert [result(run)["attached"] for _ in range(2)] == [False, True]
+        cli(change)
+        assert "@source has changed" in cli(run, WRONG_INPUT).stderr
+
+
+def test_a_retry_notices_the_files_that_the_ranks_read(tmp_path, monkeypatch):
+    write("""
+      steps: [{load_npy: {shards: [{path: A.npy, rows: 40}], cols: 6, type: float64}, as: a}]
+      outputs: {a: out.npy}
+    """)
+    with Gateway("--ranks=1", "--threads=1", "--device=cpu", f"--data-root={tmp_path}") as rooted:
+        monkeypatch.setenv("TILEWISE_SERVER", rooted.address)
+        run = "run job.yaml --request-id rooted"
+        assert [result(run)["attached"] for _ in range(2)] == [False, True]
+        np.save("A.npy", -A)
+        assert "A.npy has changed" in cli(run, WRONG_INPUT).stderr
+
+
+def test_an_attempt_that_recorded_no_digest_is_not_trusted(gateway):
+    job = result("run job.yaml")
+    fingerprint = gateway.client.GetJob(job_id=job["id"]).request_id.split("#")[1]
+    fill = {"fill": {"type": "ELEMENT_TYPE_FLOAT64"}, "outputs": [{"name": "old"}]}
+    old = gateway.client.Submit(steps=[fill], request_id=f"old#{fingerprint}#1")
+    gateway.client.WaitJob(job_id=old.id)
+    assert "no telling" in cli("run job.yaml --request-id old", WRONG_INPUT).stderr
+
+
+def test_only_a_chosen_request_id_outlasts_other_jobs(monkeypatch):
+    write("""
+      inputs: {total: "@total"}
+      steps: [{combine: {a: total, gamma: 1}, as: more}]
+      outputs: {more: "@total"}
+    """)
+    np.save("zero.npy", [[0.0]])
+    with Gateway("--ranks=1", "--threads=1", "--device=cpu") as busy, tw.connect(busy.address) as s:
+        monkeypatch.setenv("TILEWISE_SERVER", busy.address)
+        cli("put zero.npy total")
+        cli("run job.yaml")
+        cli("multiply @total @total -o square.npy")
+        s.ones(1).wait()
+        chosen = result("run job.yaml --request-id add")["id"]
+        for _ in range(10_000):
+            last = s.zeros(1)
+        last.wait()
+        eventually(lambda: busy.client.ListJobs(page_size=1).jobs[0].id == chosen)
+        assert result("run job.yaml --request-id add")["attached"]
+        assert s.matrix("total") == 2
+
+
+def test_a_request_id_is_not_taken_for_a_longer_one():
+    cli("run job.yaml --request-id day-10")
+    assert not result("run job.yaml --request-id day-1")["attached"]
+    assert len(result("jobs --request-id day-1")["jobs"]) == 1
 
 
 def test_a_job_whose_outputs_have_expired_runs_again():

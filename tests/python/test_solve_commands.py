@@ -80,6 +80,27 @@ def test_triangular_commands(tilewise, random):
     assert_file("x.npy", scipy.linalg.solve_triangular(a, a, unit_diagonal=True))
 
 
+@pytest.mark.parametrize(("op", "side"), [("n", "left"), ("t", "right"), ("c", "left")])
+def test_the_default_triangle_is_the_stored_upper_unless_that_is_zero(tilewise, random, op, side):
+    full, b = random((4, 4), complex) + 4 * np.eye(4), random(4, complex)
+    for a, read in (full, np.triu(full)), (np.tril(full), np.tril(full)):
+        options = f"--op-a {op} --side {side} --alpha 2j"
+        tilewise(f"solve-triangular a.npy b.npy -o x.npy {options}", a=a, b=b)
+        inverse = np.linalg.inv({"n": read, "t": read.T, "c": read.conj().T}[op])
+        assert_file("x.npy", 2j * (inverse @ b if side == "left" else b @ inverse))
+    tilewise(f"multiply-triangular a.npy b.npy -o x.npy --upper --op-a {op}")
+    assert_file("x.npy", (a.conj() if op == "c" else a).diagonal() * b)
+
+
+def test_a_matrix_that_is_not_hermitian_needs_a_triangle(tilewise):
+    a, b = np.array([[2.0, 1], [0.5, 2]]), np.ones(2)
+    tilewise("solve a.npy b.npy -o x.npy --positive-definite", WRONG_INPUT, a=a, b=b)
+    tilewise("solve a.npy b.npy -o x.npy --positive-definite --triangle upper")
+    assert_file("x.npy", b / 3)
+    tilewise("cholesky a.npy -o l.npy --triangle lower")
+    assert_file("l.npy", np.linalg.cholesky([[2, 0.5], [0.5, 2]]))
+
+
 def test_cholesky_and_solve(tilewise, random):
     a, b = random((6, 6), np.complex128), random(6)
     g = a.conj().T @ a + np.eye(6)
@@ -98,12 +119,15 @@ def test_cholesky_and_solve(tilewise, random):
         ("lstsq square.npy two.npy -o x.npy --rcond 0.5", "above 1/rcond = 2"),
         ("lstsq square.npy two.npy -o x.npy --damp 1j", "--damp is 1j"),
         ("solve-triangular square.npy two.npy -o x.npy", "column 1 (counting from 0) has 0"),
-        ("cholesky square.npy -o x.npy", "not positive definite: pivot 1"),
+        ("cholesky square.npy -o x.npy --triangle lower", "not positive definite: pivot 1"),
         ("solve square.npy two.npy -o x.npy --rcond 0.99", "above 1/rcond = 1"),
         ("solve dependent.npy three.npy -o x.npy", "A is 3×2; it must be square"),
         ("apply-q dependent.npy three.npy three.npy -o x.npy", "3×2 but tau is 3×1"),
         ("apply-q dependent.npy two.npy square.npy -o x.npy", "Q is 3×3, but C is 2×2"),
         ("qr broken.npy -o x.npy", "NaN or infinity at row 1, column 0"),
+        ("solve square.npy two.npy -o x.npy --triangle lower", "needs --positive-definite"),
+        ("solve-triangular square.npy two.npy -o x.npy --lower --upper", "not both"),
+        ("svd square.npy --u x.npy --vh ./x.npy", "another output also goes to"),
         ("qr square.npy", "nothing would be stored"),
         ("qr square.npy -o x.npy --full", "without --q"),
     ],
