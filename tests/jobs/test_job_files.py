@@ -238,7 +238,9 @@ def test_a_wrong_file_is_explained_before_any_upload(gateway, old, new, message)
     assert uploaded(gateway) == before
 
 
-@pytest.mark.parametrize("new", ["b: a, alfa: 2}", "b: {name: a, op: flip}}", "b: a}, qr: {}", "b: a, c: a}"])
+@pytest.mark.parametrize(
+    "new", ["b: a, alfa: 2}", "b: {name: a, op: flip}}", "b: a}, qr: {}", "b: a, c: a}"]
+)
 def test_the_schema_refuses_wrong_files(new):
     with pytest.raises(jsonschema.ValidationError):
         write(GRAM.replace("b: a}", new))
@@ -324,19 +326,24 @@ def test_only_a_chosen_request_id_outlasts_other_jobs(monkeypatch):
       outputs: {more: "@total"}
     """)
     np.save("zero.npy", [[0.0]])
-    with Gateway("--ranks=1", "--threads=1", "--device=cpu") as busy, tw.connect(busy.address) as s:
+    with Gateway("--ranks=1", "--threads=1", "--device=cpu") as busy:
         monkeypatch.setenv("TILEWISE_SERVER", busy.address)
         cli("put zero.npy total")
         cli("run job.yaml")
         cli("multiply @total @total -o square.npy")
-        s.ones(1).wait()
+        with tw.connect(busy.address) as s:
+            s.ones(1).wait()
         chosen = result("run job.yaml --request-id add")["id"]
-        for _ in range(10_000):
-            last = s.zeros(1)
-        last.wait()
-        eventually(lambda: busy.client.ListJobs(page_size=1).jobs[0].id == chosen)
+        # Long jobs that fail at once are the quickest to push others out of the recent ones.
+        steps = [job_pb2.Step(fill={"type": "ELEMENT_TYPE_FLOAT64", "rows": 1, "cols": 1})]
+        steps += [job_pb2.Step(cholesky={"a": {"step_output": {"step": i}}}) for i in range(9_999)]
+        first = busy.client.Submit(steps=steps[:1]).id
+        while first in (oldest := [job.id for job in busy.client.ListJobs(page_size=5).jobs]):
+            busy.client.Submit(steps=steps)
+        assert [job for job in oldest if job < first] == [chosen]
         assert result("run job.yaml --request-id add")["attached"]
-        assert s.matrix("total") == 2
+        cli("get total -o total.npy")
+    close("total.npy", [[2.0]])
 
 
 def test_a_request_id_is_not_taken_for_a_longer_one():
