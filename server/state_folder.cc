@@ -28,7 +28,7 @@ absl::StatusOr<fs::path> StateHome() {
        {std::pair{"XDG_STATE_HOME", "tilewise"}, {"HOME", ".local/state/tilewise"}}) {
     const char* const value = std::getenv(variable);
     if (value == nullptr || *value != '/') continue;
-    const fs::path home = fs::path(value) / below;
+    fs::path home = fs::path(value) / below;
     if (MakePrivateFolders(home)) return home;
     const std::string cause = std::generic_category().message(errno);
     return absl::FailedPreconditionError(
@@ -71,20 +71,30 @@ std::string FolderName(const std::string& listen) {
   return name;
 }
 
-absl::Status KeepPrivate(int descriptor, const std::string& folder) {
+// A link is judged by its own owner.
+absl::Status CheckOwner(const fs::path& path) {
   struct stat info{};
-  if (fstat(descriptor, &info) != 0) return absl::ErrnoToStatus(errno, "cannot examine " + folder);
-  if (info.st_uid != geteuid() || (info.st_mode & S_ISVTX) != 0) {
-    return absl::PermissionDeniedError(absl::StrCat(
-        "the state directory ", folder, " must be private to this account, uid ", geteuid(),
-        ", but ",
-        info.st_uid == geteuid() ? "it is shared" : absl::StrCat("uid ", info.st_uid, " owns it"),
-        "; run as its owner, or name a new folder inside it"));
+  if (lstat(path.c_str(), &info) != 0 || info.st_uid == geteuid()) return absl::OkStatus();
+  return absl::PermissionDeniedError(
+      absl::StrCat(path.string(), " must be private to this account, uid ", geteuid(), ", but uid ",
+                   info.st_uid, " owns it"));
+}
+
+// A volume's root may be shared or another account's. It then keeps its mode, and the store's own
+// files are private all the same, unless another account put them there.
+absl::Status KeepPrivate(int descriptor, const fs::path& folder) {
+  for (const char* const name : {"matrices", "names", "commit-mark", "catalogue.db",
+                                 "catalogue.db-wal", "catalogue.db-shm", "catalogue.db-journal"}) {
+    RETURN_IF_ERROR(CheckOwner(folder / name));
   }
-  if ((info.st_mode & (S_IRWXG | S_IRWXO)) == 0 || fchmod(descriptor, S_IRWXU) == 0) {
+  struct stat info{};
+  if (fstat(descriptor, &info) == 0 &&
+      (info.st_uid != geteuid() || (info.st_mode & S_ISVTX) != 0 ||
+       (info.st_mode & (S_IRWXG | S_IRWXO)) == 0 || fchmod(descriptor, S_IRWXU) == 0)) {
     return absl::OkStatus();
   }
-  return absl::ErrnoToStatus(errno, "cannot close to other accounts the state directory " + folder);
+  return absl::ErrnoToStatus(
+      errno, "cannot close to other accounts the state directory " + folder.string());
 }
 
 }  // namespace
@@ -111,7 +121,9 @@ absl::StatusOr<std::string> LockDefaultStateFolder(const std::string& listen,
   if (!IsOnLocalDisk(home)) absl::StrAppend(&first, "@", HostName());
   for (int number = 1;; ++number) {
     std::string folder = number == 1 ? first : absl::StrCat(first, ".", number);
-    const absl::Status status = LockStateFolder(folder);
+    // Nobody chose this folder, so one that another account has made is not trusted.
+    absl::Status status = LockStateFolder(folder);
+    status.Update(CheckOwner(folder));
     if (status.ok()) return folder;
     if (!absl::IsUnavailable(status)) {
       return absl::Status(status.code(), absl::StrCat(status.message(), kAdvice));

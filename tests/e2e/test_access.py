@@ -126,13 +126,18 @@ def test_a_state_directory_is_closed_to_other_accounts(tmp_path):
         assert stat.S_IMODE(tmp_path.stat().st_mode) == 0o700
 
 
-def test_a_shared_folder_is_no_state_directory(tmp_path):
+def test_a_shared_state_directory_keeps_its_mode_but_shows_nothing(tmp_path):
     tmp_path.chmod(0o1777)
-    assert "it is shared" in failure(f"--state-dir={tmp_path}")
+    with Gateway("--device=cpu", f"--state-dir={tmp_path}", umask=0) as gateway:
+        gateway.client.upload(integers(3, 3), name="a")
+        assert {entry.stat().st_mode & 0o077 for entry in tmp_path.rglob("*")} == {0}
     assert stat.S_IMODE(tmp_path.stat().st_mode) == 0o1777
 
 
 @needs_root
-def test_another_accounts_folder_is_no_state_directory(tmp_path):
-    os.chown(tmp_path, STRANGER, STRANGER)
-    assert f"uid {STRANGER} owns it" in failure(f"--state-dir={tmp_path}")
+@pytest.mark.parametrize("name", ["matrices", "catalogue.db-wal"])
+def test_another_accounts_entry_in_a_state_directory_is_refused(tmp_path, name):
+    (tmp_path / name).symlink_to(tmp_path)
+    os.lchown(tmp_path / name, STRANGER, STRANGER)
+    message = failure(f"--state-dir={tmp_path}")
+    assert f"{name} must be private to this account, uid 0, but uid {STRANGER} owns it" in message

@@ -14,6 +14,7 @@ inline constexpr int kOperationSucceeded = -157;
 
 // NOLINTNEXTLINE(performance-enum-size): the ABI sets the size.
 enum class Type : uint16_t {
+  kUndefined = 0,
   kString = 3,
   kUint16 = 13,
   kUint32 = 14,
