@@ -85,6 +85,8 @@ def id_fields(message, path=()):
     for field in message.fields:
         if message.name == "Step" and field.name != "copy":
             continue
+        if field.name == "process":  # its numbers are the kernel's
+            continue
         if field.message_type:
             yield from id_fields(field.message_type, (*path, field.name))
         elif field.type == descriptor.FieldDescriptor.TYPE_UINT64 and field.name != "generation":
@@ -101,13 +103,14 @@ def set_field(message, path, value):
         setattr(message, path[0], value)
 
 
-def valid_request(method, session):
+def valid_request(method, session, matrix):
     """What a request needs so that its ids are looked at."""
     job = {"steps": [copy(A)]}
     return {
         "RenewSession": {"session_id": session},
+        "CloseSession": {"session_id": session},
         "CreateMatrix": {"spec": {"type": "ELEMENT_TYPE_FLOAT64", "rows": 1, "cols": 1}},
-        "PersistMatrix": {"name": "mine"},
+        "PersistMatrix": {"name": "mine", "matrix": {"id": matrix}},
         "Plan": job,
         "Submit": job,
         "Run": {"job": job},
@@ -121,12 +124,12 @@ def valid_request(method, session):
 )
 def test_anothers_ids_are_as_unknown_ones(users, method, path):
     ada, bob, _ = users
-    session, bobs_session = ada.OpenSession().id, bob.OpenSession().id
+    session, bobs_matrix = ada.OpenSession().id, bob.upload(A, name="first")
     job = ada.wait(ada.submit(copy(A)))
     ready, loose, uploading = ada.upload(A, session_id=session), output_of(job), ada.create(A)
 
     def outcome(number):
-        request = bob.request(method, **valid_request(method, bobs_session))
+        request = bob.request(method, **valid_request(method, bob.OpenSession().id, bobs_matrix))
         set_field(request, path, number)
         try:
             bob.call(method, request)
@@ -135,9 +138,9 @@ def test_anothers_ids_are_as_unknown_ones(users, method, path):
         return "OK", ""
 
     unknown = outcome(12345)
-    assert unknown[0] == ("OK" if path[-1] == "release" else "NOT_FOUND"), unknown
-    adas = {"session_id": [session], "job_id": [job.id]}.get(path[-1], [ready, loose, uploading])
-    for number in adas:
+    assert unknown[0] == ("OK" if path[-1] in ("release", "settled_jobs") else "NOT_FOUND"), unknown
+    adas = {"session_id": [session], "job_id": [job.id], "settled_jobs": [job.id]}
+    for number in adas.get(path[-1], [ready, loose, uploading]):
         assert outcome(number) == unknown
     ada.RenewSession(session_id=session)
     ada.send(uploading, [tile(A, 0, 0, 4, 4)])
@@ -316,6 +319,11 @@ def test_tls_with_tokens(pem, monkeypatch):
         monkeypatch.setenv("TILEWISE_TOKEN", TOKENS["bob"])
         with tw.connect(address) as session, tw.local() as private:
             assert session.matrices() == private.matrices() == {}
+
+
+def test_tls_alone_serves_the_account_that_started_it(pem):
+    with Gateway(*TLS, cwd=pem) as gateway:
+        assert cli("ls", server=gateway.address, tls_ca=pem / "ca.crt").returncode == 0
 
 
 def test_client_certificates(pem, monkeypatch):

@@ -31,10 +31,11 @@ class PeerTest : public testing::TestWithParam<std::tuple<Route, Lookup>> {
     listener_ = listener->socket;
     const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
     ASSERT_EQ(getaddrinfo(route.dial, std::to_string(listener->port).c_str(), &hints, &name_), 0);
-    // A socket belongs to the file system uid of the thread that makes it.
-    setfsuid(uid_);
+    // A socket belongs to the file system uid of the thread that makes it. Only root can change
+    // that, and only outside a sandbox.
+    setfsuid(54321);
     client_ = socket(name_->ai_family, SOCK_STREAM, 0);
-    setfsuid(geteuid());
+    uid_ = setfsuid(geteuid());
     if (client_ < 0) GTEST_SKIP() << "no socket for " << route.dial;
     ASSERT_EQ(connect(client_, name_->ai_addr, name_->ai_addrlen), 0);
     AwaitInput(listener_);
@@ -54,7 +55,7 @@ class PeerTest : public testing::TestWithParam<std::tuple<Route, Lookup>> {
 
   std::optional<uid_t> Look() const { return std::get<Lookup>(GetParam())(accepted_); }
 
-  const uid_t uid_ = geteuid() == 0 ? 54321 : geteuid();
+  uid_t uid_ = 0;
   addrinfo* name_ = nullptr;
   int listener_ = -1;
   int client_ = -1;
