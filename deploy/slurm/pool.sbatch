@@ -8,7 +8,8 @@
 #
 # sbatch pool.sbatch IMAGE COMMAND...
 # Starts one rank for each task, runs COMMAND with TILEWISE_SERVER set, and ends with its status.
-# Submit it from a folder that every node sees.
+# Submit it from a folder that every node sees. The state directory stays there, and a requeued job
+# finds its matrices in it.
 set -euo pipefail
 (($# >= 2)) || { echo "usage: sbatch pool.sbatch IMAGE COMMAND..." >&2 && exit 2; }
 folder=$(mktemp -d "$PWD/tilewise.XXXXXX")
@@ -21,6 +22,7 @@ port=$((20000 + SLURM_JOB_ID % 10000))
 
 "${tilewise[@]}" serve --ranks="$SLURM_NTASKS" --launcher=none --start-timeout=300 \
   --link-listen="$SLURMD_NODENAME:$port" --link-secret-file="$folder/secret" \
+  --state-dir="$PWD/tilewise-state.$SLURM_JOB_ID" \
   --listen="unix:$sockets/gateway" --address-file="$folder/address" &
 gateway=$!
 running() { kill -0 $gateway 2>/dev/null; }

@@ -75,8 +75,11 @@ def test_one_container_serves_and_is_healthy(image, network, tmp_path, started_b
         (tmp_path / "tls.crt").chmod(0o644)
     else:
         compose = ["docker-compose", f"--file={ROOT}/deploy/container/compose.yaml"]
-        config = run(*compose, "config", "--format=json", env=os.environ | {"TILEWISE_RANKS": "2"})
-        arguments, credentials = json.loads(config)["services"]["tilewise"]["command"], {}
+        credentials = {"TILEWISE_TOKEN": TOKEN}
+        variables = os.environ | credentials | {"TILEWISE_RANKS": "2"}
+        config = json.loads(run(*compose, "config", "--format=json", env=variables))
+        arguments = config["services"]["tilewise"]["command"]
+        (mounts["/run/secrets"] / "tokens").write_text(config["configs"]["tokens"]["content"])
     health_check = [*network.command(0, {}), *image.command("HEALTHCHECK")]
     assert subprocess.run(health_check).returncode == 7  # curl could not connect
     service = network.start(0, mounts, image.command("ENTRYPOINT") + arguments)

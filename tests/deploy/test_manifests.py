@@ -1,11 +1,12 @@
 """What the chart, the Compose files and the image definitions say."""
 
 import json
+import os
 import re
 import tomllib
 
 import pytest
-from chart import CHART, Chart, container
+from chart import CHART, TOKEN, Chart, container
 from deployment import ROOT, run
 
 
@@ -62,10 +63,15 @@ def test_wrong_values_are_refused(values, named):
         Chart(**values)
 
 
-def test_compose_publishes_on_loopback_and_can_add_gpus():
+def test_compose_publishes_on_loopback_with_a_token_and_can_add_gpus():
     files = [f"--file={ROOT}/deploy/container/compose{kind}.yaml" for kind in ("", ".cuda")]
-    config = json.loads(run("docker-compose", *files, "config", "--format=json"))
+    command = ["docker-compose", *files, "config", "--format=json"]
+    with pytest.raises(AssertionError, match="export a token"):
+        run(*command, env=os.environ | {"TILEWISE_TOKEN": ""})
+    config = json.loads(run(*command, env=os.environ | {"TILEWISE_TOKEN": TOKEN}))
     service = config["services"]["tilewise"]
+    assert config["configs"]["tokens"]["content"] == f"owner {TOKEN}"
+    assert f"--token-file={service['configs'][0]['target']}" in service["command"]
     assert {port["host_ip"] for port in service["ports"]} == {"127.0.0.1"}
     assert service["build"]["args"] == {"DEVICE": "cuda"}
     assert service["build"]["context"] == str(ROOT)

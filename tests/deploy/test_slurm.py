@@ -47,6 +47,7 @@ def test_the_command_runs_on_the_pool(allocation, tmp_path):
     on_a_server = ["sh", "-c", 'tilewise status && tilewise "$@"', "-"]
     check_multiply([*BATCH, *on_a_server], tmp_path, env=allocation)
     assert list(tmp_path.glob("tilewise.*")) == []
+    assert (tmp_path / f"tilewise-state.{allocation['SLURM_JOB_ID']}/catalogue.db").exists()
 
 
 def test_the_job_fails_with_its_command(allocation, tmp_path):
