@@ -1,6 +1,9 @@
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "core/data_root.h"
 #include "core/plan/npy_panels.h"
+#include "core/plan/page_writers.h"
 #include "core/plan/planner.h"
 #include "core/status_macros.h"
 
@@ -19,6 +22,13 @@ absl::Status Plan(const v1::SaveNpy& save, Planner& planner) {
         "A is ", ToString(a.shape()), "; only a single row or column can be saved as a vector"));
   }
   PlanNpyPanels(planner, a.type, a.distribution);
+  if (planner.pool().grid.ranks() > 1) {
+    // In one panel a rank may finish two pages for others: one that it began before, and a new one.
+    const int64_t heads =
+        std::min(2 * PageWriters::kPageBytes, a.shape().elements() * SizeOf(a.type));
+    planner.AddHeldBytes(heads);
+    if (planner.pool().gpu) planner.AddHostBytes(heads);
+  }
   planner.AllowHostMatrices();
   return absl::OkStatus();
 }

@@ -4,7 +4,10 @@ package(default_visibility = ["//tests:__subpackages__"])
 
 mpi_test(
     name = "arrays_test",
-    srcs = ["arrays_test.cc"],
+    srcs = [
+        "arrays_test.cc",
+        "save_npy_test.cc",
+    ],
     ranks = [
         1,
         2,
@@ -12,5 +15,8 @@ mpi_test(
         4,
         6,
     ],
-    deps = ["//tests/support:test_pool"],
+    deps = [
+        "//core:npy",
+        "//tests/support:test_pool",
+    ],
 )
