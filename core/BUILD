@@ -77,6 +77,17 @@ cc_library(
 )
 
 cc_library(
+    name = "check_strategy",
+    srcs = ["check_strategy.cc"],
+    hdrs = ["check_strategy.h"],
+    deps = [
+        ":qr_strategy",
+        ":triangular_strategy",
+        ":verify_strategy",
+    ],
+)
+
+cc_library(
     name = "bands",
     hdrs = ["bands.h"],
     deps = [":base"],

@@ -4,6 +4,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     implementation_deps = [
         "//core:array_strategy",
+        "//core:check_strategy",
         "//core:cost_model",
         "//core:emulation_strategy",
         "//core:factor_strategy",

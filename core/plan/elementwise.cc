@@ -87,6 +87,9 @@ absl::Status PlanCombine(const v1::Combine& combine, Planner& planner) {
   ScalarType type{};
   if (combine.has_b()) {
     ASSIGN_OR_RETURN(type, PlanPair(combine.a(), combine.b(), planner));
+  } else if (combine.has_beta() && FromProto(combine.beta()) != 1.0) {
+    return absl::InvalidArgumentError(
+        "beta scales B, which is missing; give B, or scale A with alpha and leave beta out");
   } else {
     ASSIGN_OR_RETURN(const PlannedOperand a, planner.Operand("A", combine.a()));
     type = a.type;

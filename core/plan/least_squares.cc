@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "core/check_strategy.h"
 #include "core/least_squares_strategy.h"
 #include "core/plan/precision.h"
 #include "core/plan/reflectors.h"
@@ -41,6 +42,10 @@ absl::StatusOr<PlannedReflectors> PlanFactorization(const v1::Reflectors& messag
   if (q.vectors.shape() != whole.shape()) {
     return wrong(" but tau is ", ToString(Shape{q.vectors.cols.size, 1}),
                  "; least squares needs a value for each column");
+  }
+  if (a) {
+    planner.AddPhase(q.type,
+                     FactorizationCheckCost(planner.pool(), a->distribution, q.vectors, q.stored));
   }
   return q;
 }

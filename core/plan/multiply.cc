@@ -27,6 +27,10 @@ absl::Status Plan(const v1::Multiply& multiply, Planner& planner) {
                                                      " but C is ", ToString(c.shape()),
                                                      "; the sizes must match"));
     }
+    if (!multiply.has_beta()) {
+      return absl::InvalidArgumentError(
+          "C is given without beta, and would be ignored; give beta = 1 to add it, or leave C out");
+    }
     if (beta != 0.0) {
       planner.AddPhase(a.type, ChooseCopyStrategy(c.distribution, output).cost.workspace,
                        Traffic(output.grid()).Copy(c.distribution, output));

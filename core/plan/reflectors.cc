@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "core/check_strategy.h"
 #include "core/qr_strategy.h"
 #include "core/status_macros.h"
+#include "core/triangular_strategy.h"
 
 namespace tilewise {
 namespace {
@@ -33,11 +35,11 @@ absl::StatusOr<PlannedReflectors> PlanReflectors(const v1::Reflectors& q, Planne
   const PlannedReflectors planned{vectors.type, vectors.distribution.Sub({0, 0, m, k}),
                                   FromProto(q.vectors().op())};
   const Shape blocking = BlockFactorsShape(planner.pool(), k);
+  AddReplication(q.tau(), tau, planner);
   if (!q.has_block_factors()) {
-    AddReplication(q.tau(), tau, planner);
     planner.AddHeldBytes(blocking.elements() * SizeOf(vectors.type));
     planner.AddPhase(vectors.type,
-                     BlockFactorsCost(planner.pool(), planned.vectors, planned.stored));
+                     Holding(k, BlockFactorsCost(planner.pool(), planned.vectors, planned.stored)));
     planner.AddFlops(vectors.type,
                      static_cast<double>(blocking.elements()) * static_cast<double>(2 * m - k) / 2);
     return planned;
@@ -50,6 +52,7 @@ absl::StatusOr<PlannedReflectors> PlanReflectors(const v1::Reflectors& q, Planne
         " reflectors on this pool are ", ToString(blocking), "; leave it out, or build it again"));
   }
   AddReplication(q.block_factors(), factors, planner);
+  planner.AddPhase(vectors.type, BlockFactorsCheckCost(k));
   return planned;
 }
 

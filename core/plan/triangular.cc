@@ -1,6 +1,7 @@
 #include "core/plan/triangular.h"
 
 #include "absl/strings/str_cat.h"
+#include "core/check_strategy.h"
 #include "core/plan/planner.h"
 #include "core/plan/verify.h"
 #include "core/status_macros.h"
@@ -35,6 +36,9 @@ absl::StatusOr<PlannedOperand> PlanSweep(const auto& step, Planner& planner) {
   planner.SetAlgorithm(Name(strategy.stationary),
                        strategy.stationary == Stationary::kA ? a.distribution : output,
                        strategy.panel_width);
+  if (!step.a().has_lower()) {
+    planner.AddPhase(a.type, ZeroSearchCost(a.distribution, planner.pool().gpu));
+  }
   planner.AddPhase(a.type, ChooseCopyStrategy(b.distribution, output).cost);
   planner.AddPhase(a.type, strategy.cost);
   planner.AddFlops(a.type, static_cast<double>(b.shape().elements()) * static_cast<double>(n));
@@ -55,8 +59,12 @@ absl::Status PlanSolve(const v1::TriangularSolve& solve, Planner& planner) {
   if (solve.has_rcond() && solve.rcond() == 0) {
     planner.AddPhase(type, {0, a.rows.size});  // the diagonal
   } else {
-    planner.AddPhase(type,
-                     ConditionCost(solve.a().lower() ? a.Transposed() : a, planner.pool().gpu));
+    const bool gpu = planner.pool().gpu;
+    planner.AddPhase(type, ConditionCost(solve.a().lower() ? a.Transposed() : a, gpu));
+    // Then it may turn out to be the lower triangle.
+    if (!solve.a().has_lower()) {
+      planner.AddPhase(type, {0, ConditionCost(a.Transposed(), gpu).workspace});
+    }
   }
   planner.AddPhase(type, kFiniteCheckCost);
   return absl::OkStatus();

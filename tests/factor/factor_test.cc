@@ -4,6 +4,7 @@
 #include <random>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "core/gram_strategy.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
@@ -23,6 +24,9 @@ struct Storage {
   Shape margin;
 };
 
+// How a Hermitian matrix is given: as it is, as a triangle beside zeros, or as a named one.
+enum class Given { kAsItIs, kBareLower, kBareUpper, kLower, kUpper };
+
 struct Case {
   ScalarType type = kDouble;
   bool definite = false;
@@ -30,6 +34,8 @@ struct Case {
   Layout output = Layout::kGrid;
   Index block = 3;
   std::optional<double> rcond;
+  Given given = Given::kLower;
+  bool verify = false;
 };
 
 class Draw {
@@ -61,17 +67,23 @@ Dense Definite(Draw& draw, Index n, ScalarType type) {
   return root * root.After(Op::kAdjoint) + Coefficient(0.01 * static_cast<double>(n)) * Identity(n);
 }
 
-// What must not be read is NaN, and the diagonal gets an imaginary part.
-Dense LowerOnly(Dense a) {
-  for (Index j = 0; j < a.shape().cols; ++j) {
-    for (Index i = 0; i < std::min(j, a.shape().rows); ++i) a(i, j) = NAN;
-    if (j < a.shape().rows) a(j, j) += 5i;
-  }
-  return a;
-}
-
 v1::Operand Put(TestPool& pool, const Dense& matrix, ScalarType type, const Storage& how) {
   return pool.PutAs(matrix, type, how.layout, how.op, how.margin);
+}
+
+// Beside a named triangle, what must not be read is NaN, and the diagonal gets an imaginary part.
+void PutHermitian(TestPool& pool, const Case& test, Dense a, auto& message) {
+  const bool named = test.given == Given::kLower || test.given == Given::kUpper;
+  const bool lower = test.given == Given::kLower || test.given == Given::kBareLower;
+  for (Index j = 0; j < a.shape().cols && test.given != Given::kAsItIs; ++j) {
+    for (Index i = 0; i < a.shape().rows; ++i) {
+      if (i == j && named) a(i, j) += 5i;
+      if (i != j && (i < j) == lower) a(i, j) = named ? NAN : 0;
+    }
+  }
+  *message.mutable_a() = Put(pool, a, test.type, test.a);
+  if (named) message.set_triangle(lower ? v1::HERMITIAN_PART_LOWER : v1::HERMITIAN_PART_UPPER);
+  message.set_verify(test.verify);
 }
 
 absl::StatusOr<Dense> Finish(TestPool& pool, v1::Step step, Layout output) {
@@ -83,7 +95,7 @@ absl::StatusOr<Dense> Finish(TestPool& pool, v1::Step step, Layout output) {
 absl::StatusOr<Dense> Factor(Grid grid, const Case& test, const Dense& a) {
   TestPool pool(grid, test.block);
   v1::Step step;
-  *step.mutable_cholesky()->mutable_a() = Put(pool, LowerOnly(a), test.type, test.a);
+  PutHermitian(pool, test, a, *step.mutable_cholesky());
   return Finish(pool, step, test.output);
 }
 
@@ -91,7 +103,11 @@ absl::StatusOr<Dense> Solve(Grid grid, const Case& test, const Dense& a, const D
   TestPool pool(grid, test.block);
   v1::Step step;
   v1::Solve& solve = *step.mutable_solve();
-  *solve.mutable_a() = Put(pool, test.definite ? LowerOnly(a) : a, test.type, test.a);
+  if (test.definite) {
+    PutHermitian(pool, test, a, solve);
+  } else {
+    *solve.mutable_a() = Put(pool, a, test.type, test.a);
+  }
   *solve.mutable_b() = Put(pool, b, test.type, test.b);
   solve.set_positive_definite(test.definite);
   if (test.rcond) solve.set_rcond(*test.rcond);
@@ -129,6 +145,8 @@ TEST_P(FactorTest, MixedTypesLayoutsAndWindows) {
     const Index n = round < 6 ? round / 2 : 1 + draw.Below(24);
     const Dense b = draw.Matrix({n, draw.Below(12)}, test.type);
     const Dense definite = Definite(draw, n, test.type);
+    test.given = static_cast<Given>(draw.Below(5));
+    test.verify = round % 4 == 0;
     ExpectFactor(GetParam(), test, definite);
     test.definite = round % 3 == 0;
     if (round % 5 == 0) test.rcond = 0;
@@ -180,6 +198,78 @@ TEST_P(FactorTest, NaNAndInfinityAreRefusedWithTheirPlace) {
       }
     }
   }
+}
+
+TEST_P(FactorTest, EveryWayToGiveAHermitianMatrixWithEveryOp) {
+  Draw draw(GetParam());
+  const Dense a = Definite(draw, 8, ScalarType::kComplex128);
+  for (int given = 0; given < 5; ++given) {
+    for (const Op op : kOps) {
+      ExpectFactor(GetParam(),
+                   {.type = ScalarType::kComplex128,
+                    .a = {.op = op},
+                    .given = static_cast<Given>(given),
+                    .verify = true},
+                   a);
+    }
+  }
+}
+
+// The rows differ widely in size, so a test that is relative to A's norm would miss most of these.
+TEST_P(FactorTest, OneEntryThatBreaksTheSymmetryIsNamed) {
+  Draw draw(GetParam());
+  for (int round = 0; round < 24; ++round) {
+    Case test = draw.AnyCase();
+    test.definite = true;
+    test.given = Given::kAsItIs;
+    const Index n = 3 + draw.Below(20);
+    const Index i = 1 + draw.Below(n - 1);
+    const Index j = draw.Below(i);
+    Dense a = Definite(draw, n, test.type);
+    Dense units = Identity(n);
+    for (Index k = 0; k < n; ++k)
+      units(k, k) = std::ldexp(1, static_cast<int>(draw.Below(80)) - 40);
+    a = units * a * units;
+    const Coefficient step = std::sqrt(Epsilon(test.type) * a(i, i).real() * a(j, j).real()) *
+                             (IsComplex(test.type) ? 1i : 1);
+    Coefficient& entry = round % 2 == 0 ? a(i, j) : a(j, i);
+    entry += step / 2.0;
+    EXPECT_TRUE(Factor(GetParam(), test, a).ok()) << "round " << round;
+    entry += 2.0 * step;
+    const auto result =
+        round % 3 == 0 ? Solve(GetParam(), test, a, Dense({n, 1})) : Factor(GetParam(), test, a);
+    ExpectRefusal(result, IsComplex(test.type) ? "A is not Hermitian" : "A is not symmetric");
+    ExpectRefusal(result, absl::StrCat("at row ", i, ", column ", j));
+  }
+}
+
+TEST_P(FactorTest, OnlyAHermitianMatrixOrABareTriangleIsTaken) {
+  const auto factor = [&](const Dense& a, ScalarType type = ScalarType::kComplex128) {
+    return Factor(GetParam(), {.type = type, .block = 1, .given = Given::kAsItIs}, a);
+  };
+  ExpectRefusal(factor({{2, 1}, {3, 2}}, kDouble), "give triangle as \"lower\" or \"upper\"");
+  ExpectRefusal(factor({{2, 1i}, {1i, 2}}), "not Hermitian");
+  ExpectRefusal(factor({{2, 0}, {1, 2.0 + 1i}}),
+                "entry 1 (counting from 0) of its diagonal is 2+1i");
+  ExpectRefusal(factor({{2, 1, 0}, {0, 2, 0}, {0, 1, 2}}), "not Hermitian");
+  ExpectRefusal(factor({{2, NAN}, {1, 2}}), "NaN or infinity at row 0, column 1");
+  ExpectRefusal(factor({{2, NAN}, {0, 2}}), "NaN or infinity at row 0, column 1");
+  ExpectRefusal(factor({{2, INFINITY}, {INFINITY, 2}}), "NaN or infinity");
+  ExpectRefusal(factor({{2, 1}, {1, NAN}}), "NaN or infinity at row 1, column 1");
+  ExpectRefusal(factor({{0, 1}, {1, 0}}), "not positive definite: pivot 0");
+  ExpectRefusal(factor({{1e-300, 1e300}, {1e300, 1}}), "not positive definite: pivot 1");
+  for (const double scale : {1e307, 1e-307}) {
+    EXPECT_TRUE(factor(scale * Dense{{2, 1}, {1, 4}}).ok());
+    ExpectRefusal(factor(scale * Dense{{2, 1}, {1.001, 4}}), "not Hermitian");
+  }
+  // A bare triangle counts, however small it is.
+  const auto faint = factor({{1, 1e-20}, {0, 1}});
+  EXPECT_TRUE(faint.ok() && (*faint)(1, 0) == 1e-20) << faint.status();
+
+  // Each entry is within the tolerance, but together they are not.
+  Dense a = Identity(30);
+  for (Index i = 1; i < 30; ++i) a(0, i) = -(a(i, 0) = 5e-9);
+  ExpectRefusal(factor(a), "not Hermitian");
 }
 
 TEST_P(FactorTest, ASingularSystemIsRefusedWithItsPivot) {

@@ -119,6 +119,19 @@ def test_lapacks_factorization_is_reused(s, random, assert_close):
     assert found.x.report.algorithm == "reused-qr"
 
 
+def test_a_factorization_of_another_matrix_is_refused(bulk, random, dtype):
+    a, b = random((3000, 5), dtype), random(3000, dtype)
+    a[:, 0] = 0.1
+    changed, swapped = a.copy(), a.copy()
+    changed[:, 3] *= 1.1
+    swapped[[7, 2000]] = a[[2000, 7]]
+    for f in (bulk.qr(a), bulk.householder(*scipy.linalg.qr(a, mode="raw")[0])):
+        bulk.lstsq(a, b, factorization=f).wait()
+        for other in (random(a.shape, dtype), changed, swapped):
+            with pytest.raises(tw.InvalidArgumentError, match="not that of A"):
+                bulk.lstsq(other, b, factorization=f).wait()
+
+
 @pytest.mark.parametrize(("digits_lost", "quick"), [(0, True), (3.5, True), (7, False)])
 def test_tall_solves_are_as_accurate_as_lapacks(bulk, random, digits_lost, quick):
     u, v = np.linalg.qr(random((6000, 70)))[0], np.linalg.qr(random((70, 70)))[0]

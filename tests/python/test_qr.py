@@ -61,6 +61,17 @@ def test_vectors_and_wider_types(s, random, assert_close):
     assert_close(f.apply(v, side="right", adjoint=True), v @ q.T)
 
 
+def test_a_single_precision_q_applies_to_wider_types(s, random):
+    f, v = s.qr(random((9, 4), np.float32)), random(9)
+    assert np.linalg.norm(f.apply(v).numpy()) == pytest.approx(np.linalg.norm(v), rel=1e-5)
+
+
+def test_tau_of_another_factorization_is_refused(s, random):
+    ours, theirs = (s.qr(random((9, 4))) for _ in range(2))
+    with pytest.raises(tw.InvalidArgumentError, match="tau does not belong"):
+        s.householder(ours.reflectors, theirs.tau).apply(random(9)).wait()
+
+
 @pytest.mark.parametrize(
     "a",
     [

@@ -17,14 +17,60 @@ def definite(random, n, dtype):
     return root @ root.conj().T + np.eye(n, dtype=dtype)
 
 
-def test_cholesky_reads_the_lower_triangle(s, random, dtype):
+@pytest.mark.parametrize("triangle", ["lower", "upper"])
+@pytest.mark.parametrize("named", [False, True])
+def test_cholesky_of_one_triangle(s, random, dtype, triangle, named):
     a = definite(random, 23, dtype)
-    stored = np.where(np.tri(23, dtype=bool), a, np.nan)
-    factor = s.cholesky(s.upload(stored, layout="grid"), layout="grid")
+    kept = np.tri(23, dtype=bool)
+    stored = np.where(kept if triangle == "lower" else kept.T, a, np.nan if named else 0)
+    factor = s.cholesky(
+        s.upload(stored, layout="grid"), layout="grid", triangle=triangle if named else None
+    )
     lower = factor.numpy()
     assert (lower.dtype, factor.report.algorithm) == (dtype, "cholesky")
     assert not np.triu(lower, 1).any()
     assert ratio(lower @ lower.conj().T - a, a) < 8
+
+
+def test_a_cholesky_factor_needs_no_lower(s):
+    factor = s.cholesky([[1, 1], [1, 2]])
+    assert s.solve_triangular(factor, [1, 1], verify=True).numpy().tolist() == [1, 0]
+    assert s.solve_triangular(factor.T, [1, 1], verify=True).numpy().tolist() == [0, 1]
+    assert s.solve_triangular(factor, [1, 1], lower=False).numpy().tolist() == [1, 1]
+
+
+def test_a_matrix_that_is_not_symmetric_is_refused(s, assert_close):
+    a, b = [[2, 1], [3, 2]], [3, 3]
+    with pytest.raises(tw.InvalidArgumentError, match=r"not symmetric: it has . at .*triangle"):
+        s.solve(a, b, positive_definite=True).wait()
+    with pytest.raises(tw.InvalidArgumentError, match="not symmetric"):
+        s.cholesky([[4, 1], [2, 10]]).wait()
+    assert_close(s.solve(a, b, positive_definite=True, triangle="upper"), np.ones(2))
+
+
+def test_matrices_that_are_hermitian_to_rounding_are_taken(bulk, random, dtype):
+    n = 200
+    real = np.finfo(dtype).dtype
+    b = random((n, n), dtype)
+    basis = np.linalg.qr(b)[0]
+    spectrum = np.geomspace(1, 1e3 if real == np.float32 else 1e7, n, dtype=real)
+    spread = basis * spectrum @ basis.conj().T
+    points = random((n, 3), real)
+    squares = (points**2).sum(axis=1)
+    kernel = np.exp(-(squares[:, None] - 2 * points @ points.T + squares) / 2)
+    noisy = (kernel + np.eye(n) / 100).astype(dtype)
+    units = 10 ** (2 * random(n, real))
+    for a in (
+        b * np.linspace(1, 2, n, dtype=real) @ b.conj().T + np.eye(n, dtype=dtype),
+        spread,
+        np.linalg.inv(spread),
+        units[:, None] * spread * units,
+        noisy,
+        np.linalg.inv(noisy),
+    ):
+        assert a.dtype == dtype
+        assert not np.array_equal(a, a.conj().T)
+        bulk.cholesky(a, verify=True).wait()
 
 
 @pytest.mark.parametrize("positive_definite", [False, True])
@@ -74,6 +120,16 @@ def test_failures_name_their_cause(s):
         s.solve(np.ones((2, 3)), np.ones(2))
     with refused("two dimensions"):
         s.cholesky(np.ones(1))
+
+
+@pytest.mark.parametrize("positive_definite", [False, True])
+def test_normal_equations_of_dependent_columns_are_refused(bulk, random, positive_definite):
+    """With rcond = ε, rounding lets some of these through."""
+    for _ in range(60):
+        x = random((20_000, 5), np.complex128)
+        x[:, 4] = 0.3 * x[:, 0] + x[:, 1]
+        with pytest.raises(tw.InvalidArgumentError, match=r"singular|not positive definite"):
+            bulk.solve(x.conj().T @ x, np.ones(5), positive_definite=positive_definite).wait()
 
 
 def test_wilkinsons_matrix_never_gives_a_wrong_answer(s, random):

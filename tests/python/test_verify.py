@@ -30,6 +30,7 @@ def every_operation(s, a, b):
     ]
     if a.shape[0] >= a.shape[1]:
         results.append(s.lstsq(factors, b, rcond=0, verify=True))
+        results.append(s.lstsq(a, b, factorization=factors, rcond=0, verify=True))
     if a.shape[0] == a.shape[1]:
         results.append(s.solve(a, b, rcond=0, verify=True))
     return [residual(result) for result in results]
@@ -94,13 +95,9 @@ def test_public_matrices(bulk, random, name):
         residual(bulk.solve(a, b, positive_definite=True, rcond=0, verify=True))
 
 
-def test_a_factorization_of_another_matrix_fails(s, random):
-    a, b = random((12, 3)), random(12)
-    other = a.copy()
-    other[5, 1] += 1e-6
-    fit = s.lstsq(a, b, factorization=s.qr(other), verify=True)
-    with pytest.raises(tw.InternalError, match=r"verification failed: .* and the limit is 62"):
-        fit.x.numpy()
+def test_a_result_that_overflows_fails(s):
+    with pytest.raises(tw.InternalError, match=r"verification failed: .* and the limit is 33"):
+        s.multiply([[1e200]], [[1e200]], verify=True).numpy()
 
 
 def test_input_that_is_not_finite(s):

@@ -345,6 +345,37 @@ TEST_P(QrTest, NonFiniteInputIsAnErrorOnAllRanks) {
               absl::StatusCode::kOutOfRange, "column 0");
 }
 
+// The two matrices differ only in their last column that has a reflector.
+TEST_P(QrTest, PartsOfTwoFactorizationsAreRefused) {
+  int round = 0;
+  for (const ScalarType type : kScalarTypes) {
+    TestPool pool(GetParam());
+    const Shape shape{30, ++round % 2 == 0 ? 30 : 27};
+    Dense a = Dense::Random(shape, type, 1);
+    const auto ours = pool.Run(QrStep(pool.Put(a, type, Layout::kGrid)));
+    a(29, std::min<Index>(28, shape.cols - 1)) += 3;
+    const auto theirs = pool.Run(QrStep(pool.Put(a, type, Layout::kGrid)));
+    ASSERT_TRUE(ours.ok() && theirs.ok());
+    const v1::Operand vectors =
+        pool.PutAs(pool.Get((*ours)[1]), type, kLayouts[round % 4], kOps[round % 3], {1, 2});
+    const auto refused = [&](const v1::Reflectors& q, const std::string& words) {
+      ExpectError(pool.Run(FormStep(q, /*full=*/false)).status(),
+                  absl::StatusCode::kInvalidArgument, words);
+    };
+    v1::Reflectors q = ReflectorsOf(vectors, (*theirs)[2]);
+    refused(q, "tau does not belong");
+    *q.mutable_block_factors() = (*theirs)[3];
+    refused(q, "tau does not belong");
+    *q.mutable_tau() = (*ours)[2];
+    refused(q, "block_factors does not belong");
+    Dense tau = pool.Get((*ours)[2]);
+    tau(3, 0) *= 1.01;
+    refused(ReflectorsOf(vectors, pool.Put(tau, type, Layout::kTall)), "for reflector 3");
+    tau(3, 0) = NAN;
+    refused(ReflectorsOf(vectors, pool.Put(tau, type, Layout::kTall)), "or its tau holds NaN");
+  }
+}
+
 TEST_P(QrTest, WrongShapesAreRefusedWithBothShapes) {
   TestPool pool(GetParam());
   const auto put = [&](Shape shape) { return pool.Put(Dense(shape), kDouble, Layout::kGrid); };

@@ -30,6 +30,8 @@ struct Case {
   Shape margin;
   std::optional<double> rcond;
   Index block = 3;
+  // What the step gets as A beside the factorization.
+  std::optional<Dense> beside;
 };
 
 struct Solution {
@@ -55,6 +57,9 @@ absl::StatusOr<Solution> Solve(Grid grid, const Case& test, const Dense& a, cons
     if (test.op_b == Op::kNone) *q.mutable_block_factors() = parts[3];
   }
   if (!test.reuse || test.refine) *solve.mutable_a() = matrix;
+  if (test.beside) {
+    *solve.mutable_a() = pool.PutAs(*test.beside, test.type, test.b, test.op_b, test.margin);
+  }
   *solve.mutable_b() = pool.PutAs(b, test.type, test.b, test.op_b, test.margin);
   solve.set_damp(test.damp);
   solve.set_refine(test.refine);
@@ -257,6 +262,54 @@ TEST_P(LeastSquaresTest, TheConditionEstimateIgnoresTheColumnsScales) {
   ASSERT_TRUE(found.ok()) << found.status();
   EXPECT_NEAR(found->condition, 2e6, 1e4);
   ExpectRefusal(Solve(GetParam(), {.rcond = 1e-6}, a, b), "about 2e+06");
+}
+
+// The columns differ widely in size, so a test that is relative to A's norm would miss most
+// changes.
+TEST_P(LeastSquaresTest, AFactorizationOfAnotherMatrixIsRefused) {
+  std::mt19937 engine(GetParam().rows * 100 + GetParam().cols);
+  const auto below = [&](Index end) { return static_cast<Index>(engine() % end); };
+  for (int round = 0; round < 12; ++round) {
+    Case test{kScalarTypes[round % 4], below(4) ? 0 : 1.5,
+              below(4) == 0,           true,
+              kLayouts[below(4)],      kLayouts[below(4)],
+              Layout::kGrid,           kOps[below(3)],
+              kOps[below(3)],          below(2) ? Shape{} : Shape{below(8), below(8)}};
+    const Index n = 1 + below(28);
+    const Index m = n + 1 + below(10);
+    Dense a = Dense::Random({m, n}, test.type, round);
+    for (Index j = 0; j < n; ++j) {
+      const double unit = std::ldexp(1, static_cast<int>(below(120)) - 60);
+      for (Index i = 0; i < m; ++i) a(i, j) *= unit;
+    }
+    const Dense b({m, 1}, 1);
+    test.beside = a;
+    const auto right = Solve(GetParam(), test, a, b);
+    EXPECT_TRUE(right.ok()) << right.status() << ", round " << round;
+
+    const Index col = below(n);
+    if (round % 3 == 0) {
+      for (Index j = 0; j < n; ++j) std::swap((*test.beside)(0, j), (*test.beside)(m - 1, j));
+    } else {
+      (*test.beside)(below(m), col) += 1e4 * Epsilon(test.type) * a.Sub({0, col, m, 1}).Norm();
+    }
+    ExpectRefusal(Solve(GetParam(), test, a, b), "the factorization is not that of A");
+  }
+}
+
+TEST_P(LeastSquaresTest, AFactorizationIsCheckedAtAnyScale) {
+  const Dense a{{1, 0, 0}, {1, 1, 0}, {1, 2, 0}};
+  const Dense b({3, 1}, 1);
+  for (const double scale : {1e300, 1e-300}) {
+    const auto solve = [&](const Dense& beside) {
+      return Solve(GetParam(), {.damp = scale, .reuse = true, .beside = scale * beside}, scale * a,
+                   b);
+    };
+    EXPECT_TRUE(solve(a).ok()) << solve(a).status();
+    ExpectRefusal(solve({{1, 0, 0}, {1, 1, 0}, {1, 2, 1}}), "not that of A");
+    ExpectRefusal(solve({{1, 0, 0}, {1, 0, 0}, {1, 0, 0}}), "not that of A");
+    ExpectRefusal(solve({{1, 0, 0}, {1, NAN, 0}, {1, 2, 0}}), "A has NaN or infinity at row 1");
+  }
 }
 
 TEST_P(LeastSquaresTest, BadInputIsRefused) {

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <optional>
 #include <random>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "core/triangular_strategy.h"
@@ -33,6 +34,7 @@ struct Case {
   Index width = 3;
   Coefficient alpha = 1;
   std::optional<double> rcond;
+  bool named = true;  // whether the step says which triangle it means
 };
 
 absl::StatusOr<Dense> Compute(Grid grid, const Case& test, const Dense& a, const Dense& b) {
@@ -41,7 +43,7 @@ absl::StatusOr<Dense> Compute(Grid grid, const Case& test, const Dense& a, const
   const auto fill = [&](auto& message) {
     *message.mutable_a()->mutable_matrix() =
         pool.PutAs(a, test.type, test.a.layout, test.a.op, test.a.margin);
-    message.mutable_a()->set_lower(test.lower);
+    if (test.named) message.mutable_a()->set_lower(test.lower);
     message.mutable_a()->set_unit_diagonal(test.unit);
     *message.mutable_b() = pool.PutAs(b, test.type, test.b.layout, test.b.op, test.b.margin);
     message.set_side(test.side == Side::kLeft ? v1::SIDE_LEFT : v1::SIDE_RIGHT);
@@ -49,6 +51,7 @@ absl::StatusOr<Dense> Compute(Grid grid, const Case& test, const Dense& a, const
   };
   test.solve ? fill(*step.mutable_triangular_solve()) : fill(*step.mutable_triangular_multiply());
   if (test.rcond) step.mutable_triangular_solve()->set_rcond(*test.rcond);
+  if (test.solve && !test.named) step.mutable_triangular_solve()->set_verify(true);
   step.add_outputs()->set_layout(ToProto(test.output));
 
   const auto placed = [&](Shape shape, const Storage& how) {
@@ -73,7 +76,7 @@ absl::StatusOr<Dense> Compute(Grid grid, const Case& test, const Dense& a, const
   return pool.Get(outputs->front());
 }
 
-// What must not be read is NaN.
+// What must not be read is NaN, but a lower triangle that is not named has zeros above it.
 void Check(Grid grid, Case test, Index n, Index count, uint64_t seed) {
   Dense a = Dense::Random({n, n}, test.type, seed);
   Dense poisoned({n, n}, NAN);
@@ -81,7 +84,7 @@ void Check(Grid grid, Case test, Index n, Index count, uint64_t seed) {
     for (Index i = 0; i < n; ++i) {
       const bool stored = i == j ? !test.unit : (i > j) == test.lower;
       a(i, j) = stored ? (i == j ? a(i, j) + 3.0 : a(i, j) / 4.0) : Coefficient(i == j);
-      if (stored) poisoned(i, j) = a(i, j);
+      if (stored || (i < j && !test.named)) poisoned(i, j) = a(i, j);
     }
   }
   const bool left = test.side == Side::kLeft;
@@ -141,6 +144,24 @@ TEST_P(TriangularTest, MixedLayoutsWindowsAndPanelWidths) {
   }
 }
 
+TEST_P(TriangularTest, FindsATriangleThatIsNotNamed) {
+  std::mt19937 engine(GetParam().rows * 100 + GetParam().cols);
+  const auto below = [&](int end) { return static_cast<Index>(engine() % end); };
+  for (int round = 0; round < 24; ++round) {
+    const Storage a{kLayouts[round % 4], kOps[round % 3],
+                    below(2) ? Shape{} : Shape{below(8), below(8)}};
+    Check(GetParam(),
+          {.type = kScalarTypes[below(4)],
+           .solve = below(2) == 0,
+           .side = static_cast<Side>(below(2)),
+           .lower = round < 12,
+           .unit = below(4) == 0,
+           .a = a,
+           .named = false},
+          below(24), 1 + below(3), engine());
+  }
+}
+
 Dense Identity(Index n) {
   Dense a({n, n});
   for (Index i = 0; i < n; ++i) a(i, i) = 1;
@@ -177,6 +198,31 @@ TEST_P(TriangularTest, ASingularMatrixIsRefusedWithItsColumn) {
     a(1, 4) = INFINITY;
     ExpectRefusal(solve(a), "4 (counting from 0) of A's triangle holds NaN or infinity");
   }
+}
+
+// The search goes in panels, so the entry lies in a block on the diagonal or beside one.
+TEST_P(TriangularTest, OneEntryAboveTheDiagonalMeansTheUpperTriangle) {
+  const bool panels = GetParam().rows == GetParam().cols;
+  const Index n = !panels ? 16 : TestDevice().host_accessible() ? 262 : 1030;
+  int round = 0;
+  for (const auto& [row, col] :
+       {std::pair<Index, Index>{0, 1}, {2, n - 2}, {n - 3, n - 2}, {0, n - 1}}) {
+    Dense a = Identity(n);
+    a(n - 1, 0) = 1;
+    a(row, col) = 1e-300;
+    Dense b({n, 1}, 0);
+    b(0, 0) = 1;
+    const auto x =
+        Compute(GetParam(), {.solve = false, .a = {.op = kOps[++round % 3]}, .named = false}, a, b);
+    EXPECT_TRUE(x.ok() && *x == b) << row << ", " << col;
+  }
+}
+
+TEST_P(TriangularTest, ANamedTriangleIsTakenEvenIfItIsEmpty) {
+  const Dense l{{1, 0}, {1, 1}};
+  const Dense b({2, 1}, 1);
+  EXPECT_TRUE(*Compute(GetParam(), {.named = false}, l, b) == (Dense{{1}, {0}}));
+  EXPECT_TRUE(*Compute(GetParam(), {.lower = false}, l, b) == b);
 }
 
 TEST_P(TriangularTest, AUnitDiagonalDoesNotHideASingularMatrix) {

@@ -115,26 +115,38 @@ class VerifyTest : public GridTest {
             }};
   }
 
+  HermitianOperand PutEitherTriangle(const Dense& a, auto& message) {
+    const bool lower = Toss();
+    *message.mutable_a() = Put(Triangle(a, lower));
+    message.set_triangle(lower ? v1::HERMITIAN_PART_LOWER : v1::HERMITIAN_PART_UPPER);
+    return {On(message.a()), lower ? Uplo::kLower : Uplo::kUpper};
+  }
+
   Problem Cholesky(const Dense& a) {
     v1::Step step;
-    const v1::Operand stored = *step.mutable_cholesky()->mutable_a() = Put(Triangle(a, true));
+    const HermitianOperand stored = PutEitherTriangle(a, *step.mutable_cholesky());
     step.mutable_cholesky()->set_verify(true);
     return {step, [=, this](const std::vector<Operand>& out) {
-              return verify::CholeskyFactor(ctx_, roundoff(), On(stored), out[0]);
+              return verify::CholeskyFactor(ctx_, roundoff(), stored, out[0]);
             }};
   }
 
   Problem Solve(const Dense& a, const Dense& b, bool definite) {
     v1::Step step;
     v1::Solve& m = *step.mutable_solve();
-    *m.mutable_a() = Put(definite ? Triangle(a, true) : a);
+    HermitianOperand hermitian;
+    if (definite) {
+      hermitian = PutEitherTriangle(a, m);
+    } else {
+      *m.mutable_a() = Put(a);
+    }
     *m.mutable_b() = Put(b);
     m.set_positive_definite(definite);
     m.set_rcond(0);
     m.set_verify(true);
     return {step, [=, this](const std::vector<Operand>& out) {
               if (definite) {
-                return verify::DefiniteSolution(ctx_, roundoff(), On(m.a()), On(m.b()), out[0]);
+                return verify::DefiniteSolution(ctx_, roundoff(), hermitian, On(m.b()), out[0]);
               }
               Scaling scaling{{}, std::vector<double>(a.shape().rows, 1)};
               for (Index i = 0; i < a.shape().rows; ++i) {

@@ -49,5 +49,6 @@ cc_library(
         "//worker/device:factor_kernels",
         "//worker/linalg:gemm",
         "//worker/linalg/solve:condition",
+        "//worker/linalg/solve:structure",
     ],
 )

@@ -22,10 +22,19 @@ namespace {
 // cuBLAS's gemm outruns its herk, and the panel's kernels fill the gaps between the smaller calls.
 constexpr Index kMaxTriangle = 4096;
 
-// A, dealt as L is: where it lies if that will do, and otherwise copied into L.
-absl::StatusOr<ConstDistView> BringBeside(Context& ctx, const Operand& a, const DistView& l) {
-  if (a.op == Op::kNone && Aligned(a.distribution(), l.distribution)) return a.matrix;
-  RETURN_IF_ERROR(Copy(ctx, a, l));
+// A matrix with A's lower triangle, dealt as L is: where it lies if that will do, and otherwise
+// copied into L.
+absl::StatusOr<ConstDistView> BringBeside(Context& ctx, const HermitianOperand& a,
+                                          const DistView& l) {
+  Operand lower = a.matrix;
+  if (a.uplo == Uplo::kUpper) lower.op = lower.op == Op::kNone ? Op::kAdjoint : Op::kNone;
+  const bool conjugate =
+      a.uplo == Uplo::kUpper && a.matrix.op == Op::kTranspose && IsComplex(l.type());
+  if (lower.op == Op::kNone && !conjugate && Aligned(lower.distribution(), l.distribution)) {
+    return lower.matrix;
+  }
+  RETURN_IF_ERROR(Copy(ctx, lower, l));
+  if (conjugate) ctx.stream().Conjugate(l.local);
   return ConstDistView(l);
 }
 
@@ -154,7 +163,7 @@ class RightLooking {
 
 }  // namespace
 
-absl::Status Cholesky(Context& ctx, const Operand& a, const DistView& l) {
+absl::Status Cholesky(Context& ctx, const HermitianOperand& a, const DistView& l) {
   if (l.shape().empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(ConstDistView beside, BringBeside(ctx, a, l));
   RETURN_IF_ERROR(RightLooking(ctx, beside, l).Run());
@@ -166,7 +175,8 @@ absl::Status Cholesky(Context& ctx, const Operand& a, const DistView& l) {
   // NaN or infinity anywhere in a row reaches its pivot, so only a failure needs this search.
   ASSIGN_OR_RETURN(beside, BringBeside(ctx, a, l));
   RETURN_IF_ERROR(CopyLower(ctx, beside, l, 0, l.shape().cols));
-  RETURN_IF_ERROR(RequireFinite(ctx, {l}, "A", "its lower triangle must be finite"));
+  const Operand triangle{l, a.uplo == Uplo::kLower ? Op::kNone : Op::kAdjoint};
+  RETURN_IF_ERROR(RequireFinite(ctx, triangle, "A", "it must be finite"));
   return ctx.Agree(absl::InvalidArgumentError(absl::StrFormat(
       "A is not positive definite: pivot %d (counting from 0) is %.3g; if rounding is the cause, "
       "add a small multiple of the identity",

@@ -3,11 +3,13 @@
 
 #include "absl/status/status.h"
 #include "worker/linalg/context.h"
+#include "worker/linalg/solve/structure.h"
 
 namespace tilewise {
 
-// A = L·Lᴴ, from A's lower triangle. L is a whole matrix, and gets zeros above its diagonal. If A
-// is not positive definite or not finite, the error is agreed. Collective. Costs CholeskyCost.
-absl::Status Cholesky(Context& ctx, const Operand& a, const DistView& l);
+// A = L·Lᴴ. L is a whole matrix, and gets zeros above its diagonal. If A is not positive definite
+// or not finite, the error is agreed. Collective. Costs CholeskyCost, which for the upper triangle
+// is that of A's adjoint.
+absl::Status Cholesky(Context& ctx, const HermitianOperand& a, const DistView& l);
 
 }  // namespace tilewise

@@ -176,13 +176,13 @@ class ScaledSystem {
 
 }  // namespace
 
-absl::Status SolvePositiveDefinite(Context& ctx, const Operand& a, const Operand& b, double rcond,
-                                   const DistView& x) {
-  if (a.shape().empty()) return absl::OkStatus();
+absl::Status SolvePositiveDefinite(Context& ctx, const HermitianOperand& a, const Operand& b,
+                                   double rcond, const DistView& x) {
+  if (a.matrix.shape().empty()) return absl::OkStatus();
   RETURN_IF_ERROR(RequireFiniteInput(ctx, b, "B"));
-  ASSIGN_OR_RETURN(
-      const Scratch l,
-      ctx.Allocate(x.type(), FactorsOf(Factorization::kCholesky, ctx.pool(), a.distribution())));
+  ASSIGN_OR_RETURN(const Scratch l,
+                   ctx.Allocate(x.type(), FactorsOf(Factorization::kCholesky, ctx.pool(),
+                                                    a.matrix.distribution())));
   RETURN_IF_ERROR(Cholesky(ctx, a, l.view()));
   const TriangularOperand lower{{l.view()}, Uplo::kLower};
   if (rcond > 0) {

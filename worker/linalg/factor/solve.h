@@ -8,12 +8,13 @@
 #include "absl/status/statusor.h"
 #include "worker/linalg/context.h"
 #include "worker/linalg/factor/scaling.h"
+#include "worker/linalg/solve/structure.h"
 
 namespace tilewise {
 
-// By Cholesky, from A's lower triangle.
-absl::Status SolvePositiveDefinite(Context& ctx, const Operand& a, const Operand& b, double rcond,
-                                   const DistView& x);
+// By Cholesky.
+absl::Status SolvePositiveDefinite(Context& ctx, const HermitianOperand& a, const Operand& b,
+                                   double rcond, const DistView& x);
 
 // By LU. Also fails if refinement cannot bring the residual down to rounding. Returns the scaling
 // in whose norms it measured that.

@@ -85,7 +85,7 @@ absl::Status ApplyBlocks(Context& ctx, const Reflectors& q, Side side, Op op, Co
 }  // namespace
 
 absl::Status BuildBlockFactors(Context& ctx, const Operand& vectors, ConstView tau,
-                               View block_factors) {
+                               View block_factors, View squares) {
   ctx.stream().Fill(0, block_factors);
   return ForEachPanel(
       ctx, vectors, block_factors.shape(), /*forward=*/true,
@@ -96,6 +96,7 @@ absl::Status BuildBlockFactors(Context& ctx, const Operand& vectors, ConstView t
       [&](Rect panel, const BlockVectors& v) -> absl::Status {
         ASSIGN_OR_RETURN(const Scratch gram, ctx.Allocate(tau.type, Shape{panel.cols, panel.cols}));
         RETURN_IF_ERROR(InnerProducts(ctx, v, v, gram.local()));
+        ctx.stream().Copy(Op::kNone, DiagonalOf(gram.local()), squares.Cols(panel.col, panel.cols));
         ctx.stream().lapack().BuildBlockFactor(tau.Rows(panel.col, panel.cols), gram.local(),
                                                FactorOf(block_factors, panel));
         return absl::OkStatus();

@@ -14,10 +14,10 @@ struct Reflectors {
   ConstView block_factors;
 };
 
-// Builds `block_factors` (BlockFactorsShape) from `tau` (k×1), both whole on every rank. Costs
-// BlockFactorsCost.
+// Builds `block_factors` (BlockFactorsShape) from `tau` (k×1), and leaves each ‖v‖² in `squares`
+// (1×k). All three are whole on every rank. Costs BlockFactorsCost.
 absl::Status BuildBlockFactors(Context& ctx, const Operand& vectors, ConstView tau,
-                               View block_factors);
+                               View block_factors, View squares);
 
 // C = op(Q)·C or C·op(Q), for any layout and window. `op` is kNone or kAdjoint. Costs ApplyQCost.
 absl::Status ApplyQ(Context& ctx, const Reflectors& q, Side side, Op op, const DistView& c);

@@ -33,6 +33,19 @@ cc_library(
 )
 
 cc_library(
+    name = "structure",
+    srcs = ["structure.cc"],
+    hdrs = ["structure.h"],
+    deps = [
+        ":condition",
+        "//core:check_strategy",
+        "//worker/device:lapack",
+        "//worker/device:probe_kernels",
+        "//worker/linalg/arrays:random",
+    ],
+)
+
+cc_library(
     name = "least_squares",
     srcs = [
         "augmented_system.cc",

@@ -110,16 +110,12 @@ absl::StatusOr<std::vector<Coefficient>> DownloadDiagonal(Context& ctx, const Co
   ASSIGN_OR_RETURN(const Scratch row, ctx.Allocate(a.type(), Shape{1, a.local.cols}));
   ctx.stream().Fill(0, row.local());
   if (a.distribution.CopyOf(a.rank) == 0) GetDiagonal(ctx, a, row.local());
-  std::vector<std::byte> bytes(row.local().bytes());
-  const View mine = View::Packed(bytes.data(), a.type(), row.local().shape());
-  ctx.stream().CopyToHost(row.local(), mine);
-  RETURN_IF_ERROR(ctx.stream().Synchronize());
+  ASSIGN_OR_RETURN(const std::vector<Coefficient> mine, Download(ctx, row.local()));
   std::vector<Coefficient> diagonal(a.shape().cols);
-  const View all = View::Packed(diagonal.data(), ScalarType::kComplex128, {1, a.shape().cols});
   for (const Run& run : a.distribution.cols.Runs(a.distribution.cols.PartOf(a.rank))) {
-    HostConvert(mine.Cols(run.to, run.length), all.Cols(run.from, run.length));
+    std::copy_n(mine.begin() + run.to, run.length, diagonal.begin() + run.from);
   }
-  const std::span parts(all.as<double>(), 2 * diagonal.size());
+  const std::span parts(reinterpret_cast<double*>(diagonal.data()), 2 * diagonal.size());
   RETURN_IF_ERROR(ctx.Wait(ctx.communicator().AllReduceHost(parts, Reduction::kSum)));
   return diagonal;
 }
@@ -130,6 +126,16 @@ absl::Status Upload(Context& ctx, std::span<const double> values, View to) {
   HostConvert(ConstView::Packed(values.data(), kDouble, to.shape()), host);
   ctx.stream().CopyToDevice(host, to);
   return ctx.stream().Synchronize();
+}
+
+absl::StatusOr<std::vector<Coefficient>> Download(Context& ctx, ConstView from) {
+  std::vector<std::byte> bytes(from.bytes());
+  const View host = View::Packed(bytes.data(), from.type, from.shape());
+  ctx.stream().CopyToHost(from, host);
+  RETURN_IF_ERROR(ctx.stream().Synchronize());
+  std::vector<Coefficient> values(from.shape().elements());
+  HostConvert(host, View::Packed(values.data(), ScalarType::kComplex128, from.shape()));
+  return values;
 }
 
 absl::StatusOr<std::vector<double>> DownloadMagnitudes(Context& ctx, ConstView from) {

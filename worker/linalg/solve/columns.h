@@ -36,6 +36,9 @@ absl::StatusOr<std::vector<Coefficient>> DownloadDiagonal(Context& ctx, const Co
 // `to`, of any type, = `values` in column-major order.
 absl::Status Upload(Context& ctx, std::span<const double> values, View to);
 
+// The elements, in column-major order.
+absl::StatusOr<std::vector<Coefficient>> Download(Context& ctx, ConstView from);
+
 // The absolute values of the elements, in column-major order.
 absl::StatusOr<std::vector<double>> DownloadMagnitudes(Context& ctx, ConstView from);
 

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "core/qr_strategy.h"
 #include "core/status_macros.h"
 #include "worker/device/probe_terms.h"
 #include "worker/linalg/copy.h"
@@ -20,15 +19,6 @@ namespace {
 
 Tolerance SquareTolerance(const Operand& a, double roundoff) {
   return {a.type(), roundoff, a.shape().rows};
-}
-
-// For QR of an m×n matrix or of its adjoint, whose long sums are compensated in single precision.
-// A column passes through several, so that equal terms reach half an ε for each.
-Tolerance QrTolerance(Context& ctx, ScalarType type, double roundoff, Shape shape) {
-  Index length = std::max(shape.rows, shape.cols);
-  if (RealType(type) == ScalarType::kFloat32)
-    length = std::min(length, LongestPlainSum(ctx.pool()));
-  return {type, roundoff, 2 * (length + std::min(shape.rows, shape.cols))};
 }
 
 Sizes Mapped(Sizes sizes, absl::FunctionRef<double(double)> function) {
@@ -61,9 +51,9 @@ absl::StatusOr<Sizes> DiagonalScales(Context& ctx, const Operand& a) {
   return Mapped(entries, [](double entry) { return std::sqrt(entry); });
 }
 
-// The two that add up to the Hermitian matrix of A's lower triangle.
-std::vector<Factor> HermitianParts(const Operand& a) {
-  return {{a, Uplo::kLower, Diagonal::kReal}, Factor(a, Uplo::kLower, Diagonal::kZero).Adjoint()};
+// The two that add up to A.
+std::vector<Factor> HermitianParts(const HermitianOperand& a) {
+  return {{a.matrix, a.uplo, Diagonal::kReal}, Factor(a.matrix, a.uplo, Diagonal::kZero).Adjoint()};
 }
 
 // What an error of 1 in each of `count` entries adds up to on a probe.
@@ -145,18 +135,18 @@ absl::StatusOr<double> GeneralSolution(Context& ctx, double roundoff, const Oper
                      {{a}, Reciprocals(scaling.rows), Reciprocals(scaling.cols), kErrors}, b, x);
 }
 
-absl::StatusOr<double> DefiniteSolution(Context& ctx, double roundoff, const Operand& a,
+absl::StatusOr<double> DefiniteSolution(Context& ctx, double roundoff, const HermitianOperand& a,
                                         const Operand& b, const Operand& x) {
-  ASSIGN_OR_RETURN(const Sizes roots, DiagonalScales(ctx, a));
-  return JudgeSystem(ctx, SquareTolerance(a, roundoff),
-                     {HermitianParts(a), roots, roots, a.shape().rows}, b, x);
+  ASSIGN_OR_RETURN(const Sizes roots, DiagonalScales(ctx, a.matrix));
+  return JudgeSystem(ctx, SquareTolerance(a.matrix, roundoff),
+                     {HermitianParts(a), roots, roots, b.shape().rows}, b, x);
 }
 
-absl::StatusOr<double> CholeskyFactor(Context& ctx, double roundoff, const Operand& a,
+absl::StatusOr<double> CholeskyFactor(Context& ctx, double roundoff, const HermitianOperand& a,
                                       const Operand& l) {
-  const Index n = a.shape().rows;
+  const Index n = l.shape().rows;
   const std::vector<Factor> parts = HermitianParts(a);
-  ASSIGN_OR_RETURN(const Sizes roots, DiagonalScales(ctx, a));
+  ASSIGN_OR_RETURN(const Sizes roots, DiagonalScales(ctx, a.matrix));
   const auto measure = [&](double scale) -> absl::StatusOr<Finding> {
     ASSIGN_OR_RETURN(const Vector p, Probe(ctx, l.distribution().rows, scale, Reciprocals(roots)));
     ASSIGN_OR_RETURN(Vector errors, Times(ctx, 1, Factor(l).Adjoint(), p));
@@ -166,7 +156,7 @@ absl::StatusOr<double> CholeskyFactor(Context& ctx, double roundoff, const Opera
     }
     return Compare(ctx, errors, roots, ProbeLength(scale, n), "row");
   };
-  return Judge(ctx, SquareTolerance(a, roundoff), {{"A", parts.front()}}, measure);
+  return Judge(ctx, SquareTolerance(l, roundoff), {{"A", parts.front()}}, measure);
 }
 
 absl::StatusOr<double> QrFactors(Context& ctx, double roundoff, const Operand& a,

@@ -1,9 +1,11 @@
 #include "worker/linalg/verify/judgement.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "core/qr_strategy.h"
 #include "core/status_macros.h"
 
 namespace tilewise::verify {
@@ -32,6 +34,13 @@ Tolerance::Tolerance(ScalarType type, double roundoff, Index terms)
     : roundoff(roundoff),
       limit((IsComplex(type) ? 3 : 1) *
             (kLeastLimit + static_cast<double>(terms) * Epsilon(type) / roundoff)) {}
+
+Tolerance QrTolerance(Context& ctx, ScalarType type, double roundoff, Shape shape) {
+  Index length = std::max(shape.rows, shape.cols);
+  if (RealType(type) == ScalarType::kFloat32)
+    length = std::min(length, LongestPlainSum(ctx.pool()));
+  return {type, roundoff, 2 * (length + std::min(shape.rows, shape.cols))};
+}
 
 absl::StatusOr<double> Judge(Context& ctx, const Tolerance& tolerance,
                              const std::vector<Input>& inputs,

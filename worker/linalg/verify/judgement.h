@@ -30,6 +30,10 @@ struct Tolerance {
   double limit;  // in units of the roundoff
 };
 
+// For QR of an m×n matrix or of its adjoint, whose long sums are compensated in single precision.
+// A column passes through several, so that equal terms reach half an ε for each.
+Tolerance QrTolerance(Context& ctx, ScalarType type, double roundoff, Shape shape);
+
 // Collective. `measure` takes a scale for its probes, and is called again with a smaller one if
 // they overflow. `inputs` are only read then.
 absl::StatusOr<double> Judge(Context& ctx, const Tolerance& tolerance,

@@ -14,6 +14,7 @@
 #include "worker/linalg/factor/scaling.h"
 #include "worker/linalg/qr/apply_q.h"
 #include "worker/linalg/solve/least_squares.h"
+#include "worker/linalg/solve/structure.h"
 #include "worker/linalg/solve/triangular.h"
 
 namespace tilewise::verify {
@@ -32,12 +33,12 @@ absl::StatusOr<double> TriangularSolution(Context& ctx, double roundoff, Side si
 absl::StatusOr<double> GeneralSolution(Context& ctx, double roundoff, const Operand& a,
                                        const Scaling& scaling, const Operand& b, const Operand& x);
 
-// A·X = B, for the positive definite matrix of A's lower triangle.
-absl::StatusOr<double> DefiniteSolution(Context& ctx, double roundoff, const Operand& a,
+// A·X = B, for a positive definite A.
+absl::StatusOr<double> DefiniteSolution(Context& ctx, double roundoff, const HermitianOperand& a,
                                         const Operand& b, const Operand& x);
 
-// L·Lᴴ = the Hermitian matrix of A's lower triangle.
-absl::StatusOr<double> CholeskyFactor(Context& ctx, double roundoff, const Operand& a,
+// L·Lᴴ = A
+absl::StatusOr<double> CholeskyFactor(Context& ctx, double roundoff, const HermitianOperand& a,
                                       const Operand& l);
 
 // A = Q·R with a unitary Q, whose vectors have R on top and whose block factors have `tau` on their

@@ -106,6 +106,7 @@ cc_library(
     deps = [
         ":verify",
         "//worker/linalg/solve:condition",
+        "//worker/linalg/solve:structure",
         "//worker/runtime:steps",
     ],
     alwayslink = True,

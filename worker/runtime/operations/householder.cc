@@ -4,6 +4,7 @@
 #include "core/status_macros.h"
 #include "worker/linalg/copy.h"
 #include "worker/linalg/qr/qr.h"
+#include "worker/linalg/verify/given_factors.h"
 #include "worker/runtime/operations/reflectors.h"
 #include "worker/runtime/operations/verify.h"
 
@@ -79,16 +80,21 @@ const bool kRegistered = OperationTable<StepScope>::Add(ExecuteQr) &&
 absl::StatusOr<LoadedReflectors> LoadReflectors(const v1::Reflectors& message, StepScope& scope) {
   Context& ctx = scope.ctx();
   LoadedReflectors loaded{{scope.operand(message.vectors())}};
+  Scratch tau_storage;
+  ASSIGN_OR_RETURN(const ConstView tau, Replicate(ctx, scope.operand(message.tau()), tau_storage));
   if (message.has_block_factors()) {
     ASSIGN_OR_RETURN(loaded.q.block_factors,
                      Replicate(ctx, scope.operand(message.block_factors()), loaded.storage));
+    RETURN_IF_ERROR(verify::RequireMatchingBlockFactors(ctx, loaded.q, tau));
     return loaded;
   }
-  Scratch tau_storage;
-  ASSIGN_OR_RETURN(const ConstView tau, Replicate(ctx, scope.operand(message.tau()), tau_storage));
   ASSIGN_OR_RETURN(loaded.storage,
                    AllocateWhole(ctx, tau.type, BlockFactorsShape(ctx.pool(), tau.rows)));
-  RETURN_IF_ERROR(BuildBlockFactors(ctx, loaded.q.vectors, tau, loaded.storage.local()));
+  ASSIGN_OR_RETURN(const Scratch squares, ctx.Allocate(tau.type, Shape{1, tau.rows}));
+  RETURN_IF_ERROR(
+      BuildBlockFactors(ctx, loaded.q.vectors, tau, loaded.storage.local(), squares.local()));
+  RETURN_IF_ERROR(
+      verify::RequireMatchingTau(ctx, tau, squares.local(), loaded.q.vectors.shape().rows));
   loaded.q.block_factors = loaded.storage.local();
   return loaded;
 }

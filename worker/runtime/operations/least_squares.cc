@@ -5,6 +5,7 @@
 
 #include "core/status_macros.h"
 #include "worker/linalg/solve/columns.h"
+#include "worker/linalg/verify/given_factors.h"
 #include "worker/runtime/operations/reflectors.h"
 #include "worker/runtime/operations/verify.h"
 
@@ -36,6 +37,8 @@ absl::Status Execute(const v1::LeastSquares& solve, StepScope& scope) {
   LoadedReflectors loaded;
   if (solve.has_factorization()) {
     ASSIGN_OR_RETURN(loaded, LoadReflectors(solve.factorization(), scope));
+    if (problem.a)
+      RETURN_IF_ERROR(verify::RequireFactorizationOf(scope.ctx(), *problem.a, loaded.q));
     problem.factorization = loaded.q;
   }
   ASSIGN_OR_RETURN(const LeastSquaresReport report, SolveLeastSquares(scope.ctx(), problem, x));

@@ -12,8 +12,8 @@ struct LoadedReflectors {
   Scratch storage;  // of the block factors, unless they are used where they lie
 };
 
-// Collective. Builds the block factors if the message has none. PlanReflectors has counted the
-// cost.
+// Collective. Builds the block factors if the message has none, and refuses parts that do not
+// belong together. PlanReflectors has counted the cost.
 absl::StatusOr<LoadedReflectors> LoadReflectors(const v1::Reflectors& message, StepScope& scope);
 
 }  // namespace tilewise

@@ -8,22 +8,34 @@
 namespace tilewise {
 namespace {
 
+// In ε. Rounding leaves the Gram matrix of dependent columns a few ε from singular.
+constexpr double kUsualRcond = 8;
+
+// Collective.
+absl::StatusOr<HermitianOperand> HermitianOf(const auto& step, StepScope& scope) {
+  const Operand& a = scope.operand(step.a());
+  if (step.triangle() == v1::HERMITIAN_PART_UNSPECIFIED) return AsHermitian(scope.ctx(), a);
+  return HermitianOperand{
+      a, step.triangle() == v1::HERMITIAN_PART_LOWER ? Uplo::kLower : Uplo::kUpper};
+}
+
 absl::Status Factor(const v1::Cholesky& cholesky, StepScope& scope) {
-  RETURN_IF_ERROR(Cholesky(scope.ctx(), scope.operand(cholesky.a()), scope.output(0)));
-  return Verify(cholesky, scope);
+  ASSIGN_OR_RETURN(const HermitianOperand a, HermitianOf(cholesky, scope));
+  RETURN_IF_ERROR(Cholesky(scope.ctx(), a, scope.output(0)));
+  return Verify(cholesky, scope, a);
 }
 
 absl::Status Solve(const v1::Solve& solve, StepScope& scope) {
-  const Operand& a = scope.operand(solve.a());
   const Operand& b = scope.operand(solve.b());
   const DistView x = scope.output(0);
-  const double rcond = solve.has_rcond() ? solve.rcond() : Epsilon(x.type());
-  Scaling scaling;
+  const double rcond = solve.has_rcond() ? solve.rcond() : kUsualRcond * Epsilon(x.type());
   if (solve.positive_definite()) {
+    ASSIGN_OR_RETURN(const HermitianOperand a, HermitianOf(solve, scope));
     RETURN_IF_ERROR(SolvePositiveDefinite(scope.ctx(), a, b, rcond, x));
-  } else {
-    ASSIGN_OR_RETURN(scaling, SolveGeneral(scope.ctx(), a, b, rcond, x));
+    return Verify(solve, scope, a);
   }
+  ASSIGN_OR_RETURN(const Scaling scaling,
+                   SolveGeneral(scope.ctx(), scope.operand(solve.a()), b, rcond, x));
   return Verify(solve, scope, scaling);
 }
 

@@ -29,25 +29,30 @@ absl::Status Verify(const v1::Multiply& multiply, StepScope& scope) {
       });
 }
 
-absl::Status Verify(const v1::TriangularSolve& solve, StepScope& scope) {
+absl::Status Verify(const v1::TriangularSolve& solve, StepScope& scope,
+                    const TriangularOperand& a) {
   return Report(solve.verify(), scope, [&](Context& ctx, double roundoff, const Operand& x) {
-    return verify::TriangularSolution(ctx, roundoff, SideOf(solve), TriangleOf(solve.a(), scope),
-                                      AlphaOf(solve), scope.operand(solve.b()), x);
+    return verify::TriangularSolution(ctx, roundoff, SideOf(solve), a, AlphaOf(solve),
+                                      scope.operand(solve.b()), x);
   });
 }
 
-absl::Status Verify(const v1::Cholesky& cholesky, StepScope& scope) {
+absl::Status Verify(const v1::Cholesky& cholesky, StepScope& scope, const HermitianOperand& a) {
   return Report(cholesky.verify(), scope, [&](Context& ctx, double roundoff, const Operand& l) {
-    return verify::CholeskyFactor(ctx, roundoff, scope.operand(cholesky.a()), l);
+    return verify::CholeskyFactor(ctx, roundoff, a, l);
+  });
+}
+
+absl::Status Verify(const v1::Solve& solve, StepScope& scope, const HermitianOperand& a) {
+  return Report(solve.verify(), scope, [&](Context& ctx, double roundoff, const Operand& x) {
+    return verify::DefiniteSolution(ctx, roundoff, a, scope.operand(solve.b()), x);
   });
 }
 
 absl::Status Verify(const v1::Solve& solve, StepScope& scope, const Scaling& scaling) {
   return Report(solve.verify(), scope, [&](Context& ctx, double roundoff, const Operand& x) {
-    const Operand& a = scope.operand(solve.a());
-    const Operand& b = scope.operand(solve.b());
-    return solve.positive_definite() ? verify::DefiniteSolution(ctx, roundoff, a, b, x)
-                                     : verify::GeneralSolution(ctx, roundoff, a, scaling, b, x);
+    return verify::GeneralSolution(ctx, roundoff, scope.operand(solve.a()), scaling,
+                                   scope.operand(solve.b()), x);
   });
 }
 

@@ -12,9 +12,9 @@
 namespace tilewise {
 
 absl::Status Verify(const v1::Multiply& multiply, StepScope& scope);
-absl::Status Verify(const v1::TriangularSolve& solve, StepScope& scope);
-absl::Status Verify(const v1::Cholesky& cholesky, StepScope& scope);
-// `scaling` is not used for a positive definite matrix.
+absl::Status Verify(const v1::TriangularSolve& solve, StepScope& scope, const TriangularOperand& a);
+absl::Status Verify(const v1::Cholesky& cholesky, StepScope& scope, const HermitianOperand& a);
+absl::Status Verify(const v1::Solve& solve, StepScope& scope, const HermitianOperand& a);
 absl::Status Verify(const v1::Solve& solve, StepScope& scope, const Scaling& scaling);
 absl::Status Verify(const v1::Qr& qr, StepScope& scope, const Reflectors& q, const Operand& tau);
 absl::Status Verify(const v1::LeastSquares& solve, StepScope& scope,
