@@ -54,7 +54,8 @@ Computation SolveComputation() {
                      MatrixOption("B", "The right-hand sides", true)},
           .outputs = {{MatrixOption("-o,--output", "Where X goes", true)}},
           .options = {FlagOption("--positive-definite", "Use Cholesky, not LU"), TriangleOption(),
-                      OpOption("--op-a", "A"), RcondOption("the type's epsilon"), VerifyOption()},
+                      OpOption("--op-a", "A"), RcondOption("8 times the type's epsilon"),
+                      VerifyOption()},
           .steps = SolveSteps};
 }
 

@@ -23,7 +23,7 @@ absl::StatusOr<Matrix> Cholesky(const Session& session, const Operand& a,
 struct SolveOptions {
   // Uses Cholesky. Otherwise LU with partial pivoting.
   bool positive_definite = false;
-  // The solve fails if a's scaled condition number is above 1/rcond, by default 1/ε.
+  // The solve fails if a's scaled condition number is above 1/rcond, by default 1/(8·ε).
   std::optional<double> rcond;
   // Tests the result on the pool; see StepReport::residual.
   bool verify = false;

@@ -162,7 +162,7 @@ def products(p):
         p.step(gram, gram, p.operand(), scale=lambda a: _product_of_norms(a, a))
     p.step(
         lambda t, b: p.s.multiply_triangular(t, b),
-        lambda t, b: np.triu(t) @ b,
+        lambda t, b: (np.triu(t) if np.triu(t, 1).any() else t) @ b,
         p.operand(len(b), len(b)),
         b,
         scale=_product_of_norms,
@@ -179,7 +179,12 @@ def solvers(p):
     p.step(
         lambda g, b: p.s.solve(g, b, positive_definite=True, **options), np.linalg.solve, gram, b
     )
-    p.step(lambda a, b: p.s.solve_triangular(a, b, **options), scipy.linalg.solve_triangular, a, b)
+    p.step(
+        lambda a, b: p.s.solve_triangular(a, b, **options),
+        lambda a, b: scipy.linalg.solve_triangular(a, b, lower=not np.triu(a, 1).any()),
+        a,
+        b,
+    )
     p.step(
         lambda a, b: p.s.lstsq(a, b, **options).x,
         lambda a, b: np.linalg.lstsq(a, b)[0],

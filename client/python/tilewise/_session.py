@@ -216,7 +216,7 @@ class Session(ArrayMethods):
         """Submits the x with a·x = b for a square `a`, by LU with partial pivoting.
 
         `positive_definite` is half the work, and treats `a` and `triangle` as `cholesky` does.
-        It fails if a's scaled condition number is above 1/`rcond`, by default 1/ε.
+        It fails if a's scaled condition number is above 1/`rcond`, by default 1/(8·ε).
         """
         return _solve.solve(
             self._client, a, b, positive_definite, triangle, rcond, layout, verify, precision
