@@ -27,6 +27,8 @@ bool HasControlCharacter(std::string_view text) {
          std::ranges::adjacent_find(text, c1) != text.end();
 }
 
+int64_t WallNanoseconds() { return absl::GetCurrentTimeNanos() + Clock::skipped().count(); }
+
 }  // namespace
 
 absl::StatusOr<Naming> ParseNaming(const std::string& name, const google::protobuf::Duration* ttl) {
@@ -65,13 +67,12 @@ google::protobuf::Duration ToDuration(Clock::duration duration) {
 }
 
 google::protobuf::Timestamp TimestampIn(Clock::duration from_now) {
-  return TimeUtil::NanosecondsToTimestamp(absl::GetCurrentTimeNanos() +
-                                          std::chrono::nanoseconds(from_now).count());
+  return TimeUtil::NanosecondsToTimestamp(WallNanoseconds() + from_now.count());
 }
 
 Clock::time_point TimePointOf(const google::protobuf::Timestamp& timestamp) {
-  return Clock::now() + std::chrono::nanoseconds(TimeUtil::TimestampToNanoseconds(timestamp) -
-                                                 absl::GetCurrentTimeNanos());
+  return Clock::now() +
+         Clock::duration(TimeUtil::TimestampToNanoseconds(timestamp) - WallNanoseconds());
 }
 
 absl::StatusOr<Page> ParsePage(int size, const std::string& token) {

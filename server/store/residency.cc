@@ -237,6 +237,7 @@ absl::Status Residency::Fill(Lock& lock, Claim& claim) {
     if (!std::exchange(matrix->reserved, true)) parts_.admission.Reserve(matrix->bytes);
   }
   absl::Status status = MakeRoom(lock);
+  parts_.settle();  // sends the frees that made the room
   if (status.ok() && std::ranges::any_of(absent, &Matrix::was_freed)) status = AwaitFrees(lock);
   for (Matrix* matrix : absent) {
     if (status.ok()) status = Load(lock, *matrix);
