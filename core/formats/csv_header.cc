@@ -74,6 +74,10 @@ struct Row {
   }
 
   Index width() const { return std::ssize(cells); }
+  // A line that ends with a separator is a padded title.
+  bool OneShortOf(Index other) const {
+    return width() > 0 && width() == padded_width && width() + 1 == other;
+  }
   bool all_quoted() const { return std::ranges::count(quoted, false) == 0; }
 
   Cells cells;
@@ -184,7 +188,7 @@ class HeaderFinder {
       if (!comment && NamesColumnsAfterIndex(line, body, options_.skip_rows.has_value())) {
         header.index_cols = std::ranges::find_if_not(line.cells, IsUnnamed) - line.cells.begin();
       }
-    } else if (!comment && line.width() > 0 && line.padded_width + 1 == header.width) {
+    } else if (!comment && line.OneShortOf(header.width)) {
       ASSIGN_OR_RETURN(header.index_cols, HasRowNames(text, line, body, source));
     } else {
       RETURN_IF_ERROR(CheckBareRowNames(body));
@@ -263,7 +267,7 @@ class HeaderFinder {
     if (line.width() == width && NamesColumnsAfterIndex(line, body, false)) return true;
     const bool counts = CountsFrom(0, line.cells);
     const bool quoted = line.all_quoted() && body.EndsUnquoted() && all_of(line.cells, IsWhole);
-    if (line.padded_width + 1 == width) {
+    if (line.OneShortOf(width)) {
       return (quoted && body.HasQuotedRowNames()) || (counts && CountsFrom(0, body.first_column()));
     }
     if (body.height() > 0 && line.width() != width) return false;

@@ -33,20 +33,24 @@ absl::StatusOr<Sample> ReadSample(TextFile& text, Index skip) {
   constexpr size_t kSkippedLinesKept = 3;
   Sample sample;
   size_t bytes = 0;
-  for (size_t count = 0; count < kMostLines && (bytes < kEnoughBytes || count < kFewestLines);) {
+  const auto enough = [&] {
+    const size_t count = sample.lines.size() - sample.skipped;
+    return count == kMostLines || bytes > (count < kFewestLines ? kMaxLineBytes : kEnoughBytes);
+  };
+  while (!enough()) {
     ASSIGN_OR_RETURN(const std::optional<std::string_view> line, text.NextLine());
     sample.whole_file = !line;
     if (!line) break;
     if (line->find_first_not_of(" \t\r\",;|") == line->npos) continue;
-    sample.lines.push_back({text.line_number(), std::string(*line)});
     if (text.line_number() > skip) {
-      ++count;
       bytes += line->size();
-    } else if (sample.skipped < kSkippedLinesKept) {
-      ++sample.skipped;
     } else {
-      sample.lines.erase(sample.lines.begin());
+      if (sample.skipped > 0 && sample.lines.back().text.size() > kEnoughBytes)
+        sample.lines.clear();
+      if (sample.lines.size() == kSkippedLinesKept) sample.lines.erase(sample.lines.begin());
+      sample.skipped = sample.lines.size() + 1;
     }
+    sample.lines.push_back({text.line_number(), std::string(*line)});
   }
   return sample;
 }
@@ -67,7 +71,8 @@ char FindSeparator(CsvLines sample, bool named_tsv) {
   for (const char separator : kSeparators) {
     // The row may start with its name.
     const Cells cells = SplitCells(last, separator);
-    if (!absl::StrContains(cells[0], '"') && AllNumbers({cells.begin() + 1, cells.end()})) {
+    if (cells.size() > 1 && !absl::StrContains(cells[0], '"') &&
+        AllNumbers({cells.begin() + 1, cells.end()})) {
       return separator;
     }
   }

@@ -25,7 +25,7 @@ TransferSlots& SpoolSlots() {
   return *slots;
 }
 
-// A reader takes up to 200 MiB, or a few times its longest line.
+// A reader takes up to about 250 MiB, or 550 MiB with the longest lines.
 TransferSlots& ReaderSlots() {
   static absl::NoDestructor<TransferSlots> slots(SlotLimits{.moving = 4});
   return *slots;

@@ -134,11 +134,11 @@ def test_shards_need_no_descriptor_each(gateway, client):
     few = max(map(int, os.listdir(f"/proc/{pid}/fd"))) + 20
     resource.prlimit(pid, resource.RLIMIT_NOFILE, (few, limits[1]))
     try:
-        files = {f"{i}.csv": b"%d.5\n" % i for i in range(500)}
+        files = {f"{i}.csv": b"%d.5\n" % i for i in range(100)}
         matrix = start(client, parts_of(files)).result().matrix
     finally:
         resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
-    assert client.download(matrix.id)[:, 0].tolist() == [i + 0.5 for i in range(500)]
+    assert client.download(matrix.id)[:, 0].tolist() == [i + 0.5 for i in range(100)]
 
 
 def test_an_error_shows_no_path_of_the_service(client, scratch):

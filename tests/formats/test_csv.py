@@ -70,6 +70,7 @@ REFUSALS = {
     "both marks": ("1,5;2.500\n", "line 1, column 2: '2.500'", "{decimal}"),
     "header only": ("x,y\n", "holds no numbers"),
     "blank": ("\n \n", "holds no numbers"),
+    "vertical tab": ("\v\n", "holds no numbers"),
     "nothing": ("", "is empty"),
     "utf-16": ("1,2\n".encode("utf-16"), "UTF-16"),
     "truncated gzip": (gzip.compress(b"1,2\n" * 99)[:-9], "gzip data is truncated or damaged"),

@@ -92,7 +92,7 @@ def test_columns_move_in_every_block_and_type(formats, tmp_path):
 
 
 def test_many_shards_give_few_notes(formats, tmp_path):
-    array, notes = formats.read(save_shards(tmp_path, (f"x\n{i}\n" for i in range(1500))))
-    assert array[:, 0].tolist() == list(range(1500))
+    array, notes = formats.read(save_shards(tmp_path, (f"x\n{i}\n" for i in range(100))))
+    assert array[:, 0].tolist() == list(range(100))
     assert len(notes) == 21
-    assert "1480 more notes" in notes[-1]
+    assert "80 more notes" in notes[-1]

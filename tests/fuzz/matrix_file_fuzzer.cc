@@ -1,13 +1,16 @@
 // Reads each input as a matrix file. Whatever is accepted must come as blocks that cover the matrix
-// exactly once. TILEWISE_FUZZ_FILE names the file to use; its suffix picks the parser.
-#include <fcntl.h>
-#include <unistd.h>
+// exactly once. TILEWISE_FUZZ_FILE names the file; its suffix picks the parser.
+// A form feed cuts an input into two shards.
+#include <sys/mman.h>
 
 #include <cstdint>
 #include <cstdlib>
+#include <span>
+#include <string_view>
 #include <vector>
 
 #include "core/formats/matrix_file.h"
+#include "core/formats/matrix_input.h"
 
 namespace tilewise {
 namespace {
@@ -38,17 +41,32 @@ void ReadAll(MatrixReader& reader) {
   Require(elements == info.shape.elements());
 }
 
+MatrixInput InMemory(const char* name, std::string_view bytes) {
+  return {name, [=]() -> absl::StatusOr<File> {
+            File file(memfd_create("shard", 0), name);
+            Require(file.WriteAt(0, std::as_bytes(std::span(bytes))).ok());
+            return file;
+          }};
+}
+
+void ReadInput(const char* name, std::string_view bytes, const ReadOptions& options) {
+  const size_t cut = bytes.find('\f');
+  std::vector<MatrixInput> inputs = {InMemory(name, bytes.substr(0, cut))};
+  if (cut != bytes.npos) inputs.push_back(InMemory(name, bytes.substr(cut + 1)));
+  const auto reader = OpenMatrixInputs(std::move(inputs), options);
+  if (reader.ok()) ReadAll(**reader);
+}
+
 }  // namespace
 }  // namespace tilewise
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const char* const path = std::getenv("TILEWISE_FUZZ_FILE");
   tilewise::Require(path != nullptr);
-  // Kept open, because closing a truncated file makes some file systems wait for the disk.
-  static const int file = open(path, O_CREAT | O_WRONLY, 0666);
-  tilewise::Require(pwrite(file, data, size, 0) == static_cast<ssize_t>(size));
-  tilewise::Require(ftruncate(file, size) == 0);
-  const auto reader = tilewise::OpenMatrixReader(path);
-  if (reader.ok()) tilewise::ReadAll(**reader);
+  const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  tilewise::ReadInput(path, bytes, {});
+  const tilewise::ReadOptions others[] = {
+      {.skip_rows = 1}, {.separator = ' '}, {.separator = ':'}, {.decimal = ','}};
+  tilewise::ReadInput(path, bytes, others[size % std::size(others)]);
   return 0;
 }

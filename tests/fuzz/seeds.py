@@ -35,6 +35,7 @@ def csv_seeds():
     yield b'"a" "b"\n"1" 7 8\n"2" 9 6\n'
     yield b"x\n1,5\n2,25\n"
     yield b"# name: A\n# type: matrix\n# rows: 1\n# columns: 2\n 0 1\n"
+    yield b"a,b\nm,s\n1,2\n\fb,a\ns,m\n4,3j\n"
     yield b"# empty matrix: 0 x 4\n"
     yield gzip.compress(b"1|2\n3|4\n", mtime=0)
 
