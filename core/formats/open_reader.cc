@@ -108,6 +108,11 @@ absl::StatusOr<std::unique_ptr<MatrixReader>> OpenMatrixReader(const std::string
 
 absl::StatusOr<File> OpenScratch(const std::string& name) {
   const absl::StatusOr<File> file = File::Scratch();
+  // A long-lived service can outlast its TMPDIR, which cleaners remove.
+  if (absl::IsNotFound(file.status())) {
+    const int descriptor = open("/tmp", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+    if (descriptor >= 0) return File(descriptor, name);
+  }
   if (!file.ok()) {
     const std::string_view message = file.status().message();
     return absl::FailedPreconditionError(absl::StrCat(

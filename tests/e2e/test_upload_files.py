@@ -141,12 +141,22 @@ def test_shards_need_no_descriptor_each(gateway, client):
     assert client.download(matrix.id)[:, 0].tolist() == [i + 0.5 for i in range(100)]
 
 
-def test_an_error_shows_no_path_of_the_service(client, scratch):
+@pytest.fixture
+def removed_scratch(scratch):
     moved = scratch.rename(scratch.with_name("moved"))
-    try:
-        call = start(client, parts_of({"a.csv": TABLE}))
-        with refused("FAILED_PRECONDITION", "scratch space", "No such file"):
-            call.result()
-    finally:
-        moved.rename(scratch)
+    yield scratch
+    scratch.unlink(missing_ok=True)
+    moved.rename(scratch)
+
+
+def test_files_load_after_tmpdir_has_been_cleaned_away(client, removed_scratch):
+    matrix = start(client, parts_of({"a.csv": TABLE, "b.csv": TABLE})).result().matrix
+    assert client.download(matrix.id).tolist() == [[1, 2], [3, 4]] * 2
+
+
+def test_an_error_shows_no_path_of_the_service(client, removed_scratch):
+    removed_scratch.touch()
+    call = start(client, parts_of({"a.csv": TABLE}))
+    with refused("FAILED_PRECONDITION", "scratch space", "Not a directory"):
+        call.result()
     assert "/" not in call.details()
