@@ -57,6 +57,11 @@ OLD_STEPS = {
         {"solve": {"a": operand(SKEWED), "b": B, "positive_definite": True}},
         VALUES / [[1], [4]],
     ),
+    "beta-without-b": ({"combine": {"a": B, "beta": {"real": 2}}}, VALUES),
+    "nearly-singular": (
+        {"solve": {"a": operand(1 + np.diag([0, 2.0**-48])), "b": operand(np.ones((2, 3)))}},
+        [[1, 1, 1], [0, 0, 0]],
+    ),
     "c-without-beta": ({"multiply": {"a": operand(LOWER), "b": B, "c": B}}, LOWER @ VALUES),
 }
 

@@ -51,7 +51,7 @@ bool IsWrongCertificate(const grpc::Status& status) {
 // A connection to a gateway that has proved itself.
 absl::StatusOr<std::unique_ptr<Stub>> Greet(LinkAddress& address, const std::string& nonce) {
   const std::string gateway = "the gateway at " + address.gateway;
-  const absl::Status impostor =
+  absl::Status impostor =
       absl::UnauthenticatedError(gateway + " does not have this rank's link secret");
   const auto deadline = std::chrono::system_clock::now() + address.patience;
   internal::GreetRequest request;

@@ -39,6 +39,7 @@ class PanelWriter {
     RETURN_IF_ERROR(
         ctx_.Agree(heads_.Allocate(type, ctx_.pool().Distribute(received, Layout::kReplicated))));
     std::vector<Receive> receives;
+    receives.reserve(shares.heads.size());
     for (const Extent& head : shares.heads) {
       receives.push_back({head.rank, heads_.view().local.data + head.start, head.bytes});
     }
