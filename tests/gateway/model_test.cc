@@ -54,10 +54,10 @@ v1::MatrixRef Ref(const std::string& name) {
 
 #define ASSERT_OK(result) ASSERT_TRUE((result).ok()) << StatusOf(result)
 
-const absl::Status& StatusOf(const absl::Status& status) { return status; }
+absl::Status StatusOf(absl::Status status) { return status; }
 
 template <typename T>
-const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+absl::Status StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
