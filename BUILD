@@ -3,15 +3,31 @@ load("//tools:stage.bzl", "stage")
 
 exports_files([".clang-tidy"])
 
+POOL = [
+    "//server:tilewise-gateway",
+    "//worker/launch:tilewise-launch",
+    "//worker/runtime:tilewise-rank",
+]
+
+CUDA = ["//worker:libtilewise_cuda.so"] if HAS_CUDA else []
+
+# All that the Python SDK needs for a private pool.
+stage(
+    name = "cpu_pool",
+    srcs = POOL,
+)
+
+stage(
+    name = "gpu_pool",
+    srcs = POOL + CUDA,
+)
+
 # What `./dev build` puts in build/bin. The programs look for one another in their own folder.
 stage(
     name = "programs",
     srcs = [
         "//client/cli:tilewise",
         "//client/cpp:libtilewise.so",
-        "//server:tilewise-gateway",
-        "//worker/launch:tilewise-launch",
-        "//worker/runtime:tilewise-rank",
-    ] + (["//worker:libtilewise_cuda.so"] if HAS_CUDA else []),
+    ] + POOL + CUDA,
     visibility = ["//visibility:public"],
 )
