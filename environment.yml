@@ -20,6 +20,7 @@ dependencies:
   - cli11=2.7
   - libsqlite=3
   - prometheus-cpp=1.3
+  - cpp-httplib=0.43
   - yaml-cpp=0.8
   - nlohmann_json=3.12
   - fast_float=8.1

@@ -19,13 +19,13 @@
 #include "core/status_macros.h"
 #include "server/flags.h"
 #include "server/gateway.h"
-#include "server/host.h"
-#include "server/http.h"
-#include "server/log.h"
+#include "server/host/host.h"
+#include "server/host/state_folder.h"
+#include "server/monitor/endpoint.h"
+#include "server/monitor/log.h"
+#include "server/pool/supervisor.h"
 #include "server/rpc/servers.h"
-#include "server/state_folder.h"
 #include "server/store/recover.h"
-#include "server/supervisor.h"
 
 namespace tilewise::server {
 namespace {
@@ -151,19 +151,15 @@ void ReloadTokens(const Flags& flags, Users& users) {
 }
 
 // Null without --metrics-listen.
-absl::StatusOr<std::unique_ptr<HttpServer>> ServeMetrics(const Flags& flags, const Users& users,
-                                                         Gateway& gateway) {
+absl::StatusOr<std::unique_ptr<MonitorEndpoint>> ServeMetrics(const Flags& flags,
+                                                              const Users& users,
+                                                              Gateway& gateway) {
   if (flags.metrics_listen.empty()) return nullptr;
   ASSIGN_OR_RETURN(const std::string listen,
                    CheckTcpAddress("--metrics-listen", flags.metrics_listen));
-  const auto answer = [&](std::string_view path) -> HttpAnswer {
-    if (path == "/metrics") return {"200 OK", FormatMetrics(gateway.Measure(), users.totals())};
-    if (path == "/livez") return {"200 OK", "live\n"};
-    if (path != "/readyz") return {"404 Not Found", "try /metrics, /livez or /readyz\n"};
-    if (gateway.ready()) return {"200 OK", "ready\n"};
-    return {"503 Service Unavailable", "not ready\n"};
-  };
-  ASSIGN_OR_RETURN(auto server, HttpServer::Start(listen, answer));
+  const auto metrics = [&] { return FormatMetrics(gateway.Measure(), users.totals()); };
+  ASSIGN_OR_RETURN(auto server,
+                   MonitorEndpoint::Start(listen, metrics, [&] { return gateway.ready(); }));
   const std::string address = BoundAddress(listen, server->port());
   Log({Level::kInfo,
        "metrics",
@@ -204,8 +200,8 @@ absl::Status Serve(const Flags& flags) {
     ASSIGN_OR_RETURN(link_address, CheckTcpAddress("--link-listen", flags.link_listen));
   }
 
-  Gateway gateway(flags.data_root);
-  if (!flags.scratch) RETURN_IF_ERROR(gateway.OpenStore(state_folder));
+  ASSIGN_OR_RETURN(const auto opened, Gateway::Open(flags.data_root, state_folder));
+  Gateway& gateway = *opened;
   Supervisor supervisor(
       {flags.ranks, flags.grid, flags.block_size, flags.data_root, flags.host_memory_limit}, launch,
       gateway);

@@ -1,9 +1,12 @@
 """Dependencies point down the layers only, as Bazel's own graph shows."""
 
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from tilewise.v1.job_pb2 import Step
 
 DEV = Path(__file__).parents[1] / "dev"
 GRPC = "@conda//:grpc"
@@ -36,3 +39,19 @@ def test_a_layer_reaches_nothing_above_or_beside_it(layer):
 
 def test_the_query_sees_real_dependencies():
     assert reached("//server/...", GRPC) == [GRPC]
+
+
+def operations_named_in(path):
+    fields = Step.DESCRIPTOR.oneofs_by_name["operation"].fields
+    names = "|".join(field.name for field in fields)
+    # `InspectFiles` returns a LoadNpy.
+    types = "|".join(field.message_type.name for field in fields if field.name != "load_npy")
+    uses = rf'\b(?:has_|mutable_)(?:{names})\(|\.(?:{names})\(\)|"(?:{names})"|v1::(?:{types})\b'
+    return re.findall(uses, path.read_text())
+
+
+def test_the_gateway_names_no_operation():
+    sources = [path for path in DEV.with_name("server").rglob("*") if path.suffix in (".h", ".cc")]
+    assert {path: found for path in sources if (found := operations_named_in(path))} == {}
+    assert sources
+    assert operations_named_in(DEV.parent / "core/plan/step_traits.cc")

@@ -14,16 +14,16 @@ for config in "$@"; do
   export TSAN_OPTIONS=exitcode=0:suppressions=$PWD/tools/tsan.supp:log_path=$out/report
   if [[ $config == asan ]]; then
     programs=(server:tilewise-gateway worker/runtime:tilewise-rank client/cli:tilewise)
-    unit_tests=//tests/... suites=tests
+    unit_tests=(//tests/...) suites=tests
   else
     programs=(server:tilewise-gateway)
-    unit_tests=//tests/server/... suites=tests/e2e
+    unit_tests=(//tests/server/... //tests/gateway/...) suites=tests/e2e
   fi
   # Unoptimized code is slow, so multi-rank tests run on one rank and on four, which has a 2×2 grid.
   TILEWISE_CUDA=0 ./dev bazel test --config="$config" --keep_going \
     --test_tag_filters=-2_ranks,-3_ranks,-6_ranks --test_env=ASAN_OPTIONS=detect_leaks=0 \
     --test_env=OMPI_MCA_memory --test_timeout=1800 \
-    --test_env=PATH="$TILEWISE_PREFIX/bin:/usr/bin:/bin" "$unit_tests" "${programs[@]/#///}"
+    --test_env=PATH="$TILEWISE_PREFIX/bin:/usr/bin:/bin" "${unit_tests[@]}" "${programs[@]/#///}"
   for program in "${programs[@]}"; do install "bazel-bin/${program/://}" "$out"; done
   # ASan holds freed memory back to catch its reuse, so resident memory does not stay flat.
   PATH=$out:$PATH pytest "$suites" -k "not leave_memory_flat"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from release import PREFIX
 
-HEADER_ONLY = ("cli11", "fast_float", "nlohmann_json")
+HEADER_ONLY = ("cli11", "cpp-httplib", "fast_float", "nlohmann_json")
 
 
 def collect(folder: Path, borrowed: list[Path]) -> None:

@@ -11,7 +11,7 @@ cc_library(
         "//core:base",
         "//core:file",
         "//core/formats",
-        "//server:call",
+        "//server/base:call",
     ],
 )
 
@@ -23,8 +23,8 @@ cc_library(
         ":spool",
         "//core:wire",
         "//core/formats",
-        "//server:fields",
-        "//server:gateway",
-        "//server:transfer_slots",
+        "//server/base:fields",
+        "//server/calls",
+        "//server/transfer:transfer_slots",
     ],
 )

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "core/file.h"
 #include "core/formats/matrix_input.h"
-#include "server/call.h"
+#include "server/base/call.h"
 
 namespace tilewise::server {
 

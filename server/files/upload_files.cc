@@ -10,9 +10,12 @@
 #include "core/formats/matrix_input.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
-#include "server/fields.h"
+#include "server/base/fields.h"
+#include "server/calls/names.h"
+#include "server/calls/sessions.h"
+#include "server/calls/uploads.h"
 #include "server/files/spool.h"
-#include "server/transfer_slots.h"
+#include "server/transfer/transfer_slots.h"
 
 namespace tilewise::server {
 namespace {
@@ -69,10 +72,10 @@ absl::Status CheckNameAndSession(Gateway& gateway, const v1::UploadFilesOptions&
   if (options.session_id() == 0) return absl::OkStatus();
   v1::RenewSessionRequest request;
   request.set_session_id(options.session_id());
-  return gateway.RenewSession(request, call).status();
+  return RenewSession(gateway, request, call).status();
 }
 
-absl::Status ReceiveFiles(Gateway::Reader<Request> read, Spool& spool) {
+absl::Status ReceiveFiles(Reader<Request> read, Spool& spool) {
   for (Request request; read(request); request.Clear()) {
     if (request.has_data()) {
       RETURN_IF_ERROR(spool.Append(request.data()));
@@ -120,24 +123,24 @@ absl::StatusOr<v1::Matrix> FillAndCommit(Gateway& gateway, uint64_t id, MatrixRe
     return true;
   };
   ReaderCall reader_call(call);
-  const absl::Status sent = gateway.UploadTiles(next_tile, reader_call).status();
+  const absl::Status sent = UploadTiles(gateway, next_tile, reader_call).status();
   RETURN_IF_ERROR(reading);
   RETURN_IF_ERROR(sent);
   if (call.Ended()) return CallEnded();
   v1::CommitMatrixRequest commit;
   commit.set_matrix_id(id);
-  return gateway.CommitMatrix(commit, call);
+  return CommitMatrix(gateway, commit, call);
 }
 
 // A commit can fail after the matrix has taken its name. That matrix is whole, and must stay.
 void DeleteIfUnfinished(Gateway& gateway, uint64_t id, UserCall& call) {
   v1::GetMatrixRequest get;
   get.mutable_matrix()->set_id(id);
-  const absl::StatusOr<v1::Matrix> matrix = gateway.GetMatrix(get, call);
+  const absl::StatusOr<v1::Matrix> matrix = GetMatrix(gateway, get, call);
   if (matrix.ok() && matrix->state() == v1::MATRIX_STATE_READY && !matrix->name().empty()) return;
   v1::DeleteMatrixRequest request;
   request.mutable_matrix()->set_id(id);
-  gateway.DeleteMatrix(request, call).IgnoreError();
+  DeleteMatrix(gateway, request, call).IgnoreError();
 }
 
 absl::StatusOr<v1::UploadFilesResponse> ReadIntoMatrix(Gateway& gateway,
@@ -145,7 +148,7 @@ absl::StatusOr<v1::UploadFilesResponse> ReadIntoMatrix(Gateway& gateway,
                                                        const std::string& first_file,
                                                        MatrixReader& reader, UserCall& call) {
   const absl::StatusOr<v1::Matrix> created =
-      gateway.CreateMatrix(CreationOf(options, reader.info()), call);
+      CreateMatrix(gateway, CreationOf(options, reader.info()), call);
   if (absl::IsResourceExhausted(created.status())) {
     return Prefixed(first_file + ": ", created.status());
   }
@@ -163,7 +166,7 @@ absl::StatusOr<v1::UploadFilesResponse> ReadIntoMatrix(Gateway& gateway,
 
 }  // namespace
 
-absl::StatusOr<v1::UploadFilesResponse> UploadFiles(Gateway& gateway, Gateway::Reader<Request> read,
+absl::StatusOr<v1::UploadFilesResponse> UploadFiles(Gateway& gateway, Reader<Request> read,
                                                     UserCall& call) {
   TransferSlot spool_slot(SpoolSlots(), call);
   RETURN_IF_ERROR(spool_slot.Take());

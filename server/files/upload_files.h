@@ -2,8 +2,8 @@
 #pragma once
 
 #include "absl/status/statusor.h"
+#include "server/auth/users.h"
 #include "server/gateway.h"
-#include "server/users.h"
 #include "tilewise/v1/service.pb.h"
 
 namespace tilewise::server {
@@ -11,7 +11,7 @@ namespace tilewise::server {
 // Serves one `UploadFiles` call. A failure leaves no matrix, and the name as it was. Thread-safe:
 // the calls of a process take turns, which bounds their memory and descriptors.
 absl::StatusOr<v1::UploadFilesResponse> UploadFiles(Gateway& gateway,
-                                                    Gateway::Reader<v1::UploadFilesRequest> read,
+                                                    Reader<v1::UploadFilesRequest> read,
                                                     UserCall& call);
 
 }  // namespace tilewise::server

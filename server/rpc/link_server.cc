@@ -12,11 +12,11 @@
 #include "core/link.h"
 #include "core/link_proof.h"
 #include "core/status_macros.h"
-#include "server/host.h"
-#include "server/listener.h"
+#include "server/auth/listener.h"
+#include "server/host/host.h"
+#include "server/pool/supervisor.h"
 #include "server/rpc/options.h"
 #include "server/rpc/servers.h"
-#include "server/supervisor.h"
 #include "tilewise/internal/link.grpc.pb.h"
 
 namespace tilewise::server {
@@ -53,14 +53,14 @@ class Stream : public grpc::ServerBidiReactor<Request, Response>, public Outlet<
   }
 
   void Send(Response message) override {
-    const Lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (closed_) return;
     unsent_.push_back(std::move(message));
     if (unsent_.size() == 1) this->StartWrite(&unsent_.front());
   }
 
   void Close(const absl::Status& cause) override {
-    const Lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (std::exchange(closed_, true)) return;
     // A write may never end by itself; cancelling ends it, and `OnWriteDone` then finishes.
     unsent_.empty() ? this->Finish(ToGrpc(cause)) : context_->TryCancel();
@@ -68,10 +68,10 @@ class Stream : public grpc::ServerBidiReactor<Request, Response>, public Outlet<
 
  private:
   // gRPC orders a stream's callbacks already, but with locks that TSan cannot see.
-  void FollowEarlierCallbacks() { const Lock lock(mutex_); }
+  void FollowEarlierCallbacks() { const MutexLock lock(mutex_); }
 
   void ReadNext() {
-    const Lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (!closed_) this->StartRead(&received_);
   }
 
@@ -88,7 +88,7 @@ class Stream : public grpc::ServerBidiReactor<Request, Response>, public Outlet<
   }
 
   void OnWriteDone(bool ok) override {
-    const Lock lock(mutex_);
+    const MutexLock lock(mutex_);
     unsent_.pop_front();
     if (!ok || closed_) {
       closed_ = true;
@@ -109,9 +109,9 @@ class Stream : public grpc::ServerBidiReactor<Request, Response>, public Outlet<
   std::shared_ptr<Stream> self_;
   Listener listener_;
   Request received_;
-  std::mutex mutex_;
-  std::deque<Response> unsent_;  // the first is being written
-  bool closed_ = false;
+  Mutex mutex_;
+  std::deque<Response> unsent_ ABSL_GUARDED_BY(mutex_);  // the first is being written
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 using ControlStream = Stream<internal::ControlRequest, internal::ControlResponse>;
@@ -155,9 +155,10 @@ class Service : public internal::LinkService::CallbackService {
     return DataStream::Open(context, [&](auto outlet) -> absl::StatusOr<DataStream::Listener> {
       ASSIGN_OR_RETURN(const Caller caller, Identify(*context));
       ASSIGN_OR_RETURN(const int number, caller.pool->AttachData(caller.rank, std::move(outlet)));
-      return DataStream::Listener{
-          [caller, number](auto& message) { caller.pool->OnData(caller.rank, number, message); },
-          [caller] { caller.Disconnected(); }};
+      return DataStream::Listener{[caller, number](auto& message) {
+                                    caller.pool->data().OnAnswer(caller.rank, number, message);
+                                  },
+                                  [caller] { caller.Disconnected(); }};
     });
   }
 

@@ -10,10 +10,18 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "core/status_macros.h"
+#include "server/auth/listener.h"
+#include "server/calls/downloads.h"
+#include "server/calls/jobs.h"
+#include "server/calls/names.h"
+#include "server/calls/pool.h"
+#include "server/calls/run.h"
+#include "server/calls/sessions.h"
+#include "server/calls/submission.h"
+#include "server/calls/uploads.h"
 #include "server/files/upload_files.h"
 #include "server/gateway.h"
-#include "server/host.h"
-#include "server/listener.h"
+#include "server/host/host.h"
 #include "server/rpc/options.h"
 #include "server/rpc/servers.h"
 #include "server/rpc/strangers.h"
@@ -131,28 +139,28 @@ class Service : public v1::TilewiseService::Service {
 
   grpc::Status OpenSession(ServerContext* context, const v1::OpenSessionRequest* request,
                            v1::Session* response) override {
-    return Unary(context, &Gateway::OpenSession, request, response);
+    return Unary(context, server::OpenSession, request, response);
   }
   grpc::Status RenewSession(ServerContext* context, const v1::RenewSessionRequest* request,
                             v1::Session* response) override {
-    return Unary(context, &Gateway::RenewSession, request, response, kEssential);
+    return Unary(context, server::RenewSession, request, response, kEssential);
   }
   grpc::Status CloseSession(ServerContext* context, const v1::CloseSessionRequest* request,
                             Empty* response) override {
-    return Unary(context, &Gateway::CloseSession, request, response, kEssential);
+    return Unary(context, server::CloseSession, request, response, kEssential);
   }
 
   grpc::Status CreateMatrix(ServerContext* context, const v1::CreateMatrixRequest* request,
                             v1::Matrix* response) override {
-    return Unary(context, &Gateway::CreateMatrix, request, response);
+    return Unary(context, server::CreateMatrix, request, response);
   }
   grpc::Status GetMissingTiles(ServerContext* context, const v1::GetMissingTilesRequest* request,
                                v1::GetMissingTilesResponse* response) override {
-    return Unary(context, &Gateway::GetMissingTiles, request, response);
+    return Unary(context, server::GetMissingTiles, request, response);
   }
   grpc::Status CommitMatrix(ServerContext* context, const v1::CommitMatrixRequest* request,
                             v1::Matrix* response) override {
-    return Unary(context, &Gateway::CommitMatrix, request, response);
+    return Unary(context, server::CommitMatrix, request, response);
   }
   grpc::Status UploadFiles(ServerContext* context,
                            grpc::ServerReader<v1::UploadFilesRequest>* stream,
@@ -165,66 +173,63 @@ class Service : public v1::TilewiseService::Service {
 
   grpc::Status GetMatrix(ServerContext* context, const v1::GetMatrixRequest* request,
                          v1::Matrix* response) override {
-    return Unary(context, &Gateway::GetMatrix, request, response);
+    return Unary(context, server::GetMatrix, request, response);
   }
   grpc::Status ListMatrices(ServerContext* context, const v1::ListMatricesRequest* request,
                             v1::ListMatricesResponse* response) override {
-    return Unary(context, &Gateway::ListMatrices, request, response);
+    return Unary(context, server::ListMatrices, request, response);
   }
   grpc::Status PersistMatrix(ServerContext* context, const v1::PersistMatrixRequest* request,
                              v1::Matrix* response) override {
-    return Unary(context, &Gateway::PersistMatrix, request, response);
+    return Unary(context, server::PersistMatrix, request, response);
   }
   grpc::Status DeleteMatrix(ServerContext* context, const v1::DeleteMatrixRequest* request,
                             Empty* response) override {
-    return Unary(context, &Gateway::DeleteMatrix, request, response);
+    return Unary(context, server::DeleteMatrix, request, response);
   }
   grpc::Status InspectFiles(ServerContext* context, const v1::InspectFilesRequest* request,
                             v1::LoadNpy* response) override {
-    return Unary(context, &Gateway::InspectFiles, request, response);
+    return Unary(context, server::InspectFiles, request, response);
   }
 
   grpc::Status Plan(ServerContext* context, const v1::PlanRequest* request,
                     v1::PlanResponse* response) override {
-    return Unary(context, &Gateway::Plan, request, response);
+    return Unary(context, server::Plan, request, response);
   }
   grpc::Status Submit(ServerContext* context, const v1::SubmitRequest* request,
                       v1::Job* response) override {
-    return Unary(context, &Gateway::Submit, request, response);
+    return Unary(context, server::Submit, request, response);
   }
   grpc::Status Run(ServerContext* context, const v1::RunRequest* request,
                    grpc::ServerWriter<v1::RunResponse>* stream) override {
     return Handle(context, [&](UserCall& call) {
-      return Answer(gateway_.Run(*request, WriterOf(stream), call));
+      return Answer(server::Run(gateway_, *request, WriterOf(stream), call));
     });
   }
   grpc::Status GetJob(ServerContext* context, const v1::GetJobRequest* request,
                       v1::Job* response) override {
-    return Unary(context, &Gateway::GetJob, request, response);
+    return Unary(context, server::GetJob, request, response);
   }
   grpc::Status ListJobs(ServerContext* context, const v1::ListJobsRequest* request,
                         v1::ListJobsResponse* response) override {
-    return Unary(context, &Gateway::ListJobs, request, response);
+    return Unary(context, server::ListJobs, request, response);
   }
   grpc::Status WaitJob(ServerContext* context, const v1::WaitJobRequest* request,
                        v1::Job* response) override {
-    return Unary(context, &Gateway::WaitJob, request, response);
+    return Unary(context, server::WaitJob, request, response);
   }
   grpc::Status CancelJob(ServerContext* context, const v1::CancelJobRequest* request,
                          v1::Job* response) override {
-    return Unary(context, &Gateway::CancelJob, request, response, kEssential);
+    return Unary(context, server::CancelJob, request, response, kEssential);
   }
   grpc::Status GetTrace(ServerContext* context, const v1::GetTraceRequest* request,
                         v1::Trace* response) override {
-    return Unary(context, &Gateway::GetTrace, request, response);
+    return Unary(context, server::GetTrace, request, response);
   }
 
-  grpc::Status GetPool(ServerContext* context, const v1::GetPoolRequest*,
+  grpc::Status GetPool(ServerContext* context, const v1::GetPoolRequest* request,
                        v1::Pool* response) override {
-    return Handle(context, [&](UserCall& call) {
-      *response = gateway_.GetPool(call);
-      return grpc::Status::OK;
-    });
+    return Unary(context, server::GetPool, request, response);
   }
 
  private:
@@ -243,7 +248,7 @@ class Service : public v1::TilewiseService::Service {
                       v1::UploadTilesResponse* response) {
     const auto read = [&](internal::SharedUpload& request) { return stream->Read(&request); };
     return Handle(context, [&](UserCall& call) {
-      return Answer(gateway_.UploadTiles(read, call), response);
+      return Answer(server::UploadTiles(gateway_, read, call), response);
     });
   }
 
@@ -254,7 +259,7 @@ class Service : public v1::TilewiseService::Service {
       v1::DownloadTilesRequest request;
       if (!stream->Read(&request))
         return Answer(absl::InvalidArgumentError("the request is missing or malformed"));
-      return Answer(gateway_.DownloadTiles(request, WriterOf(stream), call));
+      return Answer(server::DownloadTiles(gateway_, request, WriterOf(stream), call));
     });
   }
 
@@ -272,7 +277,7 @@ class Service : public v1::TilewiseService::Service {
   grpc::Status Unary(ServerContext* context, Method method, const Request* request,
                      Response* response, bool essential = false) {
     const auto serve = [&](UserCall& call) {
-      return Answer((gateway_.*method)(*request, call), response);
+      return Answer(method(gateway_, *request, call), response);
     };
     return Handle(context, serve, essential);
   }

@@ -8,7 +8,7 @@
 
 #include "core/status_macros.h"
 #include "core/wire.h"
-#include "server/session_process.h"
+#include "server/catalogue/client_process.h"
 #include "server/store/matrix_file.h"
 
 namespace tilewise::server {
@@ -45,25 +45,26 @@ absl::StatusOr<std::unique_ptr<CommitMark>> CommitMark::Start(const std::string&
                                                               uint64_t commits) {
   ASSIGN_OR_RETURN(File file, OpenPrivate(path, O_WRONLY | O_CREAT));
   std::unique_ptr<CommitMark> mark(new CommitMark(std::move(file), commits));
+  const MutexLock lock(mark->mutex_);
   RETURN_IF_ERROR(mark->Write());
   RETURN_IF_ERROR(mark->file_.Sync());
   return mark;
 }
 
 uint64_t CommitMark::written() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return written_;
 }
 
 void CommitMark::NoteWritten(uint64_t commits) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   written_ = commits;
   Write().IgnoreError();
 }
 
 void CommitMark::NoteSynced(uint64_t commits) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (commits <= synced_) return;
     synced_ = commits;
     Write().IgnoreError();

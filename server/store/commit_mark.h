@@ -4,11 +4,11 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "core/file.h"
+#include "server/base/mutex.h"
 
 namespace tilewise::server {
 
@@ -32,12 +32,12 @@ class CommitMark {
   CommitMark(File file, uint64_t commits)
       : file_(std::move(file)), written_(commits), synced_(commits) {}
 
-  absl::Status Write();
+  absl::Status Write() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const File file_;
-  mutable std::mutex mutex_;
-  uint64_t written_;
-  uint64_t synced_;
+  mutable Mutex mutex_;
+  uint64_t written_ ABSL_GUARDED_BY(mutex_);
+  uint64_t synced_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tilewise::server

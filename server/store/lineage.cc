@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "core/plan/plan.h"
+#include "core/plan/step_traits.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 
@@ -26,8 +27,14 @@ std::vector<Fingerprint> FingerprintsOf(const internal::StepDone& answer) {
   return fingerprints;
 }
 
-bool IsAmbiguous(const v1::Step& step) {
-  return step.has_qr() || step.has_truncated_svd() || (step.has_svd() && !step.svd().values_only());
+Matrix* DurableHistory(const std::vector<Matrix*>& inputs) {
+  const auto found = std::ranges::find_if(
+      inputs, [](const Matrix* input) { return input->is_history() && !input->scratch; });
+  return found == inputs.end() ? nullptr : *found;
+}
+
+bool Recipe::ReadsWhatMayChange() const {
+  return !FilesRead(step).empty() || DurableHistory(inputs) != nullptr;
 }
 
 absl::StatusOr<Recipe*> Lineage::Add(Recipe recipe) {
@@ -67,19 +74,19 @@ void Lineage::Dequeue(Recipe& recipe) {
 }
 
 void Lineage::Attach(Matrix& output, Recipe& recipe) {
-  output.recipe = recipe.id;
+  output.storage.recipe = recipe.id;
   ++recipe.users;
 }
 
 void Lineage::Detach(Matrix& output) {
-  if (Recipe* const recipe = Find(std::exchange(output.recipe, 0))) Release(*recipe);
+  if (Recipe* const recipe = Find(std::exchange(output.storage.recipe, 0))) Release(*recipe);
   if (const auto pushes = pushes_.extract(output.id)) {
     for (Recipe* push : pushes.mapped()) Release(*push);
   }
 }
 
 void Lineage::OnSaved(Matrix& output) {
-  if (const Recipe* recipe = Find(output.recipe); recipe && recipe->users > 1) {
+  if (const Recipe* recipe = Find(output.storage.recipe); recipe && recipe->users > 1) {
     siblings_.insert(siblings_.end(), recipe->outputs.begin(), recipe->outputs.end());
   }
   Detach(output);
@@ -91,9 +98,11 @@ void Lineage::Release(Recipe& recipe) {
 }
 
 void Lineage::KeepPush(const Matrix& history, const Recipe& push, bool accepted) {
-  const auto version = [](const Recipe& one) { return one.step.lbfgs_push().expected_version(); };
   std::deque<Recipe*>& pushes = pushes_[history.id];
-  if (!pushes.empty() && version(*pushes.back()) == version(push)) return;  // a repeat
+  if (!pushes.empty() &&
+      VersionBeforeChange(pushes.back()->step) == VersionBeforeChange(push.step)) {
+    return;  // a repeat
+  }
   if (!pushes.empty() && !pushes.back()->accepted) {
     Release(*pushes.back());
     pushes.pop_back();
@@ -136,8 +145,8 @@ bool Lineage::IsCostly(const Recipe& recipe) {
 }
 
 bool Lineage::RestsOnAmbiguousStep(const Matrix& matrix) {
-  const Recipe* const recipe = Find(matrix.recipe);
-  return recipe != nullptr && matrix.queued_saves == 0 &&
+  const Recipe* const recipe = Find(matrix.storage.recipe);
+  return recipe != nullptr && matrix.storage.queued_saves == 0 &&
          AnyInAncestry(*recipe, [](const Recipe& next) { return IsAmbiguous(next.step); });
 }
 
@@ -148,8 +157,9 @@ bool Lineage::AnyInAncestry(const Recipe& recipe, absl::FunctionRef<bool(const R
     left.pop_back();
     if (test(next)) return true;
     for (const Matrix* input : next.inputs) {
-      if (input->recipe != 0 && input->queued_saves == 0 && seen.insert(input->recipe).second) {
-        left.push_back(Find(input->recipe));
+      if (input->storage.recipe != 0 && input->storage.queued_saves == 0 &&
+          seen.insert(input->storage.recipe).second) {
+        left.push_back(Find(input->storage.recipe));
       }
     }
   }
@@ -159,7 +169,7 @@ bool Lineage::AnyInAncestry(const Recipe& recipe, absl::FunctionRef<bool(const R
 std::vector<Matrix*> Lineage::KeepersOfDeletedFiles(size_t limit) {
   absl::flat_hash_set<uint64_t> keeping;
   const auto keeps = [&](const Matrix* input) {
-    return !input->listed && (input->saved || keeping.contains(input->recipe));
+    return !input->listed() && (input->saved() || keeping.contains(input->storage.recipe));
   };
   std::vector<Matrix*> found;
   for (const auto& [id, recipe] : recipes_) {
@@ -168,7 +178,7 @@ std::vector<Matrix*> Lineage::KeepersOfDeletedFiles(size_t limit) {
     keeping.insert(id);
     for (const uint64_t output_id : recipe.outputs) {
       Matrix* const output = catalogue_.Record(output_id);
-      if (output && output->listed && !output->failed() && output->recipe == id) {
+      if (output && output->listed() && !output->failed() && output->storage.recipe == id) {
         found.push_back(output);
       }
     }

@@ -10,7 +10,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "server/catalogue.h"
+#include "server/catalogue/catalogue.h"
 #include "tilewise/internal/link.pb.h"
 
 namespace tilewise::server {
@@ -29,10 +29,6 @@ struct Fingerprint {
 
 std::vector<Fingerprint> FingerprintsOf(const internal::StepDone& answer);
 
-// Whether the step has more than one right result, so that two runs may differ beyond rounding: the
-// factors of a rank-deficient matrix, or the vectors of equal singular values.
-bool IsAmbiguous(const v1::Step& step);
-
 // Ids grow, so a recipe's inputs come from recipes with lower ids.
 struct Recipe {
   uint64_t id = 0;
@@ -42,7 +38,7 @@ struct Recipe {
   std::vector<uint64_t> outputs;  // 0 for one that nothing uses
   bool queued = true;             // its job has yet to run it
   int64_t microseconds = 0;       // that it took
-  // Set for a push that is kept to rebuild this L-BFGS history, which is not among its `inputs`.
+  // Set for a push that is kept to rebuild this history, which is not among its `inputs`.
   uint64_t history = 0;
   bool accepted = false;
   std::vector<Fingerprint> fingerprints;  // of an ambiguous step's outputs, from its first run
@@ -51,7 +47,13 @@ struct Recipe {
   int users = 0;                // the outputs that depend on it
   int64_t bytes = 0;
   int pool_losses = 0;  // during replays
+
+  // Whether it reads a file or a history, so that it may give another result later.
+  bool ReadsWhatMayChange() const;
 };
+
+// The history among `inputs`, if there is one and it is durable.
+Matrix* DurableHistory(const std::vector<Matrix*>& inputs);
 
 // Owns the recipes. One lasts while it is queued or an output depends on it. Not thread-safe.
 class Lineage {

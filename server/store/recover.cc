@@ -50,7 +50,7 @@ class Recovery {
   static void Hide(StoredMatrix& row) {
     row.has_name = false;
     row.matrix.naming = {};
-    row.matrix.listed = false;
+    row.matrix.visibility = Visibility::kHidden;
   }
 
   static void Fail(StoredMatrix& row) {
@@ -59,7 +59,7 @@ class Recovery {
     matrix.state = v1::MATRIX_STATE_FAILED;
     matrix.error = absl::DataLossError(absl::StrCat(
         "matrix ", matrix.id, " was lost with the catalogue; upload or compute it again"));
-    matrix.recipe = matrix.saving_for = 0;
+    matrix.storage.recipe = matrix.storage.saving_for = 0;
   }
 
   // A job may have run after its last row was written, and must not run twice.
@@ -78,7 +78,7 @@ class Recovery {
     std::erase_if(tables_.recipes, [](const Recipe& recipe) { return recipe.queued; });
     for (auto& [id, row] : rows_) {
       if (row.matrix.state != v1::MATRIX_STATE_READY && !row.matrix.failed()) Fail(row);
-      row.matrix.saving_for = 0;
+      row.matrix.storage.saving_for = 0;
     }
   }
 
@@ -90,7 +90,7 @@ class Recovery {
     }
     matrix.state = v1::MATRIX_STATE_READY;
     matrix.scratch = false;
-    matrix.has_file = matrix.saved = true;
+    matrix.storage.file = FileState::kComplete;
     const uint64_t id = matrix.id;
     rows_[id] = {std::move(matrix), /*has_name=*/true};
     adopted_.insert(id);
@@ -114,10 +114,10 @@ class Recovery {
     for (auto& [id, row] : rows_) {
       if (!row.has_name || adopted_.contains(id)) continue;
       const Matrix& matrix = row.matrix;
-      const bool deleted_since = matrix.saved && !files_.contains(id);
+      const bool deleted_since = matrix.saved() && !files_.contains(id);
       if (deleted_since || !names_.emplace(matrix.owner, matrix.naming.name).second) {
         Hide(row);
-      } else if (matrix.spec.history_slots > 0 && tables_.has_every_recipe) {
+      } else if (matrix.is_history() && tables_.has_every_recipe) {
         notes_.push_back(absl::StrCat("the history ", Quote(matrix.naming.name),
                                       " may lack its last pushes; check its version"));
       }
@@ -138,7 +138,7 @@ class Recovery {
       Matrix matrix{.id = id, .spec = *spec, .create_time = TimestampIn()};
       if (row != rows_.end()) {
         const Matrix& known = row->second.matrix;
-        if (!known.listed && known.saved) continue;  // it was deleted or replaced
+        if (!known.listed() && known.saved()) continue;  // it was deleted or replaced
         matrix.owner = known.owner;
         matrix.spec = known.spec;
         matrix.vector = known.vector;
@@ -160,7 +160,7 @@ class Recovery {
     });
     for (auto& [id, row] : rows_) {
       // A history that lacked one of its pairs would give other results, and no error.
-      if (row.matrix.spec.history_slots > 0 && !tables_.has_every_recipe) Fail(row);
+      if (row.matrix.is_history() && !tables_.has_every_recipe) Fail(row);
     }
     std::set<uint64_t> sessions;
     for (const SessionRecord& session : tables_.sessions) sessions.insert(session.id);

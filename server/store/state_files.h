@@ -6,7 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "server/catalogue.h"
+#include "server/catalogue/catalogue.h"
 
 namespace tilewise::server {
 

@@ -1,113 +1,78 @@
-// The state directory: keeps what the service has acknowledged, through the loss of the pool or of
-// the gateway. docs/durability.md has the rules.
+// Where the gateway keeps what it has acknowledged, and what does not fit in memory.
 #pragma once
 
-#include <condition_variable>
-#include <deque>
-#include <map>
 #include <memory>
-#include <set>
-#include <string>
-#include <thread>
+#include <optional>
 #include <vector>
 
-#include "server/step_keeper.h"
-#include "server/store/journal.h"
-#include "server/store/residency.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "server/base/mutex.h"
+#include "server/catalogue/sessions.h"
+#include "server/jobs/job.h"
+#include "server/pool/pool.h"
+#include "server/store/matrix_file.h"
 
 namespace tilewise::server {
 
-// A durable matrix has a complete file, or a recipe whose inputs are durable. A thread of this
-// class's saves results. Methods need the gateway's mutex, except as noted.
-class Store final : public StepKeeper {
+// This class is the scratch store, which keeps nothing. `DurableStore` overrides it to keep a state
+// directory. Methods need the gateway's mutex, except as noted.
+class Store {
  public:
-  // A matrix's turn to be saved.
-  struct Saving {
-    Matrix* matrix = nullptr;  // pinned
-    std::optional<absl::Status> outcome;
-  };
+  // Waits on a call's behalf until the predicate holds, or fails when the call ends.
+  using Waiter = absl::FunctionRef<absl::Status(absl::FunctionRef<bool()>)>;
 
-  // None of these needs the mutex. Stop the store after the last pool has been closed.
-  Store(GatewayParts parts, const std::string& folder);
-  ~Store() override { Stop(); }
-  void Stop();
+  virtual ~Store() = default;
 
-  // store_load.cc. Fills the catalogue and the queue, and returns the sessions.
-  absl::StatusOr<std::vector<SessionRecord>> Load();
+  // Whether matrices can have files, and jobs outlive their pool and their gateway.
+  virtual bool durable() const { return false; }
 
-  Journal& journal() { return *journal_; }
-  Residency& residency() { return residency_; }
-  const std::string& matrix_folder() const { return matrix_folder_; }
-  // Writes what has changed to the journal.
-  void Record();
-  // Why the latest changes are not in the journal.
-  const absl::Status& record_error() const { return record_error_; }
-  std::shared_ptr<const Saving> QueueSave(Matrix& matrix, bool synced);
-  // Makes the file of a pinned, saved matrix survive a power cut. Unlocks meanwhile.
-  absl::Status SyncFile(Lock& lock, Matrix& matrix);
-  // Another pool might not find these results again, so those that last are saved.
-  void SaveAmbiguousResults(Clock::time_point made_before);
-  bool saving() const { return !saves_.empty(); }
-  // Removes the files that nothing needs. For one thread, without the mutex, a few times a second.
-  void Tidy();
+  // Takes up the matrices and jobs that an earlier gateway left, and returns its sessions.
+  virtual absl::StatusOr<std::vector<SessionRecord>> Load() { return std::vector<SessionRecord>(); }
+  // Writes what has changed, so that it survives the death of the gateway.
+  virtual void Record() {}
+  // Why the latest changes have not been written.
+  virtual absl::Status record_error() const { return absl::OkStatus(); }
+  // Makes what has been written survive a power cut.
+  virtual absl::Status Sync(Lock&) { return absl::OkStatus(); }
+  // Starts the saves that a clean stop should wait for, and tells whether all have ended.
+  virtual bool SaveBeforeStop() { return true; }
+  // Housekeeping, for one thread, a few times a second. Without the mutex.
+  virtual void Tidy() {}
+  // Ends the store's threads, after the last pool has been closed. Without the mutex.
+  virtual void Stop() {}
 
-  absl::Status CheckJob(const JobPlan& plan) override;
-  void OnSubmitted(const std::shared_ptr<Job>& job, bool scratch) override;
-  absl::StatusOr<bool> Admit(const Job& job, JobStep& step) override;
-  void Withdraw(JobStep& step) override;
-  void OnStepRan(Job& job, const JobStep& step, const internal::StepDone& answer) override;
-  void OnStepSucceeded(Job& job, int index) override;
-  void OnStepEnded(JobStep& step) override;
-  void OnFinished(const std::shared_ptr<Job>& job) override;
-  void OnSettled(uint64_t job_id) override { journal_->NoteSettled(job_id); }
-  void OnForgotten(uint64_t job_id) override { journal_->NoteJob(job_id, nullptr); }
+  // Nothing stands for a session that has ended.
+  virtual void OnSessionChanged(uint64_t /*id*/, const std::optional<SessionRecord>&) {}
+
+  // Decides whether a new upload has a file. It needs one if it is not on the ranks.
+  virtual std::unique_ptr<MatrixFile> StartFile(Matrix&, bool /*scratch*/) { return nullptr; }
+  // Makes a pinned matrix durable, and syncs its file if it has its elements.
+  virtual absl::Status SaveForName(Lock&, Matrix&, Waiter) { return absl::OkStatus(); }
+
+  virtual void OnSubmitted(const std::shared_ptr<Job>&, bool /*scratch*/) {}
+  // Whether the job's next step may ask for its memory.
+  virtual absl::StatusOr<bool> PrepareStep(const Job&, JobStep&) { return true; }
+  // The ranks have run the step without an error, even if its job has ended meanwhile.
+  virtual void OnStepRan(Job&, const JobStep&, const internal::StepDone&) {}
+  // Outputs that must be saved before they are ready get `saving_for`, and count in `job.saving`.
+  virtual void OnStepSucceeded(Job&, int /*index*/) {}
+  virtual void OnStepEnded(JobStep&) {}
+  virtual void OnFinished(const std::shared_ptr<Job>&) {}
+  // The job's request will not be sent again.
+  virtual void OnSettled(uint64_t /*job_id*/) {}
+  virtual void OnForgotten(uint64_t /*job_id*/) {}
+
+  // These three are for `Residency`, and fail once the pool is lost. The first runs again the steps
+  // of those matrices that are neither on the ranks nor in a file.
+  virtual absl::Status Recompute(Lock&, const std::vector<Matrix*>&, const std::shared_ptr<Pool>&) {
+    return absl::OkStatus();
+  }
+  virtual absl::Status WriteFile(Lock&, Matrix&, const std::shared_ptr<Pool>&) { return NoFiles(); }
+  virtual absl::Status ReadFile(Lock&, Matrix&, const std::shared_ptr<Pool>&) { return NoFiles(); }
 
  private:
-  // The job is not done until the matrix is saved.
-  void SaveForJob(Matrix& matrix, Job& job);
-  void SaveInTurn();
-  // These unlock while they wait.
-  absl::Status Save(Lock& lock, Matrix& matrix);
-  void FinishSaving(Lock& lock, Matrix& matrix, absl::Status outcome);
-  void SaveKeepersOfDeletedFiles();
-  bool NeedsNameFile(const Matrix& matrix) const;
-  void DropNameFile(Matrix& matrix);
-  static bool NeedsSync(const Matrix& matrix) {
-    return matrix.wants_sync || !matrix.naming.name.empty();
-  }
-
-  // store_histories.cc
-  // The L-BFGS history among `inputs`, if there is one and it is durable.
-  static Matrix* DurableHistory(const std::vector<Matrix*>& inputs);
-  // Whether the step may run now, as far as a history that it changes is concerned.
-  absl::StatusOr<bool> PreparePush(const JobStep& step);
-  // Makes the history's pairs survive a power cut. Unlocks meanwhile.
-  absl::Status SyncPairs(Lock& lock, const Matrix& history);
-
-  // store_load.cc
-  absl::Status ResumeJobs(const std::vector<std::shared_ptr<Job>>& jobs);
-  void ReopenUpload(Matrix& matrix);
-  absl::Status ReconcileFiles();
-
-  const GatewayParts parts_;
-  const StateFiles folder_;
-  const std::string matrix_folder_ = folder_.matrices();
-  Lineage lineage_{parts_.catalogue};
-  std::unique_ptr<Journal> journal_;
-  absl::Status record_error_;
-  std::set<uint64_t> stale_name_files_;
-  std::deque<std::pair<Clock::time_point, uint64_t>> new_results_;  // that are kept as steps
-  std::vector<uint64_t> unwanted_files_;
-  std::map<uint64_t, int64_t> deleted_files_;  // their sizes; recipes or jobs still need them
-  int64_t deleted_bytes_ = 0;
-  Clock::time_point next_search_;  // for the results that keep those files
-  std::deque<std::shared_ptr<Saving>> saves_;
-  bool last_save_failed_ = false;
-  std::map<uint64_t, std::vector<std::shared_ptr<const Saving>>> pair_saves_;  // by recipe
-  std::condition_variable save_queued_;
-  bool stopping_ = false;
-  Residency residency_{parts_, lineage_, matrix_folder_};
-  std::thread saver_{[this] { SaveInTurn(); }};
+  static absl::Status NoFiles() { return absl::InternalError("a scratch service has no files"); }
 };
 
 }  // namespace tilewise::server

@@ -79,13 +79,13 @@ absl::Status ReadRow(Row& row, StoredMatrix& stored) {
   ASSIGN_OR_RETURN(matrix, ParseDescription(row.Bytes()));
   matrix.owner = owner;
   matrix.session_id = session_id;
-  matrix.listed = row.Integer() != 0;
+  matrix.visibility = row.Integer() != 0 ? Visibility::kListed : Visibility::kHidden;
   stored.has_name = row.Integer() != 0;
   matrix.naming.ttl = Duration(row.Integer());
-  matrix.has_file = row.Integer() != 0;
-  matrix.saved = row.Integer() != 0;
-  matrix.recipe = row.Integer();
-  matrix.saving_for = row.Integer();
+  if (row.Integer() != 0) matrix.storage.file = FileState::kPartial;
+  if (row.Integer() != 0) matrix.storage.file = FileState::kComplete;
+  matrix.storage.recipe = row.Integer();
+  matrix.storage.saving_for = row.Integer();
   const auto code = static_cast<absl::StatusCode>(row.Integer());
   matrix.error = absl::Status(code, row.Bytes());
   return absl::OkStatus();
@@ -183,10 +183,10 @@ absl::StatusOr<Matrix> ParseDescription(std::string_view bytes) {
                 .state = description.state(),
                 .naming = {description.name()},
                 .vector = description.vector(),
-                .create_time = description.create_time(),
-                .expire_time = description.expire_time(),
                 .scratch = description.scratch(),
-                .generation = description.generation()};
+                .generation = description.generation(),
+                .create_time = description.create_time(),
+                .expire_time = description.expire_time()};
   if (description.has_expire_time()) matrix.expiry = TimePointOf(description.expire_time());
   ASSIGN_OR_RETURN(matrix.spec, FromProto(description.spec(), PoolShape()));
   return matrix;
@@ -256,9 +256,9 @@ absl::Status WriteRow(Database& database, const Matrix& matrix, bool has_name) {
   return database.RunWithChecksum(
       "REPLACE INTO matrices VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       {matrix.id, matrix.owner, matrix.session_id, description.SerializeAsString(),
-       Flag(matrix.listed), Flag(has_name), Nanoseconds(matrix.naming.ttl), Flag(matrix.has_file),
-       Flag(matrix.saved), matrix.recipe, matrix.saving_for, int64_t{matrix.error.raw_code()},
-       matrix.error.message()});
+       Flag(matrix.listed()), Flag(has_name), Nanoseconds(matrix.naming.ttl),
+       Flag(matrix.has_file()), Flag(matrix.saved()), matrix.storage.recipe,
+       matrix.storage.saving_for, int64_t{matrix.error.raw_code()}, matrix.error.message()});
 }
 
 absl::Status WriteRow(Database& database, const SessionHold& hold) {

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "server/job.h"
-#include "server/sessions.h"
+#include "server/catalogue/sessions.h"
+#include "server/jobs/job.h"
 #include "server/store/database.h"
 #include "server/store/lineage.h"
 

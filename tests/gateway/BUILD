@@ -9,7 +9,7 @@ cc_test(
         "model_test.cc",
     ],
     deps = [
-        "//server:gateway",
+        "//server/calls",
         "@conda//:gtest_main",
     ],
 )

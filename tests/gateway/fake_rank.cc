@@ -177,7 +177,7 @@ void FakeRank::Work() {
       const internal::DataRequest answer = Carry(transfers_.front().second);
       transfers_.pop_front();
       lock.unlock();
-      pool_->OnData(0, stream, answer);
+      pool_->data().OnAnswer(0, stream, answer);
     } else {
       internal::ControlRequest answer = Run(steps_.front());
       steps_.pop_front();

@@ -10,7 +10,7 @@
 #include <set>
 #include <thread>
 
-#include "server/pool.h"
+#include "server/pool/pool.h"
 
 namespace tilewise::server {
 

@@ -6,6 +6,8 @@
 
 #include "absl/log/check.h"
 #include "core/status_macros.h"
+#include "server/calls/downloads.h"
+#include "server/calls/uploads.h"
 
 namespace tilewise::server {
 
@@ -23,8 +25,9 @@ FakeService::~FakeService() {
 }
 
 void FakeService::Start() {
-  gateway_ = std::make_unique<Gateway>("");
-  if (!folder_.empty()) CHECK_OK(gateway_->OpenStore(folder_));
+  absl::StatusOr<std::unique_ptr<Gateway>> opened = Gateway::Open("", folder_);
+  CHECK_OK(opened);
+  gateway_ = *std::move(opened);
   rank_ = std::make_unique<FakeRank>(*gateway_, ++epoch_, memory_bytes_);
 }
 
@@ -48,7 +51,7 @@ absl::StatusOr<uint64_t> FakeService::Upload(double value, v1::CreateMatrixReque
   request.mutable_spec()->set_type(v1::ELEMENT_TYPE_FLOAT64);
   request.mutable_spec()->set_rows(kRows);
   request.mutable_spec()->set_cols(1);
-  ASSIGN_OR_RETURN(const v1::Matrix created, Call(&Gateway::CreateMatrix, request));
+  ASSIGN_OR_RETURN(const v1::Matrix created, Call(server::CreateMatrix, request));
   bool sent = false;
   const auto read = [&](internal::SharedUpload& message) {
     message.set_matrix_id(created.id());
@@ -57,10 +60,10 @@ absl::StatusOr<uint64_t> FakeService::Upload(double value, v1::CreateMatrixReque
     message.mutable_tile()->set_data(Elements(value));
     return !std::exchange(sent, true);
   };
-  RETURN_IF_ERROR(Call(&Gateway::UploadTiles, read).status());
+  RETURN_IF_ERROR(Call(server::UploadTiles, read).status());
   v1::CommitMatrixRequest commit;
   commit.set_matrix_id(created.id());
-  RETURN_IF_ERROR(Call(&Gateway::CommitMatrix, commit).status());
+  RETURN_IF_ERROR(Call(server::CommitMatrix, commit).status());
   return created.id();
 }
 
@@ -73,7 +76,7 @@ absl::StatusOr<double> FakeService::Download(const v1::MatrixRef& matrix) {
     return true;
   };
   TestCall call(user_);
-  RETURN_IF_ERROR(gateway_->DownloadTiles(request, write, call));
+  RETURN_IF_ERROR(DownloadTiles(*gateway_, request, write, call));
   return value;
 }
 

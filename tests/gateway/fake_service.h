@@ -1,7 +1,6 @@
 // The real gateway on a fake rank, with calls that a test can make directly.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 
@@ -33,7 +32,7 @@ class FakeService {
   template <typename Method, typename Request>
   auto Call(Method method, const Request& request) {
     TestCall call(user_);
-    return std::invoke(method, *gateway_, request, call);
+    return method(*gateway_, request, call);
   }
   absl::StatusOr<uint64_t> Upload(double value, v1::CreateMatrixRequest request);
   absl::StatusOr<double> Download(const v1::MatrixRef& matrix);

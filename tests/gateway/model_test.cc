@@ -9,7 +9,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "gtest/gtest.h"
-#include "server/log.h"
+#include "server/calls/jobs.h"
+#include "server/calls/names.h"
+#include "server/calls/sessions.h"
+#include "server/calls/submission.h"
+#include "server/monitor/log.h"
 #include "tests/gateway/fake_service.h"
 
 namespace tilewise::server {
@@ -121,7 +125,7 @@ class Scenario {
   uint64_t OpenSession() {
     v1::OpenSessionRequest request;
     request.mutable_lease()->set_seconds(2);
-    return service_.Call(&Gateway::OpenSession, request)->id();
+    return service_.Call(server::OpenSession, request)->id();
   }
 
   // Only a service that cannot spill may refuse for want of memory, and only when it is full.
@@ -148,7 +152,7 @@ class Scenario {
     for (const Submitted& submitted : std::exchange(unfinished_, {})) {
       v1::WaitJobRequest request;
       request.set_job_id(submitted.id);
-      const absl::StatusOr<v1::Job> job = service_.Call(&Gateway::WaitJob, request);
+      const absl::StatusOr<v1::Job> job = service_.Call(server::WaitJob, request);
       ASSERT_OK(job);
       const bool succeeded = job->state() == v1::JOB_STATE_SUCCEEDED;
       if (submitted.result.fate != Fate::kValueOrError) {
@@ -193,7 +197,7 @@ class Scenario {
     request.set_request_id(absl::StrCat("request", ++requests_));
     if (request.steps().rbegin()->outputs().empty())
       request.mutable_steps()->rbegin()->add_outputs();
-    const absl::StatusOr<v1::Job> job = service_.Call(&Gateway::Submit, request);
+    const absl::StatusOr<v1::Job> job = service_.Call(server::Submit, request);
     if (IsFull(job.status(), matrices)) return false;
     // An operand that has failed already is refused at once.
     EXPECT_TRUE(job.ok() || result.fate != Fate::kValue) << job.status();
@@ -251,7 +255,7 @@ class Scenario {
     if (request.session_id() == 0) {
       Remove(Ref(handles_[index].id));
     } else {
-      ASSERT_OK(service_.Call(&Gateway::RenewSession, request));
+      ASSERT_OK(service_.Call(server::RenewSession, request));
     }
     handles_.erase(handles_.begin() + static_cast<ptrdiff_t>(index));
   }
@@ -267,7 +271,7 @@ class Scenario {
     v1::PersistMatrixRequest request;
     *request.mutable_matrix() = Ref(handle->id);
     request.set_name(AnyName());
-    const absl::StatusOr<v1::Matrix> named = service_.Call(&Gateway::PersistMatrix, request);
+    const absl::StatusOr<v1::Matrix> named = service_.Call(server::PersistMatrix, request);
     if (IsFull(named.status(), 1)) return;
     ASSERT_OK(named);
     names_[request.name()] = {named->id(), handle->value};
@@ -278,7 +282,7 @@ class Scenario {
     v1::GetMatrixRequest request;
     *request.mutable_matrix() = Ref(AnyName());
     request.set_session_id(AnySession());
-    const absl::StatusOr<v1::Matrix> found = service_.Call(&Gateway::GetMatrix, request);
+    const absl::StatusOr<v1::Matrix> found = service_.Call(server::GetMatrix, request);
     const auto expected = names_.find(request.matrix().name());
     ASSERT_EQ(found.ok(), expected != names_.end()) << found.status();
     if (!found.ok()) return;
@@ -289,7 +293,7 @@ class Scenario {
   void Remove(const v1::MatrixRef& matrix) {
     v1::DeleteMatrixRequest request;
     *request.mutable_matrix() = matrix;
-    ASSERT_OK(service_.Call(&Gateway::DeleteMatrix, request));
+    ASSERT_OK(service_.Call(server::DeleteMatrix, request));
   }
 
   void Delete() {
@@ -310,7 +314,7 @@ class Scenario {
     if (!step.outputs(0).name().empty() || job.request.session_id() == 0) return;
     v1::CancelJobRequest request;
     request.set_job_id(job.id);
-    ASSERT_OK(service_.Call(&Gateway::CancelJob, request));
+    ASSERT_OK(service_.Call(server::CancelJob, request));
     job.result.fate = std::max(job.result.fate, Fate::kValueOrError);
     for (Handle& handle : handles_) {
       if (handle.id == job.result.id) handle.fate = job.result.fate;
@@ -320,7 +324,7 @@ class Scenario {
   void Retry() {
     if (submitted_.empty()) return;
     const Submitted& first = submitted_[Below(submitted_.size())];
-    const absl::StatusOr<v1::Job> job = service_.Call(&Gateway::Submit, first.request);
+    const absl::StatusOr<v1::Job> job = service_.Call(server::Submit, first.request);
     ASSERT_OK(job);
     ASSERT_EQ(job->id(), first.id);
   }
@@ -391,7 +395,7 @@ class Scenario {
     if (OneIn(2)) {
       v1::CloseSessionRequest request;
       request.set_session_id(session);
-      ASSERT_OK(service_.Call(&Gateway::CloseSession, request));
+      ASSERT_OK(service_.Call(server::CloseSession, request));
     }
     for (int ticks = 0; service_.gateway().Measure().sessions == std::ssize(sessions_); ++ticks) {
       ASSERT_LT(ticks, 1000) << "the lease never runs out";
@@ -414,7 +418,7 @@ class Scenario {
     for (const uint64_t session : sessions_) {
       v1::RenewSessionRequest request;
       request.set_session_id(session);
-      ASSERT_TRUE(session == left_out || service_.Call(&Gateway::RenewSession, request).ok());
+      ASSERT_TRUE(session == left_out || service_.Call(server::RenewSession, request).ok());
     }
   }
 
@@ -441,7 +445,7 @@ class Scenario {
     v1::ListMatricesRequest everything;
     everything.set_include_unnamed(true);
     const absl::StatusOr<v1::ListMatricesResponse> list =
-        service_.Call(&Gateway::ListMatrices, everything);
+        service_.Call(server::ListMatrices, everything);
     ASSERT_OK(list);
     for (const v1::Matrix& matrix : list->matrices()) {
       // A failed result that no session owns stays for an hour, to tell of its error.

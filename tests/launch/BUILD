@@ -3,7 +3,7 @@ cc_test(
     size = "small",
     srcs = ["peer_test.cc"],
     deps = [
-        "//server:listener",
+        "//server/auth:listener",
         "@conda//:gtest_main",
     ],
 )

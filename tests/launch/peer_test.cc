@@ -1,5 +1,5 @@
 // Both ways of asking the kernel who is at the other end of a loopback connection.
-#include "server/peer.h"
+#include "server/auth/peer.h"
 
 #include <netdb.h>
 #include <poll.h>
@@ -11,7 +11,7 @@
 #include <tuple>
 
 #include "gtest/gtest.h"
-#include "server/listener.h"
+#include "server/auth/listener.h"
 
 namespace tilewise::server {
 namespace {

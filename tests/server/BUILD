@@ -8,12 +8,12 @@ cc_test(
         "tiles_test.cc",
     ],
     deps = [
-        "//server:admission",
-        "//server:coverage",
-        "//server:scheduler",
-        "//server:step_admission",
-        "//server:tiling",
-        "//server:transfer_slots",
+        "//server/jobs:job",
+        "//server/memory:admission",
+        "//server/memory:step_admission",
+        "//server/transfer:coverage",
+        "//server/transfer:tiling",
+        "//server/transfer:transfer_slots",
         "@conda//:gtest_main",
     ],
 )

@@ -1,5 +1,5 @@
 // Who gets the ranks' memory, and who gets the gateway's.
-#include "server/admission.h"
+#include "server/memory/admission.h"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 #include <random>
 #include <thread>
 
-#include "server/transfer_slots.h"
+#include "server/transfer/transfer_slots.h"
 
 namespace tilewise::server {
 namespace {

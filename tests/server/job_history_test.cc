@@ -1,4 +1,4 @@
-#include "server/job_history.h"
+#include "server/jobs/job_history.h"
 
 #include "absl/strings/str_cat.h"
 #include "gtest/gtest.h"

@@ -1,4 +1,4 @@
-#include "server/step_admission.h"
+#include "server/memory/step_admission.h"
 
 #include "absl/strings/match.h"
 #include "gtest/gtest.h"

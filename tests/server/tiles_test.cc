@@ -4,8 +4,8 @@
 #include <cstring>
 #include <random>
 
-#include "server/coverage.h"
-#include "server/tiling.h"
+#include "server/transfer/coverage.h"
+#include "server/transfer/tiling.h"
 
 namespace tilewise::server {
 namespace {

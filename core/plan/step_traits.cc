@@ -1,0 +1,46 @@
+#include "core/plan/step_traits.h"
+
+namespace tilewise {
+
+std::vector<std::string> FilesRead(const v1::Step& step) {
+  std::vector<std::string> paths;
+  for (const v1::NpyShard& shard : step.load_npy().shards()) paths.push_back(shard.path());
+  return paths;
+}
+
+std::vector<std::string> FilesWritten(const v1::Step& step) {
+  if (step.has_save_npy()) return {step.save_npy().path()};
+  return {};
+}
+
+std::optional<int64_t> VersionBeforeChange(const v1::Step& step) {
+  if (step.has_lbfgs_push()) return step.lbfgs_push().expected_version();
+  return std::nullopt;
+}
+
+bool IsAmbiguous(const v1::Step& step) {
+  return step.has_qr() || step.has_truncated_svd() || (step.has_svd() && !step.svd().values_only());
+}
+
+v1::Step StepThatCopies(const v1::Operand& operand) {
+  v1::Step step;
+  *step.mutable_copy()->mutable_a() = operand;
+  return step;
+}
+
+void StateDefaultsOfFormat1(v1::Step& step, ScalarType type) {
+  const auto state_triangle = [](v1::Triangular& a) { a.set_lower(a.lower()); };
+  if (step.has_triangular_solve()) state_triangle(*step.mutable_triangular_solve()->mutable_a());
+  if (step.has_triangular_multiply()) {
+    state_triangle(*step.mutable_triangular_multiply()->mutable_a());
+  }
+  if (step.has_cholesky()) step.mutable_cholesky()->set_triangle(v1::HERMITIAN_PART_LOWER);
+  if (step.solve().positive_definite()) {
+    step.mutable_solve()->set_triangle(v1::HERMITIAN_PART_LOWER);
+  }
+  if (step.has_solve() && !step.solve().has_rcond()) step.mutable_solve()->set_rcond(Epsilon(type));
+  if (step.multiply().has_c()) step.mutable_multiply()->mutable_beta();
+  if (step.has_combine() && !step.combine().has_b()) step.mutable_combine()->clear_beta();
+}
+
+}  // namespace tilewise

@@ -1,0 +1,29 @@
+package(default_visibility = [
+    "//server:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "users",
+    srcs = ["users.cc"],
+    hdrs = ["users.h"],
+    deps = [
+        "//core:base",
+        "//core:secrets",
+        "//core:size_text",
+        "//server/base:call",
+    ],
+)
+
+cc_library(
+    name = "listener",
+    srcs = [
+        "listener.cc",
+        "peer.cc",
+    ],
+    hdrs = [
+        "listener.h",
+        "peer.h",
+    ],
+    deps = ["//server/host"],
+)

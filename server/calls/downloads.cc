@@ -1,0 +1,96 @@
+#include "server/calls/downloads.h"
+
+#include "absl/strings/str_cat.h"
+#include "core/status_macros.h"
+#include "core/wire.h"
+
+namespace tilewise::server {
+namespace {
+
+Rect WindowOf(const v1::DownloadTilesRequest& request, Shape shape) {
+  return request.has_window() ? FromProto(request.window()) : Whole(shape);
+}
+
+absl::StatusOr<Resident> OpenDownload(Gateway& gateway, const v1::DownloadTilesRequest& request,
+                                      v1::Matrix& description, UserCall& call) {
+  Gateway::Change state(gateway);
+  ASSIGN_OR_RETURN(Matrix* const matrix, state->catalogue.Find(call.owner(), request.matrix()));
+  RETURN_IF_ERROR(CheckReadable(*matrix));
+  if (matrix->is_history()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("matrix ", matrix->id, " is a history, which cannot be downloaded"));
+  }
+  const Shape shape = matrix->spec.shape;
+  if (const Rect window = WindowOf(request, shape); !Contains(shape, window)) {
+    return absl::OutOfRangeError(absl::StrCat("the window ", ToString(window), " lies outside the ",
+                                              ToString(shape), " matrix"));
+  }
+  ++matrix->pins;
+  absl::Status status =
+      state.Await(call, [&] { return matrix->state != v1::MATRIX_STATE_PENDING; });
+  status.Update(matrix->error);
+  if (status.ok() && !WindowOf(request, shape).empty()) {
+    status = state.AwaitMemory(call, {matrix}, 0);
+  }
+  if (!status.ok()) {
+    state->catalogue.Unpin(*matrix);
+    return status;
+  }
+  description = Describe(*matrix);
+  return state.Adopt(*matrix);
+}
+
+// The same matrix, on the ranks of the current pool.
+absl::StatusOr<Resident> Regain(Gateway& gateway, const Resident& lost, const Call& call) {
+  Gateway::Change state(gateway);
+  Matrix& matrix = *state->catalogue.Record(lost.id);
+  RETURN_IF_ERROR(state.AwaitMemory(call, {&matrix}, 0));
+  ++matrix.pins;
+  return state.Adopt(matrix);
+}
+
+}  // namespace
+
+absl::Status SendTiles(Gateway& gateway, Resident matrix, Rect window, Order order, Call& call,
+                       SharedTile& tile, std::optional<uint64_t> generation,
+                       absl::FunctionRef<bool(uint64_t generation)> send) {
+  for (int64_t sent = 0;;) {
+    if (generation.value_or(matrix.generation) != matrix.generation) {
+      return absl::AbortedError(absl::StrCat(
+          "matrix ", matrix.id, " was recomputed after a fault and is now of generation ",
+          matrix.generation, ", not ", *generation, "; start the download again"));
+    }
+    if (matrix.pool) {
+      const auto count_and_send = [&] {
+        ++sent;
+        generation = matrix.generation;
+        return send(matrix.generation);
+      };
+      absl::Status status = ReadTiles(matrix, window, order, gateway.transfer_slots(), call, tile,
+                                      count_and_send, /*skipped=*/sent);
+      if (!absl::IsDataLoss(status) || !matrix.pool->loss()) return status;
+    }
+    ASSIGN_OR_RETURN(matrix, Regain(gateway, matrix, call));
+  }
+}
+
+absl::Status DownloadTiles(Gateway& gateway, const v1::DownloadTilesRequest& request,
+                           Writer<internal::SharedDownload> write, UserCall& call) {
+  ASSIGN_OR_RETURN(const Order order, FromProto(request.order()));
+  internal::SharedDownload response;
+  ASSIGN_OR_RETURN(const Resident matrix,
+                   OpenDownload(gateway, request, *response.mutable_matrix(), call));
+  const Rect window = WindowOf(request, matrix.spec.shape);
+  if (window.empty()) return write(response, /*last=*/true) ? absl::OkStatus() : CallEnded();
+  const auto asked = request.has_generation() ? std::optional(request.generation()) : std::nullopt;
+  SharedTile& tile = *response.mutable_tile();
+  return SendTiles(gateway, matrix, window, order, call, tile, asked, [&](uint64_t generation) {
+    if (response.has_matrix()) response.mutable_matrix()->set_generation(generation);
+    call.user().bytes_downloaded += std::ssize(response.tile().data());
+    const bool open = write(response, /*last=*/false);
+    response.clear_matrix();
+    return open;
+  });
+}
+
+}  // namespace tilewise::server

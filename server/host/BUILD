@@ -1,0 +1,21 @@
+package(default_visibility = [
+    "//server:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "host",
+    srcs = ["host.cc"],
+    hdrs = ["host.h"],
+    deps = ["//core:base"],
+)
+
+cc_library(
+    name = "state_folder",
+    srcs = ["state_folder.cc"],
+    hdrs = ["state_folder.h"],
+    deps = [
+        ":host",
+        "//core:secrets",
+    ],
+)

@@ -1,0 +1,62 @@
+package(default_visibility = [
+    "//server:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "job",
+    srcs = [
+        "job.cc",
+        "job_history.cc",
+        "job_plan.cc",
+        "job_queue.cc",
+        "request_identity.cc",
+        "timeline.cc",
+    ],
+    hdrs = [
+        "job.h",
+        "job_history.h",
+        "job_plan.h",
+        "job_queue.h",
+        "request_identity.h",
+        "timeline.h",
+    ],
+    deps = [
+        "//core:data_root",
+        "//core:secrets",
+        "//core/plan",
+        "//proto:link",
+        "//server/catalogue",
+    ],
+)
+
+cc_library(
+    name = "scheduler",
+    srcs = [
+        "job_log.cc",
+        "job_table.cc",
+        "scheduler.cc",
+    ],
+    hdrs = [
+        "job_log.h",
+        "job_table.h",
+        "scheduler.h",
+    ],
+    deps = [
+        ":job",
+        "//server/memory:residency",
+        "//server/monitor:log",
+        "//server/monitor:metrics",
+    ],
+)
+
+cc_library(
+    name = "pool_model",
+    srcs = ["pool_model.cc"],
+    hdrs = ["pool_model.h"],
+    deps = [
+        "//core:cost_model",
+        "//core:wire",
+        "//server/base:fields",
+    ],
+)

@@ -1,0 +1,59 @@
+#include "server/jobs/pool_model.h"
+
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "core/status_macros.h"
+#include "core/wire.h"
+
+namespace tilewise::server {
+namespace {
+
+constexpr int64_t kMaxRanks = 65536;
+// Planning a step visits every rank.
+constexpr int64_t kMaxRankSteps = 1 << 20;
+constexpr int64_t kUsualCpuBytes = int64_t{8} << 30;
+constexpr int64_t kUsualGpuBytes = int64_t{72} << 30;
+
+// 0 leaves `value` as it is.
+template <typename T>
+absl::Status Take(std::string_view name, T given, double most, T& value) {
+  if (!(given >= 0 && static_cast<double>(given) <= most)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the modelled pool's ", name, " is ", given, "; it must be from 0 to ", most));
+  }
+  if (given > 0) value = given;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<PoolShape> ModelledPool(const v1::PoolModel& model, PoolShape real, int steps) {
+  PoolShape pool = real;
+  if (!model.device().empty() && model.device() != "cpu" && model.device() != "cuda") {
+    return absl::InvalidArgumentError("the modelled pool's device must be cpu or cuda");
+  }
+  if (const bool gpu = model.device() == "cuda"; !model.device().empty() && gpu != real.gpu) {
+    pool = {real.grid, PoolShape::DefaultBlock(gpu), gpu, gpu ? kUsualGpuBytes : kUsualCpuBytes};
+  }
+  int ranks = real.grid.ranks();
+  RETURN_IF_ERROR(Take("ranks", model.ranks(), kMaxRanks, ranks));
+  if (int64_t{ranks} * steps > kMaxRankSteps) {
+    return absl::InvalidArgumentError(absl::StrCat(ranks, " ranks times ", steps,
+                                                   " steps is above the limit of ", kMaxRankSteps));
+  }
+  if (ranks != real.grid.ranks()) pool.grid = Grid::NearSquare(ranks);
+  pool.held_bytes = 0;
+  RETURN_IF_ERROR(Take("memory limit", model.memory_limit_bytes(), 0x1p56, pool.memory_bytes));
+  RETURN_IF_ERROR(Take("block size", model.block_size(), 1 << 20, pool.block));
+  const Rates given = FromProto(model.rates());
+  for (const auto& [name, rate] : {std::pair("latency", &Rates::latency_seconds),
+                                   std::pair("bandwidth", &Rates::bytes_per_second),
+                                   std::pair("flop rate", &Rates::flops_per_second),
+                                   std::pair("memory rate", &Rates::memory_bytes_per_second)}) {
+    RETURN_IF_ERROR(Take(name, given.*rate, 1e30, pool.rates.*rate));
+  }
+  return pool;
+}
+
+}  // namespace tilewise::server

@@ -1,0 +1,46 @@
+package(default_visibility = [
+    "//server:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "pool",
+    srcs = [
+        "data_streams.cc",
+        "mailboxes.cc",
+        "pool.cc",
+        "step_sender.cc",
+    ],
+    hdrs = [
+        "data_streams.h",
+        "mailboxes.h",
+        "pool.h",
+        "step_sender.h",
+    ],
+    deps = [
+        "//core:cost_model",
+        "//core:shared_memory",
+        "//core:wire",
+        "//proto:link",
+        "//server/base:fields",
+        "//server/transfer:tiling",
+    ],
+)
+
+cc_library(
+    name = "supervisor",
+    srcs = [
+        "launcher.cc",
+        "supervisor.cc",
+    ],
+    hdrs = [
+        "launcher.h",
+        "supervisor.h",
+    ],
+    deps = [
+        ":pool",
+        "//core:secrets",
+        "//server/host",
+        "//server/monitor:log",
+    ],
+)

@@ -1,0 +1,115 @@
+#include "server/pool/step_sender.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
+namespace tilewise::server {
+namespace {
+
+constexpr size_t kMaxIdsPerFree = 1 << 16;
+constexpr size_t kMaxNoteBytes = 256;
+
+// A rank that only stopped because another did has less to tell.
+int Precedence(const v1::JobError& error) {
+  const auto code = static_cast<absl::StatusCode>(error.code());
+  if (code == absl::StatusCode::kOk) return 0;
+  return code == absl::StatusCode::kAborted || code == absl::StatusCode::kCancelled ? 1 : 2;
+}
+
+// Adds one rank's answer to the others': the largest times and peaks, and the most telling error.
+void MergeAnswer(internal::StepDone answer, internal::StepDone& merged) {
+  if (Precedence(answer.error()) > Precedence(merged.error())) {
+    *merged.mutable_error() = answer.error();
+  }
+  if (!answer.results().empty()) merged.mutable_results()->Swap(answer.mutable_results());
+  merged.set_pair_accepted(answer.pair_accepted());
+  for (int i = 0; const internal::Fingerprint& part : answer.fingerprints()) {
+    if (i == merged.fingerprints_size()) merged.add_fingerprints();
+    internal::Fingerprint& whole = *merged.mutable_fingerprints(i++);
+    whole.set_real(whole.real() + part.real());
+    whole.set_imag(whole.imag() + part.imag());
+    whole.set_tolerance(std::hypot(whole.tolerance(), part.tolerance()));
+  }
+  const v1::StepReport& one = answer.report();
+  v1::StepReport& all = *merged.mutable_report();
+  if (all.algorithm().empty()) all.set_algorithm(one.algorithm());
+  // Ranks decide on their own products, so one may have emulated where another could not.
+  if (all.precision().empty()) all.set_precision(one.precision());
+  if (!one.precision_note().empty() &&
+      !absl::StrContains(all.precision_note(), one.precision_note()) &&
+      all.precision_note().size() < kMaxNoteBytes) {
+    absl::StrAppend(all.mutable_precision_note(), all.precision_note().empty() ? "" : "; ",
+                    one.precision_note());
+  }
+  all.set_seconds(std::max(all.seconds(), one.seconds()));
+  all.set_compute_seconds(std::max(all.compute_seconds(), one.compute_seconds()));
+  all.set_communication_seconds(std::max(all.communication_seconds(), one.communication_seconds()));
+  all.set_transfer_seconds(std::max(all.transfer_seconds(), one.transfer_seconds()));
+  all.set_peak_workspace_bytes(std::max(all.peak_workspace_bytes(), one.peak_workspace_bytes()));
+  all.set_peak_memory_bytes(std::max(all.peak_memory_bytes(), one.peak_memory_bytes()));
+  if (one.has_residual()) all.set_residual(std::max(all.residual(), one.residual()));
+  all.set_bytes_moved(all.bytes_moved() + one.bytes_moved());
+}
+
+}  // namespace
+
+void StepSender::Send(internal::RunStep command, bool to_first_rank_only, Recipient recipient) {
+  const int ranks = to_first_rank_only ? 1 : pool_->size();
+  command.set_sequence(next_sequence_++);
+  sent_.push_back({command.sequence(), ranks, std::move(recipient)});
+  internal::ControlResponse message;
+  *message.mutable_run_step() = std::move(command);
+  pool_->Send(std::move(message), ranks);
+}
+
+void StepSender::Free(const std::vector<uint64_t>& ids) {
+  for (size_t first = 0; first < ids.size(); first += kMaxIdsPerFree) {
+    internal::ControlResponse message;
+    message.mutable_free()->mutable_ids()->Add(
+        ids.data() + first, ids.data() + std::min(ids.size(), first + kMaxIdsPerFree));
+    pool_->Send(std::move(message), pool_->size());
+  }
+}
+
+void StepSender::AskToStop(uint64_t job_id) {
+  for (const Sent& step : sent_) {
+    if (step.recipient.job_id != job_id || !pool_) continue;
+    internal::ControlResponse message;
+    message.mutable_cancel_step()->set_sequence(step.sequence);
+    pool_->Send(std::move(message), step.ranks);
+  }
+}
+
+void StepSender::OnStepDone(int rank, internal::StepDone done) {
+  const auto step = std::ranges::find(sent_, done.sequence(), &Sent::sequence);
+  if (step == sent_.end()) return;
+  ++step->answers;
+  if (step->recipient.on_rank_answer) step->recipient.on_rank_answer(rank, done);
+  MergeAnswer(std::move(done), step->merged);
+  while (busy() && sent_.front().answers >= sent_.front().ranks) AnswerOldest();
+}
+
+void StepSender::OnProgress(uint64_t sequence, double progress) {
+  if (busy() && sent_.front().sequence == sequence && sent_.front().recipient.on_progress) {
+    sent_.front().recipient.on_progress(progress);
+  }
+}
+
+void StepSender::TakeBack(absl::FunctionRef<bool(uint64_t job_id)> which) {
+  std::erase_if(sent_, [&](const Sent& step) { return which(step.recipient.job_id); });
+}
+
+void StepSender::AnswerAll() {
+  while (busy()) AnswerOldest();
+}
+
+void StepSender::AnswerOldest() {
+  Sent step = std::move(sent_.front());
+  sent_.pop_front();
+  step.recipient.on_answer(std::move(step.merged));
+}
+
+}  // namespace tilewise::server
