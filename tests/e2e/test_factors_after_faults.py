@@ -59,7 +59,7 @@ def test_those_that_last_are_saved(service):
     with tw.connect(service.address) as session:
         ones = session.ones((50, 50))
         q = session.qr(ones).q()
-        eventually(lambda: service.files() == {q._resident.id})
+        eventually(lambda: service.files() == {q._node.stored.id})
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])

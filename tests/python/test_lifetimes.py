@@ -17,7 +17,7 @@ import pytest
 from faulty_proxy import FaultyProxy
 
 import tilewise as tw
-from tilewise._rpc import Patience
+from tilewise._transport.connection import Patience
 
 
 def start_client(code, *arguments):
@@ -59,7 +59,9 @@ def test_dropped_memory_serves_the_very_next_call(start_pool):
 
 
 def test_the_lease_is_renewed_in_the_background(s, monkeypatch):
-    monkeypatch.setattr("tilewise._lease.this_process", lambda: None)  # As from another host.
+    monkeypatch.setattr(
+        "tilewise._transport.lease.this_process", lambda: None
+    )  # As from another host.
     with tw.connect(s.address, lease=2) as brief:
         a = brief.upload([4])
         time.sleep(3)
@@ -89,7 +91,7 @@ print(float(a @ a))"""
 def test_a_suspension_does_not_use_up_the_retries(s, monkeypatch):
     now = 0
     clock = types.SimpleNamespace(monotonic=lambda: now, sleep=lambda _: None)
-    monkeypatch.setattr("tilewise._rpc.time", clock)
+    monkeypatch.setattr("tilewise._transport.connection.time", clock)
     patience, error = Patience(s._client.connection), tw.UnavailableError()
     patience.pause_or_raise(error)
     for now in range(3600, 3605):  # noqa: B007
@@ -242,7 +244,7 @@ def test_the_address_comes_from_the_environment(s, monkeypatch):
 
 @pytest.mark.parametrize("silent", [False, True])
 def test_no_server_is_an_error_that_names_the_address(monkeypatch, silent):
-    monkeypatch.setattr("tilewise._lease._CALL_SECONDS", 0.5)
+    monkeypatch.setattr("tilewise._transport.lease._CALL_SECONDS", 0.5)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         if silent:

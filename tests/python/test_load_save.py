@@ -10,7 +10,7 @@ import pytest
 from faulty_proxy import FaultyProxy
 
 import tilewise as tw
-from tilewise import _progress, _upload_files
+from tilewise._transport import progress, upload_files
 
 
 @pytest.fixture(params=["client", "ranks"])
@@ -148,7 +148,7 @@ def test_text_is_sent_again_after_a_broken_connection(bulk, long_table):
 
 
 def test_a_file_that_changes_while_it_is_sent_is_refused(bulk, long_table, monkeypatch):
-    send = _upload_files._Attempt._messages
+    send = upload_files._Attempt._messages
 
     def append_meanwhile(attempt):
         for message in send(attempt):
@@ -157,7 +157,7 @@ def test_a_file_that_changes_while_it_is_sent_is_refused(bulk, long_table, monke
                 with long_table.open("a") as file:
                     file.write("3,4\n")
 
-    monkeypatch.setattr(_upload_files._Attempt, "_messages", append_meanwhile)
+    monkeypatch.setattr(upload_files._Attempt, "_messages", append_meanwhile)
     with pytest.raises(tw.FileFormatError, match="changed while it was being read"):
         bulk.load(long_table)
 
@@ -170,7 +170,7 @@ def test_ctrl_c_while_text_is_sent_leaves_the_name(bulk, long_table, monkeypatch
         if done:
             raise KeyboardInterrupt
 
-    send = _upload_files._Attempt._messages
+    send = upload_files._Attempt._messages
 
     def stall(attempt):
         for message in send(attempt):
@@ -180,8 +180,8 @@ def test_ctrl_c_while_text_is_sent_leaves_the_name(bulk, long_table, monkeypatch
 
     bulk.upload([7], name="a")
     with monkeypatch.context() as patch:
-        patch.setattr(_upload_files._Attempt, "_messages", stall)
-        patch.setattr(_progress.Progress, "show", interrupt)
+        patch.setattr(upload_files._Attempt, "_messages", stall)
+        patch.setattr(progress.Progress, "show", interrupt)
         with pytest.raises(KeyboardInterrupt):
             bulk.load(long_table, name="a")
     assert 0 < shown[-1] < long_table.stat().st_size

@@ -61,7 +61,7 @@ def test_a_copy_and_its_source_are_deleted_apart(s, derive):
 def test_a_view_costs_no_copy_and_cannot_be_deleted(s, derive):
     source = s.upload(X, "data")
     view = derive(source)
-    assert view._resident is source._resident
+    assert view._node.stored is source._node.stored
     with pytest.raises(tw.InvalidArgumentError, match="view"):
         s.delete(view)
     np.testing.assert_array_equal(s.matrix("data").numpy(), X)

@@ -9,7 +9,7 @@ import scipy.sparse
 from faulty_proxy import FaultyProxy
 
 import tilewise as tw
-from tilewise import _rpc
+from tilewise._transport import connection
 
 MIB = 1 << 20
 ARRANGEMENTS = {
@@ -115,8 +115,10 @@ def test_an_interrupted_download_resumes(bulk, proxy, random):
 
 
 def test_an_upload_that_cannot_resume_leaves_nothing(bulk, proxy, eventually, monkeypatch):
-    monkeypatch.setattr(_rpc, "PATIENCE_SECONDS", 0.2)
-    monkeypatch.setattr("tilewise._lease.this_process", lambda: None)  # As from another host.
+    monkeypatch.setattr(connection, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(
+        "tilewise._transport.lease.this_process", lambda: None
+    )  # As from another host.
     bulk.upload([1], "a")
     proxy.budget, proxy.fault = 8 * MIB, proxy.close
     with (

@@ -15,8 +15,8 @@ from google.protobuf import message_factory
 from google.protobuf.empty_pb2 import Empty
 
 import tilewise as tw
-from tilewise import _progress
-from tilewise._tiles import TileEncoder
+from tilewise._transport import progress
+from tilewise._transport.tiles import TileEncoder
 from tilewise.v1 import matrix_pb2, service_pb2
 from tilewise.v1.job_pb2 import Job
 
@@ -239,7 +239,7 @@ def test_progress_is_shown_only_on_a_terminal(service, session, monkeypatch, ter
     stderr = io.StringIO()
     stderr.isatty = lambda: terminal
     monkeypatch.setattr(sys, "stderr", stderr)
-    monkeypatch.setattr(_progress, "_DELAY_SECONDS", 0)
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", 0)
     states = iter([Job(progress=0.25), Job(progress=0.5), Job(done=True, steps=[{}])])
     service.answers["WaitJob"] = lambda *_: next(states)
     session.multiply([1], [1]).wait()

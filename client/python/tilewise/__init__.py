@@ -5,15 +5,14 @@ with tw.local(ranks=4) as s:      # or tw.connect("host:7410")
     G = (a.H @ a).numpy()
 """
 
-from tilewise import _fork  # noqa: F401 (it must be the first to import gRPC)
-from tilewise._lbfgs import Lbfgs
-from tilewise._least_squares import LeastSquares
+from tilewise._functions.cyclic.history import Lbfgs
+from tilewise._functions.householder.least_squares import LeastSquares
+from tilewise._functions.householder.reflectors import QR, Householder
+from tilewise._functions.linear_operator import aslinearoperator
+from tilewise._functions.spectral import SVD
 from tilewise._local import local
-from tilewise._matrix import Matrix
-from tilewise._qr import QR, Householder
-from tilewise._scipy import aslinearoperator
+from tilewise._matrix.matrix import Matrix
 from tilewise._session import Session, connect
-from tilewise._svd import SVD
 from tilewise.errors import (
     CancelledError,
     DataLossError,

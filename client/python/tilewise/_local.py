@@ -11,10 +11,11 @@ import time
 from pathlib import Path
 from typing import Literal, NoReturn
 
-from tilewise import _fork, errors
-from tilewise._client import Client
-from tilewise._endpoint import Endpoint
+from tilewise import errors
 from tilewise._session import Session
+from tilewise._transport import fork
+from tilewise._transport.client import Client
+from tilewise._transport.endpoint import Endpoint
 
 _PROGRAM = "tilewise-gateway"
 # Only the platform wheel has this folder.
@@ -42,7 +43,7 @@ def local(
     The arguments are those of `tilewise serve`, which chooses the ones left out. `threads` and
     the limits (bytes, or text such as "8GiB") are for each rank.
     """
-    _fork.check_process()
+    fork.check_process()
     if os.environ.get("TILEWISE_REQUIRE_SERVER", "") not in ("", "0"):
         raise errors.PreconditionError(
             "TILEWISE_REQUIRE_SERVER forbids a private pool; use tw.connect() with a server"
@@ -114,7 +115,7 @@ def _start(flags: list[str], cleanup: contextlib.ExitStack) -> str:
         )
     cleanup.callback(_stop, gateway)
     # A forked child's copy of the pipe would keep the pool alive after this process is killed.
-    _fork.close_in_children(gateway.stdin)
+    fork.close_in_children(gateway.stdin)
     while not address_file.exists():
         if gateway.poll() is not None:
             raise errors.UnavailableError(

@@ -1,0 +1,137 @@
+"""Streams matrix files to and from the pool, or lets the ranks read and write them."""
+
+import contextlib
+import functools
+import os
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from tilewise import errors
+from tilewise._functions.arguments import HasGraph
+from tilewise._graph import transfer
+from tilewise._graph.graph import Graph, StoredMatrix
+from tilewise._graph.node import Node
+from tilewise._graph.steps import submit
+from tilewise._matrix.matrix import Matrix
+from tilewise._transport.endpoint import FilePath
+from tilewise._transport.options import Layout, Seconds, layout_name, time_to_live
+from tilewise._transport.progress import Progress
+from tilewise._transport.upload_files import upload_files
+from tilewise.formats import create_matrix, file_bytes, find_files, is_text, open_matrix
+from tilewise.v1.files_pb2 import SaveNpy
+from tilewise.v1.job_pb2 import Step
+from tilewise.v1.operand_pb2 import Operand
+from tilewise.v1.service_pb2 import GetPoolRequest, InspectFilesRequest, UploadFilesOptions
+
+
+def load(
+    session: HasGraph,
+    path: FilePath,
+    name: str | None = None,
+    *,
+    ttl: Seconds | None = None,
+    layout: Layout | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    skip_rows: int | None = None,
+) -> Matrix:
+    """Streams a file, or the row shards that match a glob, onto the pool.
+
+    `separator`, `decimal` and `skip_rows` override what is detected in a CSV or TSV file.
+    """
+    graph = session._graph
+    lifetime = time_to_live(name, ttl)
+    if (pattern := _under_data_root(graph, path)) is not None:
+        matrix = _load_on_ranks(graph, pattern, layout)
+        return matrix if name is None else matrix.persist(name, ttl)
+    paths = find_files(path)
+    if any(map(is_text, paths)):
+        options = UploadFilesOptions(
+            name=name,
+            ttl=lifetime,
+            layout=layout_name(layout),
+            separator=separator,
+            decimal=decimal,
+            skip_rows=skip_rows,
+        )
+        own = functools.partial(StoredMatrix, graph)
+        stored, notes = upload_files(graph.client, list(map(file_bytes, paths)), options, own)
+        node = Node(stored)
+    else:
+        source = open_matrix(paths)
+        shape = (source.shape[0] * source.shape[1],) if source.vector else source.shape
+        node = transfer.upload(graph, source.blocks, source.dtype, shape, name, ttl, layout)
+        notes = list(source.notes)
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return Matrix(node)
+
+
+def save(session: HasGraph, matrix: Matrix, path: FilePath) -> None:
+    """Streams a matrix into a file, in the format of its suffix. It appears whole or not."""
+    if not isinstance(matrix, Matrix):
+        raise errors.ElementTypeError(
+            f"save takes a matrix on the pool and then a path, not a {type(matrix).__name__}"
+        )
+    graph, node = session._graph, matrix._node
+    node.check_owner(graph)
+    if not node.ndim:
+        node = node[None]
+    if (relative := _under_data_root(graph, path)) is None:
+        transfer.in_one_generation(node, functools.partial(_write_bands, node, path))
+        return
+
+    def make_step(a: Operand) -> Step:
+        return Step(save_npy=SaveNpy(a=a, path=relative, vector=node.ndim == 1))
+
+    node.stored.wait()
+    submit(graph, make_step, [node], ndims=[])
+
+
+def _under_data_root(graph: Graph, path: FilePath) -> str | None:
+    """The path as the ranks know it, if it is of a .npy file that they can reach."""
+    if Path(path).suffix != ".npy":
+        return None
+    if not (root := graph.client.connection.call_patiently("GetPool", GetPoolRequest()).data_root):
+        return None
+    real, root = Path(os.path.realpath(path)), os.path.realpath(root)
+    return str(real.relative_to(root)) if real.is_relative_to(root) else None
+
+
+def _load_on_ranks(graph: Graph, pattern: str, layout: Layout | None) -> Matrix:
+    with _as_file_errors():
+        request = InspectFilesRequest(pattern=pattern)
+        files = graph.client.connection.call_patiently("InspectFiles", request)
+    ndim = 1 if files.vector else 2
+    (node,) = submit(graph, lambda: Step(load_npy=files), [], ndims=[ndim], layout=layout)
+    with _as_file_errors():
+        return Matrix(node).wait()
+
+
+@contextlib.contextmanager
+def _as_file_errors() -> Iterator[None]:
+    """Makes a bad file raise the same exception, whichever side reads it."""
+    try:
+        yield
+    except errors.NotFoundError as error:
+        raise errors.MissingFileError(str(error)) from None
+    except errors.InvalidArgumentError as error:
+        raise errors.FileFormatError(str(error)) from None
+
+
+def _write_bands(node: Node, path: FilePath, generation: int | None) -> None:
+    matrix = Node(node.stored, node.view.as_2d())
+    with create_matrix(path, node.dtype, node.shape) as sink:
+        node.stored.wait()
+        with Progress("save", node.nbytes) as progress:
+            saved = 0
+            for row, col, rows, cols in sink.bands():
+                band = np.empty((rows, cols), node.dtype, sink.order)
+                part = matrix[row : row + rows, col : col + cols]
+                transfer.fetch(part, band, lambda _: None, generation)
+                sink.write(band)
+                saved += band.nbytes
+                progress.show(saved)

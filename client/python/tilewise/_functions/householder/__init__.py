@@ -1,0 +1,1 @@
+"""The QR factorization, products with its Q, and least squares."""

@@ -1,0 +1,98 @@
+"""Linear least squares."""
+
+import dataclasses
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tilewise import errors
+from tilewise._functions.arguments import HasGraph, as_matrix, as_target
+from tilewise._functions.householder.reflectors import Householder, reflectors_message
+from tilewise._graph.node import Value
+from tilewise._graph.steps import submit
+from tilewise._matrix.comparison import Incomparable
+from tilewise._matrix.matrix import Matrix
+from tilewise._transport.elements import pool_dtype
+from tilewise._transport.options import Precision
+from tilewise.v1 import least_squares_pb2
+from tilewise.v1.job_pb2 import Step, StepReport
+from tilewise.v1.operand_pb2 import Operand
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class LeastSquares(Incomparable):
+    """The result of `Session.lstsq`."""
+
+    x: Matrix
+    """The solution, a vector if b is one."""
+    residual_norms: Matrix
+    """‖b − a·x‖ for each column of b."""
+    condition: Matrix
+    """One number: an estimate of a's condition number, with its columns scaled to length 1."""
+
+    @property
+    def report(self) -> StepReport | None:
+        """Waits, then tells how the step ran."""
+        return self.x.report
+
+    def wait(self) -> Self:
+        """Blocks until it is computed, and raises its job's error."""
+        self.x.wait()
+        return self
+
+
+def lstsq(
+    session: HasGraph,
+    a: ArrayLike | Householder,
+    b: ArrayLike,
+    damp: float = 0,
+    *,
+    rcond: float | None = None,
+    refine: bool = False,
+    factorization: Householder | None = None,
+    verify: bool = False,
+    precision: Precision | None = None,
+) -> LeastSquares:
+    """Submits the shortest x that minimizes ‖a·x − b‖² + damp²·‖x‖², for each column of b.
+
+    `a` may be a factorization, which is reused. `refine` corrects x with residuals in twice
+    the precision; it needs the matrix, so give its `factorization` beside it. The solve fails
+    if a's scaled condition number is above 1/`rcond`, by default 1/(32·ε).
+    """
+    sides, ndim = as_target("b", b)
+    matrix: Value | None = None
+    if not isinstance(a, Householder):
+        matrix = as_matrix("a", a)
+    elif refine or factorization is not None:
+        raise errors.InvalidArgumentError(
+            "refine and factorization need the matrix itself: call "
+            "lstsq(a, b, factorization=f, refine=True)"
+        )
+    else:
+        factorization = a
+    values: list[Value | None] = [matrix, sides]
+    if factorization is not None:
+        dtypes = [value.dtype for value in values if value is not None]
+        own = factorization.tau.dtype
+        if np.finfo(pool_dtype(np.result_type(own, *dtypes))).eps < np.finfo(own).eps:
+            raise errors.ElementTypeError(
+                f"the factorization is {own}, too coarse to solve for {np.result_type(*dtypes)}; "
+                "convert the other operands, or factor in the wider type"
+            )
+        values += factorization._values(*dtypes)
+
+    def make_step(a: Operand | None, b: Operand, *q: Operand) -> Step:
+        message = least_squares_pb2.LeastSquares(
+            a=a,
+            b=b,
+            factorization=reflectors_message(*q) if q else None,
+            damp=damp,
+            rcond=rcond,
+            refine=bool(refine),
+            verify=bool(verify),
+        )
+        return Step(least_squares=message)
+
+    outputs = submit(session._graph, make_step, values, ndims=[ndim, 1, 0], precision=precision)
+    return LeastSquares(*map(Matrix, outputs))

@@ -1,0 +1,39 @@
+"""Matrix products."""
+
+from numpy.typing import ArrayLike
+
+from tilewise import errors
+from tilewise._functions.arguments import HasGraph
+from tilewise._graph.expressions import matmul
+from tilewise._matrix.matrix import Matrix, as_value
+from tilewise._transport.options import Layout, Precision
+
+
+def multiply(
+    session: HasGraph,
+    a: ArrayLike,
+    b: ArrayLike,
+    alpha: complex = 1,
+    beta: complex | None = None,
+    c: ArrayLike | None = None,
+    *,
+    layout: Layout | None = None,
+    verify: bool = False,
+    reproducible: bool = False,
+    precision: Precision | None = None,
+) -> Matrix:
+    """Submits α·a·b + β·c, on handles or arrays. `c` needs `beta`.
+
+    `layout` forces that of the result.
+    `verify`, here and in the factorizations and solves, tests the result on the pool with
+    random probes. The job fails if it is wrong, and otherwise `report.residual` has the score.
+    `reproducible` gives the same bits on any pool and device: a·b is summed exactly.
+    """
+    if c is not None and beta is None:
+        raise errors.InvalidArgumentError("c is given without beta; give beta=1 to add c as it is")
+    alpha, beta = complex(alpha), complex(0 if beta is None else beta)
+    left, right, addend = as_value(a), as_value(b), None if c is None else as_value(c)
+    flags = {"verify": bool(verify), "reproducible": bool(reproducible)}
+    return Matrix(
+        matmul(session._graph, left, right, alpha, beta, addend, layout, precision, **flags)
+    )

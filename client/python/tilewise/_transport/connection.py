@@ -1,0 +1,185 @@
+"""Calls to the service, and the translation of its errors."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+import grpc
+from google.protobuf import message_factory
+from google.protobuf.message import Message
+
+from tilewise import errors
+from tilewise._transport import fork
+from tilewise._transport.endpoint import Endpoint
+from tilewise._transport.shield import shielded
+from tilewise.v1 import service_pb2
+
+# How long a broken connection is tried again while nothing gets through.
+PATIENCE_SECONDS = 5.0
+# The same for a service with a state directory, which is worth waiting for while it restarts.
+RESTART_SECONDS = 60.0
+RETRY_PAUSE_SECONDS = 0.05
+# The most that one failed attempt counts. It may have spanned a suspension of this process.
+_MAX_ATTEMPT_SECONDS = 1.0
+_BRIEF_ATTEMPTS = 3
+
+
+class AbortedError(errors.UnavailableError):
+    """The call would fail again as it is: for a download, the matrix has a new generation."""
+
+
+_SERVICE = service_pb2.DESCRIPTOR.services_by_name["TilewiseService"]
+_CHANNEL_OPTIONS = (
+    # Otherwise channels to one address share a connection, and parallel streams gain nothing.
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.keepalive_time_ms", 20_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    # gRPC's own retries keep a copy of what a stream has sent.
+    ("grpc.enable_retries", 0),
+)
+_ERRORS: dict[int, type[errors.Error]] = {
+    code.value[0]: error
+    for code, error in {
+        grpc.StatusCode.CANCELLED: errors.CancelledError,
+        grpc.StatusCode.INVALID_ARGUMENT: errors.InvalidArgumentError,
+        grpc.StatusCode.OUT_OF_RANGE: errors.InvalidArgumentError,
+        grpc.StatusCode.DEADLINE_EXCEEDED: errors.DeadlineExceededError,
+        grpc.StatusCode.NOT_FOUND: errors.NotFoundError,
+        grpc.StatusCode.ALREADY_EXISTS: errors.PreconditionError,
+        grpc.StatusCode.FAILED_PRECONDITION: errors.PreconditionError,
+        grpc.StatusCode.UNIMPLEMENTED: errors.PreconditionError,
+        grpc.StatusCode.PERMISSION_DENIED: errors.PermissionDeniedError,
+        grpc.StatusCode.UNAUTHENTICATED: errors.PermissionDeniedError,
+        grpc.StatusCode.RESOURCE_EXHAUSTED: errors.OutOfMemoryError,
+        grpc.StatusCode.ABORTED: AbortedError,
+        grpc.StatusCode.UNAVAILABLE: errors.UnavailableError,
+        grpc.StatusCode.DATA_LOSS: errors.DataLossError,
+    }.items()
+}
+
+
+def error_for(code: int, message: str) -> errors.Error:
+    """The exception for a gRPC status code."""
+    return _ERRORS.get(code, errors.InternalError)(message)
+
+
+class Connection:
+    """One channel for small calls, and one for each parallel stream of tiles. Thread-safe.
+
+    A channel connects when it is first used. Streams are not for the main thread: see `shielded`.
+    """
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        fork.claim_process()
+        fork.keep_in_children(self)
+        self.address = endpoint.address
+        self.streams = min(max(os.cpu_count() or 1, 2), 8)
+        self._metadata = (("authorization", f"Bearer {endpoint.token}"),) if endpoint.token else ()
+        self.durable = False
+        self._closed = False
+        self._control, *self._data = (
+            endpoint.open_channel(_CHANNEL_OPTIONS) for _ in range(1 + self.streams)
+        )
+        self._unary: dict[str, Callable[..., Any]] = {
+            method.name: self._control.unary_unary(
+                _path(method.name),
+                message_factory.GetMessageClass(method.input_type).SerializeToString,
+                message_factory.GetMessageClass(method.output_type).FromString,
+            )
+            for method in _SERVICE.methods
+            if not method.client_streaming and not method.server_streaming
+        }
+
+    def call(self, method: str, request: Message, timeout: float | None = None) -> Any:
+        """Makes a call once."""
+        self.check_open()
+        call = self._unary[method]
+        try:
+            return shielded(lambda: call(request, timeout=timeout, metadata=self._metadata))
+        except grpc.RpcError as error:
+            raise self.translate(error) from None
+
+    def call_patiently(self, method: str, request: Message) -> Any:
+        """Makes a call that is harmless to repeat, again if the connection breaks."""
+        patience = Patience(self)
+        while True:
+            try:
+                return self.call(method, request)
+            except errors.UnavailableError as error:
+                patience.pause_or_raise(error)
+
+    def call_briefly(self, method: str, request: Message, timeout: float) -> None:
+        """Makes a call that cleans up, and gives up quietly if the service is not there.
+
+        The first attempt may only find that the connection was dropped during a suspension.
+        """
+        for _ in range(_BRIEF_ATTEMPTS):
+            try:
+                self.call(method, request, timeout)
+            except errors.UnavailableError:
+                time.sleep(RETRY_PAUSE_SECONDS)
+                continue
+            except errors.Error:
+                pass
+            return
+
+    def start_upload(self, stream: int, messages: object, method: str = "UploadTiles") -> Any:
+        """Sends an iterator of serialized requests. Returns a gRPC future."""
+        self.check_open()
+        upload = self._data[stream].stream_unary(_path(method))
+        return upload.future(messages, metadata=self._metadata)
+
+    def start_download(self, stream: int, request: service_pb2.DownloadTilesRequest) -> Any:
+        """Returns a gRPC iterator of serialized `DownloadTilesResponse`s."""
+        self.check_open()
+        download = self._data[stream].unary_stream(_path("DownloadTiles"))
+        return download(request.SerializeToString(), metadata=self._metadata)
+
+    def translate(self, error: grpc.RpcError) -> errors.Error:
+        message = error.details()
+        # This is how gRPC ends the calls that reach a server while it shuts down.
+        if error.code() == grpc.StatusCode.CANCELLED and message == "CANCELLED":
+            return errors.UnavailableError(f"the service at {self.address} is stopping")
+        if error.code() == grpc.StatusCode.UNAVAILABLE:
+            message = f"the service at {self.address} is unavailable: {message}"
+        return error_for(error.code().value[0], message)
+
+    def check_open(self) -> None:
+        fork.check_process()
+        if self._closed:
+            raise errors.PreconditionError(f"the session on {self.address} is closed")
+
+    def close(self) -> None:
+        self._closed = True
+        for channel in (self._control, *self._data):
+            channel.close()
+
+
+class Patience:
+    """Paces the attempts after a broken connection, and ends them when none gets anywhere."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._seconds = RESTART_SECONDS if connection.durable else PATIENCE_SECONDS
+        self._waited = 0.0
+        self._last_failure: float | None = None
+
+    def progressed(self) -> None:
+        self._waited, self._last_failure = 0.0, None
+
+    def pause_or_raise(self, error: errors.Error) -> None:
+        now = time.monotonic()
+        if self._last_failure is not None:
+            self._waited += min(now - self._last_failure, _MAX_ATTEMPT_SECONDS)
+        self._last_failure = now
+        if self._waited > self._seconds:
+            raise error
+        time.sleep(RETRY_PAUSE_SECONDS)
+
+
+def _path(method: str) -> str:
+    return f"/{_SERVICE.full_name}/{method}"
