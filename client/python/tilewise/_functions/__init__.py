@@ -5,5 +5,5 @@ An operation is one function. Its first argument is the session, so one line in 
 
     def negate(session: HasGraph, a: ArrayLike) -> Matrix:
         '''Submits −a.'''
-        return Matrix(*submit(session._graph, lambda a: Step(negate=Negate(a=a)), [as_value(a)]))
+        return Matrix(*submit(session._graph, Negate(), a=as_matrix("a", a)))
 """

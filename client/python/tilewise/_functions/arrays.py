@@ -17,8 +17,6 @@ from tilewise._transport.elements import ELEMENT_TYPES, as_array, checked_dtype,
 from tilewise._transport.options import MAX_EXTENT, Layout, Seconds, checked_axis, integer, number
 from tilewise._transport.upload import array_blocks
 from tilewise.v1.elements_pb2 import Concatenate, Fill, MakeDiagonal, Random, Vdot
-from tilewise.v1.job_pb2 import Step
-from tilewise.v1.operand_pb2 import Operand
 
 Shape = int | Sequence[int]
 RandomDistribution = Literal["normal", "uniform"]
@@ -89,11 +87,7 @@ def diag(session: HasGraph, vector: ArrayLike, *, layout: Layout | None = None) 
         raise errors.InvalidArgumentError(
             f"diag takes a vector, not the shape {value.shape}; .diagonal() reads a matrix's"
         )
-
-    def make_step(a: Operand) -> Step:
-        return Step(make_diagonal=MakeDiagonal(a=a))
-
-    return Matrix(*submit(session._graph, make_step, [value], layout=layout))
+    return Matrix(*submit(session._graph, MakeDiagonal(), layout=layout, a=value))
 
 
 def random(
@@ -120,9 +114,7 @@ def random(
         )
     element = ELEMENT_TYPES[checked_dtype(dtype)]
     message = Random(type=element, rows=rows, cols=cols, seed=seed, law=f"LAW_{law.upper()}")
-    return Matrix(
-        *submit(session._graph, lambda: Step(random=message), [], ndims=[ndim], layout=layout)
-    )
+    return Matrix(*submit(session._graph, message, [ndim], layout))
 
 
 def combine(
@@ -157,11 +149,8 @@ def concatenate(
                 f"part 0 has shape {first} but part {position} has shape {shape}; "
                 f"they may differ only along axis {axis}"
             )
-
-    def make_step(*parts: Operand) -> Step:
-        return Step(concatenate=Concatenate(parts=parts, axis=axis))
-
-    return Matrix(*submit(session._graph, make_step, values, ndims=[len(first)], layout=layout))
+    message = Concatenate(axis=axis)
+    return Matrix(*submit(session._graph, message, [len(first)], layout, parts=values))
 
 
 def vdot(session: HasGraph, a: ArrayLike, b: ArrayLike) -> Matrix:
@@ -174,9 +163,7 @@ def vdot(session: HasGraph, a: ArrayLike, b: ArrayLike) -> Matrix:
         raise errors.InvalidArgumentError(
             f"vdot needs equal shapes or vectors of one length, not {left.shape} and {right.shape}"
         )
-    return Matrix(
-        *submit(session._graph, lambda a, b: Step(vdot=Vdot(a=a, b=b)), values, ndims=[0])
-    )
+    return Matrix(*submit(session._graph, Vdot(), [0], a=values[0], b=values[1]))
 
 
 def _fill(
@@ -195,12 +182,10 @@ def _fill(
         type=ELEMENT_TYPES[element],
         rows=rows,
         cols=cols,
-        value=number(complex(value)),
+        value=number(value),
         diagonal=None if diagonal is None else number(diagonal),
     )
-    return Matrix(
-        *submit(session._graph, lambda: Step(fill=message), [], ndims=[ndim], layout=layout)
-    )
+    return Matrix(*submit(session._graph, message, [ndim], layout))
 
 
 def _sizes(shape: Shape) -> tuple[int, int, int]:

@@ -22,8 +22,6 @@ from tilewise._transport.progress import Progress
 from tilewise._transport.upload_files import upload_files
 from tilewise.formats import create_matrix, file_bytes, find_files, is_text, open_matrix
 from tilewise.v1.files_pb2 import SaveNpy
-from tilewise.v1.job_pb2 import Step
-from tilewise.v1.operand_pb2 import Operand
 from tilewise.v1.service_pb2 import GetPoolRequest, InspectFilesRequest, UploadFilesOptions
 
 
@@ -82,13 +80,9 @@ def save(session: HasGraph, matrix: Matrix, path: FilePath) -> None:
         node = node[None]
     if (relative := _under_data_root(graph, path)) is None:
         transfer.in_one_generation(node, functools.partial(_write_bands, node, path))
-        return
-
-    def make_step(a: Operand) -> Step:
-        return Step(save_npy=SaveNpy(a=a, path=relative, vector=node.ndim == 1))
-
-    node.stored.wait()
-    submit(graph, make_step, [node], ndims=[])
+    else:
+        node.stored.wait()
+        submit(graph, SaveNpy(path=relative, vector=node.ndim == 1), ndims=[], a=node)
 
 
 def _under_data_root(graph: Graph, path: FilePath) -> str | None:
@@ -106,7 +100,7 @@ def _load_on_ranks(graph: Graph, pattern: str, layout: Layout | None) -> Matrix:
         request = InspectFilesRequest(pattern=pattern)
         files = graph.client.connection.call_patiently("InspectFiles", request)
     ndim = 1 if files.vector else 2
-    (node,) = submit(graph, lambda: Step(load_npy=files), [], ndims=[ndim], layout=layout)
+    (node,) = submit(graph, files, [ndim], layout)
     with _as_file_errors():
         return Matrix(node).wait()
 

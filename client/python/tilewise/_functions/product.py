@@ -6,7 +6,8 @@ from tilewise import errors
 from tilewise._functions.arguments import HasGraph
 from tilewise._graph.expressions import matmul
 from tilewise._matrix.matrix import Matrix, as_value
-from tilewise._transport.options import Layout, Precision
+from tilewise._transport.options import Layout, Precision, number
+from tilewise.v1.blas_pb2 import Multiply
 
 
 def multiply(
@@ -31,9 +32,11 @@ def multiply(
     """
     if c is not None and beta is None:
         raise errors.InvalidArgumentError("c is given without beta; give beta=1 to add c as it is")
-    alpha, beta = complex(alpha), complex(0 if beta is None else beta)
-    left, right, addend = as_value(a), as_value(b), None if c is None else as_value(c)
-    flags = {"verify": bool(verify), "reproducible": bool(reproducible)}
-    return Matrix(
-        matmul(session._graph, left, right, alpha, beta, addend, layout, precision, **flags)
+    message = Multiply(
+        alpha=number(alpha),
+        beta=number(0 if beta is None else beta),
+        verify=bool(verify),
+        reproducible=bool(reproducible),
     )
+    left, right, addend = as_value(a), as_value(b), None if c is None else as_value(c)
+    return Matrix(matmul(session._graph, message, left, right, addend, layout, precision))

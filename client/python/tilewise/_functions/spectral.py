@@ -10,8 +10,6 @@ from tilewise._functions.arguments import HasGraph, as_matrix
 from tilewise._graph.node import Node
 from tilewise._graph.steps import submit
 from tilewise._matrix.matrix import Matrix
-from tilewise.v1.job_pb2 import Step
-from tilewise.v1.operand_pb2 import Operand
 from tilewise.v1.svd_pb2 import Svd, TruncatedSvd
 
 
@@ -40,12 +38,8 @@ def svd(session: HasGraph, a: ArrayLike, *, compute_uv: bool = True) -> SVD | Ma
 
     The shapes are those of NumPy's `full_matrices=False`. `compute_uv=False` gives s alone.
     """
-
-    def make_step(a: Operand) -> Step:
-        return Step(svd=Svd(a=a, values_only=not compute_uv))
-
     ndims = [1, 2, 2] if compute_uv else [1]
-    outputs = submit(session._graph, make_step, [as_matrix("a", a)], ndims=ndims)
+    outputs = submit(session._graph, Svd(values_only=not compute_uv), ndims, a=as_matrix("a", a))
     return _triplets(*outputs) if compute_uv else Matrix(*outputs)
 
 
@@ -62,18 +56,13 @@ def truncated_svd(
 
     More `oversampling` and `power_iterations` bring it closer where the values decay slowly.
     """
-    settings = TruncatedSvd(
+    message = TruncatedSvd(
         rank=_count("rank", rank, bits=63),
         oversampling=_count("oversampling", oversampling, bits=63),
         power_iterations=_count("power_iterations", power_iterations, bits=31),
         seed=_count("seed", seed, bits=64),
     )
-
-    def make_step(a: Operand) -> Step:
-        settings.a.CopyFrom(a)
-        return Step(truncated_svd=settings)
-
-    return _triplets(*submit(session._graph, make_step, [as_matrix("a", a)], ndims=[1, 2, 2]))
+    return _triplets(*submit(session._graph, message, [1, 2, 2], a=as_matrix("a", a)))
 
 
 def _triplets(s: Node, u: Node, vh: Node) -> SVD:

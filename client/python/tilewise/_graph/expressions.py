@@ -3,17 +3,16 @@
 from typing import TypeGuard
 
 import numpy as np
+from google.protobuf.message import Message
 
 from tilewise import errors
 from tilewise._graph.graph import Graph
 from tilewise._graph.node import Node, Value
 from tilewise._graph.steps import submit
 from tilewise._transport.elements import as_array, pool_dtype
-from tilewise._transport.options import Layout, Precision, checked_axis, number
+from tilewise._transport.options import Layout, Precision, number
 from tilewise.v1.blas_pb2 import Multiply
-from tilewise.v1.elements_pb2 import Combine, DivideElements, Map, MultiplyElements, Reduce
-from tilewise.v1.job_pb2 import Step
-from tilewise.v1.operand_pb2 import Operand
+from tilewise.v1.elements_pb2 import Combine, MultiplyElements
 
 # One side of an element-wise operator.
 Term = Value | complex
@@ -34,73 +33,40 @@ def combine(
     layout: Layout | None = None,
 ) -> Node:
     """α·a + β·b + γ·I"""
-    alpha, beta, gamma = numbers = complex(alpha), complex(beta), complex(gamma)
-    values = [_beside(a, None)] if b is None else _broadcast(a, b)
-    ndim = _ndim(values)
-    if gamma and ndim != 2:
+    message = Combine(alpha=number(alpha), beta=number(beta), gamma=number(gamma))
+    left, right = (_beside(a, None), None) if b is None else _broadcast(a, b)
+    ndim = max(left.ndim, 0 if right is None else right.ndim)
+    if complex(gamma) and ndim != 2:
         raise errors.InvalidArgumentError(
             f"gamma adds to a diagonal, which a {ndim}-D result does not have"
         )
-
-    def make_step(a: Operand, b: Operand | None = None) -> Step:
-        terms = Combine(a=a, b=b, alpha=number(alpha), beta=number(beta), gamma=number(gamma))
-        return Step(combine=terms)
-
-    return submit(graph, make_step, values, ndims=[ndim], numbers=numbers, layout=layout)[0]
+    return submit(graph, message, [ndim], layout, a=left, b=right)[0]
 
 
 def multiply(graph: Graph, a: Node, b: Term) -> Node:
     if is_python_number(b) and np.result_type(a.dtype, b) == a.dtype:
         return combine(graph, a, alpha=b)
-
-    def make_step(a: Operand, b: Operand) -> Step:
-        return Step(multiply_elements=MultiplyElements(a=a, b=b))
-
-    values = _broadcast(a, b)
-    return submit(graph, make_step, values, ndims=[_ndim(values)])[0]
+    return binary(graph, MultiplyElements(), a, b)
 
 
-def divide(graph: Graph, a: Term, b: Term) -> Node:
-    def make_step(a: Operand, b: Operand) -> Step:
-        return Step(divide_elements=DivideElements(a=a, b=b))
-
-    values = _broadcast(a, b)
-    return submit(graph, make_step, values, ndims=[_ndim(values)])[0]
-
-
-def apply(graph: Graph, function: str, a: Node) -> Node:
-    """`function` is the name of the protocol's enum value."""
-    return submit(graph, lambda a: Step(map=Map(a=a, function=function)), [a], ndims=[a.ndim])[0]
-
-
-def reduce(
-    graph: Graph, reduction: str, a: Node, axis: int | None = None, keepdims: bool = False
-) -> Node:
-    """`reduction` is the name of the protocol's enum value."""
-    axis = None if axis is None else checked_axis(axis, a.shape)
-    if a.ndim == 1:
-        axis = None
-
-    def make_step(a: Operand) -> Step:
-        return Step(reduce=Reduce(a=a, reduction=reduction, axis=axis))
-
-    return submit(graph, make_step, [a], ndims=[a.ndim if keepdims else int(axis is not None)])[0]
+def binary(graph: Graph, operation: Message, a: Term, b: Term) -> Node:
+    """An operation on pairs of elements, with NumPy's broadcasting."""
+    a, b = _broadcast(a, b)
+    return submit(graph, operation, [max(a.ndim, b.ndim)], a=a, b=b)[0]
 
 
 def matmul(
     graph: Graph,
+    message: Multiply,
     a: Value,
     b: Value,
-    alpha: complex = 1,
-    beta: complex = 0,
     c: Value | None = None,
     layout: Layout | None = None,
     precision: Precision | None = None,
-    **flags: bool,
 ) -> Node:
-    """α·a·b + β·c, with the rules of `numpy.matmul` for vectors. `flags` are the message's."""
+    """α·a·b + β·c, with the rules of `numpy.matmul` for vectors."""
     shape = _product_shape(a, b)
-    if c is None and beta:
+    if c is None and (message.beta.real or message.beta.imag):
         raise errors.InvalidArgumentError("beta is not 0, so c is needed")
     if c is not None and c.shape != shape:
         raise errors.InvalidArgumentError(
@@ -108,15 +74,7 @@ def matmul(
         )
     if a.ndim == 1:  # A vector on the left is a row, and so is the product.
         a, c = a[None], None if c is None else c[None]
-
-    def make_step(a: Operand, b: Operand, c: Operand | None) -> Step:
-        terms = Multiply(a=a, b=b, c=c, alpha=number(alpha), beta=number(beta), **flags)
-        return Step(multiply=terms)
-
-    values, ndims, numbers = [a, b, c], [len(shape)], [alpha, beta]
-    return submit(
-        graph, make_step, values, ndims=ndims, numbers=numbers, layout=layout, precision=precision
-    )[0]
+    return submit(graph, message, [len(shape)], layout, precision, a=a, b=b, c=c)[0]
 
 
 def _product_shape(a: Value, b: Value) -> tuple[int, ...]:
@@ -142,18 +100,14 @@ def _beside(term: Term, other: Term | None) -> Value:
     return as_array(term)
 
 
-def _broadcast(a: Term, b: Term) -> list[Value]:
+def _broadcast(a: Term, b: Term) -> tuple[Value, Value]:
     """Checked here as well as by the service, so that a mistake costs no upload."""
-    values = [_beside(a, b), _beside(b, a)]
-    left, right = (value.shape for value in values)
-    if any(m != n and 1 not in (m, n) for m, n in zip(left[::-1], right[::-1], strict=False)):
+    a, b = _beside(a, b), _beside(b, a)
+    if any(m != n and 1 not in (m, n) for m, n in zip(a.shape[::-1], b.shape[::-1], strict=False)):
         raise errors.InvalidArgumentError(
-            f"shapes {left} and {right} do not broadcast; "
+            f"shapes {a.shape} and {b.shape} do not broadcast; "
             "counted from the last, each size must be the other's, or 1"
         )
     # Beside a matrix, a vector is a row.
-    return [value[None] if (value.ndim, _ndim(values)) == (1, 2) else value for value in values]
-
-
-def _ndim(values: list[Value]) -> int:
-    return max(value.ndim for value in values)
+    ndims = a.ndim, b.ndim
+    return a[None] if ndims == (1, 2) else a, b[None] if ndims == (2, 1) else b

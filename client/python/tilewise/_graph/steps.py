@@ -1,10 +1,11 @@
 """Turns arrays and nodes into the operands of a step, and its outputs into nodes."""
 
 import contextvars
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import cast
 
 import numpy as np
+from google.protobuf.message import Message
 
 from tilewise import errors
 from tilewise._graph.graph import Graph
@@ -17,7 +18,7 @@ from tilewise.v1.blas_pb2 import Copy
 from tilewise.v1.elements_pb2 import Fill
 from tilewise.v1.job_pb2 import OutputOptions, Step, StepPlan
 from tilewise.v1.matrix_pb2 import InlineMatrix
-from tilewise.v1.operand_pb2 import Operand
+from tilewise.v1.operand_pb2 import Number, Operand
 from tilewise.v1.pool_pb2 import PoolModel
 from tilewise.v1.service_pb2 import PlanRequest
 
@@ -28,6 +29,10 @@ MAX_INLINE_TOTAL_BYTES = 2 << 20
 # Up to this size a resident operand is converted to a wider type unasked.
 MAX_WIDENED_BYTES = 64 << 20
 
+# The field of `Step` for each operation's message.
+_STEP_FIELDS = {
+    field.message_type: field.name for field in Step.DESCRIPTOR.oneofs_by_name["operation"].fields
+}
 # While `plan` runs: its request, but for the steps.
 _planning = contextvars.ContextVar[PlanRequest | None]("planning", default=None)
 
@@ -41,27 +46,40 @@ class _Planned(BaseException):
 
 def submit(
     graph: Graph,
-    make_step: Callable[..., Step],
-    values: Sequence[Value | None],
-    *,
+    operation: Message,
     ndims: Sequence[int] = (2,),
-    numbers: Sequence[complex] = (),
     layout: Layout | None = None,
     precision: Precision | None = None,
+    **operands: Value | list[Value] | Mapping[str, Value] | None,
 ) -> list[Node]:
-    """Submits `make_step(*operands)`, and returns its outputs without waiting.
+    """Submits an operation, and returns its outputs. Waits only for one that has no output.
 
-    The operands are `values` in their common type, which is complex if one of `numbers` is. A
-    vector becomes a column, and None stays None. `ndims` has the dimensions of each output.
-    A step with no output is waited for.
+    Each of `operands` fills the operation's field of that name: a list fills a repeated field, and
+    a mapping the fields of a nested message. They are brought to their common type, which is
+    complex if one of the operation's numbers is. A vector becomes a column.
+    `ndims` has the dimensions of each output.
     """
     outputs = [OutputOptions(keep=True, layout=layout_name(layout), vector=n == 1) for n in ndims]
     arithmetic = precision_message(graph.precision if precision is None else precision)
-    operands = _Operands(graph, values, numbers)
-    step = make_step(*(None if value is None else operands.add(value) for value in values))
+    kind = _STEP_FIELDS[operation.DESCRIPTOR]
+    step = Step()
+    getattr(step, kind).CopyFrom(operation)
+    slots: list[tuple[Operand, Value]] = []
+    for name, given in operands.items():
+        field = getattr(getattr(step, kind), name)
+        if isinstance(given, list):
+            slots += [(field.add(), value) for value in given]
+        elif isinstance(given, Mapping):
+            slots += [(getattr(field, part), value) for part, value in given.items()]
+        elif given is not None:
+            slots.append((field, given))
+    numbers = [value for _, value in operation.ListFields() if isinstance(value, Number)]
+    converter = _Converter(graph, [value for _, value in slots], numbers)
+    for slot, value in slots:
+        slot.CopyFrom(converter.operand(value))
     step.outputs.extend(outputs)
     step.precision.CopyFrom(arithmetic)
-    steps = [*operands.conversions, step]
+    steps = [*converter.conversions, step]
     if (request := _planning.get()) is not None:
         request.steps.extend(steps)
         raise _Planned(graph.client.connection.call_patiently("Plan", request).steps[-1])
@@ -71,10 +89,10 @@ def submit(
 def copy(node: Node, dtype: DType) -> Node:
     """Submits a node's elements as a matrix of their own, of type `dtype`."""
     operand, conjugate = node.operand()
-    step = Step(copy=Copy(a=operand, type=ELEMENT_TYPES[dtype], conjugate=conjugate))
+    message = Copy(a=operand, type=ELEMENT_TYPES[dtype], conjugate=conjugate)
     unchanged = node.view == node.stored.whole and dtype == node.dtype
     layout = cast(Layout, node.stored.layout) if unchanged else None
-    return submit(node.stored.graph, lambda: step, [], ndims=[node.ndim], layout=layout)[0]
+    return submit(node.stored.graph, message, [node.ndim], layout)[0]
 
 
 def plan(operation: Callable[[], object], pool: PoolModel | None = None) -> StepPlan:
@@ -89,18 +107,16 @@ def plan(operation: Callable[[], object], pool: PoolModel | None = None) -> Step
     raise errors.InvalidArgumentError("the operation has no step to plan")
 
 
-class _Operands:
+class _Converter:
     """Brings values to a common type. Holds what it uploads, so it must outlive the submission."""
 
-    def __init__(
-        self, graph: Graph, values: Sequence[Value | None], numbers: Sequence[complex]
-    ) -> None:
+    def __init__(self, graph: Graph, values: Sequence[Value], numbers: Sequence[Number]) -> None:
         self._graph = graph
         self._uploads: dict[int, Node] = {}
         self._inline_room = MAX_INLINE_TOTAL_BYTES
         self.conversions: list[Step] = []
         # Numbers change the kind but not the precision, as Python's own do in NumPy.
-        dtypes = [value.dtype for value in values if value is not None] or [np.dtype(float)]
+        dtypes = [value.dtype for value in values] or [np.dtype(float)]
         imaginary = [1j for value in numbers if value.imag]
         self._dtype: DType = pool_dtype(np.result_type(*dtypes, *imaginary))
         for value in values:
@@ -108,7 +124,7 @@ class _Operands:
                 value.check_owner(graph)
                 self._check_widening(value)
 
-    def add(self, value: Value) -> Operand:
+    def operand(self, value: Value) -> Operand:
         if not isinstance(value, Node):
             size = value.size * self._dtype.itemsize
             if size <= min(MAX_INLINE_BYTES, self._inline_room):

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
+from google.protobuf.message import Message
 from numpy.typing import ArrayLike, DTypeLike
 
 from tilewise import errors
@@ -15,14 +16,15 @@ from tilewise._graph import expressions, names, steps, transfer
 from tilewise._graph.node import Node, Value
 from tilewise._matrix.comparison import compare
 from tilewise._transport.elements import Array, DType, as_array, checked_dtype
-from tilewise._transport.options import Seconds, diagonal_offset, time_to_live
-from tilewise.v1.elements_pb2 import TakeDiagonal, TakeTriangle
-from tilewise.v1.job_pb2 import Step, StepReport
-from tilewise.v1.operand_pb2 import Operand
+from tilewise._transport.options import Seconds, checked_axis, diagonal_offset, number, time_to_live
+from tilewise.v1.blas_pb2 import Multiply
+from tilewise.v1.elements_pb2 import DivideElements, Map, Reduce, TakeDiagonal, TakeTriangle
+from tilewise.v1.job_pb2 import StepReport
 from tilewise.v1.service_pb2 import PersistMatrixRequest
 
 NormOrder = float | Literal["fro", "max"] | None
 
+_PRODUCT = Multiply(alpha=number(1), beta=number(0))
 _FROBENIUS, _MAX, _ONE = "REDUCTION_FROBENIUS_NORM", "REDUCTION_MAX_NORM", "REDUCTION_ONE_NORM"
 _VECTOR_NORMS: dict[NormOrder, str] = {
     None: _FROBENIUS,
@@ -43,9 +45,9 @@ _MATRIX_NORMS: dict[NormOrder, str] = {
 class Matrix:
     """An immutable matrix, vector or single number on the pool. A session's methods make these.
 
-    Arithmetic and reductions submit a step and return without waiting.
-    Slices and transposes are views, and move no data. Naming or deleting a view never touches its
-    source. An unnamed matrix is freed when its last handle and view are dropped. Thread-safe.
+    Arithmetic and reductions submit a step and return without waiting. Slices and transposes are
+    views, and move no data. Naming or deleting a view never touches its source. An unnamed matrix
+    is freed when its last handle and view are dropped. Thread-safe.
     """
 
     __slots__ = ("__weakref__", "_graph", "_node")
@@ -178,24 +180,19 @@ class Matrix:
 
     def triu(self, k: int = 0) -> Matrix:
         """The matrix with zeros below diagonal `k`. Those above the main one are positive."""
-        return self._triangle(self._2d("triu"), k, lower=False)
+        return self._2d("triu")._submit(TakeTriangle(lower=False, offset=diagonal_offset(k)), 2)
 
     def tril(self, k: int = 0) -> Matrix:
         """The matrix with zeros above diagonal `k`."""
-        return self._triangle(self._2d("tril"), k, lower=True)
+        return self._2d("tril")._submit(TakeTriangle(lower=True, offset=diagonal_offset(k)), 2)
 
     def diagonal(self, offset: int = 0) -> Matrix:
         """A diagonal, as a vector. Those above the main one are positive."""
-        node, offset = self._2d("diagonal"), diagonal_offset(offset)
-
-        def make_step(a: Operand) -> Step:
-            return Step(take_diagonal=TakeDiagonal(a=a, offset=offset))
-
-        return Matrix(*steps.submit(self._graph, make_step, [node], ndims=[1]))
+        return self._2d("diagonal")._submit(TakeDiagonal(offset=diagonal_offset(offset)), 1)
 
     def trace(self) -> Matrix:
         """The sum of the main diagonal."""
-        return Matrix(expressions.reduce(self._graph, "REDUCTION_TRACE", self._2d("trace")))
+        return self._2d("trace")._reduce("REDUCTION_TRACE", None, False)
 
     def sum(self, axis: int | None = None, *, keepdims: bool = False) -> Matrix:
         """The sum of all elements, or along an axis, accumulated in double precision."""
@@ -241,10 +238,10 @@ class Matrix:
     __rmul__ = __mul__
 
     def __truediv__(self, other: ArrayLike) -> Matrix:
-        return Matrix(expressions.divide(self._graph, self._node, as_term(other)))
+        return Matrix(expressions.binary(self._graph, DivideElements(), self._node, as_term(other)))
 
     def __rtruediv__(self, other: ArrayLike) -> Matrix:
-        return Matrix(expressions.divide(self._graph, as_term(other), self._node))
+        return Matrix(expressions.binary(self._graph, DivideElements(), as_term(other), self._node))
 
     def __neg__(self) -> Matrix:
         return self * -1
@@ -253,10 +250,10 @@ class Matrix:
         return self.copy()
 
     def __matmul__(self, other: ArrayLike) -> Matrix:
-        return Matrix(expressions.matmul(self._graph, self._node, as_value(other)))
+        return Matrix(expressions.matmul(self._graph, _PRODUCT, self._node, as_value(other)))
 
     def __rmatmul__(self, other: ArrayLike) -> Matrix:
-        return Matrix(expressions.matmul(self._graph, as_value(other), self._node))
+        return Matrix(expressions.matmul(self._graph, _PRODUCT, as_value(other), self._node))
 
     def __eq__(self, other: object) -> bool:
         return self._compare(operator.eq, other)
@@ -328,29 +325,28 @@ class Matrix:
     def __repr__(self) -> str:
         return repr(self._node)
 
+    def _submit(self, operation: Message, ndim: int) -> Matrix:
+        return Matrix(*steps.submit(self._graph, operation, [ndim], a=self._node))
+
     def _apply(self, function: str) -> Matrix:
-        return Matrix(expressions.apply(self._graph, function, self._node))
+        return self._submit(Map(function=function), self.ndim)
 
     def _reduce(self, reduction: str, axis: int | None, keepdims: bool) -> Matrix:
-        return Matrix(expressions.reduce(self._graph, reduction, self._node, axis, keepdims))
-
-    def _triangle(self, node: Node, offset: int, *, lower: bool) -> Matrix:
-        offset = diagonal_offset(offset)
-
-        def make_step(a: Operand) -> Step:
-            return Step(take_triangle=TakeTriangle(a=a, lower=lower, offset=offset))
-
-        return Matrix(*steps.submit(self._graph, make_step, [node]))
+        axis = None if axis is None else checked_axis(axis, self.shape)
+        if self.ndim == 1:
+            axis = None
+        ndim = self.ndim if keepdims else int(axis is not None)
+        return self._submit(Reduce(reduction=reduction, axis=axis), ndim)
 
     def _compare(self, relation: Callable[[Any, Any], Any], other: object) -> bool:
         return compare(relation, self._node, other._node if isinstance(other, Matrix) else other)
 
-    def _2d(self, method: str) -> Node:
+    def _2d(self, method: str) -> Matrix:
         if self.ndim != 2:
             raise errors.InvalidArgumentError(
                 f"{method} needs a 2-D matrix, not the shape {self.shape}"
             )
-        return self._node
+        return self
 
     def _item(self) -> Any:
         if self.size != 1:

@@ -67,6 +67,7 @@ def time_to_live(name: str | None, ttl: Seconds | None) -> Duration | None:
 
 
 def number(value: complex) -> Number:
+    value = complex(value)
     return Number(real=value.real, imag=value.imag)
 
 

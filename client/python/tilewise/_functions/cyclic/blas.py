@@ -1,6 +1,7 @@
 """BLAS on a ring of slots."""
 
 import operator
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -11,8 +12,6 @@ from tilewise._graph.steps import submit
 from tilewise._matrix.matrix import Matrix, as_value
 from tilewise._transport.options import number
 from tilewise.v1 import cyclic_pb2
-from tilewise.v1.job_pb2 import Step
-from tilewise.v1.operand_pb2 import Operand
 
 
 class Cyclic:
@@ -124,37 +123,25 @@ class Cyclic:
         adjoint: bool,
         **factors: complex,
     ) -> Matrix:
-        numbers = {name: complex(value) for name, value in factors.items()}
-        oldest, next = as_integer("oldest", oldest, 64), as_integer("next", next, 64)
+        numbers: dict[str, Any] = {name: number(value) for name, value in factors.items()}
+        message = cyclic_pb2.Cyclic(
+            routine=f"CYCLIC_ROUTINE_{routine.upper()}",
+            oldest=as_integer("oldest", oldest, 64),
+            next=as_integer("next", next, 64),
+            adjoint=bool(adjoint),
+            **numbers,
+        )
         columns = as_value(x)
         if not columns.ndim:
             raise errors.InvalidArgumentError("x is a single number; it needs a row for each slot")
-        values = [None if a is None else as_value(a), columns, None if y is None else as_value(y)]
-        _check_shape("y", values[2], columns.shape, columns)
+        matrix, old_y = (None if value is None else as_value(value) for value in (a, y))
+        _check_shape("y", old_y, columns.shape, columns)
         slots = columns.shape[0]
         if routine in ("dmv", "dsv"):
-            _check_shape("d", values[0], (slots,), columns)
+            _check_shape("d", matrix, (slots,), columns)
         else:
-            _check_shape("a", values[0], (slots, slots), columns)
-
-        def make_step(a: Operand | None, x: Operand, y: Operand | None) -> Step:
-            cyclic = cyclic_pb2.Cyclic(
-                routine=f"CYCLIC_ROUTINE_{routine.upper()}",
-                a=a,
-                x=x,
-                y=y,
-                oldest=oldest,
-                next=next,
-                alpha=number(numbers["alpha"]) if numbers else None,
-                beta=number(numbers["beta"]) if numbers else None,
-                adjoint=bool(adjoint),
-            )
-            return Step(cyclic=cyclic)
-
-        scalars = [*numbers.values()]
-        return Matrix(
-            *submit(self._graph, make_step, values, ndims=[columns.ndim], numbers=scalars)
-        )
+            _check_shape("a", matrix, (slots, slots), columns)
+        return Matrix(*submit(self._graph, message, [columns.ndim], a=matrix, x=columns, y=old_y))
 
 
 def as_integer(what: str, value: int, bits: int) -> int:

@@ -128,26 +128,17 @@ class Lbfgs(Incomparable):
         return Operand(id=self._stored.id)
 
     def _push(self, pair: Sequence[Value], version: int) -> bool:
-        def make_step(s: Operand, y: Operand) -> Step:
-            push = LbfgsPush(
-                history=self._operand(), step=s, gradient_change=y, expected_version=version
-            )
-            return Step(lbfgs_push=push)
-
-        (answer,) = submit(self._stored.graph, make_step, pair, ndims=[1])
+        message = LbfgsPush(history=self._operand(), expected_version=version)
+        (answer,) = submit(self._stored.graph, message, [1], step=pair[0], gradient_change=pair[1])
         accepted, self._version, _ = map(int, transfer.download(answer))
         return bool(accepted)
 
     def _apply(self, vector: Value, hessian: bool, gamma: float | None) -> Matrix:
-        def make_step(v: Operand) -> Step:
-            apply = LbfgsApply(history=self._operand(), vector=v, hessian=hessian, gamma=gamma)
-            return Step(lbfgs_apply=apply)
-
-        return Matrix(*submit(self._stored.graph, make_step, [vector], ndims=[vector.ndim]))
+        message = LbfgsApply(history=self._operand(), hessian=hessian, gamma=gamma)
+        return Matrix(*submit(self._stored.graph, message, [vector.ndim], vector=vector))
 
     def _inspect(self) -> list[int]:
-        step = Step(lbfgs_inspect=LbfgsInspect(history=self._operand()))
-        (answer,) = submit(self._stored.graph, lambda: step, [], ndims=[1])
+        (answer,) = submit(self._stored.graph, LbfgsInspect(history=self._operand()), [1])
         return [int(value) for value in transfer.download(answer)]
 
 

@@ -9,8 +9,6 @@ from tilewise._functions.arguments import HasGraph, as_matrix, as_target
 from tilewise._graph.steps import submit
 from tilewise._matrix.matrix import Matrix
 from tilewise._transport.options import Layout, Precision
-from tilewise.v1.job_pb2 import Step
-from tilewise.v1.operand_pb2 import Operand
 from tilewise.v1.solve_pb2 import Cholesky, Solve
 
 HermitianPart = Literal["lower", "upper"]
@@ -30,13 +28,8 @@ def cholesky(
     `a` must be Hermitian to rounding or a bare triangle, unless `triangle` says which to read.
     It fails, naming the pivot, if `a` is not positive definite.
     """
-    part = _part_name(triangle)
-
-    def make_step(a: Operand) -> Step:
-        return Step(cholesky=Cholesky(a=a, triangle=part, verify=bool(verify)))
-
-    values = [as_matrix("a", a)]
-    return Matrix(*submit(session._graph, make_step, values, layout=layout, precision=precision))
+    message = Cholesky(triangle=_part_name(triangle), verify=bool(verify))
+    return Matrix(*submit(session._graph, message, [2], layout, precision, a=as_matrix("a", a)))
 
 
 def solve(
@@ -62,23 +55,11 @@ def solve(
             "triangle needs positive_definite=True; to solve with a triangular matrix, call "
             "solve_triangular()"
         )
-
-    def make_step(a: Operand, b: Operand) -> Step:
-        message = Solve(
-            a=a,
-            b=b,
-            positive_definite=bool(positive_definite),
-            triangle=part,
-            rcond=rcond,
-            verify=bool(verify),
-        )
-        return Step(solve=message)
-
-    sides, ndim = as_target("b", b)
-    graph, values = session._graph, [as_matrix("a", a), sides]
-    return Matrix(
-        *submit(graph, make_step, values, ndims=[ndim], layout=layout, precision=precision)
+    message = Solve(
+        positive_definite=bool(positive_definite), triangle=part, rcond=rcond, verify=bool(verify)
     )
+    (sides, ndim), matrix = as_target("b", b), as_matrix("a", a)
+    return Matrix(*submit(session._graph, message, [ndim], layout, precision, a=matrix, b=sides))
 
 
 def _part_name(triangle: HermitianPart | None) -> str:

@@ -1,16 +1,11 @@
 """Products and solves with a triangular matrix."""
 
-from collections.abc import Callable
-from typing import Any
-
 from numpy.typing import ArrayLike
 
 from tilewise._functions.arguments import HasGraph, Side, as_matrix, as_target, side_name
 from tilewise._graph.steps import submit
 from tilewise._matrix.matrix import Matrix
 from tilewise._transport.options import Layout, number
-from tilewise.v1.job_pb2 import Step
-from tilewise.v1.operand_pb2 import Operand
 from tilewise.v1.triangular_pb2 import Triangular, TriangularMultiply, TriangularSolve
 
 
@@ -29,11 +24,11 @@ def multiply_triangular(
 
     Without `lower`, that is the upper one, unless `a` has only zeros above its diagonal.
     """
-
-    def make_step(**fields: Any) -> Step:
-        return Step(triangular_multiply=TriangularMultiply(**fields))
-
-    return _submit(session, make_step, a, b, lower, unit_diagonal, side, complex(alpha), layout)
+    part = _triangle(lower, unit_diagonal)
+    message = TriangularMultiply(a=part, side=side_name(side), alpha=number(alpha))
+    target, ndim = as_target("b", b, side)
+    matrix = {"matrix": as_matrix("a", a)}
+    return Matrix(*submit(session._graph, message, [ndim], layout, a=matrix, b=target))
 
 
 def solve_triangular(
@@ -54,34 +49,16 @@ def solve_triangular(
     Without `lower`, that is the upper one, unless `a` has only zeros above its diagonal.
     It fails if a's scaled condition number is above 1/`rcond`, by default 1/ε.
     """
-
-    def make_step(**fields: Any) -> Step:
-        return Step(triangular_solve=TriangularSolve(rcond=rcond, verify=bool(verify), **fields))
-
-    return _submit(session, make_step, a, b, lower, unit_diagonal, side, complex(alpha), layout)
-
-
-def _submit(
-    session: HasGraph,
-    make_step: Callable[..., Step],
-    a: ArrayLike,
-    b: ArrayLike,
-    lower: bool | None,
-    unit_diagonal: bool,
-    side: Side,
-    alpha: complex,
-    layout: Layout | None,
-) -> Matrix:
-    """Gives `make_step` the fields that both messages have."""
-    name = side_name(side)
-    lower = None if lower is None else bool(lower)
-
-    def with_operands(matrix: Operand, b: Operand) -> Step:
-        part = Triangular(matrix=matrix, lower=lower, unit_diagonal=bool(unit_diagonal))
-        return make_step(a=part, b=b, side=name, alpha=number(alpha))
-
+    part = _triangle(lower, unit_diagonal)
+    message = TriangularSolve(
+        a=part, side=side_name(side), alpha=number(alpha), rcond=rcond, verify=bool(verify)
+    )
     target, ndim = as_target("b", b, side)
-    graph, values = session._graph, [as_matrix("a", a), target]
-    return Matrix(
-        *submit(graph, with_operands, values, ndims=[ndim], numbers=[alpha], layout=layout)
+    matrix = {"matrix": as_matrix("a", a)}
+    return Matrix(*submit(session._graph, message, [ndim], layout, a=matrix, b=target))
+
+
+def _triangle(lower: bool | None, unit_diagonal: bool) -> Triangular:
+    return Triangular(
+        lower=None if lower is None else bool(lower), unit_diagonal=bool(unit_diagonal)
     )

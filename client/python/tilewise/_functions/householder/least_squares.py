@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from tilewise import errors
 from tilewise._functions.arguments import HasGraph, as_matrix, as_target
-from tilewise._functions.householder.reflectors import Householder, reflectors_message
+from tilewise._functions.householder.reflectors import Householder
 from tilewise._graph.node import Value
 from tilewise._graph.steps import submit
 from tilewise._matrix.comparison import Incomparable
@@ -16,8 +16,7 @@ from tilewise._matrix.matrix import Matrix
 from tilewise._transport.elements import pool_dtype
 from tilewise._transport.options import Precision
 from tilewise.v1 import least_squares_pb2
-from tilewise.v1.job_pb2 import Step, StepReport
-from tilewise.v1.operand_pb2 import Operand
+from tilewise.v1.job_pb2 import StepReport
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -71,28 +70,20 @@ def lstsq(
         )
     else:
         factorization = a
-    values: list[Value | None] = [matrix, sides]
+    q = None
     if factorization is not None:
-        dtypes = [value.dtype for value in values if value is not None]
+        dtypes = [value.dtype for value in (matrix, sides) if value is not None]
         own = factorization.tau.dtype
         if np.finfo(pool_dtype(np.result_type(own, *dtypes))).eps < np.finfo(own).eps:
             raise errors.ElementTypeError(
                 f"the factorization is {own}, too coarse to solve for {np.result_type(*dtypes)}; "
                 "convert the other operands, or factor in the wider type"
             )
-        values += factorization._values(*dtypes)
-
-    def make_step(a: Operand | None, b: Operand, *q: Operand) -> Step:
-        message = least_squares_pb2.LeastSquares(
-            a=a,
-            b=b,
-            factorization=reflectors_message(*q) if q else None,
-            damp=damp,
-            rcond=rcond,
-            refine=bool(refine),
-            verify=bool(verify),
-        )
-        return Step(least_squares=message)
-
-    outputs = submit(session._graph, make_step, values, ndims=[ndim, 1, 0], precision=precision)
+        q = factorization._operands(*dtypes)
+    message = least_squares_pb2.LeastSquares(
+        damp=damp, rcond=rcond, refine=bool(refine), verify=bool(verify)
+    )
+    outputs = submit(
+        session._graph, message, [ndim, 1, 0], None, precision, a=matrix, b=sides, factorization=q
+    )
     return LeastSquares(*map(Matrix, outputs))

@@ -14,9 +14,8 @@ from tilewise._matrix.matrix import Matrix, as_value
 from tilewise._transport.elements import DType, pool_dtype
 from tilewise._transport.options import Layout, Precision
 from tilewise._transport.upload import array_blocks
-from tilewise.v1 import householder_pb2
-from tilewise.v1.job_pb2 import Step, StepReport
-from tilewise.v1.operand_pb2 import Operand
+from tilewise.v1.householder_pb2 import ApplyQ, BlockFactors, FormQ, Qr
+from tilewise.v1.job_pb2 import StepReport
 
 
 class Householder(Incomparable):
@@ -49,13 +48,8 @@ class Householder(Incomparable):
 
     def q(self, full: bool = False, *, layout: Layout | None = None) -> Matrix:
         """Submits Q's first columns, one for each reflector, or all m of them."""
-
-        def make_step(*q: Operand) -> Step:
-            return Step(form_q=householder_pb2.FormQ(q=reflectors_message(*q), full=bool(full)))
-
-        return Matrix(
-            *submit(self._tau._graph, make_step, self._values(self._tau.dtype), layout=layout)
-        )
+        q = self._operands(self._tau.dtype)
+        return Matrix(*submit(self._tau._graph, FormQ(full=bool(full)), layout=layout, q=q))
 
     def apply(
         self,
@@ -67,29 +61,21 @@ class Householder(Incomparable):
         precision: Precision | None = None,
     ) -> Matrix:
         """Submits Q·c, Qᴴ·c, c·Q or c·Qᴴ, without forming Q."""
-        name = side_name(side)
-
-        def make_step(c: Operand, *q: Operand) -> Step:
-            message = reflectors_message(*q)
-            return Step(
-                apply_q=householder_pb2.ApplyQ(q=message, c=c, side=name, adjoint=bool(adjoint))
-            )
-
+        message = ApplyQ(side=side_name(side), adjoint=bool(adjoint))
         target, ndim = as_target("c", c, side)
-        graph, values = self._tau._graph, [target, *self._values(target.dtype)]
-        return Matrix(
-            *submit(graph, make_step, values, ndims=[ndim], layout=layout, precision=precision)
-        )
+        q = self._operands(target.dtype)
+        return Matrix(*submit(self._tau._graph, message, [ndim], layout, precision, c=target, q=q))
 
     def __repr__(self) -> str:
         reflectors = self._reflectors
         return f"<tilewise.{type(self).__name__}: shape {reflectors.shape}, {reflectors.dtype}>"
 
-    def _values(self, *others: DType) -> list[Node]:
-        """What `reflectors_message` takes. A step in a wider type builds its own block factors."""
+    def _operands(self, *others: DType) -> dict[str, Value]:
+        """The fields of `Reflectors`. A step in a wider type builds its own block factors."""
         dtype = self._block_factors.dtype
-        kept = [self._block_factors] if np.result_type(dtype, *others) == dtype else []
-        return [part._node for part in (self._reflectors, self._tau, *kept)]
+        fits = np.result_type(dtype, *others) == dtype
+        kept = {"block_factors": self._block_factors._node} if fits else {}
+        return {"vectors": self._reflectors._node, "tau": self._tau._node, **kept}
 
 
 class QR(Householder):
@@ -103,12 +89,6 @@ class QR(Householder):
     def r(self) -> Matrix:
         """min(m, n)×n, with zeros below the diagonal."""
         return self._r
-
-
-def reflectors_message(
-    vectors: Operand, tau: Operand, block_factors: Operand | None = None
-) -> householder_pb2.Reflectors:
-    return householder_pb2.Reflectors(vectors=vectors, tau=tau, block_factors=block_factors)
 
 
 @overload
@@ -138,12 +118,9 @@ def qr(
     precision: Precision | None = None,
 ) -> QR | Matrix:
     """Submits a = Q·R, for any finite matrix. With `r_only` the result is just R."""
-
-    def make_step(a: Operand) -> Step:
-        return Step(qr=householder_pb2.Qr(a=a, r_only=bool(r_only), verify=bool(verify)))
-
-    values, ndims = [as_matrix("a", a)], [2] if r_only else [2, 2, 1, 2]
-    outputs = submit(session._graph, make_step, values, ndims=ndims, precision=precision)
+    message = Qr(r_only=bool(r_only), verify=bool(verify))
+    ndims = [2] if r_only else [2, 2, 1, 2]
+    outputs = submit(session._graph, message, ndims, precision=precision, a=as_matrix("a", a))
     return Matrix(*outputs) if r_only else QR(*map(Matrix, outputs))
 
 
@@ -157,8 +134,6 @@ def householder(session: HasGraph, reflectors: ArrayLike, tau: ArrayLike) -> Hou
             return value[...] if value.dtype == dtype else copy(value, dtype)
         return transfer.upload(session._graph, array_blocks(value, dtype), dtype, value.shape)
 
-    def make_step(*q: Operand) -> Step:
-        return Step(block_factors=householder_pb2.BlockFactors(q=reflectors_message(*q)))
-
-    parts = [on_pool(value) for value in values]
-    return Householder(*map(Matrix, parts + submit(session._graph, make_step, parts)))
+    vectors, factors = map(on_pool, values)
+    (blocks,) = submit(session._graph, BlockFactors(), q={"vectors": vectors, "tau": factors})
+    return Householder(Matrix(vectors), Matrix(factors), Matrix(blocks))
