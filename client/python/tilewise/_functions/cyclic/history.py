@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from tilewise import errors
 from tilewise._functions.arguments import HasGraph
 from tilewise._functions.cyclic.blas import as_integer
-from tilewise._graph import names, transfer
+from tilewise._graph import names
 from tilewise._graph.graph import StoredMatrix
 from tilewise._graph.node import Node, Value
 from tilewise._graph.steps import copy, submit
@@ -130,7 +130,7 @@ class Lbfgs(Incomparable):
     def _push(self, pair: Sequence[Value], version: int) -> bool:
         message = LbfgsPush(history=self._operand(), expected_version=version)
         (answer,) = submit(self._stored.graph, message, [1], step=pair[0], gradient_change=pair[1])
-        accepted, self._version, _ = map(int, transfer.download(answer))
+        accepted, self._version, _ = map(int, Matrix(answer).numpy())
         return bool(accepted)
 
     def _apply(self, vector: Value, hessian: bool, gamma: float | None) -> Matrix:
@@ -139,7 +139,7 @@ class Lbfgs(Incomparable):
 
     def _inspect(self) -> list[int]:
         (answer,) = submit(self._stored.graph, LbfgsInspect(history=self._operand()), [1])
-        return [int(value) for value in transfer.download(answer)]
+        return [int(value) for value in Matrix(answer).numpy()]
 
 
 def lbfgs(
