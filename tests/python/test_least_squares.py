@@ -204,7 +204,7 @@ def test_wrong_arguments_are_refused(s, random):
     with pytest.raises(tw.InvalidArgumentError, match="5×1 matrix but A is 5×2"):
         s.lstsq(a, b, factorization=s.qr(a[:, :1]))
     with pytest.raises(tw.InvalidArgumentError, match="a value for each column"):
-        s.lstsq(s.householder(a, [1.0]), b)
+        s.lstsq(s.householder(a, [0.0]), b)
     with pytest.raises(tw.ElementTypeError, match="float32, too coarse"):
         s.lstsq(s.qr(a.astype(np.float32)), b)
 
