@@ -18,7 +18,7 @@ import tilewise as tw
 from tilewise._transport import progress
 from tilewise._transport.tiles import TileEncoder
 from tilewise.v1 import matrix_pb2, service_pb2
-from tilewise.v1.job_pb2 import Job
+from tilewise.v1.job_pb2 import Job, Step
 
 SERVICE = service_pb2.DESCRIPTOR.services_by_name["TilewiseService"]
 
@@ -244,3 +244,8 @@ def test_progress_is_shown_only_on_a_terminal(service, session, monkeypatch, ter
     service.answers["WaitJob"] = lambda *_: next(states)
     session.multiply([1], [1]).wait()
     assert "job 5:  25%" in stderr.getvalue() if terminal else not stderr.getvalue()
+
+
+def test_a_message_type_tells_which_operation_a_step_is():
+    fields = Step.DESCRIPTOR.oneofs_by_name["operation"].fields
+    assert len({field.message_type for field in fields}) == len(fields)

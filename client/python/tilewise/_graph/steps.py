@@ -1,7 +1,7 @@
 """Turns arrays and nodes into the operands of a step, and its outputs into nodes."""
 
 import contextvars
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import cast
 
 import numpy as np
@@ -50,26 +50,26 @@ def submit(
     ndims: Sequence[int] = (2,),
     layout: Layout | None = None,
     precision: Precision | None = None,
-    **operands: Value | list[Value] | Mapping[str, Value] | None,
+    **operands: Value | list[Value] | dict[str, Value] | None,
 ) -> list[Node]:
     """Submits an operation, and returns its outputs. Waits only for one that has no output.
 
     Each of `operands` fills the operation's field of that name: a list fills a repeated field, and
-    a mapping the fields of a nested message. They are brought to their common type, which is
+    a dict the fields of a nested message. They are brought to their common type, which is
     complex if one of the operation's numbers is. A vector becomes a column.
     `ndims` has the dimensions of each output.
     """
     outputs = [OutputOptions(keep=True, layout=layout_name(layout), vector=n == 1) for n in ndims]
     arithmetic = precision_message(graph.precision if precision is None else precision)
-    kind = _STEP_FIELDS[operation.DESCRIPTOR]
-    step = Step()
-    getattr(step, kind).CopyFrom(operation)
+    step = Step(outputs=outputs, precision=arithmetic)
+    message = getattr(step, _STEP_FIELDS[operation.DESCRIPTOR])
+    message.CopyFrom(operation)
     slots: list[tuple[Operand, Value]] = []
     for name, given in operands.items():
-        field = getattr(getattr(step, kind), name)
+        field = getattr(message, name)
         if isinstance(given, list):
             slots += [(field.add(), value) for value in given]
-        elif isinstance(given, Mapping):
+        elif isinstance(given, dict):
             slots += [(getattr(field, part), value) for part, value in given.items()]
         elif given is not None:
             slots.append((field, given))
@@ -77,8 +77,6 @@ def submit(
     converter = _Converter(graph, [value for _, value in slots], numbers)
     for slot, value in slots:
         slot.CopyFrom(converter.operand(value))
-    step.outputs.extend(outputs)
-    step.precision.CopyFrom(arithmetic)
     steps = [*converter.conversions, step]
     if (request := _planning.get()) is not None:
         request.steps.extend(steps)
