@@ -225,7 +225,7 @@ def test_a_history_survives_with_its_last_pairs_whenever_it_is_named(service, le
                 assert history.push(step, sign * scales * step) == (sign > 0)
             if count == 1:
                 early, expected_early = kept[0].solve(steps[0]), scratch.solve(steps[0]).numpy()
-        late = {"id": kept[1]._node.stored.id}
+        late = {"id": kept[1]._stored.id}
         assert not service.gateway.client.PersistMatrix(matrix=late, name="late").scratch
         with refused("FAILED_PRECONDITION", 'named "late"', "second name"):
             service.gateway.client.PersistMatrix(matrix=late, name="later")
