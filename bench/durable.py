@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import tilewise as tw
-from harness import Options, Pending, Row, interleave, timed, timed_step
+from harness import Options, Pending, Row, Timer, interleave, timed, timed_step
 from service import service_over_tcp
 
 _WRITE_BYTES = 2 << 20
@@ -29,9 +29,11 @@ def run(options: Options) -> Iterator[Row]:
         address = serve(f"--state-dir={folder}/shared", *_security_flags(folder, token))
         shared = stack.enter_context(tw.connect(address, token, tls_ca=folder / "cert"))
         plain = stack.enter_context(tw.connect(serve()))
+        durable = stack.enter_context(tw.connect(serve(f"--state-dir={folder}/durable")))
         if options.wants("upload"):
-            durable = stack.enter_context(tw.connect(serve(f"--state-dir={folder}/durable")))
             yield _upload(durable, shared, plain, folder / "plain", options)
+        if options.wants("L-BFGS"):
+            yield _lbfgs_iteration(durable, plain, options)
         for work, prepare in _resident_work(options).items():
             if options.wants(work):
                 timers = {
@@ -76,6 +78,26 @@ def _resident_work(options: Options) -> dict[str, Callable[[tw.Session], Callabl
         f"resident steps, float64 product of order {order}": product,
         f"resident steps, float64 QR of order {order}": qr,
     }
+
+
+def _lbfgs_iteration(durable: tw.Session, plain: tw.Session, options: Options) -> Row:
+    """A state directory gets each pair before its push returns."""
+    n = 10**4 if options.quick else 10**6
+    vector = np.random.default_rng(0).random(n)
+
+    def iteration(session: tw.Session) -> Timer:
+        history, step = session.lbfgs(n), session.upload(vector)
+
+        def push_and_solve() -> None:
+            history.push(step * 1.5, step * 3)
+            history.solve(step).wait()
+
+        return timed(push_and_solve)
+
+    timers = {"durable": iteration(durable), "plain": iteration(plain)}
+    seconds = interleave(timers, 10 * options.repeats)
+    work = f"L-BFGS push and solve, n={n}, with a state directory"
+    return Row(work, "ms", seconds["durable"] * 1e3, "with none", seconds["plain"] * 1e3)
 
 
 def _upload(

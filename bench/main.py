@@ -20,6 +20,7 @@ BENCHMARKS = [
     "files",
     "lbfgs",
     "durable",
+    "jobs",
     "algorithms",
 ]
 

@@ -4,7 +4,6 @@ import contextlib
 import os
 import signal
 import subprocess
-import tempfile
 import time
 
 import numpy as np
@@ -187,43 +186,3 @@ def test_the_limit_on_the_queue(team):
     with refused("RESOURCE_EXHAUSTED", "limit of 32768 unfinished jobs"):
         ada.submit(copy(A))
     np.testing.assert_array_equal(bob.run(copy(A))[0][0, 0], A)
-
-
-def cost_of(count, durable):
-    """The service's CPU time and growth in memory for so many jobs, each leaving a named matrix."""
-    with contextlib.ExitStack() as stack:
-        state = stack.enter_context(tempfile.TemporaryDirectory())
-        flags = ["--threads=1", "--device=cpu", *[f"--state-dir={state}"] * durable]
-        gateway = stack.enter_context(Gateway(*flags))
-        client, processes = gateway.client, gateway.processes()
-
-        def usage():
-            return np.sum([(sum(p.cpu_times()[:2]), p.memory_info().rss) for p in processes], 0)
-
-        before = usage()
-        requests = [
-            client.request("Submit", steps=[copy(A, name=f"m{i}")], request_id=f"r{i}")
-            for i in range(count)
-        ]
-        in_batches(client, "Submit", requests)
-        eventually(lambda: client.GetPool().active_jobs == 0)
-        page = client.ListMatrices()
-        listed = len(page.matrices)
-        while page.next_page_token:
-            page = client.ListMatrices(page_token=page.next_page_token)
-            listed += len(page.matrices)
-        assert listed == count
-        return usage() - before
-
-
-@on_request
-@pytest.mark.timeout(1800)  # with a state directory, each name is synced to the disk
-@pytest.mark.parametrize("durable", [False, True], ids=["scratch", "durable"])
-def test_ten_times_the_matrices_and_jobs_take_ten_times_the_memory_at_most(durable):
-    """Also prints the CPU time, for docs/performance.md."""
-    first = cost_of(10_000, durable)
-    more_seconds, more_memory = cost_of(100_000, durable)
-    seconds, memory = (first + cost_of(10_000, durable)) / 2  # a machine's speed drifts
-    print(f"{seconds:.2f} s and {memory:.0f} bytes at 10,000;", end=" ")
-    print(f"{more_seconds / seconds:.2f} and {more_memory / memory:.2f} times that at 100,000")
-    assert more_memory <= 10 * memory
