@@ -57,6 +57,7 @@ struct Matrix {
   struct Memory {
     bool admitted = false;  // `Admission` counts its bytes as in use
     Placement placement = Placement::kAbsent;
+    int claims = 0;   // the pins that belong to requests for memory
     int users = 0;    // the steps and transfers that are using its shards
     int running = 0;  // the steps among those that the ranks have
     uint64_t last_use = 0;

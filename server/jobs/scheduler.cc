@@ -26,7 +26,9 @@ bool IsWanted(const Job& job) {
   for (const JobResult& result : job.results) ++own_pins[result.matrix];
   return std::ranges::any_of(remaining, [&](const JobStep& step) {
     return std::ranges::any_of(step.outputs, [&](const Matrix* output) {
-      return output && (!output->naming.name.empty() || output->pins > 1 + own_pins[output]);
+      // Whoever asks for memory has a pin of its own as well.
+      return output && (!output->naming.name.empty() ||
+                        output->pins - output->memory.claims > 1 + own_pins[output]);
     });
   });
 }

@@ -18,6 +18,11 @@ bool CanSpill(const Matrix& matrix) {
          (matrix.state != v1::MATRIX_STATE_UPLOADING || matrix.has_file());
 }
 
+void PinForClaim(Matrix& matrix) {
+  ++matrix.pins;
+  ++matrix.memory.claims;
+}
+
 }  // namespace
 
 absl::Status Lost(const Matrix& matrix) {
@@ -51,7 +56,7 @@ absl::Status Residency::Check(int64_t bytes, std::string_view what) const {
 Claim Residency::Pin(std::vector<Matrix*> matrices, int64_t bytes) {
   std::ranges::sort(matrices, {}, &Matrix::id);
   matrices.erase(std::ranges::unique(matrices).begin(), matrices.end());
-  for (Matrix* matrix : matrices) ++matrix->pins;
+  for (Matrix* matrix : matrices) PinForClaim(*matrix);
   return {std::move(matrices), bytes};
 }
 
@@ -80,7 +85,7 @@ void Residency::AddOutput(Claim& claim, Matrix& output) {
   claim.matrices.push_back(&output);
   claim.bytes -= output.bytes;
   claimed_ -= output.bytes;
-  ++output.pins;
+  PinForClaim(output);
   ++output.memory.users;
   catalogue_.Place(output, Placement::kOnRanks);
 }
@@ -90,6 +95,7 @@ void Residency::Drop(Claim& claim) {
   if (claim.pool) claimed_ -= claim.bytes;
   for (Matrix* matrix : std::exchange(claim.matrices, {})) {
     if (claim.pool) --matrix->memory.users;
+    --matrix->memory.claims;
     catalogue_.Unpin(*matrix);
   }
 }
