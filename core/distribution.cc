@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/history.h"
+#include "core/cyclic/history.h"
 
 namespace tilewise {
 namespace {

@@ -3,7 +3,7 @@
 #include <crc32c/crc32c.h>
 
 #include "absl/strings/str_cat.h"
-#include "core/history.h"
+#include "core/cyclic/history.h"
 #include "core/status_macros.h"
 #include "tilewise/v1/pool.pb.h"
 #include "tilewise/v1/precision.pb.h"

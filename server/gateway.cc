@@ -6,7 +6,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "core/link.h"
+#include "core/link/link.h"
 #include "core/status_macros.h"
 #include "server/store/durable_store.h"
 

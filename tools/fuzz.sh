@@ -7,7 +7,7 @@ out=build/fuzz
 mkdir -p "$out"
 
 # As one translation unit, the library headers are compiled only once.
-printf '#include "%s"\n' core/{file,host_copy,npy}.cc \
+printf '#include "%s"\n' core/host/{file,host_copy}.cc \
   $(ls core/formats/*.cc | grep -v -e /convert.cc -e /writer.cc) \
   tests/fuzz/matrix_file_fuzzer.cc >"$out/all.cc"
 if [[ ! -e $out/fuzzer || -n $(find core tests/fuzz tools/fuzz.sh -newer "$out/fuzzer") ]]; then

@@ -12,6 +12,7 @@ cc_library(
     ],
     deps = [
         "//core:base",
+        "//core/link",
         "@conda//:cli11",
     ],
 )
@@ -36,10 +37,10 @@ cc_binary(
         ":command",
         "//client/cpp",
         "//client/cpp:local_pool",
-        "//core:file",
-        "//core:secrets",
-        "//core:size_text",
         "//core/formats",
+        "//core/host:file",
+        "//core/host:secrets",
+        "//core/host:size_text",
         "//proto:v1",
         "@conda//:json",
         "@conda//:yaml",

@@ -1,6 +1,7 @@
-// The service answers a request id with its first job, even a cancelled one. So that a retried task
-// can start again, each attempt is submitted as "REQUEST#FINGERPRINT#NUMBER". With a request id of
-// the user's, the inputs' stamp follows the fingerprint.
+// Names the attempts to run a job file. The service answers a request id with its first job, even a
+// cancelled one. So that a retried task can start again, each attempt is submitted as
+// "REQUEST#FINGERPRINT#NUMBER". With a request id of the user's, the inputs' stamp follows the
+// fingerprint.
 #pragma once
 
 #include <string>

@@ -1,5 +1,6 @@
 #include "client/cli/computation.h"
 
+#include <algorithm>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -159,7 +160,24 @@ Options AllOptions(const Computation& computation, Purpose purpose) {
                TextFileOptions()});
 }
 
+std::vector<Computation (*)()>& Registered() {
+  static auto* const list = new std::vector<Computation (*)()>;
+  return *list;
+}
+
 }  // namespace
+
+bool AddComputation(Computation (*describe)()) {
+  Registered().push_back(describe);
+  return true;
+}
+
+std::vector<Computation> Computations() {
+  std::vector<Computation> all;
+  for (const auto describe : Registered()) all.push_back(describe());
+  std::ranges::sort(all, {}, &Computation::name);
+  return all;
+}
 
 Command ComputeCommand(const Computation& computation) {
   return {computation.name, computation.help, AllOptions(computation, Purpose::kCompute),

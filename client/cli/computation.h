@@ -43,15 +43,11 @@ Command PlanCommand(const Computation& computation);
 Option OpOption(std::string name, std::string_view matrix);
 Op ParseOp(const Arguments& arguments, const std::string& key);
 
-// The computations that main.cc offers.
-Computation MultiplyComputation();
-Computation MultiplyTriangularComputation();
-Computation SolveTriangularComputation();
-Computation CholeskyComputation();
-Computation SolveComputation();
-Computation QrComputation();
-Computation ApplyQComputation();
-Computation LstsqComputation();
-Computation SvdComputation();
+// Makes a computation a command of the program, and of `tilewise plan`. Call it before main(), as
+// in
+//   const bool kRegistered = AddComputation(MultiplyComputation);
+bool AddComputation(Computation (*describe)());
+// Those that were added, sorted by name.
+std::vector<Computation> Computations();
 
 }  // namespace tilewise::cli

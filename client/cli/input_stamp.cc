@@ -9,8 +9,8 @@
 #include "client/cli/connection.h"
 #include "client/cpp/internal/handles.h"
 #include "client/cpp/lbfgs.h"
-#include "core/file.h"
-#include "core/secrets.h"
+#include "core/host/file.h"
+#include "core/host/secrets.h"
 #include "core/status_macros.h"
 
 namespace tilewise::cli {

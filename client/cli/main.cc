@@ -11,10 +11,7 @@ namespace {
 Command Program() {
   Command program = {"tilewise", "Dense linear algebra on a pool of CPUs or GPUs"};
   Command plan = {"plan", "Say how a computing command would run, without running it"};
-  for (const Computation& computation :
-       {MultiplyComputation(), MultiplyTriangularComputation(), SolveTriangularComputation(),
-        CholeskyComputation(), SolveComputation(), QrComputation(), ApplyQComputation(),
-        LstsqComputation(), SvdComputation()}) {
+  for (const Computation& computation : Computations()) {
     program.subcommands.push_back(ComputeCommand(computation));
     plan.subcommands.push_back(PlanCommand(computation));
   }

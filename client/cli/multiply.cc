@@ -22,8 +22,6 @@ absl::StatusOr<std::vector<Step>> Steps(const Arguments& arguments, const Inputs
                                   inputs.at("B").After(ParseOp(arguments, "--op-b")), options)};
 }
 
-}  // namespace
-
 Computation MultiplyComputation() {
   return {.name = "multiply",
           .help = "Compute alpha op(A) op(B) + beta C",
@@ -42,4 +40,7 @@ Computation MultiplyComputation() {
           .steps = Steps};
 }
 
+const bool kRegistered = AddComputation(MultiplyComputation);
+
+}  // namespace
 }  // namespace tilewise::cli

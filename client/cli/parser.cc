@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/command.h"
-#include "core/link.h"
+#include "core/link/link.h"
 
 namespace tilewise::cli {
 namespace {

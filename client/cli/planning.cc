@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/connection.h"
-#include "core/size_text.h"
+#include "core/host/size_text.h"
 #include "core/status_macros.h"
 
 namespace tilewise::cli {

@@ -37,8 +37,6 @@ absl::StatusOr<std::vector<Step>> LstsqSteps(const Arguments& arguments, const I
   return std::vector{LstsqStep(a, inputs.at("B"), options)};
 }
 
-}  // namespace
-
 Computation QrComputation() {
   return {
       .name = "qr",
@@ -79,4 +77,8 @@ Computation LstsqComputation() {
           .steps = LstsqSteps};
 }
 
+const bool kRegistered = AddComputation(QrComputation) && AddComputation(ApplyQComputation) &&
+                         AddComputation(LstsqComputation);
+
+}  // namespace
 }  // namespace tilewise::cli

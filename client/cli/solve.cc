@@ -36,8 +36,6 @@ absl::StatusOr<std::vector<Step>> SolveSteps(const Arguments& arguments, const I
       SolveStep(inputs.at("A").After(ParseOp(arguments, "--op-a")), inputs.at("B"), options)};
 }
 
-}  // namespace
-
 Computation CholeskyComputation() {
   return {.name = "cholesky",
           .help = "Factor a positive definite op(A) as L L^H",
@@ -59,4 +57,7 @@ Computation SolveComputation() {
           .steps = SolveSteps};
 }
 
+const bool kRegistered = AddComputation(CholeskyComputation) && AddComputation(SolveComputation);
+
+}  // namespace
 }  // namespace tilewise::cli

@@ -31,8 +31,6 @@ absl::StatusOr<std::vector<Step>> Steps(const Arguments& arguments, const Inputs
   return std::vector{TruncatedSvdStep(inputs.at("A"), rank, options)};
 }
 
-}  // namespace
-
 Computation SvdComputation() {
   return {.name = "svd",
           .help = "Decompose A = U diag(S) VH, or with --rank find its leading part",
@@ -47,4 +45,7 @@ Computation SvdComputation() {
           .steps = Steps};
 }
 
+const bool kRegistered = AddComputation(SvdComputation);
+
+}  // namespace
 }  // namespace tilewise::cli

@@ -54,8 +54,6 @@ Computation Sweep(bool solve, std::string name, std::string help, const Options&
           .steps = std::bind_front(Steps, solve)};
 }
 
-}  // namespace
-
 Computation MultiplyTriangularComputation() {
   return Sweep(false, "multiply-triangular", "Compute op(A) B or B op(A) for a triangular A", {});
 }
@@ -65,4 +63,8 @@ Computation SolveTriangularComputation() {
                {RcondOption("the type's epsilon"), VerifyOption()});
 }
 
+const bool kRegistered =
+    AddComputation(MultiplyTriangularComputation) && AddComputation(SolveTriangularComputation);
+
+}  // namespace
 }  // namespace tilewise::cli

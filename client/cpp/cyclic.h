@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "client/cpp/session.h"
-#include "core/ring.h"
+#include "core/cyclic/ring.h"
 
 namespace tilewise {
 

@@ -1,7 +1,7 @@
 #include "client/cpp/host_matrix.h"
 
 #include "absl/strings/str_cat.h"
-#include "core/host_copy.h"
+#include "core/host/host_copy.h"
 
 namespace tilewise {
 namespace {

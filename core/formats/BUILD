@@ -16,6 +16,8 @@ cc_library(
         exclude = [
             "matrix_file.h",
             "matrix_input.h",
+            "bands.h",
+            "npy.*",
         ],
     ),
     hdrs = [
@@ -23,12 +25,24 @@ cc_library(
         "matrix_input.h",
     ],
     deps = [
-        "//core:bands",
-        "//core:base",
-        "//core:file",
-        "//core:host_copy",
-        "//core:npy",
+        ":npy",
+        "//core/host:host_copy",
         "@conda//:fast_float",
         "@conda//:zlib",
+    ],
+)
+
+cc_library(
+    name = "npy",
+    srcs = [
+        "npy.cc",
+    ],
+    hdrs = [
+        "bands.h",
+        "npy.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//core/host:file",
     ],
 )

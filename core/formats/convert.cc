@@ -3,9 +3,9 @@
 #include <utility>
 #include <vector>
 
-#include "core/file.h"
 #include "core/formats/matrix_file.h"
-#include "core/host_copy.h"
+#include "core/host/file.h"
+#include "core/host/host_copy.h"
 #include "core/status_macros.h"
 
 namespace tilewise {

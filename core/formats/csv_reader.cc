@@ -10,9 +10,9 @@
 #include "core/formats/csv_cells.h"
 #include "core/formats/csv_decimal.h"
 #include "core/formats/csv_layout.h"
+#include "core/formats/npy.h"
 #include "core/formats/parsed_text.h"
 #include "core/formats/readers.h"
-#include "core/npy.h"
 #include "core/status_macros.h"
 
 namespace tilewise {

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/bands.h"
-#include "core/file.h"
+#include "core/formats/bands.h"
 #include "core/formats/matrix_file.h"
+#include "core/host/file.h"
 
 namespace tilewise {
 

@@ -10,7 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "core/npy.h"
+#include "core/formats/npy.h"
 #include "core/status_macros.h"
 
 namespace tilewise {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/file.h"
 #include "core/formats/matrix_file.h"
+#include "core/host/file.h"
 
 namespace tilewise {
 

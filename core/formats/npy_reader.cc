@@ -1,9 +1,9 @@
 // Reads a .npy file from front to back.
 #include <utility>
 
-#include "core/bands.h"
+#include "core/formats/bands.h"
+#include "core/formats/npy.h"
 #include "core/formats/readers.h"
-#include "core/npy.h"
 #include "core/status_macros.h"
 
 namespace tilewise {

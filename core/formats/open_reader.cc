@@ -9,8 +9,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "core/formats/market_header.h"
+#include "core/formats/npy.h"
 #include "core/formats/readers.h"
-#include "core/npy.h"
 #include "core/status_macros.h"
 
 namespace tilewise {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/bands.h"
+#include "core/formats/bands.h"
 #include "core/formats/matrix_file.h"
 #include "core/formats/text_file.h"
 

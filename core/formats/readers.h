@@ -5,11 +5,11 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "core/file.h"
 #include "core/formats/column_names.h"
 #include "core/formats/matrix_file.h"
 #include "core/formats/matrix_input.h"
 #include "core/formats/text_file.h"
+#include "core/host/file.h"
 
 namespace tilewise {
 

@@ -5,9 +5,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "core/formats/npy.h"
 #include "core/formats/readers.h"
-#include "core/host_copy.h"
-#include "core/npy.h"
+#include "core/host/host_copy.h"
 #include "core/status_macros.h"
 
 namespace tilewise {

@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "core/file.h"
 #include "core/formats/matrix_input.h"
+#include "core/host/file.h"
 #include "core/shape.h"
 
 struct gzFile_s;

@@ -10,11 +10,11 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "core/bands.h"
+#include "core/formats/bands.h"
 #include "core/formats/csv_cells.h"
 #include "core/formats/matrix_file.h"
+#include "core/formats/npy.h"
 #include "core/formats/text_file.h"
-#include "core/npy.h"
 #include "core/status_macros.h"
 
 namespace tilewise {

@@ -1,32 +1,28 @@
+package(default_visibility = ["//visibility:public"])
+
 cc_library(
-    name = "plan",
+    name = "planner",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    implementation_deps = [
-        "//core:array_strategy",
-        "//core:check_strategy",
-        "//core:cost_model",
-        "//core:emulation_strategy",
-        "//core:factor_strategy",
-        "//core:gram_operands",
-        "//core:gram_strategy",
-        "//core:product_strategy",
-        "//core:streaming_strategy",
-    ],
-    visibility = ["//visibility:public"],
     deps = [
-        "//core:bands",
-        "//core:data_root",
-        "//core:gemm_strategy",
-        "//core:least_squares_strategy",
-        "//core:qr_strategy",
-        "//core:ring",
-        "//core:svd_strategy",
-        "//core:traffic",
-        "//core:triangular_strategy",
-        "//core:verify_strategy",
         "//core:wire",
+        "//core/cost",
         "//proto:v1",
     ],
-    alwayslink = True,
+)
+
+# The planner with every operation.
+cc_library(
+    name = "plan",
+    deps = [
+        ":planner",
+        "//core/arrays:plans",
+        "//core/cyclic:plans",
+        "//core/factor:plans",
+        "//core/files:plans",
+        "//core/householder:plans",
+        "//core/product:plans",
+        "//core/spectral:plans",
+        "//core/verify:plans",
+    ],
 )

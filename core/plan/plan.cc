@@ -1,7 +1,8 @@
 #include "core/plan/plan.h"
 
+#include "absl/strings/str_cat.h"
 #include "core/plan/planner.h"
-#include "core/plan/precision.h"
+#include "core/precision.h"
 #include "core/status_macros.h"
 #include "google/protobuf/descriptor.h"
 
@@ -29,6 +30,20 @@ void CollectOperands(Message& message, std::vector<v1::Operand*>& operands) {
       CollectOperands(*reflection.MutableRepeatedMessage(&message, field, i), operands);
     }
   }
+}
+
+absl::Status CheckPrecision(const v1::Precision& precision) {
+  if (!v1::PrecisionMode_IsValid(precision.mode())) {
+    return absl::InvalidArgumentError(absl::StrCat(precision.mode(), " is not a known precision"));
+  }
+  if (precision.bits() < 0 || precision.bits() > Precision::kMaxBits) {
+    return absl::InvalidArgumentError(absl::StrCat("the precision has ", precision.bits(),
+                                                   " bits; give from 1 to ", Precision::kMaxBits));
+  }
+  if (precision.bits() > 0 && precision.mode() != v1::PRECISION_MODE_EMULATED) {
+    return absl::InvalidArgumentError("the precision has bits, so its mode must be emulated");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
-#include "core/cost_model.h"
+#include "core/cost/cost_model.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 

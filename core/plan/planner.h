@@ -1,5 +1,5 @@
-// What the plan of each operation is written against. Each is a file of this folder that adds
-// itself to OperationTable<Planner>.
+// Checks a step and collects its plan. Each operation is planned by a function in a *_plan.cc file
+// of its family, which adds itself to OperationTable<Planner>.
 #pragma once
 
 #include <optional>
@@ -11,10 +11,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/gemm_strategy.h"
+#include "core/cost/panels.h"
+#include "core/cost/traffic.h"
 #include "core/plan/operation_table.h"
 #include "core/plan/plan.h"
-#include "core/traffic.h"
 
 namespace tilewise {
 

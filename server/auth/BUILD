@@ -9,8 +9,8 @@ cc_library(
     hdrs = ["users.h"],
     deps = [
         "//core:base",
-        "//core:secrets",
-        "//core:size_text",
+        "//core/host:secrets",
+        "//core/host:size_text",
         "//server/base:call",
     ],
 )

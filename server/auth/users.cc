@@ -12,8 +12,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "core/secrets.h"
-#include "core/size_text.h"
+#include "core/host/secrets.h"
+#include "core/host/size_text.h"
 #include "core/status_macros.h"
 
 namespace tilewise::server {

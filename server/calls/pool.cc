@@ -1,6 +1,6 @@
 #include "server/calls/pool.h"
 
-#include "core/data_root.h"
+#include "core/files/data_root.h"
 #include "server/calls/quota.h"
 
 namespace tilewise::server {

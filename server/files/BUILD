@@ -9,8 +9,8 @@ cc_library(
     hdrs = ["spool.h"],
     deps = [
         "//core:base",
-        "//core:file",
         "//core/formats",
+        "//core/host:file",
         "//server/base:call",
     ],
 )

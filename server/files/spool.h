@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/file.h"
 #include "core/formats/matrix_input.h"
+#include "core/host/file.h"
 #include "server/base/call.h"
 
 namespace tilewise::server {

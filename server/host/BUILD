@@ -16,6 +16,6 @@ cc_library(
     hdrs = ["state_folder.h"],
     deps = [
         ":host",
-        "//core:secrets",
+        "//core/host:secrets",
     ],
 )

@@ -12,7 +12,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "core/secrets.h"
+#include "core/host/secrets.h"
 #include "core/status_macros.h"
 #include "server/host/host.h"
 

@@ -22,8 +22,8 @@ cc_library(
         "timeline.h",
     ],
     deps = [
-        "//core:data_root",
-        "//core:secrets",
+        "//core/files",
+        "//core/host:secrets",
         "//core/plan",
         "//proto:link",
         "//server/catalogue",
@@ -55,8 +55,8 @@ cc_library(
     srcs = ["pool_model.cc"],
     hdrs = ["pool_model.h"],
     deps = [
-        "//core:cost_model",
         "//core:wire",
+        "//core/cost",
         "//server/base:fields",
     ],
 )

@@ -7,10 +7,10 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "core/data_root.h"
+#include "core/files/data_root.h"
+#include "core/host/secrets.h"
 #include "core/plan/plan.h"
 #include "core/plan/step_traits.h"
-#include "core/secrets.h"
 
 namespace tilewise::server {
 namespace {

@@ -18,9 +18,10 @@ cc_library(
         "step_sender.h",
     ],
     deps = [
-        "//core:cost_model",
-        "//core:shared_memory",
         "//core:wire",
+        "//core/cost",
+        "//core/host:shared_memory",
+        "//core/link",
         "//proto:link",
         "//server/base:fields",
         "//server/transfer:tiling",
@@ -39,7 +40,7 @@ cc_library(
     ],
     deps = [
         ":pool",
-        "//core:secrets",
+        "//core/host:secrets",
         "//server/host",
         "//server/monitor:log",
     ],

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/link.h"
+#include "core/link/link.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 #include "server/base/fields.h"

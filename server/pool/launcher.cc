@@ -11,7 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "core/link.h"
+#include "core/link/link.h"
 #include "core/status_macros.h"
 #include "server/monitor/log.h"
 

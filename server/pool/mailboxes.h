@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/shared_memory.h"
+#include "core/host/shared_memory.h"
 #include "server/base/mutex.h"
 
 namespace tilewise::server {

@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "core/cost_model.h"
-#include "core/link.h"
+#include "core/cost/cost_model.h"
+#include "core/link/link.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 #include "server/base/fields.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "core/link_proof.h"
+#include "core/link/link_proof.h"
 #include "server/monitor/log.h"
 
 namespace tilewise::server {

@@ -28,7 +28,7 @@ class Supervisor {
   // Whether the first pool started; nothing while it is starting. If it fails there is no second.
   std::optional<absl::Status> first_start() const;
 
-  // See core/link_proof.h. UNAVAILABLE between pools.
+  // See core/link/link_proof.h. UNAVAILABLE between pools.
   absl::StatusOr<internal::GreetResponse> Greet(std::string_view nonce) const;
   // The pool that a rank may join with these credentials.
   absl::StatusOr<std::shared_ptr<Pool>> Authenticate(int rank, std::string_view nonce,

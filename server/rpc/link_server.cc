@@ -9,8 +9,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "core/link.h"
-#include "core/link_proof.h"
+#include "core/link/link.h"
+#include "core/link/link_proof.h"
 #include "core/status_macros.h"
 #include "server/auth/listener.h"
 #include "server/host/host.h"

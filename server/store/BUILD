@@ -8,8 +8,8 @@ cc_library(
     srcs = ["matrix_file.cc"],
     hdrs = ["matrix_file.h"],
     deps = [
-        "//core:file",
         "//core:wire",
+        "//core/host:file",
         "//proto:shared_tiles",
     ],
 )

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "core/file.h"
+#include "core/host/file.h"
 #include "server/base/mutex.h"
 
 namespace tilewise::server {

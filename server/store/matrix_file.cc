@@ -10,7 +10,7 @@
 #include <span>
 
 #include "absl/strings/str_cat.h"
-#include "core/file.h"
+#include "core/host/file.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 

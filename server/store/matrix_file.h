@@ -9,7 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "core/distribution.h"
-#include "core/file.h"
+#include "core/host/file.h"
 #include "tilewise/internal/shared_tiles.pb.h"
 
 namespace tilewise::server {

@@ -10,7 +10,7 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
-#include "core/array_strategy.h"
+#include "core/arrays/passes.h"
 #include "core/plan/plan.h"
 #include "core/wire.h"
 #include "google/protobuf/text_format.h"

@@ -1,13 +1,8 @@
 load("//tools:mpi_test.bzl", "mpi_test")
 
-package(default_visibility = ["//tests:__subpackages__"])
-
 mpi_test(
     name = "cyclic_test",
-    srcs = [
-        "cyclic_test.cc",
-        "lbfgs_test.cc",
-    ],
+    srcs = glob(["*.cc"]),
     ranks = [
         1,
         2,

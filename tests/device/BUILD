@@ -7,7 +7,7 @@ cc_library(
     hdrs = ["mirror.h"],
     visibility = ["//tests/comm:__pkg__"],
     deps = [
-        "//core:host_copy",
+        "//core/host:host_copy",
         "//worker/device",
         "@conda//:gtest",
     ],

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <random>
 
-#include "core/host_copy.h"
+#include "core/host/host_copy.h"
 
 namespace tilewise {
 

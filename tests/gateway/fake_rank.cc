@@ -4,7 +4,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "core/link.h"
+#include "core/link/link.h"
 #include "core/plan/plan.h"
 #include "gtest/gtest.h"
 

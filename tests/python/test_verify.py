@@ -1,4 +1,4 @@
-"""`verify=True` reports its residual, and raises no false alarm. tests/svd injects the errors."""
+"""`verify=True` reports its residual, and raises no false alarm. tests/verify adds errors."""
 
 import os
 from pathlib import Path

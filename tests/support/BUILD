@@ -16,7 +16,7 @@ cc_library(
     testonly = True,
     srcs = ["dense.cc"],
     hdrs = ["dense.h"],
-    deps = ["//core:host_copy"],
+    deps = ["//core/host:host_copy"],
 )
 
 cc_library(

@@ -4,7 +4,7 @@
 #include <limits>
 #include <random>
 
-#include "core/host_copy.h"
+#include "core/host/host_copy.h"
 
 namespace tilewise {
 

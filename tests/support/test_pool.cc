@@ -5,7 +5,7 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
-#include "core/host_copy.h"
+#include "core/host/host_copy.h"
 #include "core/plan/planner.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
@@ -32,6 +32,20 @@ void ForEachOwned(const DistView& view,
             cols.GlobalIndex(j, cols.PartOf(view.rank)), i, j);
     }
   }
+}
+
+// A bound covers paths that this input did not take, such as QR after a quicker method, and small
+// matrices fill few of their panels. Residues take what they need of a budget.
+void ExpectCloseBound(Communicator& communicator, const v1::StepPlan& plan,
+                      const v1::StepReport& report) {
+  constexpr double kFactor = 4;
+  constexpr double kSlackBytes = 64 << 10;
+  auto peak = static_cast<double>(report.peak_workspace_bytes());
+  CHECK_OK(communicator.AllReduceHost({&peak, 1}, Reduction::kMax).Wait());
+  EXPECT_LE(plan.workspace_bytes_per_rank() - plan.residue_bytes_per_rank(),
+            kFactor * peak + kSlackBytes)
+      << "the bound is far above the " << peak
+      << " bytes that were used: " << plan.ShortDebugString();
 }
 
 }  // namespace
@@ -117,7 +131,10 @@ absl::StatusOr<std::vector<v1::Operand>> TestPool::Run(
   report_ = done.report();
   EXPECT_LE(report_.peak_workspace_bytes(), command.plan().workspace_bytes_per_rank())
       << command.plan().ShortDebugString();
-  if (!done.has_error()) return outputs;
+  if (!done.has_error()) {
+    if (!edit) ExpectCloseBound(rank_.communicator, command.plan(), report_);
+    return outputs;
+  }
   return absl::Status(static_cast<absl::StatusCode>(done.error().code()), done.error().message());
 }
 

@@ -39,8 +39,8 @@ class TestPool {
   // A replicated matrix comes from this rank's own copy, so that every copy gets checked.
   Dense Get(const v1::Operand& matrix);
 
-  // Returns the outputs. Fails the test if the step took more workspace than its plan allows, or if
-  // its error would have ended the pool. `edit` may change the plan before it runs.
+  // Returns the outputs. Fails the test if the step took more workspace than its plan allows or far
+  // less, or if its error would have ended the pool. `edit` may change the plan before it runs.
   absl::StatusOr<std::vector<v1::Operand>> Run(v1::Step step,
                                                const std::function<void(v1::StepPlan&)>& edit = {});
   // The one output of a step that must succeed.

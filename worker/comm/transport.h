@@ -1,4 +1,4 @@
-// What a communication library implements.
+// The interface that a communication library implements for Communicator.
 #pragma once
 
 #include <span>

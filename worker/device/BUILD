@@ -8,8 +8,6 @@ cc_library(
     name = "device",
     srcs = [
         "stream.cc",
-        "stream_blas.cc",
-        "stream_elements.cc",
     ],
     hdrs = [
         "accuracy_kernels.h",
@@ -48,7 +46,7 @@ cc_library(
     hdrs = ["cyclic.h"],
     deps = [
         ":device",
-        "//core:ring",
+        "//core/cyclic",
     ],
 )
 
@@ -106,6 +104,6 @@ cc_library(
     ],
     deps = [
         ":careful_sums",
-        "//core:emulation_strategy",
+        "//core/product",
     ],
 )

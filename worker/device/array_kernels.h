@@ -33,7 +33,7 @@ struct Positions {
   GlobalIndices cols;
 };
 
-enum class RandomLaw { kNormal, kUniform };
+enum class RandomDistribution { kNormal, kUniform };
 
 // An input whose element (i, j) lies i·row_step + j·col_step elements after `data`.
 struct Strided {
@@ -113,7 +113,8 @@ class ArrayKernels {
 
   // Column j, read as real numbers, has at 2·i and 2·i + 1 the two that random_numbers.h makes from
   // the counter (i, j).
-  virtual void Random(uint64_t seed, RandomLaw law, const Positions& positions, View to) = 0;
+  virtual void Random(uint64_t seed, RandomDistribution distribution, const Positions& positions,
+                      View to) = 0;
   // to = from inside the band, and 0 outside it. `from` may be `to`.
   virtual void KeepBand(Band band, const Positions& positions, ConstView from, View to) = 0;
   // Deals each line's terms to `to.cols` slices, in a way that depends on the shapes alone, and

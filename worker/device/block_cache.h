@@ -14,7 +14,7 @@
 namespace tilewise {
 
 // Thread-safe. Outlives the buffers that it lends.
-class BlockCache final : public Lender {
+class BlockCache final : public BlockReleaser {
  public:
   // Where blocks come from. `acquire` returns null when there is no memory.
   struct Source {

@@ -9,20 +9,21 @@
 
 namespace tilewise {
 
-// Takes back the blocks that it has lent. Thread-safe.
-class Lender {
+// Frees the block of a Buffer that is dropped. Thread-safe.
+class BlockReleaser {
  public:
   virtual void Release(std::byte* data, int64_t bytes) = 0;
 
  protected:
-  ~Lender() = default;
+  ~BlockReleaser() = default;
 };
 
 // Move-only. It may be dropped on any thread, and must not outlive the device that made it.
 class Buffer {
  public:
   Buffer() = default;
-  Buffer(std::byte* data, int64_t size, Lender& lender) : block_(data, {&lender, size}) {}
+  Buffer(std::byte* data, int64_t size, BlockReleaser& releaser)
+      : block_(data, {&releaser, size}) {}
 
   std::byte* data() const { return block_.get(); }
   int64_t size() const { return block_ ? block_.get_deleter().size : 0; }
@@ -31,9 +32,9 @@ class Buffer {
 
  private:
   struct Return {
-    void operator()(std::byte* data) const { lender->Release(data, size); }
+    void operator()(std::byte* data) const { releaser->Release(data, size); }
 
-    Lender* lender;
+    BlockReleaser* releaser;
     int64_t size;
   };
 

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "core/ring.h"
+#include "core/cyclic/ring.h"
 #include "core/view.h"
 
 namespace tilewise {

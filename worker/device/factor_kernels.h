@@ -21,7 +21,7 @@ class FactorKernels {
   // read. A pivot that is not positive and finite stays on the diagonal, and spoils what follows.
   virtual void FactorCholesky(View square) = 0;
   // panel = panel·L⁻ᴴ by substitution, where L is such a factor.
-  virtual void DivideByAdjoint(ConstView lower, View panel) = 0;
+  virtual void TrsmRightLowerAdjoint(ConstView lower, View panel) = 0;
   // P·panel = L·U by partial pivoting, stored as by getrf. The panel is not wide.
   virtual void FactorLu(View panel, Index first, View pivots) = 0;
   // For each i in turn, exchanges row i with the row that pivots[i] names, which is not above it.
@@ -36,19 +36,18 @@ class FactorKernels {
   virtual void Mirror(Op op, View square) = 0;
 };
 
-// For backends: DivideByAdjoint as products and calls of divide_leaf(lower, panel) on at most
+// For backends: TrsmRightLowerAdjoint as products and calls of solve_leaf(lower, panel) on at most
 // `leaf` columns.
-void DivideByHalves(Stream& stream, Index leaf, ConstView lower, View panel,
-                    const auto& divide_leaf) {
+void TrsmByHalves(Stream& stream, Index leaf, ConstView lower, View panel, const auto& solve_leaf) {
   if (panel.empty()) return;
-  if (panel.cols <= leaf) return divide_leaf(lower, panel);
+  if (panel.cols <= leaf) return solve_leaf(lower, panel);
   const Index head = CeilDiv(panel.cols, 2 * leaf) * leaf;
   const Index tail = panel.cols - head;
-  DivideByHalves(stream, leaf, lower.Sub({0, 0, head, head}), panel.Cols(0, head), divide_leaf);
+  TrsmByHalves(stream, leaf, lower.Sub({0, 0, head, head}), panel.Cols(0, head), solve_leaf);
   stream.Gemm(Op::kNone, Op::kAdjoint, -1, panel.Cols(0, head), lower.Sub({head, 0, tail, head}), 1,
               panel.Cols(head, tail));
-  DivideByHalves(stream, leaf, lower.Sub({head, head, tail, tail}), panel.Cols(head, tail),
-                 divide_leaf);
+  TrsmByHalves(stream, leaf, lower.Sub({head, head, tail, tail}), panel.Cols(head, tail),
+               solve_leaf);
 }
 
 }  // namespace tilewise

@@ -77,7 +77,7 @@ class LapackKernels {
 
   virtual void RunCholeskyRound(const CholeskyRound& round) = 0;
   // leaf = leaf·U⁻¹, by substitution.
-  virtual void DivideByUpper(ConstView upper, View leaf) = 0;
+  virtual void TrsmRightUpper(ConstView upper, View leaf) = 0;
 
   // A leaf of n columns is cut into stack.rows / n tiles of equal height, at least n; the last also
   // takes the remainder. Householder QR replaces each tile with its Q and stacks its R.

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "core/moduli.h"
+#include "core/product/moduli.h"
 
 namespace tilewise::residue {
 

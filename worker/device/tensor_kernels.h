@@ -7,7 +7,7 @@
 
 #include <cstdint>
 
-#include "core/emulation_strategy.h"
+#include "core/product/emulation.h"
 #include "core/view.h"
 
 namespace tilewise {

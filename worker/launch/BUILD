@@ -9,7 +9,7 @@ cc_binary(
     visibility = ["//:__pkg__"],
     deps = [
         "//core:base",
-        "//core:secrets",
+        "//core/host:secrets",
         "@conda//:pmix",
     ],
 )

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "core/secrets.h"
+#include "core/host/secrets.h"
 #include "core/status_macros.h"
 #include "worker/launch/pmix_abi.h"
 

@@ -1,4 +1,4 @@
-// What the large products of a step run in, and what they have run in so far.
+// The precision that a step's large products are asked to use, and a record of what they used.
 #pragma once
 
 #include <cstdint>

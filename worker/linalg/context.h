@@ -1,4 +1,4 @@
-// What an algorithm runs with during one step.
+// Gives an algorithm its device, its communicator and its workspace for one step.
 #pragma once
 
 #include <atomic>

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "core/gemm_strategy.h"
+#include "core/cost/panels.h"
 #include "worker/linalg/transfer.h"
 
 namespace tilewise {

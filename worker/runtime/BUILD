@@ -17,10 +17,10 @@ cc_library(
         "shard_store.h",
     ],
     deps = [
-        "//core:host_copy",
         "//core:wire",
+        "//core/host:host_copy",
         "//proto:v1",
-        "//worker/linalg:context",
+        "//worker/linalg",
     ],
 )
 
@@ -40,7 +40,7 @@ cc_library(
         ":shards",
         "//core/plan",
         "//proto:link",
-        "//worker/linalg/fingerprint",
+        "//worker/linalg/verify",
     ],
 )
 
@@ -50,7 +50,7 @@ cc_library(
     hdrs = ["gateway_link.h"],
     deps = [
         "//core:base",
-        "//core:secrets",
+        "//core/link",
         "//proto:link_grpc",
     ],
 )
@@ -70,8 +70,8 @@ cc_binary(
     deps = [
         ":gateway_link",
         ":steps",
-        "//core:shared_memory",
-        "//core:size_text",
+        "//core/host:shared_memory",
+        "//core/host:size_text",
         "//worker:backend",
         "//worker/runtime/operations",
     ],

@@ -1,6 +1,6 @@
 #include "worker/runtime/block_copier.h"
 
-#include "core/host_copy.h"
+#include "core/host/host_copy.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "core/host_copy.h"
-#include "core/shared_memory.h"
+#include "core/host/host_copy.h"
+#include "core/host/shared_memory.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 

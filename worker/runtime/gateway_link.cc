@@ -6,8 +6,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "core/link.h"
-#include "core/link_proof.h"
+#include "core/link/link.h"
+#include "core/link/link_proof.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
 #include "tilewise/internal/link.grpc.pb.h"

@@ -10,9 +10,9 @@
 #include "absl/log/initialize.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "core/link.h"
-#include "core/link_proof.h"
-#include "core/size_text.h"
+#include "core/host/size_text.h"
+#include "core/link/link.h"
+#include "core/link/link_proof.h"
 #include "core/status_macros.h"
 #include "worker/runtime/rank.h"
 

@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "core/link.h"
-#include "core/shared_memory.h"
+#include "core/host/shared_memory.h"
+#include "core/link/link.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 #include "worker/runtime/data_server.h"

@@ -9,7 +9,7 @@
 #include "core/status_macros.h"
 #include "core/wire.h"
 #include "worker/comm/transport.h"
-#include "worker/linalg/fingerprint/fingerprint.h"
+#include "worker/linalg/verify/fingerprint.h"
 #include "worker/runtime/block_copier.h"
 #include "worker/runtime/step_scope.h"
 

@@ -9,7 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "core/history.h"
+#include "core/cyclic/history.h"
 #include "worker/device/device.h"
 #include "worker/linalg/matrix.h"
 

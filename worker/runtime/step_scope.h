@@ -1,5 +1,5 @@
-// What each operation is written against on a rank. Each is a collective function in a file under
-// operations/ that adds itself to OperationTable<StepScope>.
+// Gives an operation its operands and outputs on a rank. Each operation is a collective function in
+// its family's folder under operations/, which adds itself to OperationTable<StepScope>.
 #pragma once
 
 #include <memory>

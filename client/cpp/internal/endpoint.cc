@@ -8,7 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "core/secrets.h"
+#include "core/host/secrets.h"
 #include "core/status_macros.h"
 
 namespace tilewise::internal {

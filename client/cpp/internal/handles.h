@@ -1,4 +1,4 @@
-// The insides of the public handles.
+// The state behind Matrix and the other public handles.
 #pragma once
 
 #include <memory>

@@ -23,7 +23,7 @@ cc_library(
         ":host",
         ":lapack",
         ":tensor",
-        "//core:host_copy",
+        "//core/host:host_copy",
         "//worker/device",
         "//worker/device:array_kernels",
         "//worker/device:factor_kernels",
@@ -40,7 +40,7 @@ cc_library(
     # Hoists the tests of the coefficients out of the loops, and vectorizes them.
     copts = ["-O3"],
     deps = [
-        "//core:host_copy",
+        "//core/host:host_copy",
         "//worker/device",
     ],
 )
@@ -142,7 +142,7 @@ cc_library(
         "-fno-math-errno",
     ],
     deps = [
-        "//core:host_copy",
+        "//core/host:host_copy",
         "//worker/device:array_kernels",
         "@conda//:openblas",
     ],

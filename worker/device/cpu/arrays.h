@@ -7,7 +7,8 @@ namespace tilewise {
 
 class CpuArrays final : public ArrayKernels {
  public:
-  void Random(uint64_t seed, RandomLaw law, const Positions& positions, View to) override;
+  void Random(uint64_t seed, RandomDistribution distribution, const Positions& positions,
+              View to) override;
   void KeepBand(Band band, const Positions& positions, ConstView from, View to) override;
   void Reduce(LineReduction how, ConstView a, ConstView b, View to) override;
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/host_copy.h"
+#include "core/host/host_copy.h"
 #include "worker/device/cpu/arrays.h"
 #include "worker/device/cpu/share_work.h"
 #include "worker/device/cpu/vector_loops.h"

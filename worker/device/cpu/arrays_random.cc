@@ -11,7 +11,8 @@ using random_numbers::Two;
 
 // Writes the real numbers [first, first + count) of a column.
 template <typename R>
-void Draw(uint64_t seed, RandomLaw law, uint64_t column, Index first, Index count, R* to) {
+void Draw(uint64_t seed, RandomDistribution distribution, uint64_t column, Index first, Index count,
+          R* to) {
   constexpr Index kBatch = 128;
   Two<uint64_t> bits[kBatch];
   R values[2 * kBatch];
@@ -23,8 +24,9 @@ void Draw(uint64_t seed, RandomLaw law, uint64_t column, Index first, Index coun
       bits[k] = random_numbers::Philox(seed, {static_cast<uint64_t>(first / 2 + k), column});
     }
     for (Index k = 0; k < pairs; ++k) {
-      const Two<double> pair = law == RandomLaw::kNormal ? random_numbers::Normal(bits[k])
-                                                         : random_numbers::Uniform<R>(bits[k]);
+      const Two<double> pair = distribution == RandomDistribution::kNormal
+                                   ? random_numbers::Normal(bits[k])
+                                   : random_numbers::Uniform<R>(bits[k]);
       values[2 * k] = static_cast<R>(pair.first);
       values[2 * k + 1] = static_cast<R>(pair.second);
     }
@@ -35,14 +37,15 @@ void Draw(uint64_t seed, RandomLaw law, uint64_t column, Index first, Index coun
 
 }  // namespace
 
-void CpuArrays::Random(uint64_t seed, RandomLaw law, const Positions& positions, View to) {
+void CpuArrays::Random(uint64_t seed, RandomDistribution distribution, const Positions& positions,
+                       View to) {
   if (to.empty()) return;
   Dispatch(to.type, [&]<Scalar T>() {
     constexpr Index kParts = kIsComplex<T> ? 2 : 1;
     ShareColumns(to.shape(), [&](Index j, Index i, Index rows) {
       for (const Index end = i + rows; i < end;) {
         const Index length = positions.rows.RunLength(i, end);
-        Draw(seed, law, positions.cols(j), kParts * positions.rows(i), kParts * length,
+        Draw(seed, distribution, positions.cols(j), kParts * positions.rows(i), kParts * length,
              to.as<Real<T>>() + kParts * (i + j * to.ld));
         i += length;
       }

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "core/host_copy.h"
+#include "core/host/host_copy.h"
 #include "core/status_macros.h"
 #include "worker/device/array_kernels.h"
 #include "worker/device/block_cache.h"
@@ -103,12 +103,12 @@ class CpuStream final : public Stream {
 };
 
 // The CPU reaches all host memory at full speed, so there is nothing to undo.
-class NoRegistration final : public Lender {
+class NoRegistration final : public BlockReleaser {
  public:
   void Release(std::byte*, int64_t) override {}
 };
 
-class CpuDevice final : public Device, private Lender {
+class CpuDevice final : public Device, private BlockReleaser {
  public:
   CpuDevice(DeviceInfo info, int64_t memory_limit, Index max_blas_size)
       : info_(std::move(info)),

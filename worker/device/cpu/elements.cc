@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/host_copy.h"
+#include "core/host/host_copy.h"
 
 namespace tilewise {
 namespace {

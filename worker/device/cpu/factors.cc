@@ -69,7 +69,7 @@ class CpuFactors final : public FactorKernels {
   }
 
   // In packed strips of rows, which stay in the cache whatever the leading dimension.
-  void DivideByAdjoint(ConstView lower, View panel) override {
+  void TrsmRightLowerAdjoint(ConstView lower, View panel) override {
     constexpr Index kStripRows = 256;
     constexpr Index kLeaf = 32;
     std::vector<std::byte> storage(std::min(kStripRows, panel.rows) * panel.cols *
@@ -78,7 +78,7 @@ class CpuFactors final : public FactorKernels {
       const View home = panel.Rows(first, std::min(kStripRows, panel.rows - first));
       const View strip = View::Packed(storage.data(), panel.type, home.shape());
       stream_.Copy(Op::kNone, home, strip);
-      DivideByHalves(stream_, kLeaf, lower, strip, [&](ConstView block, View columns) {
+      TrsmByHalves(stream_, kLeaf, lower, strip, [&](ConstView block, View columns) {
         stream_.Trsm(Side::kRight, Uplo::kLower, Op::kAdjoint, Diag::kNonUnit, 1, block, columns);
       });
       stream_.Copy(Op::kNone, strip, home);

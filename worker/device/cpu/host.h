@@ -1,4 +1,4 @@
-// What the host lets this process use.
+// Finds the cores and the memory that this process may use.
 #pragma once
 
 #include <cstdint>

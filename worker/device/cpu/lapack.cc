@@ -128,7 +128,7 @@ class CpuLapack final : public LapackKernels {
     });
   }
 
-  void DivideByUpper(ConstView upper, View leaf) override {
+  void TrsmRightUpper(ConstView upper, View leaf) override {
     stream_.Trsm(Side::kRight, Uplo::kUpper, Op::kNone, Diag::kNonUnit, 1, upper, leaf);
   }
 
@@ -192,7 +192,7 @@ class CpuLapack final : public LapackKernels {
             LAPACK_COL_MAJOR, 'U', n, r.as<T>(), n) != 0) {
       return Verdict::kRejected;
     }
-    DivideByUpper(r, inverse.view);
+    TrsmRightUpper(r, inverse.view);
     Verdict verdict = Verdict::kFinished;
     for (Index j = 0; j < n; ++j) {
       double amplification = 0;
@@ -223,7 +223,7 @@ class CpuLapack final : public LapackKernels {
     }
     CopyTrapezoid(Trapezoid::kUpper, {{n}, {n}}, 0, 1, lu, round.divisor);
     stream_.Copy(Op::kNone, round.divisor, round.block_factor);
-    DivideByUpper(r, round.block_factor);
+    TrsmRightUpper(r, round.block_factor);
     stream_.Trsm(Side::kRight, Uplo::kLower, Op::kAdjoint, Diag::kUnit, -1, lu, round.block_factor);
     Accumulate(r, round.factors);
     CopyTrapezoid(Trapezoid::kUpperOnly, {{n}, {n}}, 0, 1, round.factors, lu);

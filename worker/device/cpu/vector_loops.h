@@ -1,4 +1,4 @@
-// What a loop needs to keep up with the memory.
+// Helpers that let a loop over elements run at the speed of memory.
 #pragma once
 
 #include <cstdint>

@@ -9,9 +9,10 @@ class CudaArrays final : public ArrayKernels {
  public:
   explicit CudaArrays(CudaStream& stream) : stream_(stream) {}
 
-  void Random(uint64_t seed, RandomLaw law, const Positions& positions, View to) override {
+  void Random(uint64_t seed, RandomDistribution distribution, const Positions& positions,
+              View to) override {
     if (to.empty()) return;
-    gpu::Random(stream_.Use(), seed, law, positions, to);
+    gpu::Random(stream_.Use(), seed, distribution, positions, to);
     stream_.Check("the random number kernel", cudaGetLastError());
   }
 

@@ -25,7 +25,7 @@ absl::StatusOr<int> ChooseGpu(int local_rank) {
   return absl::UnavailableError(absl::StrCat("CUDA is not available: ", cudaGetErrorString(code)));
 }
 
-class Registrations final : public Lender {
+class Registrations final : public BlockReleaser {
  public:
   explicit Registrations(const Gpu& gpu) : gpu_(gpu) {}
 
@@ -53,7 +53,7 @@ BlockCache::Source PinnedSource(const Gpu& gpu) {
               }};
 }
 
-class CudaDevice final : public Device, private Lender {
+class CudaDevice final : public Device, private BlockReleaser {
  public:
   CudaDevice(DeviceInfo info, int ordinal, int64_t memory_limit)
       : info_(std::move(info)), gpu_(ordinal), ledger_(memory_limit) {}

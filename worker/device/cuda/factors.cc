@@ -31,11 +31,11 @@ class CudaFactors final : public FactorKernels {
       stream_.Launch("the Cholesky kernel", gpu::FactorCholesky, Board(), square);
   }
 
-  void DivideByAdjoint(ConstView lower, View panel) override {
+  void TrsmRightLowerAdjoint(ConstView lower, View panel) override {
     // Wider leaves lose more to their slow arithmetic than they save in launches.
     constexpr Index kLeaf = 128;
-    DivideByHalves(stream_, kLeaf, lower, panel, [&](ConstView block, View columns) {
-      stream_.Launch("the substitution kernel", gpu::DivideByAdjoint, block, columns);
+    TrsmByHalves(stream_, kLeaf, lower, panel, [&](ConstView block, View columns) {
+      stream_.Launch("the substitution kernel", gpu::TrsmRightLowerAdjoint, block, columns);
     });
   }
 

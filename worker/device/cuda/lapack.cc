@@ -69,8 +69,8 @@ class CudaLapack final : public LapackKernels {
     Launch("the Cholesky QR kernel", gpu::RunCholeskyRound, round);
   }
 
-  void DivideByUpper(ConstView upper, View leaf) override {
-    if (!leaf.empty()) Launch("the substitution kernel", gpu::DivideByUpper, upper, leaf);
+  void TrsmRightUpper(ConstView upper, View leaf) override {
+    if (!leaf.empty()) Launch("the substitution kernel", gpu::TrsmRightUpper, upper, leaf);
   }
 
   void FactorTiles(View leaf, View stack) override {

@@ -6,15 +6,16 @@ namespace tilewise::gpu {
 namespace {
 
 template <typename R, typename E>
-__global__ void RandomKernel(Shape shape, uint64_t seed, RandomLaw law, Positions positions,
-                             Matrix<E> to) {
+__global__ void RandomKernel(Shape shape, uint64_t seed, RandomDistribution distribution,
+                             Positions positions, Matrix<E> to) {
   constexpr bool kReal = std::is_same_v<R, E>;
   ForEach(shape.rows, shape.cols, [&](Index i, Index j) {
     const uint64_t row = positions.rows(i);
     const uint64_t col = positions.cols(j);
     const auto bits = random_numbers::Philox(seed, {kReal ? row / 2 : row, col});
-    const auto pair =
-        law == RandomLaw::kNormal ? random_numbers::Normal(bits) : random_numbers::Uniform<R>(bits);
+    const auto pair = distribution == RandomDistribution::kNormal
+                          ? random_numbers::Normal(bits)
+                          : random_numbers::Uniform<R>(bits);
     if constexpr (kReal) {
       to(i, j) = static_cast<R>(row % 2 == 0 ? pair.first : pair.second);
     } else {
@@ -24,11 +25,11 @@ __global__ void RandomKernel(Shape shape, uint64_t seed, RandomLaw law, Position
 }
 
 template <Scalar T>
-void LaunchRandom(cudaStream_t stream, uint64_t seed, RandomLaw law, const Positions& positions,
-                  View to) {
+void LaunchRandom(cudaStream_t stream, uint64_t seed, RandomDistribution distribution,
+                  const Positions& positions, View to) {
   const Launch launch = Cover(to.shape());
-  RandomKernel<Real<T>>
-      <<<launch.grid, launch.block, 0, stream>>>(to.shape(), seed, law, positions, Output<T>(to));
+  RandomKernel<Real<T>><<<launch.grid, launch.block, 0, stream>>>(to.shape(), seed, distribution,
+                                                                  positions, Output<T>(to));
 }
 
 template <typename E>
@@ -55,9 +56,10 @@ void KeepBand(cudaStream_t stream, Band band, const Positions& positions, ConstV
   Dispatch(to.type, [&]<Scalar T>() { LaunchKeepBand<T>(stream, band, positions, from, to); });
 }
 
-void Random(cudaStream_t stream, uint64_t seed, RandomLaw law, const Positions& positions,
-            View to) {
-  Dispatch(to.type, [&]<Scalar T>() { LaunchRandom<T>(stream, seed, law, positions, to); });
+void Random(cudaStream_t stream, uint64_t seed, RandomDistribution distribution,
+            const Positions& positions, View to) {
+  Dispatch(to.type,
+           [&]<Scalar T>() { LaunchRandom<T>(stream, seed, distribution, positions, to); });
 }
 
 }  // namespace tilewise::gpu

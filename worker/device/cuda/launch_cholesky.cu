@@ -228,7 +228,7 @@ void FactorCholesky(cudaStream_t stream, void* board, View square) {
   });
 }
 
-void DivideByAdjoint(cudaStream_t stream, ConstView lower, View panel) {
+void TrsmRightLowerAdjoint(cudaStream_t stream, ConstView lower, View panel) {
   Dispatch(panel.type, [&]<Scalar T>() {
     DivideKernel<<<CeilDiv(panel.rows, kLeaf<Native<T>>), kThreads, 0, stream>>>(
         SystemOf<T>(lower, panel, nullptr));

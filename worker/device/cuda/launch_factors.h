@@ -16,7 +16,7 @@ inline constexpr size_t kBoardBytes = size_t{128} << 10;
 inline constexpr Index kMaxCholeskyOrder = 1024;
 void FactorCholesky(cudaStream_t stream, void* board, View square);
 // Without tensor cores, so it suits narrow panels.
-void DivideByAdjoint(cudaStream_t stream, ConstView lower, View panel);
+void TrsmRightLowerAdjoint(cudaStream_t stream, ConstView lower, View panel);
 
 // The most columns that FactorLuLeaf takes.
 constexpr Index LuLeafWidth(ScalarType type) { return type == ScalarType::kComplex128 ? 16 : 32; }

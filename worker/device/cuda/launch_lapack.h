@@ -23,7 +23,7 @@ void FindLargest(cudaStream_t stream, ConstView from, View largest);
 // G = D·G and T = D, with D = diag(τ).
 void PrepareBlockFactor(cudaStream_t stream, ConstView tau, View gram, View block_factor);
 void RunCholeskyRound(cudaStream_t stream, const CholeskyRound& round);
-void DivideByUpper(cudaStream_t stream, ConstView upper, View leaf);
+void TrsmRightUpper(cudaStream_t stream, ConstView upper, View leaf);
 void FactorTiles(cudaStream_t stream, View leaf, View stack);
 void MultiplyTiles(cudaStream_t stream, ConstView stack, View leaf);
 

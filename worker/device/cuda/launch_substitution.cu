@@ -71,7 +71,7 @@ __global__ void __launch_bounds__(kThreads, 3)
 
 }  // namespace
 
-void DivideByUpper(cudaStream_t stream, ConstView upper, View leaf) {
+void TrsmRightUpper(cudaStream_t stream, ConstView upper, View leaf) {
   Dispatch(leaf.type, [&]<Scalar T>() {
     DivideKernel<<<std::min(CeilDiv(leaf.rows, kThreads), kMaxGrid), kThreads, 0, stream>>>(
         leaf.rows, static_cast<int>(leaf.cols), Input<T>(upper), Output<T>(leaf));

@@ -1,7 +1,7 @@
 // A ring's window on the device.
 #pragma once
 
-#include "core/ring.h"
+#include "core/cyclic/ring.h"
 
 namespace tilewise::gpu {
 

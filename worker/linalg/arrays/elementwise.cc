@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/array_strategy.h"
+#include "core/arrays/passes.h"
 #include "core/status_macros.h"
 #include "worker/linalg/arrays/pass.h"
 #include "worker/linalg/arrays/positions.h"
@@ -44,10 +44,11 @@ absl::Status Evaluate(Context& ctx, const Formula& formula, std::span<const Oper
   });
 }
 
-absl::Status DrawRandom(Context& ctx, uint64_t seed, RandomLaw law, const DistView& to) {
+absl::Status DrawRandom(Context& ctx, uint64_t seed, RandomDistribution distribution,
+                        const DistView& to) {
   const CopyStrategy pass = ChoosePass({}, to.distribution, ctx.pool().gpu);
   return ForEachPanel(ctx, to.shape(), pass.cut, pass.panel_width, [&](Rect rect) {
-    ctx.stream().arrays().Random(seed, law, PositionsOf(to.distribution, rect, to.rank),
+    ctx.stream().arrays().Random(seed, distribution, PositionsOf(to.distribution, rect, to.rank),
                                  to.Sub(rect).local);
     return absl::OkStatus();
   });

@@ -16,7 +16,8 @@ absl::Status Evaluate(Context& ctx, const Formula& formula, std::span<const Oper
                       const DistView& to);
 
 // FillRandom, with chances to cancel.
-absl::Status DrawRandom(Context& ctx, uint64_t seed, RandomLaw law, const DistView& to);
+absl::Status DrawRandom(Context& ctx, uint64_t seed, RandomDistribution distribution,
+                        const DistView& to);
 
 // to = A inside the band, and 0 outside it. ChoosePass bounds the workspace.
 absl::Status KeepBand(Context& ctx, Band band, const Operand& a, const DistView& to);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/array_strategy.h"
+#include "core/arrays/passes.h"
 #include "core/status_macros.h"
 #include "worker/linalg/copy.h"
 #include "worker/linalg/transfer.h"

@@ -1,9 +1,9 @@
-// What a pass over a distributed matrix is made of. Collective.
+// Lines up the operands of element-wise work and reductions, panel by panel. Collective.
 #pragma once
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "core/gemm_strategy.h"
+#include "core/cost/panels.h"
 #include "worker/device/array_kernels.h"
 #include "worker/linalg/context.h"
 

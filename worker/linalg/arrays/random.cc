@@ -4,9 +4,9 @@
 
 namespace tilewise {
 
-void FillRandom(Context& ctx, uint64_t seed, RandomLaw law, const DistView& to) {
+void FillRandom(Context& ctx, uint64_t seed, RandomDistribution distribution, const DistView& to) {
   const Positions positions = PositionsOf(to.distribution, Whole(to.shape()), to.rank);
-  ctx.stream().arrays().Random(seed, law, positions, to.local);
+  ctx.stream().arrays().Random(seed, distribution, positions, to.local);
 }
 
 }  // namespace tilewise

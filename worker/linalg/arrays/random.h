@@ -8,8 +8,9 @@
 
 namespace tilewise {
 
-// Each element depends on the seed, the law, the type, and its row and column in `to` alone. Real
-// and imaginary parts each follow the law. Needs no communication and no workspace.
-void FillRandom(Context& ctx, uint64_t seed, RandomLaw law, const DistView& to);
+// Each element depends on the seed, the distribution, the type, and its row and column in `to`
+// alone. Real and imaginary parts each follow the distribution. Needs no communication and no
+// workspace.
+void FillRandom(Context& ctx, uint64_t seed, RandomDistribution distribution, const DistView& to);
 
 }  // namespace tilewise

@@ -3,12 +3,13 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = [
+        "//bench:__subpackages__",
         "//tests:__subpackages__",
         "//worker:__subpackages__",
     ],
     deps = [
-        "//core:ring",
+        "//core/cyclic",
         "//worker/device:cyclic",
-        "//worker/linalg:redistribute",
+        "//worker/linalg",
     ],
 )

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "core/ring_placement.h"
+#include "core/cyclic/ring_placement.h"
 #include "core/status_macros.h"
 #include "worker/device/cyclic.h"
 #include "worker/linalg/cyclic/placement.h"

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "absl/status/status.h"
-#include "core/ring.h"
+#include "core/cyclic/ring.h"
 #include "worker/linalg/context.h"
 
 namespace tilewise {

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "core/cyclic/history.h"
+#include "core/cyclic/ring.h"
 #include "core/distribution.h"
-#include "core/history.h"
-#include "core/ring.h"
 #include "worker/device/cyclic.h"
 
 namespace tilewise {

@@ -10,11 +10,11 @@
 #include "absl/strings/str_format.h"
 #include "core/status_macros.h"
 #include "worker/device/lapack.h"
+#include "worker/linalg/columns.h"
 #include "worker/linalg/copy.h"
+#include "worker/linalg/factor/condition.h"
 #include "worker/linalg/factor/look_ahead.h"
-#include "worker/linalg/factor/update.h"
-#include "worker/linalg/solve/columns.h"
-#include "worker/linalg/solve/condition.h"
+#include "worker/linalg/product/update.h"
 
 namespace tilewise {
 namespace {
@@ -24,8 +24,8 @@ constexpr Index kMaxTriangle = 4096;
 
 // A matrix with A's lower triangle, dealt as L is: where it lies if that will do, and otherwise
 // copied into L.
-absl::StatusOr<ConstDistView> BringBeside(Context& ctx, const HermitianOperand& a,
-                                          const DistView& l) {
+absl::StatusOr<ConstDistView> AlignWithFactor(Context& ctx, const HermitianOperand& a,
+                                              const DistView& l) {
   Operand lower = a.matrix;
   if (a.uplo == Uplo::kUpper) lower.op = lower.op == Op::kNone ? Op::kAdjoint : Op::kNone;
   const bool conjugate =
@@ -54,9 +54,9 @@ absl::Status CopyLower(Context& ctx, const ConstDistView& a, const DistView& l, 
 }
 
 // A finished panel of L on its way to the rows and to the columns of the square that it updates.
-class Journey {
+class PanelBroadcast {
  public:
-  Journey(Context& ctx, const ConstDistView& panel, const DistView& square)
+  PanelBroadcast(Context& ctx, const ConstDistView& panel, const DistView& square)
       : ctx_(ctx), panel_(panel), square_(square) {}
 
   absl::Status Start() {
@@ -65,7 +65,7 @@ class Journey {
     return all_rows_arrive() ? absl::OkStatus() : SendToColumns(panel_);
   }
 
-  // The result lasts as long as the journey.
+  // The result lasts as long as the broadcast.
   absl::StatusOr<Update> Finish() {
     ASSIGN_OR_RETURN(const Panel left, to_rows_->Next());
     if (all_rows_arrive()) {
@@ -104,7 +104,7 @@ class RightLooking {
       : ctx_(ctx), a_(a), l_(l), n_(l.shape().rows) {}
 
   absl::Status Run() {
-    const Index widest = PanelWidth(Factorization::kCholesky, ctx_.pool().gpu);
+    const Index widest = CholeskyPanelWidth(ctx_.pool().gpu);
     Index width = PanelWidthAt(l_.distribution, 0, widest);
     RETURN_IF_ERROR(CopyLower(ctx_, a_, l_, 0, width));
     for (Index first = 0; first < n_; first += width) {
@@ -121,11 +121,11 @@ class RightLooking {
     const Index rest = n_ - end;
     const DistView diagonal = l_.Sub({first, first, width, width});
     const DistView below = l_.Sub({end, first, rest, width});
-    std::unique_ptr<Journey> next;
+    std::unique_ptr<PanelBroadcast> next;
     {
       // L₁₁·L₁₁ᴴ = A₁₁
       const LookAhead ahead(ctx_, l_.distribution);
-      if (journey_) ApplyLowerUpdate(ctx_, ahead.stream(), update_.Sub({0, 0, width, width}));
+      if (broadcast_) ApplyLowerUpdate(ctx_, ahead.stream(), update_.Sub({0, 0, width, width}));
       ahead.stream().factors().FactorCholesky(diagonal.local);
       if (rest == 0) return absl::OkStatus();
 
@@ -133,23 +133,23 @@ class RightLooking {
       const auto& [rows, cols] = diagonal.distribution;
       PanelStream downwards(ctx_, {diagonal}, {rows.Replicated(), cols}, Cut::kCols, width);
       RETURN_IF_ERROR(downwards.Prefetch());
-      if (journey_) ApplyUpdate(ctx_, ctx_.stream(), update_.Sub({width, 0, rest, width}));
+      if (broadcast_) ApplyUpdate(ctx_, ctx_.stream(), update_.Sub({width, 0, rest, width}));
       ASSIGN_OR_RETURN(const Panel factor, downwards.Next());
       ahead.CatchUp();
-      ahead.stream().factors().DivideByAdjoint(factor.local, below.local);
+      ahead.stream().factors().TrsmRightLowerAdjoint(factor.local, below.local);
 
       // A₂₂ −= L₂₀·L₂₀ᴴ. The first panel has no update to hide behind, but it has the copy.
-      next = std::make_unique<Journey>(ctx_, below, l_.Sub({end, end, rest, rest}));
+      next = std::make_unique<PanelBroadcast>(ctx_, below, l_.Sub({end, end, rest, rest}));
       RETURN_IF_ERROR(next->Start());
-      if (journey_) {
+      if (broadcast_) {
         ApplyLowerUpdate(ctx_, ctx_.stream(), update_.Sub({width, width, rest, rest}),
                          kMaxTriangle);
       } else {
         RETURN_IF_ERROR(CopyLower(ctx_, a_, l_, end, rest));
       }
     }
-    journey_ = std::move(next);
-    ASSIGN_OR_RETURN(update_, journey_->Finish());
+    broadcast_ = std::move(next);
+    ASSIGN_OR_RETURN(update_, broadcast_->Finish());
     return absl::OkStatus();
   }
 
@@ -157,15 +157,15 @@ class RightLooking {
   const ConstDistView a_;
   const DistView l_;
   const Index n_;
-  std::unique_ptr<Journey> journey_;  // of the previous panel
-  Update update_;                     // that it has yet to make
+  std::unique_ptr<PanelBroadcast> broadcast_;  // of the previous panel
+  Update update_;                              // that it has yet to make
 };
 
 }  // namespace
 
 absl::Status Cholesky(Context& ctx, const HermitianOperand& a, const DistView& l) {
   if (l.shape().empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(ConstDistView beside, BringBeside(ctx, a, l));
+  ASSIGN_OR_RETURN(ConstDistView beside, AlignWithFactor(ctx, a, l));
   RETURN_IF_ERROR(RightLooking(ctx, beside, l).Run());
   ASSIGN_OR_RETURN(const std::vector<Coefficient> pivots, DownloadDiagonal(ctx, l));
   const auto bad = std::ranges::find_if_not(
@@ -173,7 +173,7 @@ absl::Status Cholesky(Context& ctx, const HermitianOperand& a, const DistView& l
   if (bad == pivots.end()) return absl::OkStatus();
 
   // NaN or infinity anywhere in a row reaches its pivot, so only a failure needs this search.
-  ASSIGN_OR_RETURN(beside, BringBeside(ctx, a, l));
+  ASSIGN_OR_RETURN(beside, AlignWithFactor(ctx, a, l));
   RETURN_IF_ERROR(CopyLower(ctx, beside, l, 0, l.shape().cols));
   const Operand triangle{l, a.uplo == Uplo::kLower ? Op::kNone : Op::kAdjoint};
   RETURN_IF_ERROR(RequireFinite(ctx, triangle, "A", "it must be finite"));

@@ -1,7 +1,7 @@
 // Lets a factorization work on its next panel beside the update by the current one.
 #pragma once
 
-#include "core/factor_strategy.h"
+#include "core/factor/blocking.h"
 #include "worker/device/factor_kernels.h"
 #include "worker/linalg/context.h"
 

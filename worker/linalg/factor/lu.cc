@@ -6,8 +6,8 @@
 
 #include "core/status_macros.h"
 #include "worker/linalg/factor/look_ahead.h"
-#include "worker/linalg/factor/update.h"
-#include "worker/linalg/solve/triangular.h"
+#include "worker/linalg/factor/triangular.h"
+#include "worker/linalg/product/update.h"
 
 namespace tilewise {
 namespace {
@@ -21,7 +21,7 @@ class RightLooking {
         a_(factors.lu),
         pivots_(factors.pivots),
         n_(a_.shape().rows),
-        widest_(PanelWidth(Factorization::kLu, ctx.pool().gpu)) {}
+        widest_(LuPanelWidth(ctx.pool().gpu)) {}
 
   absl::Status Run() {
     for (Index first = 0; first < n_; first += WidthAt(first)) {
@@ -58,8 +58,8 @@ class RightLooking {
       Eliminate(ctx_.stream(), first + width, n_ - first - width);
     }
     RETURN_IF_ERROR(ctx_.Wait(std::move(pivots_sent)));
-    journey_ = std::move(next);
-    ASSIGN_OR_RETURN(const Panel arrived, journey_->Next());
+    broadcast_ = std::move(next);
+    ASSIGN_OR_RETURN(const Panel arrived, broadcast_->Next());
     previous_ = arrived.local;
     return absl::OkStatus();
   }
@@ -87,8 +87,8 @@ class RightLooking {
   const View pivots_;
   const Index n_;
   const Index widest_;
-  std::unique_ptr<PanelStream> journey_;  // holds `previous_`
-  ConstView previous_;                    // the last panel, from its diagonal down
+  std::unique_ptr<PanelStream> broadcast_;  // holds `previous_`
+  ConstView previous_;                      // the last panel, from its diagonal down
 };
 
 }  // namespace

@@ -6,10 +6,10 @@
 #include <random>
 #include <vector>
 
+#include "core/factor/triangular_choice.h"
 #include "core/status_macros.h"
-#include "core/triangular_strategy.h"
-#include "worker/linalg/gemm.h"
-#include "worker/linalg/solve/columns.h"
+#include "worker/linalg/columns.h"
+#include "worker/linalg/product/gemm.h"
 
 namespace tilewise {
 namespace {

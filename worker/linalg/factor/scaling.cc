@@ -6,7 +6,7 @@
 
 #include "core/status_macros.h"
 #include "worker/device/factor_kernels.h"
-#include "worker/linalg/solve/columns.h"
+#include "worker/linalg/columns.h"
 
 namespace tilewise {
 namespace {

@@ -9,16 +9,16 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "core/factor_strategy.h"
+#include "core/factor/blocking.h"
 #include "core/status_macros.h"
+#include "worker/linalg/columns.h"
 #include "worker/linalg/copy.h"
 #include "worker/linalg/factor/cholesky.h"
+#include "worker/linalg/factor/condition.h"
 #include "worker/linalg/factor/lu_condition.h"
 #include "worker/linalg/factor/scaling.h"
 #include "worker/linalg/finite.h"
-#include "worker/linalg/gemm.h"
-#include "worker/linalg/solve/columns.h"
-#include "worker/linalg/solve/condition.h"
+#include "worker/linalg/product/gemm.h"
 
 namespace tilewise {
 namespace {
@@ -57,7 +57,7 @@ class ScaledSystem {
       : ctx_(ctx), a_(a), b_(b), rcond_(rcond), x_(x), n_(a.shape().rows) {}
 
   absl::Status Run() {
-    const Distribution where = FactorsOf(Factorization::kLu, ctx_.pool(), a_.distribution());
+    const Distribution where = FactorsOf(ctx_.pool(), a_.distribution(), Layout::kWide);
     ASSIGN_OR_RETURN(s_, ctx_.Allocate(x_.type(), where));
     ASSIGN_OR_RETURN(const Scratch lu, ctx_.Allocate(x_.type(), where));
     ASSIGN_OR_RETURN(const Scratch pivots, ctx_.Allocate(ScalarType::kFloat64, Shape{n_, 1}));
@@ -180,9 +180,9 @@ absl::Status SolvePositiveDefinite(Context& ctx, const HermitianOperand& a, cons
                                    double rcond, const DistView& x) {
   if (a.matrix.shape().empty()) return absl::OkStatus();
   RETURN_IF_ERROR(RequireFiniteInput(ctx, b, "B"));
-  ASSIGN_OR_RETURN(const Scratch l,
-                   ctx.Allocate(x.type(), FactorsOf(Factorization::kCholesky, ctx.pool(),
-                                                    a.matrix.distribution())));
+  ASSIGN_OR_RETURN(
+      const Scratch l,
+      ctx.Allocate(x.type(), FactorsOf(ctx.pool(), a.matrix.distribution(), Layout::kGrid)));
   RETURN_IF_ERROR(Cholesky(ctx, a, l.view()));
   const TriangularOperand lower{{l.view()}, Uplo::kLower};
   if (rcond > 0) {

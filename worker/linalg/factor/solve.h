@@ -1,4 +1,4 @@
-// Square linear systems A·X = B, for any layouts and windows. Collective. Each costs SolveCost.
+// Square linear systems A·X = B, for any layouts and windows. Collective.
 //
 // These are agreed errors: NaN or infinity in what is read, a bad pivot, a scaled condition number
 // above 1/rcond, and a solution that overflows. An `rcond` of 0 skips the estimate.
@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "worker/linalg/context.h"
 #include "worker/linalg/factor/scaling.h"
-#include "worker/linalg/solve/structure.h"
+#include "worker/linalg/factor/structure.h"
 
 namespace tilewise {
 

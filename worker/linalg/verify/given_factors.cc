@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "core/check_strategy.h"
+#include "core/householder/blocking.h"
 #include "core/status_macros.h"
 #include "worker/device/probe_terms.h"
+#include "worker/linalg/columns.h"
 #include "worker/linalg/copy.h"
-#include "worker/linalg/gemm.h"
-#include "worker/linalg/solve/columns.h"
-#include "worker/linalg/solve/condition.h"
+#include "worker/linalg/factor/condition.h"
+#include "worker/linalg/product/gemm.h"
 #include "worker/linalg/verify/judgement.h"
 
 namespace tilewise::verify {

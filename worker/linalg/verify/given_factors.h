@@ -4,7 +4,7 @@
 
 #include "absl/status/status.h"
 #include "worker/linalg/context.h"
-#include "worker/linalg/qr/apply_q.h"
+#include "worker/linalg/householder/apply_q.h"
 
 namespace tilewise::verify {
 
@@ -14,11 +14,11 @@ absl::Status RequireMatchingTau(Context& ctx, ConstView tau, ConstView squares, 
 
 // `tau` is on the diagonals of the block factors, and makes the last reflector unitary. That one
 // comes from all the columns that were factored, and a pass over the others would slow a product
-// with few vectors. Costs BlockFactorsCheckCost.
+// with few vectors.
 absl::Status RequireMatchingBlockFactors(Context& ctx, const Reflectors& q, ConstView tau);
 
 // A = Q·R to rounding, in each column by its own norm. A is not wide, and R is on top of the
-// vectors. Costs FactorizationCheckCost.
+// vectors.
 absl::Status RequireFactorizationOf(Context& ctx, const Operand& a, const Reflectors& q);
 
 }  // namespace tilewise::verify

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "core/qr_strategy.h"
+#include "core/householder/blocking.h"
 #include "core/status_macros.h"
 
 namespace tilewise::verify {

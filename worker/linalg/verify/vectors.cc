@@ -3,12 +3,12 @@
 #include <cmath>
 
 #include "absl/functional/function_ref.h"
+#include "core/cost/panels.h"
 #include "core/status_macros.h"
-#include "core/verify_strategy.h"
 #include "worker/device/accuracy_kernels.h"
 #include "worker/device/probe_terms.h"
 #include "worker/linalg/arrays/positions.h"
-#include "worker/linalg/solve/columns.h"
+#include "worker/linalg/columns.h"
 #include "worker/linalg/transfer.h"
 
 namespace tilewise::verify {

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "worker/device/probe_kernels.h"
 #include "worker/linalg/context.h"
-#include "worker/linalg/qr/apply_q.h"
+#include "worker/linalg/householder/apply_q.h"
 
 namespace tilewise::verify {
 

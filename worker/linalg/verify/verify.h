@@ -4,7 +4,7 @@
 // Each returns the residual in units of what one rounding explains, equal on all ranks. One that is
 // above the operation's limit or NaN is INTERNAL, and input that is not finite INVALID_ARGUMENT.
 // `roundoff` is the ε of the arithmetic that multiplied the elements: the type's, or a coarser one.
-// Each costs ProbeCost, and ApplyQCost on one column if it has reflectors.
+// PlanVerification counts their cost.
 #pragma once
 
 #include <span>
@@ -12,10 +12,10 @@
 #include "absl/status/statusor.h"
 #include "worker/linalg/context.h"
 #include "worker/linalg/factor/scaling.h"
-#include "worker/linalg/qr/apply_q.h"
-#include "worker/linalg/solve/least_squares.h"
-#include "worker/linalg/solve/structure.h"
-#include "worker/linalg/solve/triangular.h"
+#include "worker/linalg/factor/structure.h"
+#include "worker/linalg/factor/triangular.h"
+#include "worker/linalg/householder/apply_q.h"
+#include "worker/linalg/householder/least_squares.h"
 
 namespace tilewise::verify {
 

@@ -1,0 +1,5 @@
+load("//tools:family.bzl", "family")
+
+family(
+    name = "arrays",
+)

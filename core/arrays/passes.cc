@@ -1,0 +1,120 @@
+#include "core/arrays/passes.h"
+
+#include <algorithm>
+
+namespace tilewise {
+namespace {
+
+// Bounds the time between two chances to cancel when nothing travels.
+constexpr Index kCpuRestingElements = Index{1} << 26;
+constexpr Index kGpuRestingElements = Index{1} << 32;
+constexpr Index kGatheredElements = Index{1} << 21;
+
+struct Slicing {
+  Index max_results;  // of all slices of all lines: enough to keep the device busy
+  Index min_length;
+  Index max_slices;
+};
+// By device, and by whether the terms are adjacent.
+constexpr Slicing kSlicings[2][2] = {{{1 << 16, 256, 64}, {256, 1 << 14, 256}},
+                                     {{1 << 20, 32, 1 << 20}, {1 << 16, 1024, 1 << 16}}};
+
+// Each round of slices has at most half the results of the one before.
+Index SlicesWorkspace(const Distribution& a, bool gpu) {
+  const Slicing& finest = kSlicings[gpu][0];
+  return 2 * std::min(finest.max_results, a.MaxLocalShape().elements() / finest.min_length);
+}
+
+}  // namespace
+
+Distribution BroadcastOver(const Distribution& to, Shape shape) {
+  const auto along = [](const Axis& axis, Index size) {
+    return size == axis.size ? axis : axis.Sub(0, size).Replicated();
+  };
+  return {along(to.rows, shape.rows), along(to.cols, shape.cols)};
+}
+
+Cost HoldingCost(const Distribution& operand, const Distribution& wanted) {
+  if (Aligned(operand, wanted)) return {};
+  const Cost copy = CopyCost(operand, wanted);
+  return {copy.received, copy.workspace + wanted.MaxLocalShape().elements()};
+}
+
+CopyStrategy ChoosePass(std::span<const Distribution> operands, const Distribution& to, bool gpu) {
+  if (to.shape().empty()) return {};
+  CopyStrategy pass = ChooseCopyStrategy(to, to);
+  const Index most = gpu ? kGpuRestingElements : kCpuRestingElements;
+  while (pass.panel_width < Extent(to.shape(), pass.cut) &&
+         LargestPanel(to, pass.cut, 2 * pass.panel_width) <= most) {
+    pass.panel_width *= 2;
+  }
+  const auto travels = [&](const Distribution& operand) {
+    return operand.shape() == to.shape() && !Aligned(operand, to);
+  };
+  for (const Distribution& operand : operands) {
+    if (!travels(operand)) continue;
+    pass.panel_width = std::min(pass.panel_width, ChooseCopyStrategy(operand, to).panel_width);
+  }
+  for (const Distribution& operand : operands) {
+    // The panel in use and the next, with that one's packed and unpacked pieces.
+    const Cost cost = travels(operand) ? Cost{CopyCost(operand, to).received,
+                                              3 * LargestPanel(to, pass.cut, pass.panel_width) +
+                                                  LargestPanel(operand, pass.cut, pass.panel_width)}
+                                       : HoldingCost(operand, BroadcastOver(to, operand.shape()));
+    pass.cost.received += cost.received;
+    pass.cost.workspace += cost.workspace;
+  }
+  return pass;
+}
+
+DotStrategy ChooseDotStrategy(const Distribution& a, const Distribution& b, bool turned, bool gpu) {
+  const bool a_rests = a.copies() <= b.copies();
+  const Distribution& resting = a_rests ? a : b;
+  CopyStrategy pass = ChoosePass({a_rests ? &b : &a, 1}, resting, gpu);
+  if (turned && !a.shape().empty()) {
+    pass.panel_width = std::min(pass.panel_width, ChooseCopyStrategy(resting, resting).panel_width);
+    pass.cost.workspace += LargestPanel(resting, pass.cut, pass.panel_width);
+  }
+  return {a_rests, pass};
+}
+
+Rect DiagonalSquare(Shape shape, Index offset) {
+  offset = std::clamp(offset, -shape.rows, shape.cols);
+  const Index row = std::max<Index>(0, -offset);
+  const Index col = std::max<Index>(0, offset);
+  const Index length = std::min(shape.rows - row, shape.cols - col);
+  return {row, col, length, length};
+}
+
+Index Slices(Index lines, Index length, bool adjacent, bool gpu) {
+  const Slicing& slicing = kSlicings[gpu][adjacent];
+  return std::clamp<Index>(std::min(slicing.max_results / lines, length / slicing.min_length), 1,
+                           slicing.max_slices);
+}
+
+Cost TotalCost(const Distribution& a, bool gpu) {
+  const Shape local = a.MaxLocalShape();
+  const Index parts = a.rows.parts() * a.cols.parts();
+  // A window is first reduced to a vector. Each part's total arrives, and is put in its place.
+  return {parts - 1, SlicesWorkspace(a, gpu) + std::min(local.rows, local.cols) + 3 * parts + 2};
+}
+
+Index GatheredRows(const Distribution& a) { return CeilDiv(kGatheredElements, a.cols.parts()); }
+
+Cost GatherCost(const Distribution& a, const Distribution& to) {
+  const Index parts = a.cols.parts();
+  const Index width = GatheredRows(a);
+  const Index sent = LargestPanel(ColumnBeside(a), Cut::kRows, width);
+  const Index gathered = parts * LargestPanel(to, Cut::kRows, width);
+  const Index senders = Aligned(a.rows, to.rows) || a.rows.parts() == 1 ? parts - 1 : parts;
+  return {senders * to.rows.MaxLocalSize(), 2 * sent + 2 * gathered};
+}
+
+Cost RowReductionCost(const Distribution& a, const Distribution& to, bool gpu) {
+  const Cost slices{0, SlicesWorkspace(a, gpu)};
+  if (a.cols.parts() == 1 && Aligned(ColumnBeside(a), to)) return slices;
+  const Cost gather = GatherCost(a, to);
+  return {gather.received, gather.workspace + slices.workspace};
+}
+
+}  // namespace tilewise

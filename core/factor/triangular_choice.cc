@@ -1,0 +1,94 @@
+#include "core/factor/triangular_choice.h"
+
+#include <algorithm>
+
+namespace tilewise {
+namespace {
+
+struct Tuning {
+  // Narrower panels lose BLAS rate, and wider ones repeat more work on the diagonal.
+  Index panel;
+  // The flops that a rank could do in the time it takes to receive one element.
+  double flops_per_element;
+};
+constexpr Tuning kCpu{256, 100};
+constexpr Tuning kGpu{1024, 4000};
+
+// The matrix that the updates go to, from the left.
+Distribution Updated(const Distribution& a, const Distribution& b, Stationary stationary) {
+  return stationary == Stationary::kA ? Distribution{a.rows, b.cols.Replicated()} : b;
+}
+
+Cost CostFromLeft(const Distribution& a, const Distribution& b, Stationary stationary,
+                  Index width) {
+  if (b.shape().empty()) return {};
+  const Index n = a.rows.size;
+  width = std::min(width, n);
+  const bool a_rests = stationary == Stationary::kA;
+  const int summands = a_rests ? a.cols.parts() : 1;
+  const Distribution updated = Updated(a, b, stationary);
+  const Distribution panels{updated.rows, a_rests ? a.cols : a.cols.Replicated()};
+  const Index cols = updated.cols.MaxLocalSize();
+
+  // Whatever travels has the piece in use, the next, and that one's packed and unpacked forms.
+  Cost cost;
+  if (a.copies() < a.grid().ranks()) {
+    cost.workspace += 4 * width * width;
+    cost.received += n * width;
+  }
+  if (n > width && !Aligned(a, panels)) {
+    cost.workspace +=
+        3 * LargestPanel(panels, Cut::kCols, width) + LargestPanel(a, Cut::kCols, width);
+    if (a.copies() < a.grid().ranks()) cost.received += Held(panels) / 2;
+  }
+  if (updated.rows.parts() > 1 || summands > 1) {
+    cost.workspace += (4 + summands) * width * cols;
+    cost.received += summands * n * cols;
+  }
+  if (!a_rests) return cost;
+  return Holding(Held(updated), {CopyCost(b, updated), cost, TransferCost(updated, b, summands)});
+}
+
+}  // namespace
+
+Cost TriangularCost(Side side, const Distribution& a, const Distribution& b, Stationary stationary,
+                    Index panel_width) {
+  if (side == Side::kLeft) return CostFromLeft(a, b, stationary, panel_width);
+  Cost cost = CostFromLeft(a.Transposed(), b.Transposed(), stationary, panel_width);
+  if (stationary == Stationary::kB) return cost;
+  // A square matrix is copied in panels of columns on either side.
+  const Distribution updated = Updated(a.Transposed(), b.Transposed(), stationary).Transposed();
+  cost.workspace = std::max(cost.workspace, Held(updated) + CopyCost(b, updated).workspace);
+  return cost;
+}
+
+TriangularStrategy ChooseTriangularStrategy(Side side, const Distribution& a, const Distribution& b,
+                                            bool gpu) {
+  const Tuning& tuning = gpu ? kGpu : kCpu;
+  const Index block = a.rows.block;
+  const Index width = block < tuning.panel ? CeilDiv(tuning.panel, block) * block : tuning.panel;
+  const Op mirror = side == Side::kLeft ? Op::kNone : Op::kTranspose;
+  const auto strategy = [&](Stationary stationary) {
+    return TriangularStrategy{stationary, width, TriangularCost(side, a, b, stationary, width)};
+  };
+  const auto time = [&](const TriangularStrategy& each) {
+    const Distribution updated = Updated(a.After(mirror), b.After(mirror), each.stationary);
+    return static_cast<double>(Held(updated)) * static_cast<double>(a.rows.size) +
+           tuning.flops_per_element * static_cast<double>(each.cost.received);
+  };
+  const TriangularStrategy a_rests = strategy(Stationary::kA);
+  const TriangularStrategy b_rests = strategy(Stationary::kB);
+  return time(a_rests) < time(b_rests) ? a_rests : b_rests;
+}
+
+Cost ConditionCost(const Distribution& a, bool gpu) {
+  constexpr Index kVectors = kProbes * (1 + kProductSteps + kInverseSteps);
+  const Index n = a.rows.size;
+  const Distribution probes{a.rows.Replicated(), a.rows.Replicated().Sub(0, kProbes)};
+  const Cost round =
+      InSequence({TrsmCost(a, probes, gpu), TrsmCost(a.Transposed(), probes, gpu),
+                  GemmCost(a, probes, probes, gpu), GemmCost(a.Transposed(), probes, probes, gpu)});
+  return Holding(kVectors * n, {round, round, ColumnsCost({n, n + kVectors})});
+}
+
+}  // namespace tilewise

@@ -1,0 +1,9 @@
+load("//tools:family.bzl", "family")
+
+family(
+    name = "files",
+    deps = [
+        "//core/formats:npy",
+        "//core/plan:planner",
+    ],
+)

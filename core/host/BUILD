@@ -1,0 +1,64 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "file",
+    srcs = [
+        "file.cc",
+    ],
+    hdrs = [
+        "file.h",
+    ],
+    deps = [
+        "//core:base",
+    ],
+)
+
+cc_library(
+    name = "host_copy",
+    srcs = [
+        "host_copy.cc",
+    ],
+    hdrs = [
+        "host_copy.h",
+    ],
+    deps = [
+        "//core:base",
+    ],
+)
+
+cc_library(
+    name = "secrets",
+    srcs = [
+        "secrets.cc",
+    ],
+    hdrs = [
+        "secrets.h",
+    ],
+    deps = [
+        "//core:base",
+        "@conda//:crypto",
+    ],
+)
+
+cc_library(
+    name = "shared_memory",
+    srcs = [
+        "shared_memory.cc",
+    ],
+    hdrs = [
+        "shared_memory.h",
+    ],
+    deps = [
+        "//core:base",
+    ],
+)
+
+cc_library(
+    name = "size_text",
+    hdrs = [
+        "size_text.h",
+    ],
+    deps = [
+        "@conda//:absl",
+    ],
+)

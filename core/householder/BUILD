@@ -1,0 +1,8 @@
+load("//tools:family.bzl", "family")
+
+family(
+    name = "householder",
+    plan_deps = [
+        "//core/factor:plans",
+    ],
+)

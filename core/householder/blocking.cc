@@ -1,0 +1,56 @@
+#include "core/householder/blocking.h"
+
+#include <algorithm>
+
+namespace tilewise {
+namespace {
+
+struct Tuning {
+  // Narrower panels lose BLAS rate, and wider ones spend more on their triangles.
+  Index panel_width;
+  // Bounds Vᴴ·C.
+  Index projection_elements;
+  Index longest_plain_sum;
+};
+constexpr Tuning kCpu{256, Index{1} << 20, 4096};
+constexpr Tuning kGpu{1024, Index{1} << 24, 32768};
+
+const Tuning& TuningOf(const PoolShape& pool) { return pool.gpu ? kGpu : kCpu; }
+
+}  // namespace
+
+// A pool with tiny blocks gets narrow panels, so that a panel never spans many of them.
+Shape BlockFactorsShape(const PoolShape& pool, Index k) {
+  return {std::min({k, TuningOf(pool).panel_width, 8 * pool.block}), k};
+}
+
+// A row of a leaf fits a GPU thread's registers.
+Index LeafWidth(const PoolShape& pool, ScalarType type) {
+  return std::min<Index>(IsComplex(type) ? 32 : 64, 2 * pool.block);
+}
+
+// Smaller chunks let each sum travel while the next is computed.
+Index UpdateChunk(const PoolShape& pool, Index width, bool summed) {
+  return CeilDiv(TuningOf(pool).projection_elements, width * (summed ? 4 : 1));
+}
+
+Index LongestPlainSum(const PoolShape& pool) { return TuningOf(pool).longest_plain_sum; }
+
+Axis SharedRows(const Distribution& panel) {
+  const Grid& grid = panel.grid();
+  if (panel.rows.parts() == grid.ranks()) return panel.rows;
+  const auto [rows, cols] = panel.shape();
+  return {rows, std::max({Index{1}, cols, CeilDiv(rows, grid.ranks())}), Spread::kWorld, grid};
+}
+
+double QrFlops(Shape a) {
+  const auto k = static_cast<double>(std::min(a.rows, a.cols));
+  return 2 * k * k * (static_cast<double>(std::max(a.rows, a.cols)) - k / 3);
+}
+
+double ApplyQFlops(Shape vectors, Index count) {
+  const auto k = static_cast<double>(vectors.cols);
+  return 2 * k * static_cast<double>(count) * (2 * static_cast<double>(vectors.rows) - k);
+}
+
+}  // namespace tilewise

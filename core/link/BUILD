@@ -1,0 +1,9 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "link",
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//core/host:secrets",
+    ],
+)

@@ -1,0 +1,8 @@
+load("//tools:family.bzl", "family")
+
+family(
+    name = "product",
+    plan_deps = [
+        "//core/verify:plans",
+    ],
+)

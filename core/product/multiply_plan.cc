@@ -1,0 +1,233 @@
+// Plans a Multiply step: as a general, Gram, streamed or reproducible product.
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "core/product/emulation.h"
+#include "core/product/gram_choice.h"
+#include "core/product/grid_choice.h"
+#include "core/product/host_windows.h"
+#include "core/product/precision_plan.h"
+#include "core/status_macros.h"
+#include "core/verify/verify_plan.h"
+#include "core/wire.h"
+
+namespace tilewise {
+namespace {
+
+// Shorter sums spend most of an emulated product's time on its result.
+constexpr Index kEmulatedDepth = 8192;
+// Over PCIe 5.
+constexpr double kHostToDeviceBytesPerSecond = 40e9;
+
+class ProductPlanner {
+ public:
+  ProductPlanner(const ProductCase& product, Planner& planner)
+      : product_(product),
+        planner_(planner),
+        pool_(planner.pool()),
+        precision_(FromProto(planner.step().precision())),
+        type_(product.type),
+        a_(product.a),
+        b_(product.b),
+        c_(product.c),
+        flops_(2 * static_cast<double>(c_.shape().elements()) * static_cast<double>(a_.cols.size)) {
+  }
+
+  // C is only scaled.
+  void PlanEmpty() {
+    planner_.SetAlgorithm(Name(Stationary::kC), c_, 1);
+    planner_.AllowHostMatrices();
+  }
+
+  void PlanReproducible() {
+    const ProductSizes share = LocalSizes(a_, b_, c_, Stationary::kC);
+    const ProductSizes tile = LargestExactTile(share, pool_.gpu);
+    // A window that starts elsewhere may give a rank one more block of an operand.
+    const auto window = [&](const Axis& axis, Index most) {
+      return std::min(axis.size, WindowHolding(axis, most) + pool_.block * pool_.grid.ranks());
+    };
+    const Index m = window(c_.rows, tile.m);
+    const Index n = window(c_.cols, tile.n);
+    const Index k = a_.cols.size;
+    const Cost panels = GemmCost(a_.Sub({0, 0, m, k}), b_.Sub({0, 0, k, n}), c_.Sub({0, 0, m, n}),
+                                 Stationary::kC, tile.k);
+    // The operands travel once to be measured, and again for each window.
+    const Index passes = 1 + CeilDiv(share.m + share.n, tile.m + tile.n);
+    const auto received =
+        static_cast<double>(GemmCost(a_, b_, c_, Stationary::kC, tile.k).received);
+    planner_.SetAlgorithm("exact-residues", c_, tile.k);
+    planner_.AddPhase(type_,
+                      {static_cast<Index>(std::min(received * passes, 0x1p56)), panels.workspace});
+    planner_.AddFlops(type_, flops_);
+    planner_.AllowHostMatrices();
+    if (precision_.bits > 0) *planner_.plan().mutable_precision() = planner_.step().precision();
+    PlanResidues(planner_, share, tile, std::ssize(LargestSystem(IsComplex(type_)).planes));
+  }
+
+  // Returns false if the matrices would not fit on the device.
+  bool PlanGram() {
+    GramStrategy gram = ChooseGramStrategy(a_, c_, pool_.gpu);
+    if (precision_.changes_accuracy()) {  // BLAS would compute the blocks on the diagonal natively
+      gram.method = GramMethod::kFull;
+      gram.cost = GramCost(a_, c_, gram.method, gram.panel_width, pool_.gpu);
+    }
+    if (Overflows(gram.cost)) return false;
+    planner_.SetAlgorithm(Name(gram.method), gram.method == GramMethod::kPanels ? c_ : a_,
+                          gram.panel_width);
+    planner_.AddPhase(type_, gram.cost);
+    const Index n = c_.rows.size;
+    planner_.AddFlops(type_, static_cast<double>(gram.method == GramMethod::kFull ? 2 * n : n + 1) *
+                                 static_cast<double>(a_.shape().elements()));
+    // Of a triangle, only the squares below the diagonal can be emulated.
+    const Index edge = gram.method == GramMethod::kFull ? n : CeilDiv(n, 2);
+    PlanPrecision(planner_, type_, {edge, edge, a_.cols.size}, Accuracy::kAny);
+    return true;
+  }
+
+  void PlanGeneral() {
+    const bool emulated = pool_.gpu && precision_.mode == Precision::Mode::kEmulated;
+    const ProductStrategy strategy = ChooseProductStrategy(pool_, product_, planner_.SpareBytes(),
+                                                           emulated ? kEmulatedDepth : 0);
+    const Cost cost = ProductCost(product_, strategy);
+    planner_.AddFlops(type_, flops_);
+    if (Overflows(cost)) return PlanStreamed();
+    Describe(strategy);
+    planner_.AddPhase(type_, cost.workspace, ProductTraffic(product_, strategy));
+    const ProductSizes panel = PanelSizes(product_, strategy);
+    PlanPrecision(planner_, type_, panel, Accuracy::kAny);
+    Work work = ProductWork(product_, strategy, pool_.gpu);
+    if (FromProto(planner_.plan().precision()) == Precision::Emulated()) {
+      work.flops *= EmulatedTimeRatio(type_, panel, UsualSystem(type_));
+    }
+    planner_.plan().set_predicted_seconds(PredictSeconds(pool_, type_, work));
+  }
+
+ private:
+  bool Overflows(Cost cost) const {
+    return planner_.Overflows(std::min(cost.workspace, kMaxMatrixBytes) * SizeOf(type_));
+  }
+
+  void Describe(const ProductStrategy& strategy) {
+    const Distribution* resting[] = {&a_, &b_, &c_};
+    planner_.SetAlgorithm(strategy.layered ? kLayeredName : Name(strategy.stationary),
+                          *resting[static_cast<int>(strategy.stationary)], strategy.panel_width);
+    if (!strategy.layered) return;
+    planner_.plan().set_grid_rows(strategy.layered->rows);
+    planner_.plan().set_grid_cols(strategy.layered->cols);
+    planner_.plan().set_grid_layers(strategy.layered->layers);
+  }
+
+  void PlanStreamed() {
+    const auto [window, each, cost, fetched] =
+        ChooseStreamedGemm(a_, b_, c_, pool_.gpu, planner_.StreamingBytes() / SizeOf(type_));
+    const ProductStrategy strategy{each.stationary, std::nullopt, each.panel_width};
+    Describe(strategy);
+    *planner_.plan().mutable_window() = ToProto(Rect{0, 0, window.m, window.n});
+    planner_.plan().set_window_depth(window.k);
+    planner_.AddPhase(type_, cost);
+    const ProductCase first{type_, a_.Sub({0, 0, window.m, window.k}),
+                            b_.Sub({0, 0, window.k, window.n}), c_.Sub({0, 0, window.m, window.n})};
+    PlanPrecision(planner_, type_, PanelSizes(first, strategy), Accuracy::kAny);
+    planner_.plan().set_predicted_seconds(
+        std::max(PredictSeconds(pool_, type_, ProductWork(product_, strategy, pool_.gpu)),
+                 fetched * static_cast<double>(SizeOf(type_)) / kHostToDeviceBytesPerSecond));
+  }
+
+  const ProductCase& product_;
+  Planner& planner_;
+  const PoolShape& pool_;
+  const Precision precision_;
+  const ScalarType type_;
+  const Distribution& a_;
+  const Distribution& b_;
+  const Distribution& c_;
+  const double flops_;
+};
+
+bool SameSource(const v1::Operand& a, const v1::Operand& b) {
+  if (a.source_case() != b.source_case()) return false;
+  switch (a.source_case()) {
+    case v1::Operand::kId:
+      return a.id() == b.id();
+    case v1::Operand::kName:
+      return a.name() == b.name();
+    case v1::Operand::kStepOutput:
+      return a.step_output().step() == b.step_output().step() &&
+             a.step_output().output() == b.step_output().output();
+    case v1::Operand::kInlineMatrix:
+      return a.inline_matrix().SerializeAsString() == b.inline_matrix().SerializeAsString();
+    case v1::Operand::SOURCE_NOT_SET:
+      return false;
+  }
+  __builtin_unreachable();
+}
+
+bool Turned(const v1::Operand& operand) {
+  return operand.op() == v1::OP_TRANSPOSE || operand.op() == v1::OP_ADJOINT;
+}
+
+// Whether a valid product of this shape is AᴴA, AᵀA, A·Aᴴ or A·Aᵀ.
+bool IsGramProduct(const v1::Multiply& multiply, Shape product) {
+  const v1::Operand& a = multiply.a();
+  const v1::Operand& b = multiply.b();
+  // A square product implies windows of one size, which are equal if they start together.
+  return Turned(a) != Turned(b) && product.rows == product.cols &&
+         a.window().row() == b.window().row() && a.window().col() == b.window().col() &&
+         SameSource(a, b);
+}
+
+void PlanProduct(const v1::Multiply& multiply, const PlannedOperand& a, const PlannedOperand& b,
+                 const Distribution& output, Planner& planner) {
+  const ProductCase product{a.type, a.distribution, b.distribution, output};
+  ProductPlanner ways(product, planner);
+  if (multiply.reproducible()) return ways.PlanReproducible();
+  if (a.shape().empty() || b.shape().empty() ||
+      (multiply.has_alpha() && FromProto(multiply.alpha()) == 0.0)) {
+    return ways.PlanEmpty();
+  }
+  if (!IsGramProduct(multiply, output.shape()) || !ways.PlanGram()) ways.PlanGeneral();
+}
+
+absl::Status Plan(const v1::Multiply& multiply, Planner& planner) {
+  ASSIGN_OR_RETURN(const PlannedOperand a, planner.Operand("A", multiply.a()));
+  ASSIGN_OR_RETURN(const PlannedOperand b, planner.OperandOfSameType("B", multiply.b()));
+  if (a.shape().cols != b.shape().rows) {
+    return absl::InvalidArgumentError(absl::StrCat("op(A) is ", ToString(a.shape()),
+                                                   " but op(B) is ", ToString(b.shape()),
+                                                   "; the inner sizes must match"));
+  }
+  RETURN_IF_ERROR(planner.Number("alpha", multiply.alpha(), a.type).status());
+  ASSIGN_OR_RETURN(const Coefficient beta, planner.Number("beta", multiply.beta(), a.type));
+  const Shape shape{a.shape().rows, b.shape().cols};
+  ASSIGN_OR_RETURN(const Distribution output, planner.AddOutput(a.type, shape));
+  if (multiply.verify()) PlanVerification(planner, {a.distribution, b.distribution, output});
+
+  if (multiply.has_c()) {
+    ASSIGN_OR_RETURN(const PlannedOperand c, planner.OperandOfSameType("C", multiply.c()));
+    if (c.shape() != shape) {
+      return absl::InvalidArgumentError(absl::StrCat("op(A)·op(B) is ", ToString(shape),
+                                                     " but C is ", ToString(c.shape()),
+                                                     "; the sizes must match"));
+    }
+    if (!multiply.has_beta()) {
+      return absl::InvalidArgumentError(
+          "C is given without beta, and would be ignored; give beta = 1 to add it, or leave C out");
+    }
+    if (beta != 0.0) {
+      planner.AddPhase(a.type, CopyCost(c.distribution, output).workspace,
+                       Traffic(output.grid()).Copy(c.distribution, output));
+    }
+    if (multiply.verify()) PlanVerification(planner, {c.distribution, output});
+  } else if (beta != 0.0) {
+    return absl::InvalidArgumentError("beta is not 0 but C is missing; give C or leave beta out");
+  }
+
+  PlanProduct(multiply, a, b, output, planner);
+  return absl::OkStatus();
+}
+
+const bool kRegistered = OperationTable<Planner>::Add(Plan);
+
+}  // namespace
+
+}  // namespace tilewise

@@ -1,0 +1,236 @@
+#include <cmath>
+#include <optional>
+#include <random>
+
+#include "core/product/gemm_choice.h"
+#include "core/wire.h"
+#include "tests/product/multiply_step.h"
+
+namespace tilewise {
+namespace {
+
+using namespace std::complex_literals;
+using GemmTest = GridTest;
+
+constexpr ScalarType kDouble = ScalarType::kFloat64;
+constexpr double kMaxResidual = 4;
+
+struct Sizes {
+  Index m, n, k;
+};
+
+// With blocks of 3: empty, 1, smaller than the grid, prime, either side of a block's edge, tall,
+// wide.
+constexpr Sizes kSizes[] = {{0, 4, 5},  {3, 0, 2},   {3, 3, 0},   {1, 1, 1},
+                            {2, 2, 2},  {7, 13, 11}, {17, 19, 8}, {19, 17, 10},
+                            {41, 2, 3}, {2, 41, 3},  {2, 3, 41}};
+
+struct Storage {
+  Layout layout = Layout::kGrid;
+  Op op = Op::kNone;
+  Shape margin;
+};
+
+struct Case {
+  ScalarType type;
+  Sizes sizes;
+  Storage a, b, c;
+  Layout output = Layout::kGrid;
+  std::optional<Stationary> stationary;  // the planner's choice if absent
+  Index width = 3;
+};
+
+void Check(Grid grid, const Case& test, uint64_t seed) {
+  const auto [m, n, k] = test.sizes;
+  const ScalarType type = test.type;
+  TestPool pool(grid);
+  const Dense a = Dense::Random({m, k}, type, seed);
+  const Dense b = Dense::Random({k, n}, type, seed + 1);
+  const Dense c = Dense::Random({m, n}, type, seed + 2);
+  const Coefficient alpha = IsComplex(type) ? 0.75 - 0.5i : 0.75;
+  const Coefficient beta = seed % 3 == 0 ? 0 : IsComplex(type) ? -1.5 + 0.25i : -1.5;
+  const auto put = [&](const Dense& matrix, const Storage& how) {
+    return pool.PutAs(matrix, type, how.layout, how.op, how.margin);
+  };
+  const auto placed = [&](Shape shape, const Storage& how) {
+    const auto [rows, cols] = Apply(how.op, shape);
+    const auto [top, left] = how.margin;
+    return pool.shape()
+        .Distribute({top + rows, left + cols}, how.layout)
+        .Sub({top, left, rows, cols})
+        .After(how.op);
+  };
+  const auto force = [&](v1::StepPlan& plan) {
+    if (!test.stationary) return;
+    const Distribution output = pool.shape().Distribute({m, n}, test.output);
+    const Cost product = GemmCost(placed({m, k}, test.a), placed({k, n}, test.b), output,
+                                  *test.stationary, test.width);
+    const Cost copy = beta == 0.0 ? Cost{} : CopyCost(placed({m, n}, test.c), output);
+    plan.set_algorithm(Name(*test.stationary));
+    plan.set_panel_width(test.width);
+    plan.set_workspace_bytes_per_rank(std::max(product.workspace, copy.workspace) * SizeOf(type));
+  };
+  const v1::Operand left = put(a, test.a);
+  const v1::Operand right = put(b, test.b);
+  const Dense actual =
+      pool.Result(MultiplyStep(alpha, left, right, beta, put(c, test.c), test.output), force);
+  const double scale = a.Norm() * b.Norm() + std::abs(beta) * c.Norm();
+  EXPECT_LT(Residual(actual, alpha * (a * b) + beta * c, type, scale), kMaxResidual)
+      << Name(type) << " " << m << "×" << n << "×" << k << " by " << pool.report().algorithm()
+      << ", seed " << seed;
+}
+
+TEST_P(GemmTest, EveryTypeOpPairAndShape) {
+  std::mt19937 engine(GetParam().rows * 10 + GetParam().cols);
+  for (const ScalarType type : kScalarTypes) {
+    for (const Op op_a : kOps) {
+      for (const Op op_b : kOps) {
+        for (const Sizes sizes : kSizes) {
+          Check(GetParam(),
+                {type,
+                 sizes,
+                 {.op = op_a},
+                 {.op = op_b},
+                 {},
+                 Layout::kGrid,
+                 static_cast<Stationary>(engine() % 3),
+                 Index{6}},
+                engine());
+        }
+      }
+    }
+  }
+}
+
+TEST_P(GemmTest, MixedLayoutsWindowsAndPanelWidths) {
+  std::mt19937 engine(GetParam().rows * 100 + GetParam().cols);
+  const auto below = [&](int end) { return static_cast<Index>(engine() % end); };
+  const auto storage = [&] {
+    return Storage{kLayouts[below(4)], kOps[below(3)],
+                   below(2) ? Shape{} : Shape{below(8), below(8)}};
+  };
+  for (int round = 0; round < 300; ++round) {
+    Case test{kScalarTypes[below(4)],
+              {1 + below(24), 1 + below(24), 1 + below(24)},
+              storage(),
+              storage(),
+              storage(),
+              kLayouts[below(4)]};
+    if (round % 4 < 3) test.stationary = static_cast<Stationary>(round % 4);
+    test.width = 3 + below(7);
+    Check(GetParam(), test, engine());
+  }
+}
+
+TEST_P(GemmTest, ZeroFactorsNeverReadTheirOperands) {
+  TestPool pool(GetParam());
+  const auto put = [&](Shape shape, double value) {
+    return pool.Put(Dense(shape, value), kDouble, Layout::kGrid);
+  };
+  const v1::Operand ones = put({7, 7}, 1);
+  const v1::Operand poison = put({7, 7}, NAN);
+  const v1::Operand no_cols = put({3, 0}, 0);
+  const v1::Operand no_rows = put({0, 3}, 0);
+  EXPECT_EQ(pool.Result(MultiplyStep(2, ones, ones, 0, poison)), Dense({7, 7}, 14));
+  EXPECT_EQ(pool.Result(MultiplyStep(0, poison, poison, 3, ones)), Dense({7, 7}, 3));
+  EXPECT_EQ(pool.Result(MultiplyStep(1, no_cols, no_rows, 2, put({3, 3}, 5))), Dense({3, 3}, 10));
+  EXPECT_EQ(pool.Result(MultiplyStep(1, no_cols, no_rows, 0, std::nullopt)), Dense({3, 3}, 0));
+}
+
+TEST_P(GemmTest, KnownProducts) {
+  TestPool pool(GetParam());
+  const auto product = [&](const v1::Operand& a, const v1::Operand& b) {
+    return pool.Result(MultiplyStep(1, a, b, 0, std::nullopt));
+  };
+  const v1::Operand two = pool.Put(Dense({1, 1}, 2), kDouble, Layout::kGrid);
+  EXPECT_EQ(product(two, pool.Put(Dense({1, 1}, 3), kDouble, Layout::kGrid)), Dense({1, 1}, 6));
+
+  const v1::Operand i = pool.Put(Dense({1, 1}, 1i), ScalarType::kComplex128, Layout::kGrid);
+  v1::Operand turned = i;
+  turned.set_op(v1::OP_TRANSPOSE);
+  EXPECT_EQ(product(turned, i), Dense({1, 1}, -1));
+  turned.set_op(v1::OP_ADJOINT);
+  EXPECT_EQ(product(turned, i), Dense({1, 1}, 1));
+
+  const Dense a = Dense::Random({13, 13}, kDouble, 1);
+  const v1::Operand same = pool.Put(a, kDouble, Layout::kGrid);
+  EXPECT_LT(Residual(pool.Result(MultiplyStep(1, same, same, 1, same)), a * a + a, kDouble,
+                     a.Norm() * a.Norm()),
+            kMaxResidual);
+}
+
+TEST_P(GemmTest, Float32KeepsAllItsBits) {
+  TestPool pool(GetParam(), 64);
+  const Dense a({256, 256}, 1024.5);
+  Dense identity(a.shape());
+  for (Index i = 0; i < 256; ++i) identity(i, i) = 1;
+  const v1::Operand left = pool.Put(a, ScalarType::kFloat32, Layout::kGrid);
+  const v1::Operand right = pool.Put(identity, ScalarType::kFloat32, Layout::kGrid);
+  EXPECT_EQ(pool.Result(MultiplyStep(1, left, right, 0, std::nullopt)), a);
+}
+
+TEST_P(GemmTest, EarlierWorkspaceLeavesNoTrace) {
+  TestPool pool(GetParam());
+  const v1::Operand poison = pool.Put(Dense({60, 60}, NAN), kDouble, Layout::kGrid);
+  for (const Stationary stationary : {Stationary::kA, Stationary::kB, Stationary::kC}) {
+    const auto outputs = pool.Run(MultiplyStep(1, poison, poison, 0, std::nullopt));
+    ASSERT_TRUE(outputs.ok());
+    pool.rank().shards.Erase(outputs->front().id());
+    for (const Index n : {60, 5})
+      Check(GetParam(),
+            {.type = kDouble, .sizes = {n, n, n}, .stationary = stationary, .width = 30}, 3);
+  }
+}
+
+TEST_P(GemmTest, OneRanksFailureOrCancellationStopsAll) {
+  TestPool pool(GetParam());
+  const bool last = pool.rank().communicator.rank() == GetParam().ranks() - 1;
+  const v1::Operand a = pool.Put(Dense({9, 9}, 1), kDouble, Layout::kGrid);
+  const v1::Step step = MultiplyStep(1, a, a, 0, std::nullopt);
+
+  pool.signals().cancel = last;
+  EXPECT_TRUE(absl::IsCancelled(pool.Run(step).status()));
+  const absl::Status refused = pool.Run(step,
+                                        [&](v1::StepPlan& plan) {
+                                          if (last)
+                                            plan.set_workspace_bytes_per_rank(int64_t{1} << 50);
+                                        })
+                                   .status();
+  EXPECT_TRUE(absl::IsResourceExhausted(refused));
+  EXPECT_NE(refused.message().find("1125899906842624 bytes"), std::string::npos) << refused;
+  EXPECT_EQ(pool.Result(step), Dense({9, 9}, 9));
+}
+
+TEST_P(GemmTest, CheckpointsCancelAllRanksAtTheSamePanel) {
+  TestPool pool(GetParam());
+  Context ctx(pool.rank().device, pool.rank().communicator, 3, pool.signals());
+  int panel = 0;
+  for (; panel < 10 && ctx.Checkpoint(0).ok(); ++panel) {
+    if (panel == 2 && ctx.rank() == 0) pool.signals().cancel = true;
+  }
+  EXPECT_EQ(panel, 4);
+}
+
+TEST_P(GemmTest, CopiesBetweenAnyLayoutsAndTypes) {
+  uint64_t seed = 0;
+  for (const Layout from : kLayouts) {
+    for (const Layout to : kLayouts) {
+      for (const Op op : kOps) {
+        TestPool pool(GetParam());
+        const bool conjugate = ++seed % 2 == 0;
+        const Dense a = Dense::Random({14, 11}, ScalarType::kComplex64, seed);
+        v1::Step step;
+        *step.mutable_copy()->mutable_a() = pool.PutAs(a, ScalarType::kComplex64, from, op, {2, 4});
+        if (seed % 4 < 2) step.mutable_copy()->set_type(v1::ELEMENT_TYPE_COMPLEX128);
+        step.mutable_copy()->set_conjugate(conjugate);
+        step.add_outputs()->set_layout(ToProto(to));
+        EXPECT_EQ(pool.Result(step), conjugate ? a.After(Op::kAdjoint).After(Op::kTranspose) : a);
+      }
+    }
+  }
+}
+
+INSTANTIATE_ON_ALL_GRIDS(GemmTest);
+
+}  // namespace
+}  // namespace tilewise

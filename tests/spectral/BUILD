@@ -1,0 +1,18 @@
+load("//tools:mpi_test.bzl", "mpi_test")
+
+mpi_test(
+    name = "spectral_test",
+    srcs = glob(["*.cc"]),
+    ranks = [
+        1,
+        2,
+        3,
+        4,
+        6,
+    ],
+    deps = [
+        "//tests/householder:oracle",
+        "//tests/support:test_pool",
+        "//worker/device/cpu:svd",
+    ],
+)

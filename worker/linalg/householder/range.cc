@@ -1,0 +1,49 @@
+#include "worker/linalg/householder/range.h"
+
+#include <cmath>
+#include <limits>
+
+#include "absl/strings/str_cat.h"
+#include "core/status_macros.h"
+#include "worker/linalg/finite.h"
+#include "worker/linalg/householder/local.h"
+
+namespace tilewise {
+namespace {
+
+// Room for what T·Vᴴ·C may exceed a column's norm by.
+constexpr double kHeadroom = 4096;
+
+}  // namespace
+
+absl::StatusOr<double> ScaleIntoRange(Context& ctx, const DistView& a) {
+  const auto complain = [](Rect entry) {
+    return absl::InvalidArgumentError(absl::StrCat("the matrix has NaN or infinity at row ",
+                                                   entry.row, ", column ", entry.col,
+                                                   " (counting from 0); QR needs finite entries"));
+  };
+  ASSIGN_OR_RETURN(const double largest, LargestFinite(ctx, a, complain));
+  const double factor = Dispatch(a.type(), [&]<Scalar T>() {
+    using Limits = std::numeric_limits<Real<T>>;
+    const double growth = kHeadroom * std::sqrt(static_cast<double>(a.shape().rows));
+    // No further down than needed, or small columns beside a huge one would vanish.
+    if (largest > Limits::max() / growth) return std::ldexp(1.0, -std::ilogb(growth) - 1);
+    const double lift = std::ldexp(1.0, 2 * Limits::digits);
+    return largest > 0 && largest < Limits::min() * lift ? lift : 1.0;
+  });
+  ctx.stream().Scale(factor, a.local);
+  return factor;
+}
+
+absl::Status UnscaleR(Context& ctx, double factor, const DistView& factored) {
+  if (factor == 1) return absl::OkStatus();
+  CopyTrapezoid(ctx, Trapezoid::kUpperOnly, factored.local, factored, 1 / factor);
+  const auto complain = [&](Rect entry) {
+    return absl::OutOfRangeError(
+        absl::StrCat("the norm of column ", entry.col, " (counting from 0) overflows ",
+                     Name(factored.type()), ", so R cannot be stored; scale the matrix down"));
+  };
+  return LargestFinite(ctx, factored, complain).status();
+}
+
+}  // namespace tilewise
