@@ -23,7 +23,7 @@ def run(options: Options) -> Iterator[Row]:
     label = "GPU" if gpu else "CPU"
     with tw.local(ranks=1 if gpu else options.cores, device="cuda" if gpu else "cpu") as pool:
         if options.wants(work := f"{label} Cholesky n={n}"):
-            yield _cholesky(pool, options, work, n)
+            yield from _cholesky(pool, options, work, n)
         if options.wants(work := f"{label} general solve n={m}"):
             yield _solve(pool, options, work, m)
         if options.wants(work := f"{label} Gram product n={m}"):
@@ -56,13 +56,14 @@ def _scalapack(options: Options, routine: str, modes: list[str], n: int, k: int)
 
 
 def _dominant(n: int) -> NDArray[np.float64]:
-    """Either triangle stands for a positive definite matrix."""
+    """A symmetric positive definite matrix."""
     a = random_matrix(n, n)
+    a = (a + a.T) / 2
     np.fill_diagonal(a, n)
     return a
 
 
-def _cholesky(pool: tw.Session, options: Options, work: str, n: int) -> Row:
+def _cholesky(pool: tw.Session, options: Options, work: str, n: int) -> Iterator[Row]:
     host = _dominant(n)
     a = pool.upload(host)
     if options.device == "cuda":
@@ -70,7 +71,10 @@ def _cholesky(pool: tw.Session, options: Options, work: str, n: int) -> Row:
         peers, target = {f"cuSOLVER potrf {uplo}": square.potrf(uplo) for uplo in "LU"}, 1.0
     else:
         peers, target = _scalapack(options, "potrf", ["L", "U"], n, n), 1.1
-    return _row(options, work, n**3 / 3, lambda: pool.cholesky(a), peers, target)
+    yield _row(options, work, n**3 / 3, lambda: pool.cholesky(a), peers, target)
+    if options.device == "cuda":
+        work += ", one triangle"
+        yield _row(options, work, n**3 / 3, lambda: pool.cholesky(a, triangle="lower"), peers)
 
 
 def _solve(pool: tw.Session, options: Options, work: str, n: int) -> Row:
