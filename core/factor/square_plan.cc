@@ -60,6 +60,15 @@ absl::Status PlanCholesky(const v1::Cholesky& cholesky, Planner& planner) {
   return absl::OkStatus();
 }
 
+// Two rounds of products and substitutions on three sets of probes.
+Cost LuConditionCost(const Distribution& lu, bool gpu) {
+  const Distribution probes{lu.rows.Replicated(), lu.rows.Replicated().Sub(0, kProbes)};
+  const Cost round = InSequence({TrsmCost(lu, probes, gpu), TrsmCost(lu.Transposed(), probes, gpu),
+                                 GemmCost(lu, probes, probes, gpu),
+                                 GemmCost(lu.Transposed(), probes, probes, gpu)});
+  return Holding(3 * Held(probes), {round, round, ColumnsCost(probes.shape())});
+}
+
 absl::Status PlanSolve(const v1::Solve& solve, Planner& planner) {
   ASSIGN_OR_RETURN(const PlannedOperand a,
                    SquareOperand(solve.a(), ", or use least squares", planner));
@@ -77,12 +86,10 @@ absl::Status PlanSolve(const v1::Solve& solve, Planner& planner) {
   const Distribution factors = FactorsOf(planner.pool(), a.distribution,
                                          solve.positive_definite() ? Layout::kGrid : Layout::kWide);
   const bool estimated = !solve.has_rcond() || solve.rcond() > 0;
-  const Cost condition = estimated ? ConditionCost(factors, gpu) : Cost{};
   if (solve.positive_definite()) {
-    // L, and a copy of it for the condition estimate.
     ASSIGN_OR_RETURN(const Cost factor, AddCholesky(solve.triangle(), a, factors, planner));
     planner.AddPhase(
-        a.type, Holding(Held(factors), {factor, Holding(estimated ? Held(factors) : 0, {condition}),
+        a.type, Holding(Held(factors), {factor, estimated ? ConditionCost(factors, gpu) : Cost{},
                                         CopyCost(b.distribution, x), TrsmCost(factors, x, gpu),
                                         TrsmCost(factors.Transposed(), x, gpu)}));
   } else if (solve.triangle() == v1::HERMITIAN_PART_UNSPECIFIED) {
@@ -90,6 +97,7 @@ absl::Status PlanSolve(const v1::Solve& solve, Planner& planner) {
     // residual.
     const Index width = Describe("lu", 2, LuPanelWidth(gpu), a.type, factors, planner);
     const Cost panels = HeldWhole(factors) ? Cost{} : Cost{n * n / 2, 4 * width * n};
+    const Cost condition = estimated ? LuConditionCost(factors, gpu) : Cost{};
     const Distribution sides = RightSidesOf(planner.pool(), factors, x);
     const Cost sweep = TrsmCost(factors, sides, gpu);
     const Cost refine =

@@ -85,10 +85,9 @@ Cost ConditionCost(const Distribution& a, bool gpu) {
   constexpr Index kVectors = kProbes * (1 + kProductSteps + kInverseSteps);
   const Index n = a.rows.size;
   const Distribution probes{a.rows.Replicated(), a.rows.Replicated().Sub(0, kProbes)};
-  const Cost round =
-      InSequence({TrsmCost(a, probes, gpu), TrsmCost(a.Transposed(), probes, gpu),
-                  GemmCost(a, probes, probes, gpu), GemmCost(a.Transposed(), probes, probes, gpu)});
-  return Holding(kVectors * n, {round, round, ColumnsCost({n, n + kVectors})});
+  Cost sweeps = InSequence({TrsmCost(a, probes, gpu), TrsmCost(a.Transposed(), probes, gpu)});
+  sweeps.received = sweeps.received * (kProductSteps + kInverseSteps) / 2;
+  return Holding(Held(a) + kVectors * n, {sweeps, ColumnsCost({n, n + kVectors})});
 }
 
 }  // namespace tilewise

@@ -32,7 +32,7 @@ inline constexpr Index kProbes = 4;
 inline constexpr Index kProductSteps = 3;
 inline constexpr Index kInverseSteps = 4;
 
-// Of estimating the condition of a triangle, besides its copy, or that of LU factors.
+// Of estimating the condition of a triangle, of which it makes a copy.
 Cost ConditionCost(const Distribution& a, bool gpu);
 
 }  // namespace tilewise

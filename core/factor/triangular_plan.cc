@@ -58,8 +58,8 @@ absl::Status PlanSolve(const v1::TriangularSolve& solve, Planner& planner) {
   RETURN_IF_ERROR(CheckRcond(solve.rcond()));
   // Without the estimate, which copies the triangle, only its diagonal is read.
   const bool estimated = !solve.has_rcond() || solve.rcond() > 0;
-  planner.AddPhase(type, estimated ? Holding(Held(a), {ConditionCost(a, planner.pool().gpu)})
-                                   : Cost{0, a.rows.size + 2});
+  planner.AddPhase(type,
+                   estimated ? ConditionCost(a, planner.pool().gpu) : Cost{0, a.rows.size + 2});
   return absl::OkStatus();
 }
 

@@ -57,8 +57,7 @@ Cost SolveCost(const PoolShape& pool, const LeastSquaresCase& problem,
     solve = Holding(Held(m) + pair, {solve, solve, stack, DoubledResidualCost(m, bottom, top),
                                      DoubledResidualCost(m.Transposed(), top, bottom)});
   }
-  solve = InSequence(
-      {Holding(Held(r), {ConditionCost(r, pool.gpu)}), Holding(pair + Held(bottom), {solve})});
+  solve = InSequence({ConditionCost(r, pool.gpu), Holding(pair + Held(bottom), {solve})});
   if (q) return solve;
   return Holding(Held(m) + k + BlockFactorsShape(pool, k).elements(),
                  {stack, QrCost(pool, m), solve});
@@ -70,7 +69,7 @@ Cost SeminormalCost(const PoolShape& pool, const LeastSquaresCase& problem, cons
   const Index leaf = LeafWidth(pool, ScalarType::kFloat32);
   const Distribution residual{problem.a.rows, x.cols.Replicated()};
   const Distribution solution = pool.Distribute(x.shape(), Layout::kReplicated);
-  return Holding(Held(residual) + 4 * (n * n + Held(solution)) + 3 * leaf * leaf,
+  return Holding(Held(residual) + 4 * n * n + 2 * Held(solution) + 3 * leaf * leaf,
                  {CopyCost(problem.b, residual), ColumnsCost(residual.MaxLocalShape()),
                   ConditionCost(pool.Distribute({n, n}, Layout::kReplicated), pool.gpu),
                   CopyCost(solution, x)});

@@ -53,7 +53,8 @@ Cost QrCost(const PoolShape& pool, const Distribution& a) {
   const Cost in_place =
       UpdateCost(pool, a, k, width) +
       Cost{HeldWhole(a) ? 0 : 8 * k * width,
-           5 * width * width + leaf * leaf * (16 + 2 * ranks + 2 * rows / kTsqrTileRows)};
+           5 * width * width +
+               leaf * leaf * (15 + ranks + 2 * (rows + ranks * leaf) / kTsqrTileRows)};
   if (a.rows.parts() == ranks) return in_place;
   return in_place +
          Holding(2 * rows * width, {PanelsCost(a.Sub({0, 0, a.rows.size, k}), a.rows.MaxLocalSize(),

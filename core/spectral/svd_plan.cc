@@ -31,10 +31,19 @@ Index HeldFactors(const PoolShape& pool, const Distribution& a) {
   return Held(a) + a.cols.size + BlockFactorsShape(pool, a.cols.size).elements();
 }
 
-// Of the SVD of a square on rank 0: two such squares, and up to four more while one travels.
-Cost SquareCost(const PoolShape& pool, Index order) {
-  const Index travelling = pool.grid.ranks() > 1 ? order * order : 0;
-  return {travelling, 2 * order * order + order + 4 * travelling};
+// Of the SVD of the R in `factored`, for which rank 0 holds two squares and a column, and of the
+// copies to and from it. `op` is kAdjoint if R's left vectors go to Vᴴ.
+Cost SquareCost(const PoolShape& pool, const Distribution& factored, Op op,
+                const Vectors& outputs) {
+  const Index order = factored.cols.size;
+  const Distribution square = OnFirstRank(pool, {order, order});
+  const auto deliver = [&](const Distribution& output) {
+    const Rect top = Intersect(Whole(square.shape()), Whole(output.shape()));
+    return top.empty() ? Cost{} : CopyCost(square.After(op).Sub(top), output.Sub(top));
+  };
+  return Holding(2 * Held(square) + 5 * order,
+                 {CopyCost(factored.Sub(Whole(square.shape())), square), deliver(outputs.u),
+                  deliver(outputs.vh)});
 }
 
 // Golub and Van Loan's counts.
@@ -72,12 +81,13 @@ absl::Status PlanSvd(const v1::Svd& svd, Planner& planner) {
   ASSIGN_OR_RETURN(const Vectors outputs, AddTriplets(a, k, k, !svd.values_only(), planner));
   const bool wide = m < n;
   const Distribution tall = FactoredLayout(pool, {std::max(m, n), k});
-  planner.AddPhase(a.type,
-                   Holding(HeldFactors(pool, tall),
-                           {CopyCost(wide ? a.distribution.Transposed() : a.distribution, tall),
-                            QrCost(pool, tall), SquareCost(pool, k),
-                            ApplyQCost(pool, tall, wide ? Side::kRight : Side::kLeft,
-                                       wide ? outputs.vh : outputs.u)}));
+  planner.AddPhase(
+      a.type,
+      Holding(HeldFactors(pool, tall),
+              {CopyCost(wide ? a.distribution.Transposed() : a.distribution, tall),
+               QrCost(pool, tall), SquareCost(pool, tall, wide ? Op::kAdjoint : Op::kNone, outputs),
+               ApplyQCost(pool, tall, wide ? Side::kRight : Side::kLeft,
+                          wide ? outputs.vh : outputs.u)}));
   planner.SetAlgorithm("qr-svd", tall, BlockFactorsShape(pool, k).rows);
   // The zeros below the small factor save up to half of a product with Q.
   const double expansion = svd.values_only() ? 0 : ApplyQFlops(tall.shape(), k) / 2;
@@ -125,12 +135,12 @@ absl::Status PlanTruncatedSvd(const v1::TruncatedSvd& svd, Planner& planner) {
                                   QrCost(pool, to)});
     return Cost{cost.received * (iterations + 1), cost.workspace};
   };
-  planner.AddPhase(
-      a.type, Holding(HeldFactors(pool, range) + HeldFactors(pool, corange),
-                      {half_turn(a.distribution, corange, range),
-                       half_turn(a.distribution.Transposed(), range, corange),
-                       SquareCost(pool, width), ApplyQCost(pool, range, Side::kLeft, outputs.u),
-                       ApplyQCost(pool, corange, Side::kRight, outputs.vh)}));
+  planner.AddPhase(a.type, Holding(HeldFactors(pool, range) + HeldFactors(pool, corange),
+                                   {half_turn(a.distribution, corange, range),
+                                    half_turn(a.distribution.Transposed(), range, corange),
+                                    SquareCost(pool, corange, Op::kAdjoint, outputs),
+                                    ApplyQCost(pool, range, Side::kLeft, outputs.u),
+                                    ApplyQCost(pool, corange, Side::kRight, outputs.vh)}));
   planner.SetAlgorithm("randomized-svd", a.distribution, width);
   planner.AddFlops(a.type, SquareFlops(width, /*vectors=*/true));
   return absl::OkStatus();

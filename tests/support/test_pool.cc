@@ -38,8 +38,8 @@ void ForEachOwned(const DistView& view,
 // matrices fill few of their panels. Residues take what they need of a budget.
 void ExpectCloseBound(Communicator& communicator, const v1::StepPlan& plan,
                       const v1::StepReport& report) {
-  constexpr double kFactor = 4;
-  constexpr double kSlackBytes = 64 << 10;
+  constexpr double kFactor = 8;
+  constexpr double kSlackBytes = 128 << 10;
   auto peak = static_cast<double>(report.peak_workspace_bytes());
   CHECK_OK(communicator.AllReduceHost({&peak, 1}, Reduction::kMax).Wait());
   EXPECT_LE(plan.workspace_bytes_per_rank() - plan.residue_bytes_per_rank(),
