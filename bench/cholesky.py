@@ -57,7 +57,7 @@ def _scalapack(options: Options, routine: str, modes: list[str], n: int, k: int)
 
 def _dominant(n: int) -> NDArray[np.float64]:
     """A symmetric positive definite matrix."""
-    a = random_matrix(n, n)
+    a: NDArray[np.float64] = random_matrix(n, n)
     a = (a + a.T) / 2
     np.fill_diagonal(a, n)
     return a

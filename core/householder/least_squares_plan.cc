@@ -46,10 +46,10 @@ Cost SolveCost(const PoolShape& pool, const LeastSquaresCase& problem,
   const Distribution r = Head(vectors, square);
   const Distribution tall = wide ? problem.a.Transposed() : problem.a;
   const Cost stack = CopyCost(tall, Head(m, tall));
+  const Cost by_q = ApplyQCost(pool, vectors, Side::kLeft, top, q ? q->stored : Op::kNone);
   const Index pair = Held(top) + Held(bottom);
   Cost solve =
-      InSequence({CopyCost(problem.b, wide ? bottom : Head(top, problem.b)), norms,
-                  ApplyQCost(pool, vectors, Side::kLeft, top, q ? q->stored : Op::kNone),
+      InSequence({CopyCost(problem.b, wide ? bottom : Head(top, problem.b)), norms, by_q, by_q,
                   CopyCost(Head(top, bottom), bottom), CopyCost(bottom, Head(top, bottom)),
                   TrsmCost(r, bottom, pool.gpu), TrsmCost(r.Transposed(), bottom, pool.gpu),
                   CopyCost(wide ? Head(top, x) : bottom, x)});
