@@ -212,7 +212,8 @@ void Scheduler::OnAnswer(Job& job, internal::StepDone answer) {
   if (!job.status.done()) {
     absl::Status outcome = FirstError(step.inputs);
     if (outcome.ok()) {
-      outcome = ran.ok() ? RecordStep(index, std::move(answer), job) : ran;
+      outcome = ran;
+      if (outcome.ok()) outcome = RecordStep(index, std::move(answer), job);
       if (!outcome.ok()) outcome = Prefixed(PrefixOf(job, index), outcome);
       if (absl::IsCancelled(outcome) && Clock::now() >= job.deadline) outcome = Overdue(job);
     }
