@@ -22,6 +22,7 @@ for config in "$@"; do
   # Unoptimized code is slow, so multi-rank tests run on one rank and on four, which has a 2×2 grid.
   TILEWISE_CUDA=0 ./dev bazel test --config="$config" --keep_going \
     --test_tag_filters=-2_ranks,-3_ranks,-6_ranks --test_env=ASAN_OPTIONS=detect_leaks=0 \
+    --test_env=TSAN_OPTIONS=suppressions="$PWD/tools/tsan.supp" \
     --test_env=OMPI_MCA_memory --test_timeout=1800 \
     --test_env=PATH="$TILEWISE_PREFIX/bin:/usr/bin:/bin" "${unit_tests[@]}" "${programs[@]/#///}"
   for program in "${programs[@]}"; do install "bazel-bin/${program/://}" "$out"; done
