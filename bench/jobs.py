@@ -11,9 +11,6 @@ import tilewise as tw
 from harness import Options, Row
 from service import service_over_tcp
 
-# Jobs in flight at once, which is below a session's limit.
-_BATCH = 100
-
 
 class Cost(NamedTuple):
     seconds: float
@@ -35,7 +32,7 @@ def run(options: Options) -> Iterator[Row]:
 
 
 def _cost_of(count: int, durable: bool) -> Cost:
-    """Each job leaves a named matrix."""
+    """The jobs run one at a time, and each leaves a named matrix."""
     with (
         tempfile.TemporaryDirectory() as state,
         service_over_tcp(1, "cpu", "--threads=1", *[f"--state-dir={state}"] * durable) as address,
@@ -43,9 +40,8 @@ def _cost_of(count: int, durable: bool) -> Cost:
     ):
         a = session.upload(np.eye(2)).wait()
         start = _usage()
-        for first in range(0, count, _BATCH):
-            batch = [(a @ a).persist(f"m{i}") for i in range(first, first + _BATCH)]
-            batch[-1].wait()
+        for i in range(count):
+            (a @ a).persist(f"m{i}")
         end = _usage()
         if len(session.matrices()) != count:
             raise RuntimeError("a matrix is missing")
