@@ -128,6 +128,8 @@ struct Rates {
   double bytes_per_second = 0;
   double flops_per_second = 0;
   double memory_bytes_per_second = 0;
+  double single_flops_per_second = 0;
+  double integer_ops_per_second = 0;
 };
 
 // All that plans and distributions need to know of a pool.

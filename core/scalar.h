@@ -1,4 +1,4 @@
-// The four element types, as run-time tags and as C++ types.
+// The element types, as run-time tags and as C++ types.
 #pragma once
 
 #include <complex>
@@ -10,10 +10,17 @@
 
 namespace tilewise {
 
-enum class ScalarType { kFloat32, kFloat64, kComplex64, kComplex128 };
+// Linear algebra takes the first four. The others are only stored, copied and used in expressions.
+enum class ScalarType { kFloat32, kFloat64, kComplex64, kComplex128, kBool, kInt64 };
 
 inline constexpr ScalarType kScalarTypes[] = {ScalarType::kFloat32, ScalarType::kFloat64,
                                               ScalarType::kComplex64, ScalarType::kComplex128};
+
+inline constexpr ScalarType kStoredTypes[] = {ScalarType::kFloat32,   ScalarType::kFloat64,
+                                              ScalarType::kComplex64, ScalarType::kComplex128,
+                                              ScalarType::kBool,      ScalarType::kInt64};
+
+constexpr bool IsFloating(ScalarType type) { return type < ScalarType::kBool; }
 
 // A factor such as α or β, wide enough for every type. Real types use its real part.
 using Coefficient = std::complex<double>;
@@ -21,6 +28,12 @@ using Coefficient = std::complex<double>;
 template <typename T>
 concept Scalar = std::same_as<T, float> || std::same_as<T, double> ||
                  std::same_as<T, std::complex<float>> || std::same_as<T, std::complex<double>>;
+
+// A stored bool. Unlike C++'s, it may hold any byte, and all but 0 are true.
+using Bool = uint8_t;
+
+template <typename T>
+concept Stored = Scalar<T> || std::same_as<T, Bool> || std::same_as<T, int64_t>;
 
 template <Scalar T>
 using Real = decltype(std::real(T{}));
@@ -34,7 +47,8 @@ inline constexpr ScalarType kScalarTypeOf =
         ? (kIsComplex<T> ? ScalarType::kComplex64 : ScalarType::kFloat32)
         : (kIsComplex<T> ? ScalarType::kComplex128 : ScalarType::kFloat64);
 
-// Calls `visit.operator()<T>()` with the C++ type of `type`: Dispatch(type, []<Scalar T>() {...}).
+// Calls `visit.operator()<T>()` with the C++ type of a floating `type`:
+// Dispatch(type, []<Scalar T>() {...}).
 template <typename Visitor>
 constexpr decltype(auto) Dispatch(ScalarType type, Visitor&& visit) {
   switch (type) {
@@ -46,20 +60,30 @@ constexpr decltype(auto) Dispatch(ScalarType type, Visitor&& visit) {
       return visit.template operator()<std::complex<float>>();
     case ScalarType::kComplex128:
       return visit.template operator()<std::complex<double>>();
+    default:
+      __builtin_trap();  // The planner keeps the other types from linear algebra.
   }
-  __builtin_unreachable();
+}
+
+// The same for any type: DispatchStored(type, []<Stored T>() {...}).
+template <typename Visitor>
+constexpr decltype(auto) DispatchStored(ScalarType type, Visitor&& visit) {
+  if (type == ScalarType::kBool) return visit.template operator()<Bool>();
+  if (type == ScalarType::kInt64) return visit.template operator()<int64_t>();
+  return Dispatch(type, visit);
 }
 
 constexpr int64_t SizeOf(ScalarType type) {
-  return Dispatch(type, []<Scalar T>() { return int64_t{sizeof(T)}; });
+  return DispatchStored(type, []<Stored T>() { return int64_t{sizeof(T)}; });
 }
 
 constexpr bool IsComplex(ScalarType type) {
-  return Dispatch(type, []<Scalar T>() { return kIsComplex<T>; });
+  return type == ScalarType::kComplex64 || type == ScalarType::kComplex128;
 }
 
 constexpr ScalarType RealType(ScalarType type) {
-  return Dispatch(type, []<Scalar T>() { return kScalarTypeOf<Real<T>>; });
+  if (!IsComplex(type)) return type;
+  return type == ScalarType::kComplex64 ? ScalarType::kFloat32 : ScalarType::kFloat64;
 }
 
 // The gap between 1 and the next number of the type.
@@ -69,13 +93,16 @@ constexpr double Epsilon(ScalarType type) {
 
 // NumPy's name for the type.
 constexpr std::string_view Name(ScalarType type) {
-  constexpr std::string_view kNames[] = {"float32", "float64", "complex64", "complex128"};
+  constexpr std::string_view kNames[] = {"float32",    "float64", "complex64",
+                                         "complex128", "bool",    "int64"};
   return kNames[static_cast<int>(type)];
 }
 
 // The narrowest type that holds both, as in NumPy.
 constexpr ScalarType Promote(ScalarType a, ScalarType b) {
-  const bool wide = RealType(a) == ScalarType::kFloat64 || RealType(b) == ScalarType::kFloat64;
+  if (a == ScalarType::kBool || a == b) return b;
+  if (b == ScalarType::kBool) return a;
+  const bool wide = RealType(a) != ScalarType::kFloat32 || RealType(b) != ScalarType::kFloat32;
   if (IsComplex(a) || IsComplex(b)) return wide ? ScalarType::kComplex128 : ScalarType::kComplex64;
   return wide ? ScalarType::kFloat64 : ScalarType::kFloat32;
 }

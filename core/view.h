@@ -43,7 +43,7 @@ struct BasicView {
   BasicView Rows(Index first, Index count) const { return Sub({first, 0, count, cols}); }
   BasicView Cols(Index first, Index count) const { return Sub({0, first, rows, count}); }
 
-  template <Scalar T>
+  template <Stored T>
   auto* as() const {
     return reinterpret_cast<std::conditional_t<std::is_const_v<Byte>, const T, T>*>(data);
   }

@@ -39,8 +39,7 @@ absl::Status CheckShape(ScalarType type, Shape shape) {
 
 absl::StatusOr<ScalarType> FromProto(v1::ElementType type) {
   if (type == v1::ELEMENT_TYPE_UNSPECIFIED) {
-    return absl::InvalidArgumentError(
-        "the element type is missing; give float32, float64, complex64 or complex128");
+    return absl::InvalidArgumentError("the element type is missing; give one, such as float64");
   }
   if (!v1::ElementType_IsValid(type)) return Unknown("element type", type);
   return Shift<ScalarType>(type, -1);
@@ -104,7 +103,6 @@ v1::MatrixSpec ToProto(const MatrixSpec& spec) {
   return message;
 }
 
-// Conda's Abseil is built without the processor's CRC instruction, which this library uses.
 Precision FromProto(const v1::Precision& precision) {
   const int mode =
       std::clamp<int>(precision.mode(), v1::PRECISION_MODE_NATIVE, v1::PRECISION_MODE_TF32);
@@ -119,8 +117,9 @@ v1::Precision ToProto(Precision precision) {
 }
 
 Rates FromProto(const v1::Rates& rates) {
-  return {rates.latency_seconds(), rates.bytes_per_second(), rates.flops_per_second(),
-          rates.memory_bytes_per_second()};
+  return {rates.latency_seconds(),         rates.bytes_per_second(),
+          rates.flops_per_second(),        rates.memory_bytes_per_second(),
+          rates.single_flops_per_second(), rates.integer_ops_per_second()};
 }
 
 v1::Rates ToProto(const Rates& rates) {
@@ -129,9 +128,12 @@ v1::Rates ToProto(const Rates& rates) {
   message.set_bytes_per_second(rates.bytes_per_second);
   message.set_flops_per_second(rates.flops_per_second);
   message.set_memory_bytes_per_second(rates.memory_bytes_per_second);
+  message.set_single_flops_per_second(rates.single_flops_per_second);
+  message.set_integer_ops_per_second(rates.integer_ops_per_second);
   return message;
 }
 
+// Conda's Abseil is built without the processor's CRC instruction, which this library uses.
 uint32_t Crc32c(std::string_view data) { return crc32c::Crc32c(data.data(), data.size()); }
 
 uint32_t Crc32c(const absl::Cord& data) {

@@ -12,6 +12,11 @@ MATRIX = [
     "tilewise/v1/precision.proto",
 ]
 
+# A service of its own, so that the users of the other one do not rebuild when it changes.
+BATCH = ["tilewise/v1/batch.proto"]
+
+COMMON = [file for file in PUBLIC if file not in BATCH]
+
 LINK = ["tilewise/internal/link.proto"]
 
 exports_files(PUBLIC)
@@ -23,7 +28,7 @@ cc_messages(
 
 cc_messages(
     name = "v1",
-    srcs = [file for file in PUBLIC if file not in MATRIX],
+    srcs = [file for file in COMMON if file not in MATRIX],
     imports = MATRIX,
     deps = [":matrix"],
 )
@@ -31,21 +36,35 @@ cc_messages(
 cc_services(
     name = "v1_grpc",
     srcs = ["tilewise/v1/service.proto"],
-    imports = [file for file in PUBLIC if not file.endswith("/service.proto")],
+    imports = [file for file in COMMON if not file.endswith("/service.proto")],
     deps = [":v1"],
+)
+
+cc_messages(
+    name = "batch",
+    srcs = BATCH,
+    imports = COMMON,
+    deps = [":v1"],
+)
+
+cc_services(
+    name = "batch_grpc",
+    srcs = BATCH,
+    imports = COMMON,
+    deps = [":batch"],
 )
 
 cc_messages(
     name = "link",
     srcs = LINK,
-    imports = PUBLIC,
+    imports = COMMON,
     deps = [":v1"],
 )
 
 cc_services(
     name = "link_grpc",
     srcs = LINK,
-    imports = PUBLIC,
+    imports = COMMON,
     deps = [":link"],
 )
 

@@ -56,6 +56,12 @@ Op FromProto(v1::Op op) {
 
 Coefficient FromProto(const v1::Number& number) { return {number.real(), number.imag()}; }
 
+absl::Status Planner::CheckType(std::string_view label, ScalarType type) const {
+  if (all_types_ || IsFloating(type)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      label, " is ", Name(type), ", but this step needs a floating type such as float64"));
+}
+
 absl::StatusOr<PlannedOperand> Planner::Operand(std::string_view label,
                                                 const v1::Operand& operand) {
   if (operand.source_case() == v1::Operand::SOURCE_NOT_SET) {
@@ -73,6 +79,7 @@ absl::StatusOr<PlannedOperand> Planner::Operand(std::string_view label,
     return absl::InvalidArgumentError(
         absl::StrCat(label, " is an L-BFGS history, not a matrix; only the L-BFGS steps read it"));
   }
+  RETURN_IF_ERROR(CheckType(label, spec->type));
   const Rect window = operand.has_window() ? FromProto(operand.window()) : Whole(spec->shape);
   if (!Contains(spec->shape, window)) {
     return absl::OutOfRangeError(absl::StrCat(label, ": the window ", ToString(window),
@@ -132,6 +139,7 @@ absl::StatusOr<Coefficient> Planner::Number(std::string_view label, const v1::Nu
 
 absl::StatusOr<Distribution> Planner::AddOutput(ScalarType type, Shape shape,
                                                 std::optional<Layout> preferred) {
+  RETURN_IF_ERROR(CheckType("the output", type));
   RETURN_IF_ERROR(CheckShape(type, shape));
   const int index = plan_.outputs_size();
   v1::Layout asked = v1::LAYOUT_UNSPECIFIED;

@@ -41,6 +41,8 @@ class Planner {
   // rough figure from its flops and bytes.
   v1::StepPlan& plan() { return plan_; }
 
+  // The step's operands and outputs may be bool and int64 too. Comes before they are added.
+  void AllowAllTypes() { all_types_ = true; }
   // `label` names the operand in errors, as in "A". A missing operand is an error.
   absl::StatusOr<PlannedOperand> Operand(std::string_view label, const v1::Operand& operand);
   // Also requires the operand to have the type of the step's first operand.
@@ -84,6 +86,8 @@ class Planner {
   absl::StatusOr<v1::StepPlan> Finish() &&;
 
  private:
+  absl::Status CheckType(std::string_view label, ScalarType type) const;
+
   const v1::Step& step_;
   const PoolShape& pool_;
   OperandLookup lookup_;
@@ -97,6 +101,7 @@ class Planner {
   int64_t host_bytes_ = 0;
   bool all_replicated_ = true;
   bool may_stream_ = false;
+  bool all_types_ = false;
 };
 
 }  // namespace tilewise
