@@ -36,11 +36,6 @@ cc_library(
 )
 
 cc_library(
-    name = "careful_sums",
-    hdrs = ["careful_sums.h"],
-)
-
-cc_library(
     name = "cyclic",
     srcs = ["cyclic.cc"],
     hdrs = ["cyclic.h"],
@@ -71,8 +66,8 @@ cc_library(
         "tallies.h",
     ],
     deps = [
-        ":careful_sums",
         ":device",
+        "//core/expression:careful_sums",
     ],
 )
 
@@ -84,7 +79,7 @@ cc_library(
     ],
     deps = [
         ":array_kernels",
-        ":careful_sums",
+        "//core/expression:careful_sums",
     ],
 )
 
@@ -103,7 +98,7 @@ cc_library(
         "tensor_kernels.h",
     ],
     deps = [
-        ":careful_sums",
+        "//core/expression:careful_sums",
         "//core/product",
     ],
 )

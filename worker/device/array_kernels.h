@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "core/expression/careful_sums.h"
 #include "core/view.h"
-#include "worker/device/careful_sums.h"
 
 namespace tilewise {
 

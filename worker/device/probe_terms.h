@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "worker/device/careful_sums.h"
+#include "core/expression/careful_sums.h"
 #include "worker/device/probe_kernels.h"
 
 namespace tilewise::verify {

@@ -11,7 +11,7 @@
 #include <numbers>
 #include <type_traits>
 
-#include "worker/device/careful_sums.h"
+#include "core/expression/careful_sums.h"
 
 namespace tilewise::random_numbers {
 

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <limits>
 
-#include "worker/device/careful_sums.h"
+#include "core/expression/careful_sums.h"
 #include "worker/device/residue_tables.h"
 #include "worker/device/tensor_kernels.h"
 

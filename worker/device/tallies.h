@@ -4,7 +4,7 @@
 #include <cmath>
 #include <type_traits>
 
-#include "worker/device/careful_sums.h"
+#include "core/expression/careful_sums.h"
 #include "worker/device/element_math.h"
 
 namespace tilewise::element {

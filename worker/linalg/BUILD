@@ -9,10 +9,10 @@ cc_library(
     ],
     deps = [
         "//core/cost",
+        "//core/expression:careful_sums",
         "//core/host:host_copy",
         "//worker/comm",
         "//worker/device",
-        "//worker/device:careful_sums",
         "//worker/device:lapack",
     ],
 )

@@ -4,10 +4,10 @@
 #include <complex>
 
 #include "core/cost/panels.h"
+#include "core/expression/careful_sums.h"
 #include "core/host/host_copy.h"
 #include "core/status_macros.h"
 #include "worker/device/accuracy_kernels.h"
-#include "worker/device/careful_sums.h"
 
 namespace tilewise {
 namespace {

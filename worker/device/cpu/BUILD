@@ -60,8 +60,8 @@ cc_library(
     copts = ["-ffp-contract=off"],
     deps = [
         ":probes",
+        "//core/expression:careful_sums",
         "//worker/device",
-        "//worker/device:careful_sums",
     ],
 )
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "worker/device/careful_sums.h"
+#include "core/expression/careful_sums.h"
 
 namespace tilewise {
 namespace {

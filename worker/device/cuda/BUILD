@@ -22,7 +22,7 @@ cuda_library(
     hdrs = ["launch_accuracy.h"],
     deps = [
         "//core:base",
-        "//worker/device:careful_sums",
+        "//core/expression:careful_sums",
     ],
 )
 

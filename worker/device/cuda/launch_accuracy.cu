@@ -1,4 +1,4 @@
-#include "worker/device/careful_sums.h"
+#include "core/expression/careful_sums.h"
 #include "worker/device/cuda/launch.cuh"
 #include "worker/device/cuda/launch_accuracy.h"
 

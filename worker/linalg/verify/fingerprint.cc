@@ -4,9 +4,9 @@
 #include <array>
 #include <cmath>
 
+#include "core/expression/careful_sums.h"
 #include "core/status_macros.h"
 #include "worker/device/accuracy_kernels.h"
-#include "worker/device/careful_sums.h"
 #include "worker/device/probe_kernels.h"
 #include "worker/linalg/arrays/positions.h"
 
