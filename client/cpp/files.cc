@@ -12,6 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using internal::Access;
+using internal::CheckConversion;
 
 // `path` relative to the data root, if it is a .npy path that the ranks can reach.
 absl::StatusOr<std::optional<std::string>> PathOnRanks(const Session& session,
@@ -24,12 +25,6 @@ absl::StatusOr<std::optional<std::string>> PathOnRanks(const Session& session,
       fs::weakly_canonical(fs::absolute(path, error), error).lexically_relative(pool.data_root);
   if (error || relative.empty() || *relative.begin() == "..") return std::nullopt;
   return relative.string();
-}
-
-absl::Status CheckConversion(const std::string& pattern, ScalarType from, ScalarType to) {
-  if (!IsComplex(from) || IsComplex(to)) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat(pattern, " is ", Name(from), ", which does not convert to ", Name(to)));
 }
 
 absl::StatusOr<Matrix> LoadOnRanks(const Session& session, const std::string& pattern,

@@ -13,7 +13,7 @@ namespace tilewise {
 
 struct LoadOptions {
   MatrixOptions matrix;
-  // The file's if unset. Complex does not convert to real.
+  // The file's if unset. Complex does not convert to real, and nothing to bool or int64.
   std::optional<ScalarType> type;
 };
 

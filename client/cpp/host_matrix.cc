@@ -16,14 +16,14 @@ BasicView<Byte> AsColumns(BasicHostView<Byte> view) {
   return {view.data, view.type, view.shape.rows, view.shape.cols, view.col_stride};
 }
 
-template <Scalar From, Scalar To>
+template <Stored From, Stored To>
 void CopyOneByOne(HostView from, MutableHostView to) {
   for (Index j = 0; j < to.shape.cols; ++j) {
     for (Index i = 0; i < to.shape.rows; ++i) {
       if constexpr (std::is_same_v<From, To>) {
         to.at<To>(i, j) = from.at<From>(i, j);
       } else {
-        to.at<To>(i, j) = Narrow<To>(Coefficient(from.at<From>(i, j)));
+        to.at<To>(i, j) = ConvertElement<To>(from.at<From>(i, j));
       }
     }
   }
@@ -43,8 +43,8 @@ void CopyElements(HostView from, MutableHostView to) {
   } else if (same_type_into_columns && from.col_stride == 1) {
     HostCopy(Op::kTranspose, AsColumns(from.Transposed()), AsColumns(to));
   } else {
-    Dispatch(from.type, [&]<Scalar From>() {
-      Dispatch(to.type, [&]<Scalar To>() { CopyOneByOne<From, To>(from, to); });
+    DispatchStored(from.type, [&]<Stored From>() {
+      DispatchStored(to.type, [&]<Stored To>() { CopyOneByOne<From, To>(from, to); });
     });
   }
 }

@@ -58,7 +58,7 @@ struct BasicHostView {
     return data + (row * row_stride + col * col_stride) * SizeOf(type);
   }
   // T must be the view's type.
-  template <Scalar T>
+  template <Stored T>
   auto& at(Index row, Index col) const {
     using Element = std::conditional_t<std::is_const_v<Byte>, const T, T>;
     return reinterpret_cast<Element*>(data)[row * row_stride + col * col_stride];
@@ -69,12 +69,14 @@ using HostView = BasicHostView<const std::byte>;
 using MutableHostView = BasicHostView<std::byte>;
 
 // These give a HostView of const elements, and a MutableHostView of others.
-template <typename T>
-  requires Scalar<std::remove_const_t<T>>
+template <typename T, typename Element = std::remove_const_t<T>>
+  requires Scalar<Element> || std::same_as<Element, int64_t> || std::same_as<Element, bool>
 auto Strided(T* data, Index rows, Index cols, Index row_stride, Index col_stride) {
   using Byte = std::conditional_t<std::is_const_v<T>, const std::byte, std::byte>;
-  return BasicHostView<Byte>{reinterpret_cast<Byte*>(data), kScalarTypeOf<std::remove_const_t<T>>,
-                             Shape{rows, cols}, row_stride, col_stride};
+  ScalarType type = std::same_as<Element, bool> ? ScalarType::kBool : ScalarType::kInt64;
+  if constexpr (Scalar<Element>) type = kScalarTypeOf<Element>;
+  return BasicHostView<Byte>{reinterpret_cast<Byte*>(data), type, Shape{rows, cols}, row_stride,
+                             col_stride};
 }
 
 template <typename T>
@@ -102,11 +104,11 @@ class HostMatrix {
   MutableHostView mutable_view() { return view_; }
 
   // T must be the matrix's type.
-  template <Scalar T>
+  template <Stored T>
   T& at(Index row, Index col) {
     return view_.at<T>(row, col);
   }
-  template <Scalar T>
+  template <Stored T>
   const T& at(Index row, Index col) const {
     return view_.at<T>(row, col);
   }

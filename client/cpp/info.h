@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,7 +13,14 @@
 #include "core/distribution.h"
 #include "core/precision.h"
 
+namespace google::protobuf {
+class Message;
+}
+
 namespace tilewise {
+
+// The message that a value was read from, for programs that use protobuf.
+using SourceMessage = std::shared_ptr<const google::protobuf::Message>;
 
 enum class MatrixState { kUploading, kPending, kReady, kFailed };
 
@@ -24,6 +32,7 @@ struct MatrixInfo {
   bool vector = false;
   absl::Time create_time;
   std::optional<absl::Time> expire_time;
+  SourceMessage message;
 };
 
 struct StepPlan {
@@ -44,6 +53,7 @@ struct StepPlan {
   bool streamed = false;
   Precision precision;
   std::string precision_note;
+  SourceMessage message;
 };
 
 struct StepReport {
@@ -88,6 +98,7 @@ struct JobInfo {
   std::optional<absl::Time> end_time;
   // From 1 while it is queued, and otherwise 0.
   int64_t queue_position = 0;
+  SourceMessage message;
 };
 
 struct TraceSpan {
@@ -133,6 +144,7 @@ struct PoolInfo {
   int64_t bytes_downloaded = 0;
   int64_t reserved_bytes_per_rank = 0;
   Rates rates;
+  SourceMessage message;
 };
 
 }  // namespace tilewise

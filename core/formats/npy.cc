@@ -171,7 +171,8 @@ ScalarType NpyHeader::type() const {
 }
 
 bool NpyHeader::Holds(ScalarType to) const {
-  return !big_endian && kind == (IsComplex(to) ? 'c' : 'f') && item_bytes == SizeOf(to);
+  return !big_endian && IsFloating(to) && kind == (IsComplex(to) ? 'c' : 'f') &&
+         item_bytes == SizeOf(to);
 }
 
 absl::StatusOr<NpyHeader> ReadNpyHeader(const File& file) {
@@ -210,6 +211,7 @@ absl::StatusOr<NpyHeader> ReadNpyHeader(const File& file) {
 absl::Status ReadNpyElements(const File& file, const NpyHeader& header, Index first, Index count,
                              ScalarType to, std::byte* out) {
   const int64_t offset = header.data_offset + first * header.item_bytes;
+  if (!IsFloating(to)) return Bad(file, "reads as a floating type, not as ", Name(to));
   if (header.Holds(to)) return file.ReadAt(offset, std::span(out, count * header.item_bytes));
 
   constexpr Index kPiece = 1 << 15;
@@ -234,9 +236,11 @@ absl::Status ReadNpyElements(const File& file, const NpyHeader& header, Index fi
 std::string FormatNpyHeader(ScalarType type, Shape shape, bool vector) {
   constexpr size_t kPrefixBytes = 10;
   constexpr size_t kAlignment = 64;
+  // In the order of ScalarType.
+  constexpr std::string_view kCodes[] = {"<f4", "<f8", "<c8", "<c16", "|b1", "<i8"};
+  static_assert(std::size(kCodes) == std::size(kStoredTypes));
   std::string text = absl::StrCat(
-      "{'descr': '<", IsComplex(type) ? "c" : "f", SizeOf(type),
-      "', 'fortran_order': False, 'shape': (",
+      "{'descr': '", kCodes[static_cast<int>(type)], "', 'fortran_order': False, 'shape': (",
       vector ? absl::StrCat(shape.elements(), ",") : absl::StrCat(shape.rows, ", ", shape.cols),
       "), }");
   text.append(kAlignment - 1 - (kPrefixBytes + text.size()) % kAlignment, ' ');

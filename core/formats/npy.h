@@ -26,7 +26,7 @@ struct NpyHeader {
   bool vector = false;
   int64_t data_offset = 0;
 
-  // What the elements read as: float64, unless they are of one of the four types already.
+  // What the elements read as: float64, unless they are of a floating type already.
   ScalarType type() const;
   // Whether the file's bytes are values of type `to` as they stand.
   bool Holds(ScalarType to) const;

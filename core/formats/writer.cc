@@ -54,7 +54,10 @@ std::string Preamble(Format format, ScalarType type, Shape shape, bool vector) {
     case Format::kNpy:
       return FormatNpyHeader(type, shape, vector);
     case Format::kMarket:
-      return absl::StrCat("%%MatrixMarket matrix array ", IsComplex(type) ? "complex" : "real",
+      return absl::StrCat("%%MatrixMarket matrix array ",
+                          IsComplex(type)    ? "complex"
+                          : IsFloating(type) ? "real"
+                                             : "integer",
                           " general\n", shape.rows, " ", shape.cols, "\n");
     case Format::kCsv:
     case Format::kTsv:
@@ -70,6 +73,10 @@ void AppendNumber(double value, std::string& text) {
   char digits[32];
   text.append(digits, std::to_chars(digits, std::end(digits), value).ptr);
 }
+
+void AppendNumber(int64_t value, std::string& text) { absl::StrAppend(&text, value); }
+
+void AppendNumber(Bool value, std::string& text) { text += value == 0 ? '0' : '1'; }
 
 class FileWriter : public MatrixWriter {
  public:
@@ -92,7 +99,7 @@ class FileWriter : public MatrixWriter {
       return absl::InvalidArgumentError(absl::StrCat(
           name(), ": ", band.size(), " bytes are not band ", written_ + 1, " of ", band_count()));
     }
-    RETURN_IF_ERROR(format_ == Format::kNpy ? Put(band) : Dispatch(type_, [&]<Scalar T>() {
+    RETURN_IF_ERROR(format_ == Format::kNpy ? Put(band) : DispatchStored(type_, [&]<Stored T>() {
       return PutAsText<T>(band);
     }));
     ++written_;
@@ -118,7 +125,7 @@ class FileWriter : public MatrixWriter {
 
   // A first row such as "0,1", or "2020,2021" above decimals, looks like the names of the columns.
   // The first band holds the second row, if there is one.
-  template <Scalar T>
+  template <Stored T>
   bool MayReadAsHeader(std::string_view first_cell, std::string_view band) const {
     if (first_cell == "0") return true;
     if (!IsWhole(first_cell) || cols_ == 1 || band.size() <= cols_ * sizeof(T)) return false;
@@ -129,7 +136,7 @@ class FileWriter : public MatrixWriter {
     return !IsWhole(below);
   }
 
-  template <Scalar T>
+  template <Stored T>
   absl::Status PutAsText(std::string_view band) {
     constexpr size_t kFlushBytes = 1 << 20;
     const bool market = format_ == Format::kMarket;
@@ -139,11 +146,11 @@ class FileWriter : public MatrixWriter {
     for (size_t offset = 0; offset < band.size(); offset += sizeof(T)) {
       T value;
       std::memcpy(&value, band.data() + offset, sizeof(T));
-      AppendNumber(std::real(value), text);
-      if constexpr (!kIsComplex<T>) {
+      if constexpr (std::is_arithmetic_v<T>) {
+        AppendNumber(value, text);
         if (!market && position == 0 && MayReadAsHeader<T>(text, band)) text += ".0";
-      }
-      if constexpr (kIsComplex<T>) {
+      } else {
+        AppendNumber(value.real(), text);
         if (market || !std::signbit(value.imag())) text += market ? ' ' : '+';
         AppendNumber(value.imag(), text);
         if (!market) text += 'j';

@@ -8,7 +8,7 @@ namespace {
 
 // Goes through a small buffer, so that both matrices are walked along their columns. Leading
 // dimensions that are powers of two would otherwise map a whole row to one cache set.
-template <Scalar T, bool kConjugate>
+template <Stored T, bool kConjugate>
 void Transpose(ConstView from, View to) {
   constexpr Index kEdge = sizeof(T) > 8 ? 32 : 64;
   alignas(64) std::byte storage[kEdge * kEdge * sizeof(T)];
@@ -24,7 +24,8 @@ void Transpose(ConstView from, View to) {
       for (Index i = 0; i < rows; ++i) {
         std::byte* const column = to.data + (j0 + (i0 + i) * to.ld) * sizeof(T);
         for (Index j = 0; j < cols; ++j) {
-          const T value = kConjugate ? Conjugate(buffer[i + j * kEdge]) : buffer[i + j * kEdge];
+          T value = buffer[i + j * kEdge];
+          if constexpr (kConjugate) value = Conjugate(value);
           std::memcpy(column + j * sizeof(T), &value, sizeof(T));
         }
       }
@@ -36,10 +37,10 @@ void Transpose(ConstView from, View to) {
 
 void HostCopy(Op op, ConstView from, View to) {
   if (from.empty()) return;
-  if (op != Op::kNone) {
-    Dispatch(from.type, [&]<Scalar T>() {
-      op == Op::kAdjoint ? Transpose<T, kIsComplex<T>>(from, to) : Transpose<T, false>(from, to);
-    });
+  if (op == Op::kAdjoint && IsComplex(from.type)) {
+    Dispatch(from.type, [&]<Scalar T>() { Transpose<T, kIsComplex<T>>(from, to); });
+  } else if (op != Op::kNone) {
+    DispatchStored(from.type, [&]<Stored T>() { Transpose<T, false>(from, to); });
   } else if (from.packed() && to.packed()) {
     std::memcpy(to.data, from.data, from.bytes());
   } else {
@@ -51,12 +52,12 @@ void HostCopy(Op op, ConstView from, View to) {
 }
 
 void HostConvert(ConstView from, View to) {
-  Dispatch(from.type, [&]<Scalar From>() {
-    Dispatch(to.type, [&]<Scalar To>() {
+  DispatchStored(from.type, [&]<Stored From>() {
+    DispatchStored(to.type, [&]<Stored To>() {
       for (Index j = 0; j < from.cols && from.rows > 0; ++j) {
         const From* const column = from.as<From>() + j * from.ld;
         std::transform(column, column + from.rows, to.as<To>() + j * to.ld,
-                       [](From value) { return Narrow<To>(Coefficient(value)); });
+                       [](From value) { return ConvertElement<To>(value); });
       }
     });
   });

@@ -38,7 +38,7 @@ testing::AssertionResult Fails(const absl::Status& status, Code code, std::strin
 }
 
 Coefficient At(HostView view, Index i, Index j) {
-  return Dispatch(view.type, [&]<Scalar T>() { return Coefficient(view.at<T>(i, j)); });
+  return DispatchStored(view.type, [&]<Stored T>() { return Coefficient(view.at<T>(i, j)); });
 }
 
 // Small whole numbers, so that products are exact in every type and every order of summation.
@@ -466,6 +466,56 @@ TEST_F(Sdk, SavesAndLoadsFilesHereAndUnderTheDataRoot) {
     if (!name.ends_with(".npy")) continue;
     ASSERT_EQ(Save(row, folder / name), absl::OkStatus());
     EXPECT_TRUE(Must(Load(session, folder / name)).is_vector());
+  }
+}
+
+std::string Contents(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+TEST_F(Sdk, MovesListsAndSavesBoolAndInt64) {
+  const int64_t whole[] = {INT64_MAX, -2, 3, 4, 0, INT64_MIN};
+  const bool truths[] = {true, false, false, true, true, false};
+  struct Case {
+    HostView view;
+    std::string code;
+    std::string csv;
+  };
+  for (const auto& [view, code, csv] :
+       {Case{RowMajor(whole, 2, 3), "'<i8'",
+             "9223372036854775807,-2,3\n4,0,-9223372036854775808\n"},
+        Case{RowMajor(truths, 2, 3), "'|b1'", "1,0,0\n1,1,0\n"}}) {
+    SCOPED_TRACE(Name(view.type));
+    const Matrix a =
+        Must(session.Upload(view.Transposed(), {.name = "a", .layout = Layout::kGrid})).Adjoint();
+    EXPECT_EQ(Must(session.ListMatrices()).at(0).spec.type, view.type);
+    EXPECT_TRUE(Equal(a, view));
+    std::vector<int64_t> memory(12);
+    const MutableHostView gaps = {reinterpret_cast<std::byte*>(memory.data()), view.type,
+                                  view.shape, 6, 2};
+    ASSERT_EQ(a.Download(gaps), absl::OkStatus());
+    EXPECT_TRUE(Equal(gaps, view));
+    EXPECT_TRUE(Equal(Must(Copy(session, Operand(view).As(kFloat64))), view));
+
+    for (const std::string name : {"a.npy", "a.mtx", "a.tsv.gz", "a.csv"}) {
+      SCOPED_TRACE(name);
+      ASSERT_EQ(Save(a, folder / name), absl::OkStatus());
+      const Matrix loaded = Must(Load(session, folder / name));
+      EXPECT_EQ(loaded.type(), kFloat64);
+      EXPECT_TRUE(Equal(loaded, view));
+      EXPECT_TRUE(Fails(Load(session, folder / name, {.type = view.type}).status(),
+                        Code::kInvalidArgument, Name(view.type)));
+      if (!name.ends_with(".npy")) continue;
+      const std::string saved = Contents(folder / name);
+      EXPECT_TRUE(absl::StrContains(saved, code));
+      EXPECT_TRUE(saved.ends_with(
+          std::string_view(reinterpret_cast<const char*>(view.data), view.bytes())));
+    }
+    EXPECT_EQ(Contents(folder / "a.csv"), csv);
+    EXPECT_TRUE(Fails(Multiply(session, a, a.Transposed()).status(), Code::kInvalidArgument,
+                      Name(view.type)));
+    EXPECT_FALSE(Lbfgs::Create(session, {3, 1}, {.type = view.type}).ok());
   }
 }
 

@@ -37,7 +37,7 @@ StepReport ToReport(const v1::StepReport& report) {
 }  // namespace
 
 MatrixSpec FromProto(const v1::MatrixSpec& spec) {
-  return {FromWire(spec.type(), ScalarType::kComplex128),
+  return {FromWire(spec.type(), ScalarType::kInt64),
           {spec.rows(), spec.cols()},
           FromWire(spec.layout(), Layout::kReplicated),
           spec.history_slots()};
@@ -49,7 +49,8 @@ MatrixInfo FromProto(const v1::Matrix& matrix) {
                      .spec = FromProto(matrix.spec()),
                      .state = FromWire(matrix.state(), MatrixState::kFailed),
                      .vector = matrix.vector(),
-                     .create_time = ToTime(matrix.create_time())};
+                     .create_time = ToTime(matrix.create_time()),
+                     .message = std::make_shared<v1::Matrix>(matrix)};
   if (matrix.has_expire_time()) info.expire_time = ToTime(matrix.expire_time());
   return info;
 }
@@ -70,7 +71,8 @@ StepPlan FromProto(const v1::StepPlan& plan) {
                      .predicted_seconds = plan.predicted_seconds(),
                      .streamed = plan.streamed(),
                      .precision = FromProto(plan.precision()),
-                     .precision_note = plan.precision_note()};
+                     .precision_note = plan.precision_note(),
+                     .message = std::make_shared<v1::StepPlan>(plan)};
   for (const v1::MatrixSpec& output : plan.outputs()) result.outputs.push_back(FromProto(output));
   return result;
 }
@@ -84,7 +86,8 @@ JobInfo FromProto(const v1::Job& job) {
       .error = {static_cast<absl::StatusCode>(job.error().code()), job.error().message()},
       .progress = job.progress(),
       .create_time = ToTime(job.create_time()),
-      .queue_position = job.queue_position()};
+      .queue_position = job.queue_position(),
+      .message = std::make_shared<v1::Job>(job)};
   if (job.has_end_time()) info.end_time = ToTime(job.end_time());
   for (const v1::StepStatus& status : job.steps()) {
     StepInfo& step = info.steps.emplace_back();
@@ -109,7 +112,8 @@ PoolInfo FromProto(const v1::Pool& pool) {
                    .bytes_uploaded = pool.bytes_uploaded(),
                    .bytes_downloaded = pool.bytes_downloaded(),
                    .reserved_bytes_per_rank = pool.reserved_bytes_per_rank(),
-                   .rates = FromProto(pool.rates())};
+                   .rates = FromProto(pool.rates()),
+                   .message = std::make_shared<v1::Pool>(pool)};
   for (const v1::Rank& rank : pool.ranks()) {
     info.ranks.push_back({rank.rank(), rank.pid(), rank.host(), rank.device(), rank.device_name(),
                           rank.memory_limit_bytes(), rank.memory_used_bytes(), rank.threads(),
@@ -143,6 +147,12 @@ v1::PoolModel ToProto(const PoolModel& model) {
   message.set_block_size(model.block_size);
   *message.mutable_rates() = ToProto(model.rates);
   return message;
+}
+
+absl::Status CheckConversion(std::string_view what, ScalarType from, ScalarType to) {
+  if (IsComplex(from) ? IsComplex(to) : IsFloating(to) || to == from) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(what, " is ", Name(from), ", which does not convert to ", Name(to)));
 }
 
 absl::Status CheckView(HostView view) {

@@ -22,6 +22,8 @@ google::protobuf::Duration ToProto(absl::Duration duration);
 v1::Number ToProto(Coefficient number);
 v1::PoolModel ToProto(const PoolModel& model);
 
+// Refuses to make complex numbers real, or anything else bool or int64. `what` names the source.
+absl::Status CheckConversion(std::string_view what, ScalarType from, ScalarType to);
 // Refuses a caller's view that has no data, or a negative or overflowing size.
 absl::Status CheckView(HostView view);
 

@@ -76,10 +76,7 @@ absl::Status StepWriter::Write(const Operand& operand, v1::Operand* field) {
   RETURN_IF_ERROR(CheckShape(type, shape));
   if (view) {
     RETURN_IF_ERROR(CheckView(*view));
-    if (IsComplex(view->type) && !IsComplex(type)) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(Name(view->type), " does not convert to ", Name(type)));
-    }
+    RETURN_IF_ERROR(CheckConversion("the host operand", view->type, type));
     const int64_t bytes = shape.elements() * SizeOf(type);
     if (!conjugate_first && bytes <= kMaxInlineOperandBytes &&
         inline_bytes_ + bytes <= kMaxInlineRequestBytes) {

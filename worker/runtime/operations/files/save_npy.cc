@@ -116,7 +116,7 @@ absl::Status WriteRows(Context& ctx, const Operand& a, const File& file, int64_t
     const Operand transposed = {a.Sub(panels.rect(panel)).matrix,
                                 a.op == Op::kNone ? Op::kTranspose : Op::kNone};
     RETURN_IF_ERROR(Copy(ctx, transposed, staging.view()));
-    if (a.op == Op::kAdjoint) ctx.stream().Conjugate(staging.view().local);
+    if (a.op == Op::kAdjoint && IsComplex(a.type())) ctx.stream().Conjugate(staging.view().local);
     RETURN_IF_ERROR(writer.Write(panel, staging));
   }
   // Each host's cache must reach the file server before the file gets its name.
