@@ -41,6 +41,7 @@ cc_binary(
         "//core/host:file",
         "//core/host:secrets",
         "//core/host:size_text",
+        "//core/plan:planner",
         "//proto:v1",
         "@conda//:json",
         "@conda//:yaml",

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "core/status_macros.h"
 
 namespace tilewise::cli {
 namespace {
@@ -62,6 +63,22 @@ absl::StatusOr<Coefficient> Arguments::Number(const std::string& key, Coefficien
   if (value && std::isfinite(value->real()) && std::isfinite(value->imag())) return *value;
   return absl::InvalidArgumentError(absl::StrCat(
       key, " is '", Text(key), "' but must be a finite number, such as 2, -1e-3 or 1+2j"));
+}
+
+absl::StatusOr<std::optional<double>> Arguments::Real(const std::string& key) const {
+  if (!Has(key)) return std::nullopt;
+  ASSIGN_OR_RETURN(const Coefficient value, Number(key, 0));
+  if (value.imag() == 0) return value.real();
+  return absl::InvalidArgumentError(
+      absl::StrCat(key, " is ", Text(key), "; it must be a real number"));
+}
+
+absl::StatusOr<std::optional<absl::Duration>> Arguments::Time(const std::string& key) const {
+  if (!Has(key)) return std::nullopt;
+  absl::Duration time;
+  if (absl::ParseDuration(Text(key), &time) && time > absl::ZeroDuration()) return time;
+  return absl::InvalidArgumentError(
+      absl::StrCat(key, " is '", Text(key), "' but must be a time such as 90s, 30m or 2h"));
 }
 
 }  // namespace tilewise::cli

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "core/scalar.h"
 #include "core/shape.h"
 
@@ -33,6 +34,15 @@ struct Option {
 };
 using Options = std::vector<Option>;
 
+// A file or "@name".
+inline Option MatrixOption(std::string names, std::string help, bool required = false) {
+  return {std::move(names), std::move(help), "FILE|@NAME", required};
+}
+
+inline Option FlagOption(std::string names, std::string help) {
+  return {.names = std::move(names), .help = std::move(help), .kind = Option::Kind::kFlag};
+}
+
 Options Join(std::initializer_list<Options> groups);
 
 // What the user gave, by the options' keys.
@@ -45,10 +55,13 @@ class Arguments {
   std::vector<std::string> List(const std::string& key) const;
   // Empty if absent.
   std::string Text(const std::string& key) const;
-  absl::StatusOr<int64_t> Integer(const std::string& key, int64_t absent, int64_t least,
-                                  int64_t most) const;
+  absl::StatusOr<int64_t> Integer(const std::string& key, int64_t absent, int64_t least = 0,
+                                  int64_t most = INT64_MAX) const;
   // A real or complex number as Python writes it: 2, -1e3, 2j, 1+2j.
   absl::StatusOr<Coefficient> Number(const std::string& key, Coefficient absent) const;
+  absl::StatusOr<std::optional<double>> Real(const std::string& key) const;
+  // Above zero, such as 90s or 2h.
+  absl::StatusOr<std::optional<absl::Duration>> Time(const std::string& key) const;
 
  private:
   std::map<std::string, std::vector<std::string>> values_;

@@ -40,12 +40,10 @@ absl::StatusOr<Inputs> OpenFiles(const Computation& computation, const Arguments
       inputs.emplace(input.key(), *stand_in);
       continue;
     }
-    std::shared_ptr<MatrixFile>& file = files[text];
-    if (!file) {
-      ASSIGN_OR_RETURN(file, MatrixFile::Open(text, options));
-      PrintNotes(file->info());
+    if (!files.contains(text)) {
+      ASSIGN_OR_RETURN(files[text], OpenFile(text, options));
     }
-    inputs.emplace(input.key(), file);
+    inputs.emplace(input.key(), files[text]);
   }
   return inputs;
 }
@@ -71,7 +69,9 @@ absl::StatusOr<Prepared> Prepare(const Computation& computation, const Arguments
     ASSIGN_OR_RETURN(Matrix matrix, named.Find(arguments.Text(input.key())));
     inputs.emplace(input.key(), std::move(matrix));
   }
-  for (const auto& [key, input] : inputs) type = Promote(type, *input.type());
+  for (const auto& [key, input] : inputs) {
+    type = Promote(type, IsFloating(*input.type()) ? *input.type() : ScalarType::kFloat64);
+  }
   for (auto& [key, input] : inputs) input = input.As(type);
   ASSIGN_OR_RETURN(std::vector<Step> steps, computation.steps(arguments, inputs));
   return Prepared{std::move(target.session), std::move(target.model), std::move(inputs),
@@ -91,12 +91,6 @@ absl::StatusOr<std::vector<StepPlan>> Plan(const Prepared& prepared, const Argum
   return absl::InvalidArgumentError(message);
 }
 
-absl::Status CheckDestination(const Arguments& arguments, const std::string& destination) {
-  if (!IsResident(destination)) return CheckOutputPath(destination);
-  RETURN_IF_ERROR(ResidentName(destination).status());
-  return RequireServer(arguments, destination);
-}
-
 absl::Status Compute(const Computation& computation, const Arguments& arguments) {
   std::vector<Computation::Output> outputs = computation.outputs;
   std::erase_if(outputs, [&](const auto& output) { return !arguments.Has(output.option.key()); });
@@ -114,7 +108,7 @@ absl::Status Compute(const Computation& computation, const Arguments& arguments)
           absl::StrCat(output.option.key(), ": another output also goes to ", destination));
     }
   }
-  ASSIGN_OR_RETURN(const std::optional<absl::Duration> ttl, ParseTimeToLive(arguments));
+  ASSIGN_OR_RETURN(const std::optional<absl::Duration> ttl, arguments.Time("--ttl"));
   ASSIGN_OR_RETURN(Prepared prepared, Prepare(computation, arguments, Purpose::kCompute));
   for (Computation::Output& output : outputs) {
     output.step = output.step.value_or(std::ssize(prepared.steps) - 1);
@@ -129,8 +123,7 @@ absl::Status Compute(const Computation& computation, const Arguments& arguments)
   for (const Computation::Output& output : outputs) {
     const std::string destination = arguments.Text(output.option.key());
     ASSIGN_OR_RETURN(const Matrix matrix, job.Output(*output.step, output.position));
-    RETURN_IF_ERROR(IsResident(destination) ? matrix.Persist(destination.substr(1), ttl).status()
-                                            : Save(matrix, destination));
+    RETURN_IF_ERROR(Store(matrix, destination, ttl));
     stored.push_back({destination, matrix});
   }
   Printer(arguments).Computed(stored, finished);

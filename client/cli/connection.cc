@@ -9,31 +9,14 @@
 #include "absl/strings/str_cat.h"
 #include "client/cli/interrupt.h"
 #include "client/cli/terminal.h"
+#include "client/cpp/files.h"
 #include "core/status_macros.h"
 
 namespace tilewise::cli {
 namespace {
 
-std::string_view Label(Progress::Phase phase) {
-  switch (phase) {
-    case Progress::Phase::kUpload:
-      return "uploading";
-    case Progress::Phase::kCompute:
-      return "computing";
-    case Progress::Phase::kDownload:
-      return "downloading";
-  }
-  __builtin_unreachable();
-}
-
-absl::StatusOr<std::optional<absl::Duration>> ParseTime(const Arguments& arguments,
-                                                        const std::string& key) {
-  if (!arguments.Has(key)) return std::nullopt;
-  absl::Duration time;
-  if (absl::ParseDuration(arguments.Text(key), &time) && time > absl::ZeroDuration()) return time;
-  return absl::InvalidArgumentError(absl::StrCat(key, " is '", arguments.Text(key),
-                                                 "' but must be a time such as 90s, 30m or 2h"));
-}
+// In the order of Progress::Phase.
+constexpr std::string_view kPhases[] = {"uploading", "computing", "downloading"};
 
 absl::StatusOr<SessionOptions> InteractiveSession(const Arguments& arguments) {
   CleanUpOnInterrupt();
@@ -43,12 +26,14 @@ absl::StatusOr<SessionOptions> InteractiveSession(const Arguments& arguments) {
                                             .tls_cert = arguments.Text("--tls-cert"),
                                             .tls_key = arguments.Text("--tls-key"),
                                             .insecure = arguments.Has("--insecure")}};
-  ASSIGN_OR_RETURN(options.job_timeout, ParseTime(arguments, "--job-timeout"));
+  ASSIGN_OR_RETURN(options.job_timeout, arguments.Time("--job-timeout"));
   if (arguments.Has("--precision")) {
     ASSIGN_OR_RETURN(options.precision, ParsePrecision(arguments.Text("--precision")));
   }
   if (CanShowProgress()) {
-    options.progress = [](Progress now) { ShowProgress(Label(now.phase), now.fraction); };
+    options.progress = [](Progress now) {
+      ShowProgress(kPhases[static_cast<int>(now.phase)], now.fraction);
+    };
   }
   return options;
 }
@@ -65,10 +50,8 @@ Options ServerOptions() {
       {"--tls-ca", "Use TLS and trust these authorities; or set TILEWISE_TLS_CA", "FILE"},
       {"--tls-cert", "Your client certificate; or set TILEWISE_TLS_CERT", "FILE"},
       {"--tls-key", "Its private key; or set TILEWISE_TLS_KEY", "FILE"},
-      {.names = "--insecure",
-       .help = "Let the token travel in clear to another host",
-       .kind = Option::Kind::kFlag},
-      {.names = "--json", .help = "Print the result as JSON", .kind = Option::Kind::kFlag},
+      FlagOption("--insecure", "Let the token travel in clear to another host"),
+      FlagOption("--json", "Print the result as JSON"),
   };
 }
 
@@ -128,6 +111,18 @@ std::string PlaceOf(const std::string& destination) {
   return std::filesystem::absolute(destination, ignored).lexically_normal();
 }
 
+absl::Status CheckDestination(const Arguments& arguments, const std::string& destination) {
+  if (!IsResident(destination)) return CheckOutputPath(destination);
+  RETURN_IF_ERROR(ResidentName(destination).status());
+  return RequireServer(arguments, destination);
+}
+
+absl::Status Store(const Matrix& matrix, const std::string& destination,
+                   std::optional<absl::Duration> ttl) {
+  if (!IsResident(destination)) return Save(matrix, destination);
+  return matrix.Persist(destination.substr(1), ttl).status();
+}
+
 absl::StatusOr<Matrix> NamedMatrices::Find(const std::string& text) {
   if (!found_.contains(text)) {
     ASSIGN_OR_RETURN(const std::string name, ResidentName(text));
@@ -160,10 +155,6 @@ absl::StatusOr<Precision> ParsePrecision(std::string_view text) {
 
 Option TimeToLiveOption() {
   return {"--ttl", "How long a named matrix stays, such as 90s or 2h; for ever by default", "TIME"};
-}
-
-absl::StatusOr<std::optional<absl::Duration>> ParseTimeToLive(const Arguments& arguments) {
-  return ParseTime(arguments, "--ttl");
 }
 
 }  // namespace tilewise::cli

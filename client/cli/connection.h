@@ -28,6 +28,11 @@ absl::StatusOr<std::string> ResidentName(std::string_view text);
 
 // The same for all spellings of one "@name" or path.
 std::string PlaceOf(const std::string& destination);
+// Fails as Store would, so that no work is spent first.
+absl::Status CheckDestination(const Arguments& arguments, const std::string& destination);
+// Writes the file or gives the name.
+absl::Status Store(const Matrix& matrix, const std::string& destination,
+                   std::optional<absl::Duration> ttl);
 
 // Looks each name up once, so that a command sees one version of it.
 class NamedMatrices {
@@ -52,6 +57,5 @@ absl::StatusOr<Precision> ParsePrecision(std::string_view text);
 
 // --ttl.
 Option TimeToLiveOption();
-absl::StatusOr<std::optional<absl::Duration>> ParseTimeToLive(const Arguments& arguments);
 
 }  // namespace tilewise::cli

@@ -1,8 +1,6 @@
 // `tilewise cyclic ROUTINE`.
 #include "client/cpp/cyclic.h"
 
-#include <limits>
-
 #include "client/cli/commands.h"
 #include "client/cli/computation.h"
 #include "core/status_macros.h"
@@ -27,12 +25,11 @@ constexpr Routine kRoutines[] = {
 
 absl::StatusOr<std::vector<Step>> Steps(CyclicRoutine routine, const Arguments& arguments,
                                         const Inputs& inputs) {
-  constexpr int64_t kMaxIndex = std::numeric_limits<int64_t>::max();
   CyclicArguments call{.x = inputs.at("X"), .adjoint = arguments.Has("--adjoint")};
   if (inputs.contains("A")) call.a = inputs.at("A");
   if (inputs.contains("--y")) call.y = inputs.at("--y");
-  ASSIGN_OR_RETURN(call.oldest, arguments.Integer("--oldest", 0, 0, kMaxIndex));
-  ASSIGN_OR_RETURN(call.next, arguments.Integer("--next", 0, 0, kMaxIndex));
+  ASSIGN_OR_RETURN(call.oldest, arguments.Integer("--oldest", 0));
+  ASSIGN_OR_RETURN(call.next, arguments.Integer("--next", 0));
   if (!Divides(routine)) {
     ASSIGN_OR_RETURN(call.alpha, arguments.Number("--alpha", 1));
     ASSIGN_OR_RETURN(call.beta, arguments.Number("--beta", 0));
@@ -41,20 +38,18 @@ absl::StatusOr<std::vector<Step>> Steps(CyclicRoutine routine, const Arguments& 
 }
 
 Computation ComputationOf(const Routine& routine) {
-  Computation computation{
-      .name = routine.name,
-      .help = routine.help,
-      .inputs = {{"X", "A row for each slot", "FILE|@NAME", true},
-                 {"--y", "The old y; zeros by default", "FILE|@NAME"}},
-      .outputs = {{{"-o,--output", "Where the new y goes", "FILE|@NAME", true}}},
-      .options = {{"--oldest", "The window's first logical index", "I", true},
-                  {"--next", "One past its last", "I", true}},
-      .steps = std::bind_front(Steps, routine.routine)};
+  Computation computation{.name = routine.name,
+                          .help = routine.help,
+                          .inputs = {MatrixOption("X", "A row for each slot", true),
+                                     MatrixOption("--y", "The old y; zeros by default")},
+                          .outputs = {{MatrixOption("-o,--output", "Where the new y goes", true)}},
+                          .options = {{"--oldest", "The window's first logical index", "I", true},
+                                      {"--next", "One past its last", "I", true}},
+                          .steps = std::bind_front(Steps, routine.routine)};
   if (routine.routine != CyclicRoutine::kAxpby) {
     computation.inputs.insert(computation.inputs.begin(),
-                              {"A", "The ring's matrix or vector", "FILE|@NAME", true});
-    computation.options.push_back(
-        {.names = "--adjoint", .help = "op is the adjoint", .kind = Option::Kind::kFlag});
+                              MatrixOption("A", "The ring's matrix or vector", true));
+    computation.options.push_back(FlagOption("--adjoint", "op is the adjoint"));
   }
   if (!Divides(routine.routine)) {
     computation.coefficients = {{"--alpha", "1 by default", "X"}, {"--beta", "0 by default", "X"}};

@@ -140,9 +140,7 @@ class Reader {
       resident_inputs_.insert(input.source);
     }
     if (fields.contains("type")) {
-      std::vector<std::string> types;
-      for (const ScalarType type : kScalarTypes) types.emplace_back(Name(type));
-      ASSIGN_OR_RETURN(const int choice, fields.at("type").Choice(types));
+      ASSIGN_OR_RETURN(const int choice, fields.at("type").Choice(TypeOption("").choices));
       input.type = kScalarTypes[choice];
     }
     ASSIGN_OR_RETURN(input.read_options, ReadTextOptions(value, fields));
@@ -216,12 +214,8 @@ class Reader {
       ASSIGN_OR_RETURN(output.vector, fields.at("vector").Flag());
     }
     if (fields.contains("ttl")) {
-      ASSIGN_OR_RETURN(const std::string ttl, fields.at("ttl").Text());
       if (!resident) return fields.at("ttl").Error("applies to an @name, not to a file");
-      if (!absl::ParseDuration(ttl, &output.ttl.emplace()) || output.ttl <= absl::ZeroDuration()) {
-        return fields.at("ttl").Error("the value is '" + ttl +
-                                      "' but must be a time such as 90s, 30m or 2h");
-      }
+      ASSIGN_OR_RETURN(output.ttl, fields.at("ttl").Time());
     }
     Fingerprint(name, resident ? output.destination : "", output.vector ? "vector" : "");
     return absl::OkStatus();

@@ -33,7 +33,7 @@ constexpr char kFrame[] = R"json({
         "additionalProperties": false,
         "properties": {
           "from": {"type": "string"},
-          "type": {"$ref": "#/$defs/ElementType"},
+          "type": {"enum": ["float32", "float64", "complex64", "complex128"]},
           "separator": {"type": "string"},
           "decimal": {"enum": [".", ","]},
           "skip_rows": {"type": "integer", "minimum": 0}

@@ -3,10 +3,10 @@
 #include "absl/strings/str_cat.h"
 #include "client/cli/connection.h"
 #include "client/cli/read_options.h"
-#include "client/cli/step_syntax.h"
 #include "client/cpp/blas.h"
 #include "client/cpp/files.h"
 #include "client/cpp/internal/step_writer.h"
+#include "core/plan/plan.h"
 #include "core/status_macros.h"
 
 namespace tilewise::cli {
@@ -25,7 +25,7 @@ struct Scope {
 
 absl::Status WriteStep(const v1::Step& message, const Scope& scope, internal::StepWriter& writer) {
   writer.step().MergeFrom(message);
-  for (v1::Operand* operand : OperandsIn(writer.step())) {
+  for (v1::Operand* operand : MutableOperands(writer.step())) {
     const std::string name = operand->name();
     if (scope.histories.contains(name)) {
       operand->set_name(scope.histories.at(name));
@@ -54,9 +54,8 @@ absl::StatusOr<JobInputs> OpenInputFiles(const JobFile& file) {
   JobInputs inputs;
   for (const auto& [name, input] : file.inputs) {
     if (IsResident(input.source)) continue;
-    const auto opened = MatrixFile::Open(input.source, input.read_options);
+    const auto opened = OpenFile(input.source, input.read_options);
     RETURN_IF_ERROR(file.About("inputs", name, opened.status()));
-    PrintNotes((*opened)->info());
     inputs.emplace(name, Typed(*opened, input));
   }
   return inputs;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <random>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -23,20 +22,6 @@ namespace {
 
 // Leaves room for the rest of an Attempt within the service's 256.
 constexpr size_t kMaxRequestIdBytes = 200;
-
-std::string RandomName() {
-  std::random_device entropy;
-  return absl::StrCat(absl::Hex(entropy(), absl::kZeroPad8), absl::Hex(entropy(), absl::kZeroPad8));
-}
-
-absl::StatusOr<absl::Duration> ParseTime(const Arguments& arguments, const std::string& key,
-                                         absl::Duration absent) {
-  absl::Duration time = absent;
-  if (!arguments.Has(key)) return time;
-  if (absl::ParseDuration(arguments.Text(key), &time) && time > absl::ZeroDuration()) return time;
-  return absl::InvalidArgumentError(absl::StrCat(key, " is '", arguments.Text(key),
-                                                 "' but must be a time such as 90s, 30m or 2h"));
-}
 
 absl::Status CheckRequestId(const Arguments& arguments) {
   const std::string id = arguments.Text("--request-id");
@@ -63,7 +48,7 @@ absl::StatusOr<Job> FindJob(const Session& session, const Arguments& arguments) 
     return absl::InvalidArgumentError("give either a job's number or --request-id");
   }
   if (arguments.Has("JOB")) {
-    ASSIGN_OR_RETURN(const int64_t id, arguments.Integer("JOB", 0, 1, INT64_MAX));
+    ASSIGN_OR_RETURN(const int64_t id, arguments.Integer("JOB", 0, 1));
     return session.GetJob(id);
   }
   ASSIGN_OR_RETURN(const std::vector<JobInfo> attempts, ListJobs(session, arguments));
@@ -163,7 +148,7 @@ struct Started {
 
 absl::StatusOr<Started> Start(const JobFile& file, const Arguments& arguments, bool detached) {
   RETURN_IF_ERROR(CheckRequestId(arguments));
-  ASSIGN_OR_RETURN(const absl::Duration keep, ParseTime(arguments, "--keep", absl::Hours(1)));
+  ASSIGN_OR_RETURN(const std::optional<absl::Duration> keep, arguments.Time("--keep"));
   for (const auto& [name, input] : file.inputs) {
     if (IsResident(input.source)) RETURN_IF_ERROR(RequireServer(arguments, input.source));
   }
@@ -172,7 +157,7 @@ absl::StatusOr<Started> Start(const JobFile& file, const Arguments& arguments, b
       RETURN_IF_ERROR(RequireServer(arguments, output.destination));
     }
   }
-  const std::string unique = RandomName();
+  const std::string unique = internal::NewRequestId().substr(0, 16);
   Attempt attempt = {unique, file.fingerprint};
   if (arguments.Has("--request-id")) attempt.request_id = arguments.Text("--request-id");
 
@@ -192,7 +177,7 @@ absl::StatusOr<Started> Start(const JobFile& file, const Arguments& arguments, b
     ASSIGN_OR_RETURN(session, ConnectOrStartPool(arguments));
   }
   ASSIGN_OR_RETURN(PlannedJob planned, PlanJob(file, std::move(files), *session));
-  if (detached) Detach(file, "jobs/" + unique + "/", keep, planned.steps);
+  if (detached) Detach(file, "jobs/" + unique + "/", keep.value_or(absl::Hours(1)), planned.steps);
   absl::StatusOr<Job> job = session->Submit(planned.steps, attempt.ToString());
   if (inputs && absl::IsAlreadyExists(job.status())) {
     // Another try of the task has submitted this attempt meanwhile.
@@ -244,8 +229,8 @@ absl::StatusOr<JobInfo> Watch(const Job& job, absl::Duration timeout) {
 }
 
 absl::Status Wait(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const absl::Duration timeout,
-                   ParseTime(arguments, "--timeout", absl::InfiniteDuration()));
+  ASSIGN_OR_RETURN(const std::optional<absl::Duration> limit, arguments.Time("--timeout"));
+  const absl::Duration timeout = limit.value_or(absl::InfiniteDuration());
   std::optional<JobFile> file;
   if (arguments.Has("--job-file")) {
     ASSIGN_OR_RETURN(file, ReadJobFile(arguments.Text("--job-file"), arguments));

@@ -1,9 +1,6 @@
 // `tilewise lbfgs`: named L-BFGS histories on a server.
 #include "client/cpp/lbfgs.h"
 
-#include <limits>
-
-#include "absl/strings/str_cat.h"
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
 #include "client/cli/print.h"
@@ -13,8 +10,6 @@
 
 namespace tilewise::cli {
 namespace {
-
-constexpr int64_t kMaxInteger = std::numeric_limits<int64_t>::max();
 
 struct Opened {
   std::string name;
@@ -37,24 +32,19 @@ absl::StatusOr<Operand> OpenVector(const Session& session, const Arguments& argu
     return session.GetMatrix(name);
   }
   ASSIGN_OR_RETURN(const ReadOptions options, ParseReadOptions(arguments));
-  ASSIGN_OR_RETURN(std::shared_ptr<MatrixFile> file, MatrixFile::Open(text, options));
-  PrintNotes(file->info());
-  return file;
+  return OpenFile(text, options);
 }
 
 absl::Status Create(const Arguments& arguments) {
   LbfgsOptions options;
   Shape shape;
   ASSIGN_OR_RETURN(options.matrix.name, ResidentName(arguments.Text("NAME")));
-  ASSIGN_OR_RETURN(options.matrix.ttl, ParseTimeToLive(arguments));
-  ASSIGN_OR_RETURN(options.history, arguments.Integer("--history", options.history, 1,
-                                                      std::numeric_limits<int>::max()));
-  ASSIGN_OR_RETURN(shape.rows, arguments.Integer("ROWS", 0, 0, kMaxInteger));
-  ASSIGN_OR_RETURN(shape.cols, arguments.Integer("COLS", 1, 0, kMaxInteger));
+  ASSIGN_OR_RETURN(options.matrix.ttl, arguments.Time("--ttl"));
+  ASSIGN_OR_RETURN(options.history, arguments.Integer("--history", options.history, 1, INT32_MAX));
+  ASSIGN_OR_RETURN(shape.rows, arguments.Integer("ROWS", 0));
+  ASSIGN_OR_RETURN(shape.cols, arguments.Integer("COLS", 1));
   options.matrix.vector = !arguments.Has("COLS");
-  for (const ScalarType type : kScalarTypes) {
-    if (arguments.Text("--type") == Name(type)) options.type = type;
-  }
+  options.type = ParseType(arguments.Text("--type")).value_or(options.type);
   ASSIGN_OR_RETURN(const Session session, ConnectToServer(arguments));
   ASSIGN_OR_RETURN(const Lbfgs history, Lbfgs::Create(session, shape, options));
   Printer(arguments).History(options.matrix.name, history.spec(), {});
@@ -71,7 +61,7 @@ absl::Status Show(const Arguments& arguments) {
 absl::Status Push(const Arguments& arguments) {
   std::optional<int64_t> version;
   if (arguments.Has("--expected-version")) {
-    ASSIGN_OR_RETURN(version, arguments.Integer("--expected-version", 0, 0, kMaxInteger));
+    ASSIGN_OR_RETURN(version, arguments.Integer("--expected-version", 0));
   }
   ASSIGN_OR_RETURN(Opened opened, Open(arguments));
   ASSIGN_OR_RETURN(const Operand s, OpenVector(opened.session, arguments, "S"));
@@ -83,15 +73,9 @@ absl::Status Push(const Arguments& arguments) {
 
 absl::Status Product(bool hessian, const Arguments& arguments) {
   const std::string destination = arguments.Text("--output");
-  RETURN_IF_ERROR(IsResident(destination) ? ResidentName(destination).status()
-                                          : CheckOutputPath(destination));
-  ASSIGN_OR_RETURN(const std::optional<absl::Duration> ttl, ParseTimeToLive(arguments));
-  ASSIGN_OR_RETURN(const Coefficient number, arguments.Number("--gamma", 1));
-  if (number.imag() != 0) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--gamma is ", arguments.Text("--gamma"), "; it must be real"));
-  }
-  const auto gamma = arguments.Has("--gamma") ? std::optional(number.real()) : std::nullopt;
+  RETURN_IF_ERROR(CheckDestination(arguments, destination));
+  ASSIGN_OR_RETURN(const std::optional<absl::Duration> ttl, arguments.Time("--ttl"));
+  ASSIGN_OR_RETURN(const std::optional<double> gamma, arguments.Real("--gamma"));
   ASSIGN_OR_RETURN(const Opened opened, Open(arguments));
   ASSIGN_OR_RETURN(const Operand v, OpenVector(opened.session, arguments, "V"));
   const Step step =
@@ -99,8 +83,7 @@ absl::Status Product(bool hessian, const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Job job, opened.session.Submit({step}));
   ASSIGN_OR_RETURN(const JobInfo finished, job.Wait());
   ASSIGN_OR_RETURN(const Matrix result, job.Output(0));
-  RETURN_IF_ERROR(IsResident(destination) ? result.Persist(destination.substr(1), ttl).status()
-                                          : Save(result, destination));
+  RETURN_IF_ERROR(Store(result, destination, ttl));
   Printer(arguments).Computed({{destination, result}}, finished);
   return absl::OkStatus();
 }
@@ -111,20 +94,18 @@ Command LbfgsCommand() {
   const auto with = [](const Options& own) {
     return Join({{{"NAME", "The history's name", "", true}}, own, ServerOptions()});
   };
-  Option type = {"--type", "The vectors' type; float64 by default"};
-  for (const ScalarType each : kScalarTypes) type.choices.emplace_back(Name(each));
   const Options create = {{"ROWS", "The length of each vector", "", true},
                           {"COLS", "Its columns, if the unknowns form a matrix"},
                           {"--history", "The most pairs to keep; 16 by default", "M"},
-                          type,
+                          TypeOption("The vectors' type; float64 by default"),
                           TimeToLiveOption()};
   const Options push = {
-      {"S", "The change in the unknowns", "FILE|@NAME", true},
-      {"Y", "The change in the gradient", "FILE|@NAME", true},
+      MatrixOption("S", "The change in the unknowns", true),
+      MatrixOption("Y", "The change in the gradient", true),
       {"--expected-version", "The version before this push; a retry then counts once", "N"}};
   const Options product = with(
-      Join({{{"V", "The vector", "FILE|@NAME", true},
-             {"-o,--output", "Where the result goes", "FILE|@NAME", true},
+      Join({{MatrixOption("V", "The vector", true),
+             MatrixOption("-o,--output", "Where the result goes", true),
              {"--gamma", "H starts from this multiple of I; from the newest pair by default", "X"},
              TimeToLiveOption()},
             TextFileOptions()}));

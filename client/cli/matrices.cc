@@ -9,23 +9,13 @@
 namespace tilewise::cli {
 namespace {
 
-Option TypeOption() {
-  Option option = {"--type", "The matrix's type; the file's by default"};
-  for (const ScalarType type : kScalarTypes) option.choices.emplace_back(Name(type));
-  return option;
-}
-
 absl::Status Put(const Arguments& arguments) {
-  LoadOptions options;
+  LoadOptions options{.type = ParseType(arguments.Text("--type"))};
   ASSIGN_OR_RETURN(options.matrix.name, ResidentName(arguments.Text("NAME")));
-  ASSIGN_OR_RETURN(options.matrix.ttl, ParseTimeToLive(arguments));
-  for (const ScalarType type : kScalarTypes) {
-    if (arguments.Text("--type") == Name(type)) options.type = type;
-  }
+  ASSIGN_OR_RETURN(options.matrix.ttl, arguments.Time("--ttl"));
   RETURN_IF_ERROR(RequireServer(arguments, "put"));
   ASSIGN_OR_RETURN(const ReadOptions read_options, ParseReadOptions(arguments));
-  ASSIGN_OR_RETURN(const auto file, MatrixFile::Open(arguments.Text("FILE"), read_options));
-  PrintNotes(file->info());
+  ASSIGN_OR_RETURN(const auto file, OpenFile(arguments.Text("FILE"), read_options));
   ASSIGN_OR_RETURN(const Session session, ConnectToServer(arguments));
   ASSIGN_OR_RETURN(const Matrix matrix, file->Load(session, options));
   Printer(arguments).Stored({"@" + options.matrix.name, matrix});
@@ -73,7 +63,7 @@ Command PutCommand() {
   return {"put", "Upload a file as a named matrix",
           Join({{{"FILE", "A matrix file, or a glob of row shards", "", true},
                  {"NAME", "The matrix's name. A matrix that had the name loses it", "", true},
-                 TypeOption(),
+                 TypeOption("The matrix's type; the file's by default"),
                  TimeToLiveOption()},
                 ServerOptions(),
                 TextFileOptions()}),
@@ -89,15 +79,14 @@ Command GetCommand() {
 }
 
 Command ListCommand() {
-  const Option all = {
-      .names = "-a,--all", .help = "List unnamed matrices too", .kind = Option::Kind::kFlag};
+  const Option all = FlagOption("-a,--all", "List unnamed matrices too");
   return {"ls", "List the server's matrices", Join({{all}, ServerOptions()}), List};
 }
 
 Command RemoveCommand() {
   const Options options = {
       {"NAME", "The matrices' names", "", true, Option::Kind::kList},
-      {"-f,--force", "Pass over names that do not exist", "", false, Option::Kind::kFlag},
+      FlagOption("-f,--force", "Pass over names that do not exist"),
   };
   return {"rm", "Delete named matrices", Join({options, ServerOptions()}), Remove};
 }

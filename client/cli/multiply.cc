@@ -23,21 +23,17 @@ absl::StatusOr<std::vector<Step>> Steps(const Arguments& arguments, const Inputs
 }
 
 Computation MultiplyComputation() {
-  return {.name = "multiply",
-          .help = "Compute alpha op(A) op(B) + beta C",
-          .inputs = {{"A", "The left factor", "FILE|@NAME", true},
-                     {"B", "The right factor", "FILE|@NAME", true},
-                     {"--c", "The matrix C", "FILE|@NAME"}},
-          .outputs = {{{"-o,--output", "Where the result goes", "FILE|@NAME", true}}},
-          .coefficients = {{"--alpha", "Such as 2 or 1+2j; 1 by default", "X"},
-                           {"--beta", "Scales C, and is required with --c", "X"}},
-          .options = {OpOption("--op-a", "A"),
-                      OpOption("--op-b", "B"),
-                      VerifyOption(),
-                      {.names = "--reproducible",
-                       .help = "Give the same bits on any pool and device",
-                       .kind = Option::Kind::kFlag}},
-          .steps = Steps};
+  return {
+      .name = "multiply",
+      .help = "Compute alpha op(A) op(B) + beta C",
+      .inputs = {MatrixOption("A", "The left factor", true),
+                 MatrixOption("B", "The right factor", true), MatrixOption("--c", "The matrix C")},
+      .outputs = {{MatrixOption("-o,--output", "Where the result goes", true)}},
+      .coefficients = {{"--alpha", "Such as 2 or 1+2j; 1 by default", "X"},
+                       {"--beta", "Scales C, and is required with --c", "X"}},
+      .options = {OpOption("--op-a", "A"), OpOption("--op-b", "B"), VerifyOption(),
+                  FlagOption("--reproducible", "Give the same bits on any pool and device")},
+      .steps = Steps};
 }
 
 const bool kRegistered = AddComputation(MultiplyComputation);

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/connection.h"
+#include "client/cli/read_options.h"
 #include "core/host/size_text.h"
 #include "core/status_macros.h"
 
@@ -78,11 +79,9 @@ std::optional<Operand> ParseStandIn(const std::string& text) {
       std::filesystem::exists(text, ignored)) {
     return std::nullopt;
   }
-  for (const ScalarType type : kScalarTypes) {
-    if (Name(type) != (parts.second.empty() ? "float64" : parts.second)) continue;
-    return HostView{reinterpret_cast<const std::byte*>(&kZero), type, shape};
-  }
-  return std::nullopt;
+  const std::optional<ScalarType> type = ParseType(parts.second.empty() ? "float64" : parts.second);
+  if (!type) return std::nullopt;
+  return HostView{reinterpret_cast<const std::byte*>(&kZero), *type, shape};
 }
 
 }  // namespace tilewise::cli

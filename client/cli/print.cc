@@ -1,35 +1,28 @@
 #include "client/cli/print.h"
 
-#include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/attempts.h"
+#include "client/cli/step_syntax.h"
 #include "client/cli/terminal.h"
+#include "core/wire.h"
+#include "google/protobuf/json/json.h"
+#include "tilewise/v1/pool.pb.h"
 
 namespace tilewise::cli {
 namespace {
 
+using google::protobuf::FieldDescriptor;
 using Json = nlohmann::ordered_json;
 using Table = std::vector<std::vector<std::string>>;
 
-const char* Name(Layout layout) {
-  return std::array{"grid", "tall", "wide", "replicated"}[static_cast<int>(layout)];
-}
-
-const char* Name(MatrixState state) {
-  return std::array{"uploading", "pending", "ready", "failed"}[static_cast<int>(state)];
-}
-
-const char* Name(PoolState state) {
-  return std::array{"starting", "ready", "stopping"}[static_cast<int>(state)];
-}
-
-const char* Name(JobState state) {
-  return std::array{"queued", "running", "succeeded", "failed",
-                    "cancelled"}[static_cast<int>(state)];
+// The SDK's enums list their values in the messages' order.
+template <typename MessageEnum>
+std::string EnumName(auto value) {
+  return ShortNames(*google::protobuf::GetEnumDescriptor<MessageEnum>())[static_cast<int>(value)];
 }
 
 std::string Text(absl::Time time) {
@@ -61,37 +54,58 @@ int64_t Bytes(const MatrixSpec& spec) {
   return spec.shape.elements() * SizeOf(spec.type) * std::max(1, 2 * spec.history_slots);
 }
 
+// Makes protobuf's JSON plainer for scripts. An absent field is null, a 64-bit integer is a number,
+// an enum is spelled as in job files, a time is in whole seconds, and a size is a pair.
+void Simplify(const FieldDescriptor* field, const google::protobuf::Descriptor* type, Json& json) {
+  if (json.is_array()) {
+    for (Json& item : json) Simplify(field, type, item);
+  } else if (json.is_object()) {
+    for (int i = 0; i < type->field_count(); ++i) {
+      const FieldDescriptor* const inner = type->field(i);
+      Simplify(inner, inner->message_type(), json[std::string(inner->name())]);
+    }
+    for (const auto& [pair, rows, cols] :
+         {std::tuple{"grid", "grid_rows", "grid_cols"}, {"shape", "rows", "cols"}}) {
+      if (!json.contains(rows)) continue;
+      json[pair] = Json::array({json[rows], json[cols]});
+      json.erase(rows);
+      json.erase(cols);
+    }
+  } else if (json.is_string()) {
+    const std::string text = json;
+    if (field->enum_type() != nullptr) {
+      json = ShortName(*field->enum_type()->FindValueByName(text));
+    } else if (type == google::protobuf::Timestamp::descriptor()) {
+      json = text.substr(0, text.find_first_of(".Z")) + "Z";
+    } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_INT64 ||
+               field->cpp_type() == FieldDescriptor::CPPTYPE_UINT64) {
+      json = Json::parse(text);
+    }
+  }
+}
+
+Json ToJson(const google::protobuf::Message& message) {
+  google::protobuf::json::PrintOptions options;
+  options.always_print_fields_with_no_presence = options.preserve_proto_field_names = true;
+  std::string text;
+  const absl::Status status = google::protobuf::json::MessageToJsonString(message, &text, options);
+  if (!status.ok()) return {{"error", std::string(status.message())}};
+  Json json = Json::parse(text);
+  Simplify(nullptr, message.GetDescriptor(), json);
+  return json;
+}
+
 // As NumPy gives it.
 Json ToJson(Shape shape, bool vector) {
   return vector ? Json::array({shape.elements()}) : Json::array({shape.rows, shape.cols});
 }
 
-Json ToJson(Grid grid) { return Json::array({grid.rows, grid.cols}); }
-
-Json ToJson(const Rates& rates) {
-  return {{"latency_seconds", rates.latency_seconds},
-          {"bytes_per_second", rates.bytes_per_second},
-          {"flops_per_second", rates.flops_per_second},
-          {"memory_bytes_per_second", rates.memory_bytes_per_second}};
-}
-
-Json ToJson(const MatrixSpec& spec) {
-  return {{"type", Name(spec.type)},
-          {"shape", ToJson(spec.shape, false)},
-          {"layout", Name(spec.layout)}};
-}
-
 Json ToJson(const MatrixInfo& matrix) {
-  return {{"name", matrix.name},
-          {"id", matrix.id},
-          {"type", Name(matrix.spec.type)},
-          {"shape", ToJson(matrix.spec.shape, matrix.vector)},
-          {"layout", Name(matrix.spec.layout)},
-          {"history_slots", matrix.spec.history_slots},
-          {"bytes", Bytes(matrix.spec)},
-          {"state", Name(matrix.state)},
-          {"create_time", Text(matrix.create_time)},
-          {"expire_time", matrix.expire_time ? Json(Text(*matrix.expire_time)) : Json()}};
+  Json json = ToJson(*matrix.message);
+  json.update(Json(std::move(json["spec"])));
+  json.erase("spec");
+  json.update({{"shape", ToJson(matrix.spec.shape, matrix.vector)}, {"bytes", Bytes(matrix.spec)}});
+  return json;
 }
 
 Json ToJson(const StoredMatrix& stored) {
@@ -100,76 +114,28 @@ Json ToJson(const StoredMatrix& stored) {
           {"shape", ToJson(stored.matrix.shape(), stored.matrix.is_vector())}};
 }
 
-Json ToJson(const RankInfo& rank) {
-  return {{"rank", rank.rank},
-          {"pid", rank.pid},
-          {"host", rank.host},
-          {"device", rank.device},
-          {"device_name", rank.device_name},
-          {"memory_limit_bytes", rank.memory_limit_bytes},
-          {"memory_used_bytes", rank.memory_used_bytes},
-          {"host_memory_limit_bytes", rank.host_memory_limit_bytes},
-          {"threads", rank.threads}};
-}
-
-Json ToJson(const StepInfo& step) {
-  const StepReport report = step.report.value_or(StepReport());
-  return {{"operation", report.operation},
-          {"algorithm", report.algorithm},
-          {"grid", ToJson(report.grid)},
-          {"grid_layers", report.grid_layers},
-          {"precision", report.precision},
-          {"precision_note", report.precision_note},
-          {"seconds", report.seconds},
-          {"compute_seconds", report.compute_seconds},
-          {"communication_seconds", report.communication_seconds},
-          {"transfer_seconds", report.transfer_seconds},
-          {"flops_per_second", report.flops_per_second},
-          {"bytes_moved", report.bytes_moved},
-          {"peak_workspace_bytes", report.peak_workspace_bytes},
-          {"peak_memory_bytes", report.peak_memory_bytes},
-          {"residual", report.residual ? Json(*report.residual) : Json()}};
-}
-
+// Its steps are their reports, once all have succeeded.
 Json ToJson(const JobInfo& job) {
+  Json json = ToJson(*job.message);
+  for (Json& step : json["steps"]) step = Json(step["report"]);
+  if (job.state != JobState::kSucceeded) json["steps"].clear();
+  if (!job.error.ok()) json["error"] = std::string(job.error.message());
   const Attempt attempt = Attempt::Of(job);
-  return {{"id", job.id},
-          {"request_id", attempt.request_id},
-          {"attempt", attempt.number},
-          {"state", Name(job.state)},
-          {"progress", job.progress},
-          {"error", job.error.ok() ? Json() : Json(std::string(job.error.message()))},
-          {"create_time", Text(job.create_time)},
-          {"end_time", job.end_time ? Json(Text(*job.end_time)) : Json()}};
+  json.update({{"request_id", attempt.request_id}, {"attempt", attempt.number}});
+  return json;
 }
 
-Json ToJson(const StepPlan& plan);
+Json ToJson(const StepPlan& plan) {
+  Json json = ToJson(*plan.message);
+  json["precision"] = plan.precision.name();
+  return json;
+}
 
 template <typename T>
 Json ToJson(const std::vector<T>& values) {
   Json array = Json::array();
   for (const T& value : values) array.push_back(ToJson(value));
   return array;
-}
-
-Json ToJson(const StepPlan& plan) {
-  return {{"operation", plan.operation},
-          {"algorithm", plan.algorithm},
-          {"outputs", ToJson(plan.outputs)},
-          {"grid", ToJson(plan.grid)},
-          {"grid_layers", plan.grid_layers},
-          {"panel_width", plan.panel_width},
-          {"streamed", plan.streamed},
-          {"precision", plan.precision.name()},
-          {"precision_note", plan.precision_note},
-          {"predicted_seconds", plan.predicted_seconds},
-          {"flops", plan.flops},
-          {"bytes_moved", plan.bytes_moved},
-          {"received_bytes_per_rank", plan.received_bytes_per_rank},
-          {"output_bytes_per_rank", plan.output_bytes_per_rank},
-          {"workspace_bytes_per_rank", plan.workspace_bytes_per_rank},
-          {"peak_host_bytes_per_rank", plan.peak_host_bytes_per_rank},
-          {"peak_device_bytes_per_rank", plan.peak_device_bytes_per_rank}};
 }
 
 void PrintJson(const Json& value) {
@@ -203,25 +169,12 @@ Printer::Printer(const Arguments& arguments) : json_(arguments.Has("--json")) { 
 
 void Printer::Pool(const std::string& address, const PoolInfo& pool) const {
   if (json_) {
-    return PrintJson({{"address", address},
-                      {"state", Name(pool.state)},
-                      {"version", pool.version},
-                      {"epoch", pool.epoch},
-                      {"gateway_pid", pool.gateway_pid},
-                      {"grid", ToJson(pool.grid)},
-                      {"block_size", pool.block_size},
-                      {"communicator", pool.communicator},
-                      {"data_root", pool.data_root},
-                      {"matrices", pool.matrices},
-                      {"active_jobs", pool.active_jobs},
-                      {"bytes_uploaded", pool.bytes_uploaded},
-                      {"bytes_downloaded", pool.bytes_downloaded},
-                      {"reserved_bytes_per_rank", pool.reserved_bytes_per_rank},
-                      {"rates", ToJson(pool.rates)},
-                      {"ranks", ToJson(pool.ranks)}});
+    Json json = ToJson(*pool.message);
+    json["address"] = address;
+    return PrintJson(json);
   }
   PrintTable({{"server", absl::StrCat(address, ", version ", pool.version)},
-              {"pool", absl::StrCat(Name(pool.state), ", epoch ", pool.epoch)},
+              {"pool", absl::StrCat(EnumName<v1::PoolState>(pool.state), ", epoch ", pool.epoch)},
               {"grid", absl::StrCat(Text(pool.grid), ", blocks of ", pool.block_size, ", over ",
                                     pool.communicator)},
               {"data root", pool.data_root.empty() ? "none" : pool.data_root},
@@ -246,7 +199,8 @@ void Printer::Matrices(const std::vector<MatrixInfo>& matrices) const {
         {matrix.name.empty() ? absl::StrCat("(id ", matrix.id, ")") : matrix.name,
          Text(matrix.spec.shape, matrix.vector),
          absl::StrCat(Name(matrix.spec.type), matrix.spec.history_slots ? " L-BFGS" : ""),
-         ByteSize(Bytes(matrix.spec)), Name(matrix.spec.layout), Name(matrix.state),
+         ByteSize(Bytes(matrix.spec)), EnumName<v1::Layout>(matrix.spec.layout),
+         EnumName<v1::MatrixState>(matrix.state),
          matrix.expire_time ? Text(*matrix.expire_time) : "-"});
   }
   PrintTable(std::move(table));
@@ -261,11 +215,8 @@ void Printer::Stored(const StoredMatrix& stored) const {
 void Printer::History(const std::string& name, const MatrixSpec& spec, LbfgsState state,
                       std::optional<bool> accepted) const {
   if (json_) {
-    Json history = ToJson(spec);
-    history.update({{"name", name},
-                    {"history_slots", spec.history_slots},
-                    {"version", state.version},
-                    {"pairs", state.pairs}});
+    Json history = ToJson(ToProto(spec));
+    history.update({{"name", name}, {"version", state.version}, {"pairs", state.pairs}});
     if (accepted) history["accepted"] = *accepted;
     return PrintJson(history);
   }
@@ -289,8 +240,9 @@ void Printer::Plans(const std::vector<StepPlan>& plans) const {
       table.push_back({"  precision", std::move(text)});
     }
     for (const MatrixSpec& output : plan.outputs) {
-      table.push_back({"  output", absl::StrCat(ToString(output.shape), " ", Name(output.type),
-                                                ", ", Name(output.layout), " layout")});
+      table.push_back(
+          {"  output", absl::StrCat(ToString(output.shape), " ", Name(output.type), ", ",
+                                    EnumName<v1::Layout>(output.layout), " layout")});
     }
     table.insert(table.end(),
                  {{"  flops", absl::StrFormat("%.3g", plan.flops)},
@@ -306,16 +258,14 @@ void Printer::Plans(const std::vector<StepPlan>& plans) const {
 
 void Printer::JobStatus(const JobInfo& job, const std::vector<StoredMatrix>& outputs,
                         std::optional<bool> attached) const {
-  const bool succeeded = job.state == JobState::kSucceeded;
   if (json_) {
     Json result = ToJson(job);
     if (attached) result["attached"] = *attached;
     result["outputs"] = ToJson(outputs);
-    result["steps"] = succeeded ? ToJson(job.steps) : Json::array();
     return PrintJson(result);
   }
-  absl::PrintF("job %d: %s\n", job.id, Name(job.state));
-  if (succeeded) Computed(outputs, job);
+  absl::PrintF("job %d: %s\n", job.id, EnumName<v1::JobState>(job.state));
+  if (job.state == JobState::kSucceeded) Computed(outputs, job);
 }
 
 void Printer::Submitted(const JobInfo& job, bool attached) const {
@@ -328,7 +278,7 @@ void Printer::Jobs(const std::vector<JobInfo>& jobs) const {
   Table table = {{"ID", "STATE", "DONE", "SUBMITTED", "ATTEMPT", "REQUEST"}};
   for (const JobInfo& job : jobs) {
     const Attempt attempt = Attempt::Of(job);
-    table.push_back({absl::StrCat(job.id), Name(job.state),
+    table.push_back({absl::StrCat(job.id), EnumName<v1::JobState>(job.state),
                      absl::StrFormat("%.0f%%", 100 * job.progress), Text(job.create_time),
                      absl::StrCat(attempt.number),
                      attempt.request_id.empty() ? "-" : attempt.request_id});
@@ -337,7 +287,7 @@ void Printer::Jobs(const std::vector<JobInfo>& jobs) const {
 }
 
 void Printer::Computed(const std::vector<StoredMatrix>& outputs, const JobInfo& job) const {
-  if (json_) return PrintJson({{"outputs", ToJson(outputs)}, {"steps", ToJson(job.steps)}});
+  if (json_) return PrintJson({{"outputs", ToJson(outputs)}, {"steps", ToJson(job)["steps"]}});
   for (const StepInfo& step : job.steps) {
     const StepReport report = step.report.value_or(StepReport());
     const std::string precision = PrecisionText(report.precision, report.precision_note);

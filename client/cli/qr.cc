@@ -22,11 +22,11 @@ absl::StatusOr<std::vector<Step>> ApplyQSteps(const Arguments& arguments, const 
 }
 
 absl::StatusOr<std::vector<Step>> LstsqSteps(const Arguments& arguments, const Inputs& inputs) {
-  ASSIGN_OR_RETURN(const std::optional<double> damp, ParseReal(arguments, "--damp"));
+  ASSIGN_OR_RETURN(const std::optional<double> damp, arguments.Real("--damp"));
   LstsqOptions options{.damp = damp.value_or(0),
                        .refine = arguments.Has("--refine"),
                        .verify = arguments.Has("--verify")};
-  ASSIGN_OR_RETURN(options.rcond, ParseReal(arguments, "--rcond"));
+  ASSIGN_OR_RETURN(options.rcond, arguments.Real("--rcond"));
   std::optional<Operand> a = inputs.at("A");
   if (inputs.contains("--tau")) {
     if (options.refine) {

@@ -1,6 +1,6 @@
 #include "client/cli/read_options.h"
 
-#include <limits>
+#include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/terminal.h"
@@ -30,14 +30,32 @@ absl::StatusOr<ReadOptions> ParseReadOptions(const Arguments& arguments) {
   }
   if (arguments.Has("--decimal")) options.decimal = arguments.Text("--decimal")[0];
   if (arguments.Has("--skip-rows")) {
-    ASSIGN_OR_RETURN(options.skip_rows,
-                     arguments.Integer("--skip-rows", 0, 0, std::numeric_limits<Index>::max()));
+    ASSIGN_OR_RETURN(options.skip_rows, arguments.Integer("--skip-rows", 0));
   }
   return options;
 }
 
 void PrintNotes(const MatrixFileInfo& info) {
   for (const std::string& note : info.notes) PrintMessage("note", note);
+}
+
+absl::StatusOr<std::shared_ptr<MatrixFile>> OpenFile(const std::string& pattern,
+                                                     const ReadOptions& options) {
+  absl::StatusOr<std::shared_ptr<MatrixFile>> file = MatrixFile::Open(pattern, options);
+  if (file.ok()) PrintNotes((*file)->info());
+  return file;
+}
+
+Option TypeOption(std::string help) {
+  Option option = {"--type", std::move(help)};
+  for (const ScalarType type : kScalarTypes) option.choices.emplace_back(Name(type));
+  return option;
+}
+
+std::optional<ScalarType> ParseType(std::string_view name) {
+  const auto* const type =
+      std::ranges::find(kScalarTypes, name, [](ScalarType each) { return Name(each); });
+  return type == std::end(kScalarTypes) ? std::nullopt : std::optional(*type);
 }
 
 }  // namespace tilewise::cli

@@ -31,7 +31,7 @@ absl::StatusOr<std::vector<Step>> SolveSteps(const Arguments& arguments, const I
     return absl::InvalidArgumentError(
         "--triangle needs --positive-definite; for a triangular A, use solve-triangular");
   }
-  ASSIGN_OR_RETURN(options.rcond, ParseReal(arguments, "--rcond"));
+  ASSIGN_OR_RETURN(options.rcond, arguments.Real("--rcond"));
   return std::vector{
       SolveStep(inputs.at("A").After(ParseOp(arguments, "--op-a")), inputs.at("B"), options)};
 }

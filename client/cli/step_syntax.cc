@@ -152,12 +152,14 @@ std::vector<const FieldDescriptor*> WritableFields(const google::protobuf::Descr
   return fields;
 }
 
+std::string ShortName(const google::protobuf::EnumValueDescriptor& value) {
+  const std::string_view prefix = absl::StripSuffix(value.type()->value(0)->name(), "UNSPECIFIED");
+  return absl::AsciiStrToLower(absl::StripPrefix(value.name(), prefix));
+}
+
 std::vector<std::string> ShortNames(const google::protobuf::EnumDescriptor& type) {
-  const std::string_view prefix = absl::StripSuffix(type.value(0)->name(), "UNSPECIFIED");
   std::vector<std::string> names;
-  for (int i = 1; i < type.value_count(); ++i) {
-    names.push_back(absl::AsciiStrToLower(absl::StripPrefix(type.value(i)->name(), prefix)));
-  }
+  for (int i = 1; i < type.value_count(); ++i) names.push_back(ShortName(*type.value(i)));
   return names;
 }
 
@@ -170,30 +172,6 @@ absl::StatusOr<v1::Step> ReadStep(const std::string& operation, const YamlValue&
     return fields.Error("`c` is given without `beta`; write `beta: 1` to add c as it is");
   }
   return step;
-}
-
-std::vector<v1::Operand*> OperandsIn(Message& message) {
-  if (auto* const operand = google::protobuf::DynamicCastMessage<v1::Operand>(&message)) {
-    return {operand};
-  }
-  std::vector<v1::Operand*> operands;
-  const auto visit = [&](Message* part) {
-    std::ranges::copy(OperandsIn(*part), std::back_inserter(operands));
-  };
-  const auto& reflection = *message.GetReflection();
-  std::vector<const FieldDescriptor*> fields;
-  reflection.ListFields(message, &fields);
-  for (const FieldDescriptor* field : fields) {
-    if (field->message_type() == nullptr) continue;
-    if (!field->is_repeated()) {
-      visit(reflection.MutableMessage(&message, field));
-      continue;
-    }
-    for (int i = 0; i < reflection.FieldSize(message, field); ++i) {
-      visit(reflection.MutableRepeatedMessage(&message, field, i));
-    }
-  }
-  return operands;
 }
 
 }  // namespace tilewise::cli

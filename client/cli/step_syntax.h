@@ -20,14 +20,14 @@ std::vector<std::string> OperationNames();
 // The fields that a job file may set.
 std::vector<const google::protobuf::FieldDescriptor*> WritableFields(
     const google::protobuf::Descriptor& message);
-// SIDE_LEFT is "left". The unspecified value is left out.
+// SIDE_LEFT is "left".
+std::string ShortName(const google::protobuf::EnumValueDescriptor& value);
+// The unspecified value is left out.
 std::vector<std::string> ShortNames(const google::protobuf::EnumDescriptor& type);
 
 using IsDefined = std::function<bool(const std::string& name)>;
 // Each operand's `name` is left as the job file's own name for it.
 absl::StatusOr<v1::Step> ReadStep(const std::string& operation, const YamlValue& fields,
                                   const IsDefined& is_defined);
-
-std::vector<v1::Operand*> OperandsIn(google::protobuf::Message& message);
 
 }  // namespace tilewise::cli

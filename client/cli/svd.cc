@@ -1,9 +1,6 @@
 // `tilewise svd`.
 #include "client/cpp/svd.h"
 
-#include <cstdint>
-#include <limits>
-
 #include "client/cli/factors.h"
 
 namespace tilewise::cli {
@@ -17,16 +14,15 @@ absl::StatusOr<std::vector<Step>> Steps(const Arguments& arguments, const Inputs
     }
     return std::vector{SvdStep(inputs.at("A"), !arguments.Has("--u") && !arguments.Has("--vh"))};
   }
-  constexpr int64_t kMost = std::numeric_limits<int64_t>::max();
-  ASSIGN_OR_RETURN(const int64_t rank, arguments.Integer("--rank", 0, 1, kMost));
+  ASSIGN_OR_RETURN(const int64_t rank, arguments.Integer("--rank", 0, 1));
   TruncatedSvdOptions options;
-  ASSIGN_OR_RETURN(options.seed, arguments.Integer("--seed", 0, 0, kMost));
+  ASSIGN_OR_RETURN(options.seed, arguments.Integer("--seed", 0));
   if (arguments.Has("--oversampling")) {
-    ASSIGN_OR_RETURN(options.oversampling, arguments.Integer("--oversampling", 0, 0, kMost));
+    ASSIGN_OR_RETURN(options.oversampling, arguments.Integer("--oversampling", 0));
   }
   if (arguments.Has("--power-iterations")) {
-    ASSIGN_OR_RETURN(options.power_iterations, arguments.Integer("--power-iterations", 0, 0,
-                                                                 std::numeric_limits<int>::max()));
+    ASSIGN_OR_RETURN(options.power_iterations,
+                     arguments.Integer("--power-iterations", 0, 0, INT32_MAX));
   }
   return std::vector{TruncatedSvdStep(inputs.at("A"), rank, options)};
 }

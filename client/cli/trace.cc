@@ -2,7 +2,6 @@
 #include <cmath>
 #include <fstream>
 #include <iostream>
-#include <limits>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -44,8 +43,7 @@ Json ToTraceEvents(uint64_t job_id, const Trace& trace) {
 }
 
 absl::Status WriteTrace(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const int64_t id,
-                   arguments.Integer("JOB", 0, 1, std::numeric_limits<int64_t>::max()));
+  ASSIGN_OR_RETURN(const int64_t id, arguments.Integer("JOB", 0, 1));
   ASSIGN_OR_RETURN(const Session session, ConnectToServer(arguments));
   ASSIGN_OR_RETURN(const Trace trace, session.GetTrace(id));
   if (trace.truncated) PrintMessage("note", "the service has not kept all of this job's spans");

@@ -13,7 +13,7 @@ absl::StatusOr<std::vector<Step>> Steps(bool solve, const Arguments& arguments,
                             .side = ParseSide(arguments),
                             .verify = arguments.Has("--verify")};
   ASSIGN_OR_RETURN(options.alpha, arguments.Number("--alpha", 1));
-  ASSIGN_OR_RETURN(const std::optional<double> rcond, ParseReal(arguments, "--rcond"));
+  ASSIGN_OR_RETURN(const std::optional<double> rcond, arguments.Real("--rcond"));
   const auto sweep = [&](const Operand& a, const Operand& b) {
     return solve ? SolveTriangularStep(a, b, options, rcond)
                  : MultiplyTriangularStep(a, b, options);

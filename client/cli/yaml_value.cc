@@ -16,11 +16,16 @@ constexpr int kMaxFileBytes = 4 << 20;
 constexpr size_t kMaxTextBytes = 4096;
 constexpr char kSubject[] = "the value";
 
-// Numbers are written as on the command line.
-Arguments AsArgument(const std::string& text) {
+// Numbers and times are written as on the command line. `parse` is a member of Arguments.
+template <typename... More>
+auto AsArgument(const YamlValue& value, auto parse, More... more)
+    -> std::invoke_result_t<decltype(parse), Arguments, std::string, More...> {
+  ASSIGN_OR_RETURN(const std::string text, value.Text());
   std::map<std::string, std::vector<std::string>> values;
   values[kSubject] = {text};
-  return Arguments(std::move(values));
+  const auto parsed = (Arguments(std::move(values)).*parse)(kSubject, more...);
+  if (parsed.ok()) return parsed;
+  return value.Error(parsed.status().message());
 }
 
 }  // namespace
@@ -69,15 +74,15 @@ absl::StatusOr<bool> YamlValue::Flag() const {
 }
 
 absl::StatusOr<int64_t> YamlValue::Integer(int64_t least, int64_t most) const {
-  ASSIGN_OR_RETURN(const std::string text, Text());
-  const auto value = AsArgument(text).Integer(kSubject, 0, least, most);
-  return value.ok() ? value : Error(value.status().message());
+  return AsArgument(*this, &Arguments::Integer, 0, least, most);
 }
 
 absl::StatusOr<Coefficient> YamlValue::Number() const {
-  ASSIGN_OR_RETURN(const std::string text, Text());
-  const auto value = AsArgument(text).Number(kSubject, 0);
-  return value.ok() ? value : Error(value.status().message());
+  return AsArgument(*this, &Arguments::Number, Coefficient());
+}
+
+absl::StatusOr<std::optional<absl::Duration>> YamlValue::Time() const {
+  return AsArgument(*this, &Arguments::Time);
 }
 
 absl::StatusOr<int> YamlValue::Choice(const std::vector<std::string>& choices) const {

@@ -36,6 +36,7 @@ class YamlValue {
   absl::StatusOr<bool> Flag() const;
   absl::StatusOr<int64_t> Integer(int64_t least, int64_t most) const;
   absl::StatusOr<Coefficient> Number() const;
+  absl::StatusOr<std::optional<absl::Duration>> Time() const;
   // The value's position in `choices`.
   absl::StatusOr<int> Choice(const std::vector<std::string>& choices) const;
   absl::StatusOr<std::vector<YamlValue>> List() const;

@@ -5,6 +5,7 @@ import os
 import pty
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -187,6 +188,24 @@ class TestMatrices:
         assert "\x1b" not in error
         assert "huge.mtx" in tilewise("put huge.mtx cli-bad", code=TOO_LARGE).stderr
         assert "cli-bad" not in tilewise("ls --all").stdout
+
+    def test_json_is_plain(self):
+        save("a.npy", (5, 3))
+        (step,) = result("multiply a.npy a.npy --op-a t -o @cli-json")["steps"]
+        assert (step["grid"], step["residual"], step["bytes_moved"]) == ([1, 1], None, 0)
+        (plan,) = result("plan multiply a.npy a.npy --op-a t")["steps"]
+        assert plan["outputs"] == [
+            {"type": "float64", "layout": "replicated", "history_slots": 0, "shape": [3, 3]}
+        ]
+        (listed,) = (each for each in result("ls")["matrices"] if each["name"] == "cli-json")
+        assert (listed["state"], listed["shape"], listed["expire_time"]) == ("ready", [3, 3], None)
+        assert isinstance(listed["id"], int)
+        time.strptime(listed["create_time"], "%Y-%m-%dT%H:%M:%SZ")
+        job = result("jobs")["jobs"][-1]
+        assert (job["state"], job["error"], job["progress"]) == ("succeeded", None, 1)
+        status = result("status")
+        assert (status["state"], len(status["grid"])) == ("ready", 2)
+        tilewise("rm cli-json")
 
     def test_status_names_the_ranks(self):
         ranks = result("status")["ranks"]
