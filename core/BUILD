@@ -24,6 +24,7 @@ cc_library(
     ],
     deps = [
         ":base",
+        "//core/cost:device_profile",
         "//core/cyclic:history",
     ],
 )

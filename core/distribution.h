@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/cost/device_profile.h"
 #include "core/scalar.h"
 #include "core/shape.h"
 
@@ -122,7 +123,7 @@ struct MatrixSpec {
   friend bool operator==(const MatrixSpec&, const MatrixSpec&) = default;
 };
 
-// The speeds of one rank. 0 stands for what is usual on its kind of device.
+// The speeds of one rank. 0 is one that is not known, or integer products that it lacks.
 struct Rates {
   double latency_seconds = 0;
   double bytes_per_second = 0;
@@ -136,7 +137,7 @@ struct Rates {
 struct PoolShape {
   Grid grid;
   Index block = 256;
-  bool gpu = false;
+  DeviceProfile device = {};
   // What a rank's device may give to matrices and workspace; 0 if that is not known.
   int64_t memory_bytes = 0;
   // What a rank may use of its host beside that.
@@ -148,7 +149,6 @@ struct PoolShape {
   // Whether matrices overflow from the device into host memory, which can then hold them all.
   bool overflows() const { return host_memory_bytes > memory_bytes; }
   int64_t capacity_bytes() const { return std::max(memory_bytes, host_memory_bytes); }
-  static Index DefaultBlock(bool gpu) { return gpu ? 1024 : 256; }
   Layout ChooseLayout(Shape shape) const;
   Distribution Distribute(Shape shape, Layout layout) const;
   Distribution Distribute(const MatrixSpec& spec) const {

@@ -40,7 +40,7 @@ absl::Status PlanPass(Planner& planner, ScalarType type, const std::vector<Distr
   ASSIGN_OR_RETURN(
       const Distribution output,
       planner.AddOutput(output_type, shape, RestingLayout(operands, shape, planner.pool())));
-  const CopyStrategy pass = ChoosePass(operands, output, planner.pool().gpu);
+  const CopyStrategy pass = ChoosePass(operands, output, planner.pool().device);
   planner.SetAlgorithm(pass.cost.received == 0 ? "local" : "redistribute", output,
                        pass.panel_width);
   planner.AddPhase(type, pass.cost);

@@ -5,9 +5,6 @@
 namespace tilewise {
 namespace {
 
-// Bounds the time between two chances to cancel when nothing travels.
-constexpr Index kCpuRestingElements = Index{1} << 26;
-constexpr Index kGpuRestingElements = Index{1} << 32;
 constexpr Index kGatheredElements = Index{1} << 21;
 
 struct Slicing {
@@ -15,13 +12,13 @@ struct Slicing {
   Index min_length;
   Index max_slices;
 };
-// By device, and by whether the terms are adjacent.
+// By whether the device has many lanes, and by whether the terms are adjacent.
 constexpr Slicing kSlicings[2][2] = {{{1 << 16, 256, 64}, {256, 1 << 14, 256}},
                                      {{1 << 20, 32, 1 << 20}, {1 << 16, 1024, 1 << 16}}};
 
 // Each round of slices has at most half the results of the one before.
-Index SlicesWorkspace(const Distribution& a, bool gpu) {
-  const Slicing& finest = kSlicings[gpu][0];
+Index SlicesWorkspace(const Distribution& a, const DeviceProfile& device) {
+  const Slicing& finest = kSlicings[device.lanes > 1][0];
   return 2 * std::min(finest.max_results, a.MaxLocalShape().elements() / finest.min_length);
 }
 
@@ -40,10 +37,12 @@ Cost HoldingCost(const Distribution& operand, const Distribution& wanted) {
   return {copy.received, copy.workspace + wanted.MaxLocalShape().elements()};
 }
 
-CopyStrategy ChoosePass(std::span<const Distribution> operands, const Distribution& to, bool gpu) {
+CopyStrategy ChoosePass(std::span<const Distribution> operands, const Distribution& to,
+                        const DeviceProfile& device) {
   if (to.shape().empty()) return {};
   CopyStrategy pass = ChooseCopyStrategy(to, to);
-  const Index most = gpu ? kGpuRestingElements : kCpuRestingElements;
+  // Bounds the time between two chances to cancel when nothing travels.
+  const Index most = device.Tuned(Index{1} << 26, Index{1} << 32);
   while (pass.panel_width < Extent(to.shape(), pass.cut) &&
          LargestPanel(to, pass.cut, 2 * pass.panel_width) <= most) {
     pass.panel_width *= 2;
@@ -67,10 +66,11 @@ CopyStrategy ChoosePass(std::span<const Distribution> operands, const Distributi
   return pass;
 }
 
-DotStrategy ChooseDotStrategy(const Distribution& a, const Distribution& b, bool turned, bool gpu) {
+DotStrategy ChooseDotStrategy(const Distribution& a, const Distribution& b, bool turned,
+                              const DeviceProfile& device) {
   const bool a_rests = a.copies() <= b.copies();
   const Distribution& resting = a_rests ? a : b;
-  CopyStrategy pass = ChoosePass({a_rests ? &b : &a, 1}, resting, gpu);
+  CopyStrategy pass = ChoosePass({a_rests ? &b : &a, 1}, resting, device);
   if (turned && !a.shape().empty()) {
     pass.panel_width = std::min(pass.panel_width, ChooseCopyStrategy(resting, resting).panel_width);
     pass.cost.workspace += LargestPanel(resting, pass.cut, pass.panel_width);
@@ -86,17 +86,17 @@ Rect DiagonalSquare(Shape shape, Index offset) {
   return {row, col, length, length};
 }
 
-Index Slices(Index lines, Index length, bool adjacent, bool gpu) {
-  const Slicing& slicing = kSlicings[gpu][adjacent];
+Index Slices(Index lines, Index length, bool adjacent, const DeviceProfile& device) {
+  const Slicing& slicing = kSlicings[device.lanes > 1][adjacent];
   return std::clamp<Index>(std::min(slicing.max_results / lines, length / slicing.min_length), 1,
                            slicing.max_slices);
 }
 
-Cost TotalCost(const Distribution& a, bool gpu) {
+Cost TotalCost(const Distribution& a, const DeviceProfile& device) {
   const Shape local = a.MaxLocalShape();
   const Index parts = a.rows.parts() * a.cols.parts();
   // A window is first reduced to a vector. Each part's total arrives, and is put in its place.
-  return {parts - 1, SlicesWorkspace(a, gpu) + std::min(local.rows, local.cols) + 3 * parts + 2};
+  return {parts - 1, SlicesWorkspace(a, device) + std::min(local.rows, local.cols) + 3 * parts + 2};
 }
 
 Index GatheredRows(const Distribution& a) { return CeilDiv(kGatheredElements, a.cols.parts()); }
@@ -110,8 +110,8 @@ Cost GatherCost(const Distribution& a, const Distribution& to) {
   return {senders * to.rows.MaxLocalSize(), 2 * sent + 2 * gathered};
 }
 
-Cost RowReductionCost(const Distribution& a, const Distribution& to, bool gpu) {
-  const Cost slices{0, SlicesWorkspace(a, gpu)};
+Cost RowReductionCost(const Distribution& a, const Distribution& to, const DeviceProfile& device) {
+  const Cost slices{0, SlicesWorkspace(a, device)};
   if (a.cols.parts() == 1 && Aligned(ColumnBeside(a), to)) return slices;
   const Cost gather = GatherCost(a, to);
   return {gather.received, gather.workspace + slices.workspace};

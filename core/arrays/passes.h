@@ -15,7 +15,8 @@ Distribution BroadcastOver(const Distribution& to, Shape shape);
 Cost HoldingCost(const Distribution& operand, const Distribution& wanted);
 
 // One pass over `to`. The operands of its shape arrive in panels, and the others are broadcast.
-CopyStrategy ChoosePass(std::span<const Distribution> operands, const Distribution& to, bool gpu);
+CopyStrategy ChoosePass(std::span<const Distribution> operands, const Distribution& to,
+                        const DeviceProfile& device);
 
 struct DotStrategy {
   bool a_rests = true;
@@ -23,7 +24,8 @@ struct DotStrategy {
 };
 
 // `turned` says that the operands' ops differ, so that each panel is copied once more.
-DotStrategy ChooseDotStrategy(const Distribution& a, const Distribution& b, bool turned, bool gpu);
+DotStrategy ChooseDotStrategy(const Distribution& a, const Distribution& b, bool turned,
+                              const DeviceProfile& device);
 
 // The square that has a diagonal as its main one. Safe for any offset.
 Rect DiagonalSquare(Shape shape, Index offset);
@@ -33,10 +35,10 @@ constexpr ScalarType Doubled(ScalarType type) { return Promote(type, ScalarType:
 
 // The slices of each line that a rank reduces side by side. `adjacent` says that a line's terms are
 // neighbours in memory.
-Index Slices(Index lines, Index length, bool adjacent, bool gpu);
+Index Slices(Index lines, Index length, bool adjacent, const DeviceProfile& device);
 
 // Of reducing a whole matrix to one number.
-Cost TotalCost(const Distribution& a, bool gpu);
+Cost TotalCost(const Distribution& a, const DeviceProfile& device);
 
 // The rows of `a` for which the ranks exchange their results at one time.
 Index GatheredRows(const Distribution& a);
@@ -45,6 +47,6 @@ Index GatheredRows(const Distribution& a);
 Cost GatherCost(const Distribution& a, const Distribution& to);
 
 // Of reducing each row of `a` into the column `to`.
-Cost RowReductionCost(const Distribution& a, const Distribution& to, bool gpu);
+Cost RowReductionCost(const Distribution& a, const Distribution& to, const DeviceProfile& device);
 
 }  // namespace tilewise

@@ -52,10 +52,10 @@ absl::Status Check(const v1::Reduce& reduce) {
 }
 
 // Of the largest sum of magnitudes in a row.
-Cost LargestRowCost(const Distribution& a, bool gpu) {
+Cost LargestRowCost(const Distribution& a, const DeviceProfile& device) {
   const Distribution sums = ColumnBeside(a);
-  const Cost rows = RowReductionCost(a, sums, gpu);
-  const Cost total = TotalCost(sums, gpu);
+  const Cost rows = RowReductionCost(a, sums, device);
+  const Cost total = TotalCost(sums, device);
   return {rows.received + total.received,
           sums.rows.MaxLocalSize() + rows.workspace + total.workspace};
 }
@@ -73,17 +73,17 @@ absl::Status PlanReduce(const v1::Reduce& reduce, Planner& planner) {
   if (reduce.has_axis()) shape = reduce.axis() == 0 ? Shape{1, a.cols.size} : Shape{a.rows.size, 1};
   ASSIGN_OR_RETURN(const Distribution output, planner.AddOutput(type, shape));
 
-  const bool gpu = planner.pool().gpu;
-  Cost cost = TotalCost(a, gpu);
+  const DeviceProfile& device = planner.pool().device;
+  Cost cost = TotalCost(a, device);
   if (reduce.has_axis()) {
     const Op turn = reduce.axis() == 0 ? Op::kTranspose : Op::kNone;
-    cost = RowReductionCost(a.After(turn), output.After(turn), gpu);
+    cost = RowReductionCost(a.After(turn), output.After(turn), device);
   } else if (trace) {
     cost.workspace += a.rows.MaxLocalSize();
   } else if (reduction == v1::REDUCTION_ONE_NORM && !a.shape().empty()) {
-    cost = LargestRowCost(a.Transposed(), gpu);
+    cost = LargestRowCost(a.Transposed(), device);
   } else if (reduction == v1::REDUCTION_INFINITY_NORM && !a.shape().empty()) {
-    cost = LargestRowCost(a, gpu);
+    cost = LargestRowCost(a, device);
   }
   planner.SetAlgorithm(cost.received == 0 ? "local" : "gather", a, 0);
   planner.AddPhase(Doubled(type), cost);
@@ -100,13 +100,13 @@ absl::Status PlanVdot(const v1::Vdot& vdot, Planner& planner) {
                                                    ToString(b.shape()), "; the sizes must match"));
   }
   RETURN_IF_ERROR(planner.AddOutput(a.type, {1, 1}).status());
-  const bool gpu = planner.pool().gpu;
+  const DeviceProfile& device = planner.pool().device;
   const auto [a_rests, pass] = ChooseDotStrategy(
-      a.distribution, b.distribution, FromProto(vdot.a().op()) != FromProto(vdot.b().op()), gpu);
+      a.distribution, b.distribution, FromProto(vdot.a().op()) != FromProto(vdot.b().op()), device);
   const Distribution& resting = a_rests ? a.distribution : b.distribution;
   const Index panels =
       a.shape().empty() ? 0 : CeilDiv(Extent(a.shape(), pass.cut), pass.panel_width);
-  const Cost total = TotalCost(resting, gpu);
+  const Cost total = TotalCost(resting, device);
   planner.SetAlgorithm(pass.cost.received == 0 ? "gather" : "redistribute", resting,
                        pass.panel_width);
   planner.AddPhase(a.type, pass.cost);

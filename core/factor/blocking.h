@@ -5,15 +5,15 @@
 
 namespace tilewise {
 
-constexpr Index CholeskyPanelWidth(bool gpu) { return gpu ? 1024 : 256; }
-constexpr Index LuPanelWidth(bool gpu) { return gpu ? 512 : 256; }
+constexpr Index CholeskyPanelWidth(const DeviceProfile& device) { return device.panel_width(); }
+constexpr Index LuPanelWidth(const DeviceProfile& device) { return device.Tuned(256, 512); }
 // The search for zeros beside the diagonal goes in panels of so many columns.
-constexpr Index ZeroSearchWidth(bool gpu) { return gpu ? 1024 : 256; }
+constexpr Index ZeroSearchWidth(const DeviceProfile& device) { return device.panel_width(); }
 
 // Of finding out which triangle of `a` has only zeros, or whether `a` is Hermitian.
-inline Cost StructureCost(const Distribution& a, bool gpu) {
+inline Cost StructureCost(const Distribution& a, const DeviceProfile& device) {
   const auto [rows, cols] = a.MaxLocalShape();
-  const Index width = ZeroSearchWidth(gpu);
+  const Index width = ZeroSearchWidth(device);
   return {0, std::min(width, rows) * std::min(width, cols) + 4 * a.rows.size + 2};
 }
 

@@ -37,8 +37,8 @@ absl::StatusOr<Cost> AddCholesky(v1::HermitianPart part, const PlannedOperand& a
   if (!v1::HermitianPart_IsValid(part)) {
     return absl::InvalidArgumentError(absl::StrCat(part, " is not a known triangle"));
   }
-  const bool gpu = planner.pool().gpu;
-  const Index width = Describe("cholesky", 1, CholeskyPanelWidth(gpu), a.type, l, planner);
+  const DeviceProfile& device = planner.pool().device;
+  const Index width = Describe("cholesky", 1, CholeskyPanelWidth(device), a.type, l, planner);
   const Index n = l.rows.size;
   const auto [rows, cols] = l.MaxLocalShape();
   const Cost panels{(rows + cols) * n / 2, width * (5 * rows + 3 * cols + 2 * width)};
@@ -47,7 +47,7 @@ absl::StatusOr<Cost> AddCholesky(v1::HermitianPart part, const PlannedOperand& a
       InSequence({part == v1::HERMITIAN_PART_UPPER ? upper : CopyCost(a.distribution, l),
                   Holding(n + 2, {HeldWhole(l) ? Cost{} : panels})});
   if (part != v1::HERMITIAN_PART_UNSPECIFIED) return cost;
-  return InSequence({cost, StructureCost(a.distribution, gpu), {0, upper.workspace}});
+  return InSequence({cost, StructureCost(a.distribution, device), {0, upper.workspace}});
 }
 
 absl::Status PlanCholesky(const v1::Cholesky& cholesky, Planner& planner) {
@@ -61,11 +61,11 @@ absl::Status PlanCholesky(const v1::Cholesky& cholesky, Planner& planner) {
 }
 
 // Two rounds of products and substitutions on three sets of probes.
-Cost LuConditionCost(const Distribution& lu, bool gpu) {
+Cost LuConditionCost(const Distribution& lu, const DeviceProfile& device) {
   const Distribution probes{lu.rows.Replicated(), lu.rows.Replicated().Sub(0, kProbes)};
-  const Cost round = InSequence({TrsmCost(lu, probes, gpu), TrsmCost(lu.Transposed(), probes, gpu),
-                                 GemmCost(lu, probes, probes, gpu),
-                                 GemmCost(lu.Transposed(), probes, probes, gpu)});
+  const Cost round = InSequence(
+      {TrsmCost(lu, probes, device), TrsmCost(lu.Transposed(), probes, device),
+       GemmCost(lu, probes, probes, device), GemmCost(lu.Transposed(), probes, probes, device)});
   return Holding(3 * Held(probes), {round, round, ColumnsCost(probes.shape())});
 }
 
@@ -82,27 +82,27 @@ absl::Status PlanSolve(const v1::Solve& solve, Planner& planner) {
   RETURN_IF_ERROR(CheckRcond(solve.rcond()));
   ASSIGN_OR_RETURN(const Distribution x, planner.AddOutput(a.type, b.shape()));
 
-  const bool gpu = planner.pool().gpu;
+  const DeviceProfile& device = planner.pool().device;
   const Distribution factors = FactorsOf(planner.pool(), a.distribution,
                                          solve.positive_definite() ? Layout::kGrid : Layout::kWide);
   const bool estimated = !solve.has_rcond() || solve.rcond() > 0;
   if (solve.positive_definite()) {
     ASSIGN_OR_RETURN(const Cost factor, AddCholesky(solve.triangle(), a, factors, planner));
     planner.AddPhase(
-        a.type, Holding(Held(factors), {factor, estimated ? ConditionCost(factors, gpu) : Cost{},
-                                        CopyCost(b.distribution, x), TrsmCost(factors, x, gpu),
-                                        TrsmCost(factors.Transposed(), x, gpu)}));
+        a.type, Holding(Held(factors), {factor, estimated ? ConditionCost(factors, device) : Cost{},
+                                        CopyCost(b.distribution, x), TrsmCost(factors, x, device),
+                                        TrsmCost(factors.Transposed(), x, device)}));
   } else if (solve.triangle() == v1::HERMITIAN_PART_UNSPECIFIED) {
     // The scaled A, its factors, pivots and scales; then the scaled B, the solution and the
     // residual.
-    const Index width = Describe("lu", 2, LuPanelWidth(gpu), a.type, factors, planner);
+    const Index width = Describe("lu", 2, LuPanelWidth(device), a.type, factors, planner);
     const Cost panels = HeldWhole(factors) ? Cost{} : Cost{n * n / 2, 4 * width * n};
-    const Cost condition = estimated ? LuConditionCost(factors, gpu) : Cost{};
+    const Cost condition = estimated ? LuConditionCost(factors, device) : Cost{};
     const Distribution sides = RightSidesOf(planner.pool(), factors, x);
-    const Cost sweep = TrsmCost(factors, sides, gpu);
+    const Cost sweep = TrsmCost(factors, sides, device);
     const Cost refine =
         Holding(3 * Held(sides), {CopyCost(b.distribution, sides), sweep, sweep,
-                                  GemmCost(factors, sides, sides, gpu),
+                                  GemmCost(factors, sides, sides, device),
                                   ColumnsCost(sides.MaxLocalShape()), CopyCost(sides, x)});
     planner.AddPhase(a.type, Holding(2 * Held(factors) + 6 * n, {CopyCost(a.distribution, factors),
                                                                  panels, condition, refine}));

@@ -5,15 +5,6 @@
 namespace tilewise {
 namespace {
 
-struct Tuning {
-  // Narrower panels lose BLAS rate, and wider ones repeat more work on the diagonal.
-  Index panel;
-  // The flops that a rank could do in the time it takes to receive one element.
-  double flops_per_element;
-};
-constexpr Tuning kCpu{256, 100};
-constexpr Tuning kGpu{1024, 4000};
-
 // The matrix that the updates go to, from the left.
 Distribution Updated(const Distribution& a, const Distribution& b, Stationary stationary) {
   return stationary == Stationary::kA ? Distribution{a.rows, b.cols.Replicated()} : b;
@@ -63,10 +54,11 @@ Cost TriangularCost(Side side, const Distribution& a, const Distribution& b, Sta
 }
 
 TriangularStrategy ChooseTriangularStrategy(Side side, const Distribution& a, const Distribution& b,
-                                            bool gpu) {
-  const Tuning& tuning = gpu ? kGpu : kCpu;
+                                            const DeviceProfile& device) {
+  // Wider panels would repeat more work on the diagonal.
+  const Index panel = device.panel_width();
   const Index block = a.rows.block;
-  const Index width = block < tuning.panel ? CeilDiv(tuning.panel, block) * block : tuning.panel;
+  const Index width = block < panel ? CeilDiv(panel, block) * block : panel;
   const Op mirror = side == Side::kLeft ? Op::kNone : Op::kTranspose;
   const auto strategy = [&](Stationary stationary) {
     return TriangularStrategy{stationary, width, TriangularCost(side, a, b, stationary, width)};
@@ -74,18 +66,18 @@ TriangularStrategy ChooseTriangularStrategy(Side side, const Distribution& a, co
   const auto time = [&](const TriangularStrategy& each) {
     const Distribution updated = Updated(a.After(mirror), b.After(mirror), each.stationary);
     return static_cast<double>(Held(updated)) * static_cast<double>(a.rows.size) +
-           tuning.flops_per_element * static_cast<double>(each.cost.received);
+           device.flops_per_element() * static_cast<double>(each.cost.received);
   };
   const TriangularStrategy a_rests = strategy(Stationary::kA);
   const TriangularStrategy b_rests = strategy(Stationary::kB);
   return time(a_rests) < time(b_rests) ? a_rests : b_rests;
 }
 
-Cost ConditionCost(const Distribution& a, bool gpu) {
+Cost ConditionCost(const Distribution& a, const DeviceProfile& device) {
   constexpr Index kVectors = kProbes * (1 + kProductSteps + kInverseSteps);
   const Index n = a.rows.size;
   const Distribution probes{a.rows.Replicated(), a.rows.Replicated().Sub(0, kProbes)};
-  Cost sweeps = InSequence({TrsmCost(a, probes, gpu), TrsmCost(a.Transposed(), probes, gpu)});
+  Cost sweeps = InSequence({TrsmCost(a, probes, device), TrsmCost(a.Transposed(), probes, device)});
   sweeps.received = sweeps.received * (kProductSteps + kInverseSteps) / 2;
   return Holding(Held(a) + kVectors * n, {sweeps, ColumnsCost({n, n + kVectors})});
 }

@@ -32,12 +32,12 @@ absl::StatusOr<PlannedOperand> PlanSweep(const auto& step, Planner& planner) {
   ASSIGN_OR_RETURN(const Distribution output, planner.AddOutput(a.type, b.shape()));
 
   const TriangularStrategy strategy =
-      ChooseTriangularStrategy(SideOf(step), a.distribution, output, planner.pool().gpu);
+      ChooseTriangularStrategy(SideOf(step), a.distribution, output, planner.pool().device);
   planner.SetAlgorithm(Name(strategy.stationary),
                        strategy.stationary == Stationary::kA ? a.distribution : output,
                        strategy.panel_width);
   if (!step.a().has_lower()) {
-    planner.AddPhase(a.type, StructureCost(a.distribution, planner.pool().gpu));
+    planner.AddPhase(a.type, StructureCost(a.distribution, planner.pool().device));
   }
   planner.AddPhase(a.type, CopyCost(b.distribution, output));
   planner.AddPhase(a.type, strategy.cost);
@@ -59,7 +59,7 @@ absl::Status PlanSolve(const v1::TriangularSolve& solve, Planner& planner) {
   // Without the estimate, which copies the triangle, only its diagonal is read.
   const bool estimated = !solve.has_rcond() || solve.rcond() > 0;
   planner.AddPhase(type,
-                   estimated ? ConditionCost(a, planner.pool().gpu) : Cost{0, a.rows.size + 2});
+                   estimated ? ConditionCost(a, planner.pool().device) : Cost{0, a.rows.size + 2});
   return absl::OkStatus();
 }
 

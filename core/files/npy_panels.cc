@@ -49,7 +49,7 @@ void PlanNpyPanels(Planner& planner, ScalarType type, const Distribution& matrix
   planner.AddPhase(type, {.received = owned - owned / ranks,
                           .workspace = 2 * (piece + std::min(piece * ranks, owned))});
   planner.AddHeldBytes(piece * SizeOf(type));
-  if (planner.pool().gpu) planner.AddHostBytes(piece * SizeOf(type));
+  if (planner.pool().device.own_memory) planner.AddHostBytes(piece * SizeOf(type));
 }
 
 }  // namespace tilewise

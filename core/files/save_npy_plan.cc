@@ -27,7 +27,7 @@ absl::Status Plan(const v1::SaveNpy& save, Planner& planner) {
     const int64_t heads =
         std::min(2 * PageWriters::kPageBytes, a.shape().elements() * SizeOf(a.type));
     planner.AddHeldBytes(heads);
-    if (planner.pool().gpu) planner.AddHostBytes(heads);
+    if (planner.pool().device.own_memory) planner.AddHostBytes(heads);
   }
   planner.AllowHostMatrices();
   return absl::OkStatus();

@@ -3,25 +3,10 @@
 #include <algorithm>
 
 namespace tilewise {
-namespace {
-
-struct Tuning {
-  // Narrower panels lose BLAS rate, and wider ones spend more on their triangles.
-  Index panel_width;
-  // Bounds Vᴴ·C.
-  Index projection_elements;
-  Index longest_plain_sum;
-};
-constexpr Tuning kCpu{256, Index{1} << 20, 4096};
-constexpr Tuning kGpu{1024, Index{1} << 24, 32768};
-
-const Tuning& TuningOf(const PoolShape& pool) { return pool.gpu ? kGpu : kCpu; }
-
-}  // namespace
 
 // A pool with tiny blocks gets narrow panels, so that a panel never spans many of them.
 Shape BlockFactorsShape(const PoolShape& pool, Index k) {
-  return {std::min({k, TuningOf(pool).panel_width, 8 * pool.block}), k};
+  return {std::min({k, pool.device.panel_width(), 8 * pool.block}), k};
 }
 
 // A row of a leaf fits a GPU thread's registers.
@@ -31,10 +16,11 @@ Index LeafWidth(const PoolShape& pool, ScalarType type) {
 
 // Smaller chunks let each sum travel while the next is computed.
 Index UpdateChunk(const PoolShape& pool, Index width, bool summed) {
-  return CeilDiv(TuningOf(pool).projection_elements, width * (summed ? 4 : 1));
+  const Index projection_elements = pool.device.Tuned(1 << 20, 1 << 24);  // bounds Vᴴ·C
+  return CeilDiv(projection_elements, width * (summed ? 4 : 1));
 }
 
-Index LongestPlainSum(const PoolShape& pool) { return TuningOf(pool).longest_plain_sum; }
+Index LongestPlainSum(const PoolShape& pool) { return pool.device.Tuned(4096, 32768); }
 
 Axis SharedRows(const Distribution& panel) {
   const Grid& grid = panel.grid();

@@ -51,13 +51,13 @@ Cost SolveCost(const PoolShape& pool, const LeastSquaresCase& problem,
   Cost solve =
       InSequence({CopyCost(problem.b, wide ? bottom : Head(top, problem.b)), norms, by_q, by_q,
                   CopyCost(Head(top, bottom), bottom), CopyCost(bottom, Head(top, bottom)),
-                  TrsmCost(r, bottom, pool.gpu), TrsmCost(r.Transposed(), bottom, pool.gpu),
+                  TrsmCost(r, bottom, pool.device), TrsmCost(r.Transposed(), bottom, pool.device),
                   CopyCost(wide ? Head(top, x) : bottom, x)});
   if (problem.refined || (!q && IsCheapToRefine(problem))) {
     solve = Holding(Held(m) + pair, {solve, solve, stack, DoubledResidualCost(m, bottom, top),
                                      DoubledResidualCost(m.Transposed(), top, bottom)});
   }
-  solve = InSequence({ConditionCost(r, pool.gpu), Holding(pair + Held(bottom), {solve})});
+  solve = InSequence({ConditionCost(r, pool.device), Holding(pair + Held(bottom), {solve})});
   if (q) return solve;
   return Holding(Held(m) + k + BlockFactorsShape(pool, k).elements(),
                  {stack, QrCost(pool, m), solve});
@@ -71,7 +71,7 @@ Cost SeminormalCost(const PoolShape& pool, const LeastSquaresCase& problem, cons
   const Distribution solution = pool.Distribute(x.shape(), Layout::kReplicated);
   return Holding(Held(residual) + 4 * n * n + 2 * Held(solution) + 3 * leaf * leaf,
                  {CopyCost(problem.b, residual), ColumnsCost(residual.MaxLocalShape()),
-                  ConditionCost(pool.Distribute({n, n}, Layout::kReplicated), pool.gpu),
+                  ConditionCost(pool.Distribute({n, n}, Layout::kReplicated), pool.device),
                   CopyCost(solution, x)});
 }
 
@@ -124,12 +124,13 @@ absl::StatusOr<PlannedReflectors> PlanFactorization(const v1::Reflectors& messag
     const Index n = a->shape().cols;
     const Distribution image = FirstColumn(q.vectors);
     planner.AddPhase(
-        q.type, Holding(Held(image) + 32 * (n + 3),
-                        {TrsmCost(q.vectors.Sub({0, 0, n, n}), image.Sub({0, 0, n, 1}), pool.gpu),
-                         ApplyQCost(pool, q.vectors, Side::kLeft, image, q.stored),
-                         GemmCost(a->distribution, pool.Distribute({n, 1}, Layout::kReplicated),
-                                  image, pool.gpu),
-                         ColumnsCost(image.MaxLocalShape())}));
+        q.type,
+        Holding(Held(image) + 32 * (n + 3),
+                {TrsmCost(q.vectors.Sub({0, 0, n, n}), image.Sub({0, 0, n, 1}), pool.device),
+                 ApplyQCost(pool, q.vectors, Side::kLeft, image, q.stored),
+                 GemmCost(a->distribution, pool.Distribute({n, 1}, Layout::kReplicated), image,
+                          pool.device),
+                 ColumnsCost(image.MaxLocalShape())}));
   }
   return q;
 }

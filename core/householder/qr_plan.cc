@@ -78,7 +78,7 @@ std::optional<Cost> StreamWindows(const PlannedReflectors& q, Side side, const D
   const Index width = BlockFactorsShape(pool, q.vectors.cols.size).rows;
   if (width == 0 || c.shape().empty()) return std::nullopt;
   // The first and the last window overlap no arithmetic, so they are kept small.
-  for (Index edge = LargestWindowEdge(pool.gpu) / 4; edge >= pool.block / 4 && edge > 0;
+  for (Index edge = LargestWindowEdge(pool.device) / 4; edge >= pool.block / 4 && edge > 0;
        edge = edge * 7 / 8) {
     const Index count = EvenWindow(free, free, edge * free.parts());
     const Distribution window = c.Sub(PanelRect(c.shape(), cut, 0, count));

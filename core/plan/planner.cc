@@ -216,6 +216,11 @@ absl::StatusOr<v1::StepPlan> Planner::Finish() && {
                                                    " outputs but the step has ",
                                                    plan_.outputs_size()));
   }
+  if (plan_.residue_bytes_per_rank() > 0 && !pool_.device.exact_products) {
+    return absl::FailedPreconditionError(
+        "this device has no products in integers, which `reproducible` and a precision in bits "
+        "need");
+  }
   plan_.set_operation(OperationName(step_));
   plan_.set_rank_local(all_replicated_);
   plan_.set_streamed(plan_.has_window() || (may_stream_ && Overflows(0)));
@@ -233,8 +238,9 @@ absl::StatusOr<v1::StepPlan> Planner::Finish() && {
   // Without NCCL, what travels between GPUs is staged in pinned host memory.
   const int64_t staged = plan_.bytes_moved() > 0 ? phase_bytes_ : 0;
   const int64_t on_host = plan_.streamed() ? plan_.output_bytes_per_rank() : 0;
-  plan_.set_peak_host_bytes_per_rank(host_bytes_ + (pool_.gpu ? staged + on_host : peak));
-  plan_.set_peak_device_bytes_per_rank(pool_.gpu ? peak - on_host : 0);
+  plan_.set_peak_host_bytes_per_rank(host_bytes_ +
+                                     (pool_.device.own_memory ? staged + on_host : peak));
+  plan_.set_peak_device_bytes_per_rank(pool_.device.own_memory ? peak - on_host : 0);
   return std::move(plan_);
 }
 

@@ -75,14 +75,14 @@ ProductSizes LargestEmulatedTile(ProductSizes sizes) {
 }
 
 // Both factors are split again for each tile, so a square is best.
-ProductSizes LargestExactTile(ProductSizes sizes, bool gpu) {
-  const Index edge = gpu ? 8192 : 1024;
+ProductSizes LargestExactTile(ProductSizes sizes, const DeviceProfile& device) {
+  const Index edge = device.Tuned(1024, 8192);
   return {std::clamp<Index>(sizes.m, 1, edge), std::clamp<Index>(sizes.n, 1, edge),
           std::clamp<Index>(sizes.k, 1, edge)};
 }
 
-int64_t ResidueBudget(ProductSizes tile, int planes, int64_t spare, bool gpu) {
-  const int64_t most = gpu ? int64_t{8} << 30 : 256 << 20;
+int64_t ResidueBudget(ProductSizes tile, int planes, int64_t spare, const DeviceProfile& device) {
+  const int64_t most = device.Tuned(256 << 20, int64_t{8} << 30);
   return std::clamp(
       std::min(most, spare), ResidueBytes({1, 1, tile.k}, planes),
       ResidueBytes({std::max<Index>(1, tile.m), std::max<Index>(1, tile.n), tile.k}, planes));

@@ -37,9 +37,9 @@ ProductSizes FitTile(ProductSizes most, int planes, int64_t bytes);
 // The tile of an emulated product of these sizes, given all the memory that it can use.
 ProductSizes LargestEmulatedTile(ProductSizes sizes);
 // The same for a reproducible one, whose depth is the width of its panels.
-ProductSizes LargestExactTile(ProductSizes sizes, bool gpu);
+ProductSizes LargestExactTile(ProductSizes sizes, const DeviceProfile& device);
 // What to give the residues of `tile` and of smaller ones, if `spare` bytes are free.
-int64_t ResidueBudget(ProductSizes tile, int planes, int64_t spare, bool gpu);
+int64_t ResidueBudget(ProductSizes tile, int planes, int64_t spare, const DeviceProfile& device);
 
 // The slices in which the norms of so many lines are summed side by side.
 constexpr Index NormSlices(Index lines) { return lines > 65536 ? 1 : 16; }

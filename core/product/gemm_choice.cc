@@ -6,19 +6,6 @@
 namespace tilewise {
 namespace {
 
-struct Tuning {
-  // Narrower panels lose BLAS rate.
-  Index min_panel;
-  // Wider ones gain nothing, and the first panel's transfer is never hidden.
-  Index max_panel;
-  // Bounds the time between two chances to cancel when nothing travels.
-  Index max_resting_panel;
-  // The flops that a rank could do in the time it takes to receive one element.
-  double flops_per_element;
-};
-constexpr Tuning kCpu{256, 256, 4096, 100};
-constexpr Tuning kGpu{1024, 2048, 65536, 4000};
-
 // Panels may always take this many elements, however small the operands are.
 constexpr Index kFreeWorkspace = Index{1} << 20;
 
@@ -72,34 +59,34 @@ ProductSizes LocalSizes(const Distribution& a, const Distribution& b, const Dist
 }
 
 GemmStrategy ChooseGemmStrategy(const Distribution& a, const Distribution& b, const Distribution& c,
-                                bool gpu, Stationary stationary) {
-  const Tuning& tuning = gpu ? kGpu : kCpu;
+                                const DeviceProfile& device, Stationary stationary) {
+  // Wider panels gain nothing, and the first panel's transfer is never hidden.
+  const Index widest = device.Tuned(256, 2048);
   const Index budget = std::max(kFreeWorkspace, (Held(a) + Held(b) + Held(c)) / 4);
   const Index extents[] = {c.cols.size, c.rows.size, a.cols.size};
   const auto cost = [&](Index width) { return GemmCost(a, b, c, stationary, width); };
-  Index width = cost(tuning.max_panel).workspace == 0 ? tuning.max_resting_panel : tuning.max_panel;
+  Index width = cost(widest).workspace == 0 ? device.resting_panel_width() : widest;
   // Thin operands get wide panels, or a long product would be all latency.
   while (width < extents[static_cast<int>(stationary)] && cost(2 * width).workspace > 0 &&
          cost(2 * width).workspace <= kFreeWorkspace) {
     width *= 2;
   }
-  while (width > tuning.min_panel && cost(width).workspace > budget) width /= 2;
+  while (width > device.panel_width() && cost(width).workspace > budget) width /= 2;
   return {stationary, width, cost(width)};
 }
 
 GemmStrategy ChooseGemmStrategy(const Distribution& a, const Distribution& b, const Distribution& c,
-                                bool gpu) {
+                                const DeviceProfile& device) {
   GemmStrategy best;
   double best_time = std::numeric_limits<double>::infinity();
   for (const Stationary stationary : {Stationary::kC, Stationary::kA, Stationary::kB}) {
-    const GemmStrategy strategy = ChooseGemmStrategy(a, b, c, gpu, stationary);
+    const GemmStrategy strategy = ChooseGemmStrategy(a, b, c, device, stationary);
     const auto [m, n, k] = LocalSizes(a, b, c, stationary);
     // Sums that travel are also added up, which the other variants avoid.
     const double penalty = stationary == Stationary::kC ? 1 : 1.5;
     const double time =
         2 * static_cast<double>(m) * static_cast<double>(n) * static_cast<double>(k) +
-        penalty * (gpu ? kGpu : kCpu).flops_per_element *
-            static_cast<double>(strategy.cost.received);
+        penalty * device.flops_per_element() * static_cast<double>(strategy.cost.received);
     if (time < best_time) {
       best = strategy;
       best_time = time;

@@ -28,11 +28,11 @@ struct GemmStrategy {
 
 // For C = A·B. `a` and `b` are the distributions after their ops: m×k and k×n.
 GemmStrategy ChooseGemmStrategy(const Distribution& a, const Distribution& b, const Distribution& c,
-                                bool gpu);
+                                const DeviceProfile& device);
 
 // The same, with the operand that stays in place given.
 GemmStrategy ChooseGemmStrategy(const Distribution& a, const Distribution& b, const Distribution& c,
-                                bool gpu, Stationary stationary);
+                                const DeviceProfile& device, Stationary stationary);
 
 // The busiest rank's share of the product.
 ProductSizes LocalSizes(const Distribution& a, const Distribution& b, const Distribution& c,
@@ -44,8 +44,8 @@ Cost GemmCost(const Distribution& a, const Distribution& b, const Distribution& 
 
 // The cost of the one that ChooseGemmStrategy picks.
 inline Cost GemmCost(const Distribution& a, const Distribution& b, const Distribution& c,
-                     bool gpu) {
-  return ChooseGemmStrategy(a, b, c, gpu).cost;
+                     const DeviceProfile& device) {
+  return ChooseGemmStrategy(a, b, c, device).cost;
 }
 
 }  // namespace tilewise

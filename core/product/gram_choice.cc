@@ -5,28 +5,15 @@
 namespace tilewise {
 namespace {
 
-struct Tuning {
-  // Below this order, BLAS finds a triangle no faster than the square.
-  Index min_order;
-  // Narrower panels lose BLAS rate.
-  Index panel;
-  // Bounds the time between two chances to cancel when nothing travels.
-  Index resting_panel;
-  // The flops that a rank could do in the time it takes to receive one element.
-  double flops_per_element;
-};
-constexpr Tuning kCpu{32, 256, 4096, 100};
-constexpr Tuning kGpu{2048, 1024, 65536, 4000};
-
 // Every rank may hold a whole result of so many elements, however small X is.
 constexpr Index kFreeSummand = Index{1} << 20;
 
 constexpr GramMethod kMethods[] = {GramMethod::kPanels, GramMethod::kSum, GramMethod::kFull};
 
-Cost MirrorCost(const Distribution& c, bool gpu) {
+Cost MirrorCost(const Distribution& c, const DeviceProfile& device) {
   if (HeldWhole(c)) return {};
   const Index longest = std::max(c.rows.MaxLocalSize(), c.cols.MaxLocalSize());
-  return {Held(c) / 2, 3 * longest * PanelWidthAt(c, 0, MirrorWidth(gpu))};
+  return {Held(c) / 2, 3 * longest * PanelWidthAt(c, 0, MirrorWidth(device))};
 }
 
 Cost SumCost(const Distribution& x, const Distribution& c, Index width) {
@@ -61,36 +48,37 @@ Distribution ByWholeColumns(const Distribution& x) {
 }
 
 Cost GramCost(const Distribution& x, const Distribution& c, GramMethod method, Index panel_width,
-              bool gpu) {
-  const Cost mirror = MirrorCost(c, gpu);
+              const DeviceProfile& device) {
+  const Cost mirror = MirrorCost(c, device);
   switch (method) {
     case GramMethod::kPanels:
       return InSequence({GemmCost(x, x.Transposed(), c, Stationary::kC, panel_width), mirror});
     case GramMethod::kSum:
       return InSequence({SumCost(x, c, panel_width), mirror});
     case GramMethod::kFull:
-      return InSequence({GemmCost(x, x.Transposed(), c, gpu), mirror});
+      return InSequence({GemmCost(x, x.Transposed(), c, device), mirror});
   }
   __builtin_unreachable();
 }
 
-GramStrategy ChooseGramStrategy(const Distribution& x, const Distribution& c, bool gpu) {
-  const Tuning& tuning = gpu ? kGpu : kCpu;
+GramStrategy ChooseGramStrategy(const Distribution& x, const Distribution& c,
+                                const DeviceProfile& device) {
   const auto n = static_cast<double>(x.rows.size);
   const auto k = static_cast<double>(x.cols.size);
-  const GemmStrategy plain = ChooseGemmStrategy(x, x.Transposed(), c, gpu);
+  const GemmStrategy plain = ChooseGemmStrategy(x, x.Transposed(), c, device);
   const bool c_rests = plain.stationary == Stationary::kC;
 
   GramStrategy best{GramMethod::kFull, plain.panel_width,
-                    GramCost(x, c, GramMethod::kFull, plain.panel_width, gpu)};
-  if (x.rows.size < tuning.min_order) return best;
+                    GramCost(x, c, GramMethod::kFull, plain.panel_width, device)};
+  // Below this order, BLAS finds a triangle no faster than the square.
+  if (x.rows.size < device.Tuned(32, 2048)) return best;
   const auto time = [&](double flops, Cost cost) {
-    return flops + tuning.flops_per_element * static_cast<double>(cost.received);
+    return flops + device.flops_per_element() * static_cast<double>(cost.received);
   };
   const double square = 2 * static_cast<double>(Held(c)) * k;
   double best_time = time(c_rests ? square : 2 * static_cast<double>(Held(x)) * n, best.cost);
   const auto consider = [&](GramMethod method, Index width, double flops) {
-    const Cost cost = GramCost(x, c, method, width, gpu);
+    const Cost cost = GramCost(x, c, method, width, device);
     if (time(flops, cost) >= best_time) return;
     best = {method, width, cost};
     best_time = time(flops, cost);
@@ -99,12 +87,12 @@ GramStrategy ChooseGramStrategy(const Distribution& x, const Distribution& c, bo
   // With few blocks to a rank, the busiest has more than half of its part below the diagonal.
   const auto cycle = static_cast<double>(c.cols.block * std::max(c.rows.parts(), c.cols.parts()));
   const double share = HeldWhole(c) ? 0.5 : std::min(1.0, 0.5 + 0.5 * cycle / n);
-  consider(GramMethod::kPanels, c_rests ? plain.panel_width : tuning.panel, share * square);
+  consider(GramMethod::kPanels, c_rests ? plain.panel_width : device.panel_width(), share * square);
 
   // A step whose matrices are all replicated has no other ranks to sum with.
   if (!HeldWhole(x) && c.shape().elements() <= std::max(kFreeSummand, Held(x) / 4)) {
     const Distribution columns = ByWholeColumns(x);
-    const Index each = Aligned(x, columns) ? tuning.resting_panel : tuning.panel;
+    const Index each = Aligned(x, columns) ? device.resting_panel_width() : device.panel_width();
     consider(GramMethod::kSum, std::max(each, x.cols.block) * x.grid().ranks(),
              static_cast<double>(Held(columns)) * n);
   }

@@ -25,16 +25,17 @@ struct GramStrategy {
 };
 
 // X is n×k and C is n×n.
-GramStrategy ChooseGramStrategy(const Distribution& x, const Distribution& c, bool gpu);
+GramStrategy ChooseGramStrategy(const Distribution& x, const Distribution& c,
+                                const DeviceProfile& device);
 
 // The cost of a strategy that the caller has chosen.
 Cost GramCost(const Distribution& x, const Distribution& c, GramMethod method, Index panel_width,
-              bool gpu);
+              const DeviceProfile& device);
 
 // Where GramMethod::kSum wants X: in whole columns, each on one rank.
 Distribution ByWholeColumns(const Distribution& x);
 
 // The widest panel that is mirrored at once.
-constexpr Index MirrorWidth(bool gpu) { return gpu ? 1024 : 256; }
+constexpr Index MirrorWidth(const DeviceProfile& device) { return device.panel_width(); }
 
 }  // namespace tilewise

@@ -38,8 +38,8 @@ class FastestStrategySearch {
  public:
   FastestStrategySearch(const PoolShape& pool, const ProductCase& product, int64_t spare_bytes)
       : pool_(pool), product_(product), spare_(spare_bytes / SizeOf(product.type)) {
-    best_ = From(ChooseGemmStrategy(product.a, product.b, product.c, pool.gpu));
-    Work work = ProductWork(product, best_, pool.gpu);
+    best_ = From(ChooseGemmStrategy(product.a, product.b, product.c, pool.device));
+    Work work = ProductWork(product, best_, pool.device);
     to_beat_ = PredictSeconds(pool, product.type, work);
     work.flops = 0;
     to_beat_ -=
@@ -50,7 +50,8 @@ class FastestStrategySearch {
     const int ranks = pool_.grid.ranks();
     if (to_beat_ <= 0 || ranks == 1) return best_;
     for (const Stationary stationary : {Stationary::kC, Stationary::kA, Stationary::kB}) {
-      Consider(From(ChooseGemmStrategy(product_.a, product_.b, product_.c, pool_.gpu, stationary)));
+      Consider(
+          From(ChooseGemmStrategy(product_.a, product_.b, product_.c, pool_.device, stationary)));
     }
     // A step whose matrices are all replicated has no other ranks to share with.
     if (std::min({product_.a.copies(), product_.b.copies(), product_.c.copies()}) == ranks) {
@@ -75,7 +76,7 @@ class FastestStrategySearch {
 
   // Narrow panels lose BLAS rate, but may leave room for another layer.
   void ConsiderGrid(LayeredGrid grid) {
-    const Index usual = PoolShape::DefaultBlock(pool_.gpu);
+    const Index usual = pool_.device.panel_width();
     for (const Index width : {usual, 2 * usual, usual / 2, usual / 4}) {
       Consider({Stationary::kC, grid, width});
     }
@@ -84,7 +85,7 @@ class FastestStrategySearch {
   void Consider(const ProductStrategy& strategy) {
     if (ProductCost(product_, strategy).workspace > spare_) return;
     const double seconds =
-        PredictSeconds(pool_, product_.type, ProductWork(product_, strategy, pool_.gpu));
+        PredictSeconds(pool_, product_.type, ProductWork(product_, strategy, pool_.device));
     if (seconds >= to_beat_) return;
     best_ = strategy;
     to_beat_ = seconds;
@@ -133,7 +134,8 @@ Traffic ProductTraffic(const ProductCase& product, const ProductStrategy& strate
   __builtin_unreachable();
 }
 
-Work ProductWork(const ProductCase& product, const ProductStrategy& strategy, bool gpu) {
+Work ProductWork(const ProductCase& product, const ProductStrategy& strategy,
+                 const DeviceProfile& device) {
   const ProductSizes share = ShareOf(product, strategy);
   const auto m = static_cast<double>(share.m);
   const auto n = static_cast<double>(share.n);
@@ -142,8 +144,8 @@ Work ProductWork(const ProductCase& product, const ProductStrategy& strategy, bo
   const auto received = static_cast<double>(ProductCost(product, strategy).received);
   const Index panels = CeilDiv(share.*CutOf(strategy.stationary), strategy.panel_width);
   // The flop rate covers a pass over the result for each panel of the usual width, but no more.
-  const Index more_passes = std::max<Index>(
-      0, panels - CeilDiv(share.*CutOf(strategy.stationary), PoolShape::DefaultBlock(gpu)));
+  const Index more_passes =
+      std::max<Index>(0, panels - CeilDiv(share.*CutOf(strategy.stationary), device.panel_width()));
   // Each factor is read once and the result written. What travels is packed or unpacked, and a
   // summand is also packed and then added to its sum.
   const bool summed = strategy.layered || strategy.stationary != Stationary::kC;

@@ -34,7 +34,8 @@ ProductStrategy ChooseProductStrategy(const PoolShape& pool, const ProductCase& 
 
 Cost ProductCost(const ProductCase& product, const ProductStrategy& strategy);
 Traffic ProductTraffic(const ProductCase& product, const ProductStrategy& strategy);
-Work ProductWork(const ProductCase& product, const ProductStrategy& strategy, bool gpu);
+Work ProductWork(const ProductCase& product, const ProductStrategy& strategy,
+                 const DeviceProfile& device);
 // The largest product that a rank makes in one call.
 ProductSizes PanelSizes(const ProductCase& product, const ProductStrategy& strategy);
 

@@ -13,7 +13,7 @@ Index Granule(const Axis& a, const Axis& b) {
 }
 
 StreamedGemmStrategy WithEdge(const Distribution& a, const Distribution& b, const Distribution& c,
-                              bool gpu, Index edge) {
+                              const DeviceProfile& device, Index edge) {
   const Index m = EvenWindow(c.rows, a.rows, edge * c.rows.parts());
   const Index n = EvenWindow(c.cols, b.cols, edge * c.cols.parts());
   const Distribution c_window = c.Sub({0, 0, m, n});
@@ -22,7 +22,7 @@ StreamedGemmStrategy WithEdge(const Distribution& a, const Distribution& b, cons
   const Index k = EvenWindow(a.cols, b.rows, depth);
   const Distribution a_window = a.Sub({0, 0, m, k});
   const Distribution b_window = b.Sub({0, 0, k, n});
-  const GemmStrategy each = ChooseGemmStrategy(a_window, b_window, c_window, gpu);
+  const GemmStrategy each = ChooseGemmStrategy(a_window, b_window, c_window, device);
   const double products = static_cast<double>(CeilDiv(c.rows.size, m)) *
                           static_cast<double>(CeilDiv(c.cols.size, n)) *
                           static_cast<double>(CeilDiv(a.cols.size, k));
@@ -48,9 +48,10 @@ Index Repeated(Index received, double times) {
 }
 
 StreamedGemmStrategy ChooseStreamedGemm(const Distribution& a, const Distribution& b,
-                                        const Distribution& c, bool gpu, Index room) {
-  for (Index edge = LargestWindowEdge(gpu);; edge = edge * 7 / 8) {
-    const StreamedGemmStrategy strategy = WithEdge(a, b, c, gpu, edge);
+                                        const Distribution& c, const DeviceProfile& device,
+                                        Index room) {
+  for (Index edge = LargestWindowEdge(device);; edge = edge * 7 / 8) {
+    const StreamedGemmStrategy strategy = WithEdge(a, b, c, device, edge);
     if (strategy.cost.workspace <= room || edge == 1) return strategy;
   }
 }

@@ -7,7 +7,7 @@ namespace tilewise {
 
 // A window of t×t takes 16·t bytes for each 2·t² flops, so at 55 TFLOP/s and 40 GB/s the copies
 // hide from t = 11,000 on.
-constexpr Index LargestWindowEdge(bool gpu) { return gpu ? 20480 : 2048; }
+constexpr Index LargestWindowEdge(const DeviceProfile& device) { return device.Tuned(2048, 20480); }
 // The size of equal windows of about `wanted` indices, which both axes deal alike.
 Index EvenWindow(const Axis& a, const Axis& b, Index wanted);
 // The traffic of so many windows, safe from overflow.
@@ -25,6 +25,7 @@ struct StreamedGemmStrategy {
 
 // The largest windows whose workspace is at most `room` elements, or else the smallest.
 StreamedGemmStrategy ChooseStreamedGemm(const Distribution& a, const Distribution& b,
-                                        const Distribution& c, bool gpu, Index room);
+                                        const Distribution& c, const DeviceProfile& device,
+                                        Index room);
 
 }  // namespace tilewise

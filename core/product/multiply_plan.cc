@@ -41,7 +41,7 @@ class ProductPlanner {
 
   void PlanReproducible() {
     const ProductSizes share = LocalSizes(a_, b_, c_, Stationary::kC);
-    const ProductSizes tile = LargestExactTile(share, pool_.gpu);
+    const ProductSizes tile = LargestExactTile(share, pool_.device);
     // A window that starts elsewhere may give a rank one more block of an operand.
     const auto window = [&](const Axis& axis, Index most) {
       return std::min(axis.size, WindowHolding(axis, most) + pool_.block * pool_.grid.ranks());
@@ -66,10 +66,10 @@ class ProductPlanner {
 
   // Returns false if the matrices would not fit on the device.
   bool PlanGram() {
-    GramStrategy gram = ChooseGramStrategy(a_, c_, pool_.gpu);
+    GramStrategy gram = ChooseGramStrategy(a_, c_, pool_.device);
     if (precision_.changes_accuracy()) {  // BLAS would compute the blocks on the diagonal natively
       gram.method = GramMethod::kFull;
-      gram.cost = GramCost(a_, c_, gram.method, gram.panel_width, pool_.gpu);
+      gram.cost = GramCost(a_, c_, gram.method, gram.panel_width, pool_.device);
     }
     if (Overflows(gram.cost)) return false;
     planner_.SetAlgorithm(Name(gram.method), gram.method == GramMethod::kPanels ? c_ : a_,
@@ -85,7 +85,8 @@ class ProductPlanner {
   }
 
   void PlanGeneral() {
-    const bool emulated = pool_.gpu && precision_.mode == Precision::Mode::kEmulated;
+    const bool emulated =
+        pool_.device.tensor_cores && precision_.mode == Precision::Mode::kEmulated;
     const ProductStrategy strategy = ChooseProductStrategy(pool_, product_, planner_.SpareBytes(),
                                                            emulated ? kEmulatedDepth : 0);
     const Cost cost = ProductCost(product_, strategy);
@@ -95,7 +96,7 @@ class ProductPlanner {
     planner_.AddPhase(type_, cost.workspace, ProductTraffic(product_, strategy));
     const ProductSizes panel = PanelSizes(product_, strategy);
     PlanPrecision(planner_, type_, panel, Accuracy::kAny);
-    Work work = ProductWork(product_, strategy, pool_.gpu);
+    Work work = ProductWork(product_, strategy, pool_.device);
     if (FromProto(planner_.plan().precision()) == Precision::Emulated()) {
       work.flops *= EmulatedTimeRatio(type_, panel, UsualSystem(type_));
     }
@@ -119,7 +120,7 @@ class ProductPlanner {
 
   void PlanStreamed() {
     const auto [window, each, cost, fetched] =
-        ChooseStreamedGemm(a_, b_, c_, pool_.gpu, planner_.StreamingBytes() / SizeOf(type_));
+        ChooseStreamedGemm(a_, b_, c_, pool_.device, planner_.StreamingBytes() / SizeOf(type_));
     const ProductStrategy strategy{each.stationary, std::nullopt, each.panel_width};
     Describe(strategy);
     *planner_.plan().mutable_window() = ToProto(Rect{0, 0, window.m, window.n});
@@ -129,7 +130,7 @@ class ProductPlanner {
                             b_.Sub({0, 0, window.k, window.n}), c_.Sub({0, 0, window.m, window.n})};
     PlanPrecision(planner_, type_, PanelSizes(first, strategy), Accuracy::kAny);
     planner_.plan().set_predicted_seconds(
-        std::max(PredictSeconds(pool_, type_, ProductWork(product_, strategy, pool_.gpu)),
+        std::max(PredictSeconds(pool_, type_, ProductWork(product_, strategy, pool_.device)),
                  fetched * static_cast<double>(SizeOf(type_)) / kHostToDeviceBytesPerSecond));
   }
 

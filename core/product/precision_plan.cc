@@ -14,7 +14,8 @@ std::string_view Obstacle(const Planner& planner, Precision asked, ScalarType ty
     return "a solver keeps its type's accuracy";
   }
   if (asked.bits > 0) return {};
-  if (!planner.pool().gpu) return "a CPU has no tensor cores, so native is faster";
+  if (!planner.pool().device.tensor_cores)
+    return "this device has no tensor cores, so native is faster";
   if (asked.mode == Precision::Mode::kTf32) {
     return RealType(type) == ScalarType::kFloat32 ? "" : "tf32 is for float32 and complex64";
   }
@@ -40,7 +41,7 @@ void PlanUpdatePrecision(Planner& planner, ScalarType type, const Distribution& 
                          Accuracy accuracy) {
   // A block of reflectors sums along either side, and a panel may be wider than a rank's share.
   const auto [rows, cols] = matrix.MaxLocalShape();
-  const Index widest = std::max(matrix.rows.block, PoolShape::DefaultBlock(planner.pool().gpu));
+  const Index widest = std::max(matrix.rows.block, planner.pool().device.panel_width());
   const Index edge = std::max({rows, cols, std::min(widest, matrix.rows.size + matrix.cols.size)});
   PlanPrecision(planner, type, {edge, edge, edge}, accuracy);
 }
@@ -55,7 +56,7 @@ void PlanResidues(Planner& planner, ProductSizes lines, ProductSizes tile, int p
                             ? pool.memory_bytes / 16
                             : std::min(pool.memory_bytes / 16, planner.RoomBytes() / 2);
   const int64_t bytes =
-      ResidueBudget(tile, planes, std::max(least, planner.SpareBytes() / 2), pool.gpu);
+      ResidueBudget(tile, planes, std::max(least, planner.SpareBytes() / 2), pool.device);
   planner.plan().set_residue_bytes_per_rank(bytes);
   planner.AddHeldBytes(bytes);
 }

@@ -131,7 +131,7 @@ absl::Status PlanTruncatedSvd(const v1::TruncatedSvd& svd, Planner& planner) {
     planner.AddFlops(a.type, (iterations + 1) * (product + 2 * QrFlops(to.shape())) +
                                  ApplyQFlops(to.shape(), svd.rank()) / 2);
     const Cost cost = InSequence({Holding(Held(from), {ApplyQCost(pool, from, Side::kLeft, from),
-                                                       GemmCost(matrix, from, to, pool.gpu)}),
+                                                       GemmCost(matrix, from, to, pool.device)}),
                                   QrCost(pool, to)});
     return Cost{cost.received * (iterations + 1), cost.workspace};
   };

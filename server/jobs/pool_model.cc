@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "core/cost/cost_model.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 
@@ -12,8 +13,14 @@ namespace {
 constexpr int64_t kMaxRanks = 65536;
 // Planning a step visits every rank.
 constexpr int64_t kMaxRankSteps = 1 << 20;
-constexpr int64_t kUsualCpuBytes = int64_t{8} << 30;
-constexpr int64_t kUsualGpuBytes = int64_t{72} << 30;
+
+// The machines that a model can name: one core, and one H100, of a cluster with InfiniBand.
+constexpr PoolShape kExampleCpu{.memory_bytes = int64_t{8} << 30, .rates = kOneCore};
+constexpr PoolShape kExampleCuda{
+    .block = 1024,
+    .device = {.lanes = Index{132} * 2048, .own_memory = true, .tensor_cores = true},
+    .memory_bytes = int64_t{72} << 30,
+    .rates = {20e-6, 40e9, 55e12, 2.8e12, 55e12, 1250e12}};
 
 // 0 leaves `value` as it is.
 template <typename T>
@@ -33,8 +40,11 @@ absl::StatusOr<PoolShape> ModelledPool(const v1::PoolModel& model, PoolShape rea
   if (!model.device().empty() && model.device() != "cpu" && model.device() != "cuda") {
     return absl::InvalidArgumentError("the modelled pool's device must be cpu or cuda");
   }
-  if (const bool gpu = model.device() == "cuda"; !model.device().empty() && gpu != real.gpu) {
-    pool = {real.grid, PoolShape::DefaultBlock(gpu), gpu, gpu ? kUsualGpuBytes : kUsualCpuBytes};
+  const bool card = model.device().empty() ? real.device.own_memory : model.device() == "cuda";
+  const PoolShape& example = card ? kExampleCuda : kExampleCpu;
+  if (card != real.device.own_memory) {
+    pool = example;
+    pool.grid = real.grid;
   }
   int ranks = real.grid.ranks();
   RETURN_IF_ERROR(Take("ranks", model.ranks(), kMaxRanks, ranks));
@@ -47,12 +57,17 @@ absl::StatusOr<PoolShape> ModelledPool(const v1::PoolModel& model, PoolShape rea
   RETURN_IF_ERROR(Take("memory limit", model.memory_limit_bytes(), 0x1p56, pool.memory_bytes));
   RETURN_IF_ERROR(Take("block size", model.block_size(), 1 << 20, pool.block));
   const Rates given = FromProto(model.rates());
+  Rates rates;
   for (const auto& [name, rate] : {std::pair("latency", &Rates::latency_seconds),
                                    std::pair("bandwidth", &Rates::bytes_per_second),
                                    std::pair("flop rate", &Rates::flops_per_second),
-                                   std::pair("memory rate", &Rates::memory_bytes_per_second)}) {
-    RETURN_IF_ERROR(Take(name, given.*rate, 1e30, pool.rates.*rate));
+                                   std::pair("memory rate", &Rates::memory_bytes_per_second),
+                                   std::pair("float32 rate", &Rates::single_flops_per_second),
+                                   std::pair("integer rate", &Rates::integer_ops_per_second)}) {
+    RETURN_IF_ERROR(Take(name, given.*rate, 1e30, rates.*rate));
   }
+  pool.rates = FillRates(rates, FillRates(pool.rates, example.rates));
+  if (!pool.device.tensor_cores) pool.rates.integer_ops_per_second = 0;
   return pool;
 }
 

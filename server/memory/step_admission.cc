@@ -5,7 +5,7 @@
 namespace tilewise::server {
 
 absl::Status CheckStepFits(const v1::StepPlan& plan, int64_t input_bytes, const PoolShape& pool) {
-  if (pool.gpu && plan.peak_host_bytes_per_rank() > pool.host_memory_bytes) {
+  if (pool.device.own_memory && plan.peak_host_bytes_per_rank() > pool.host_memory_bytes) {
     return absl::ResourceExhaustedError(
         absl::StrCat("it needs ", plan.peak_host_bytes_per_rank(),
                      " bytes of host memory per rank but a rank has ", pool.host_memory_bytes,

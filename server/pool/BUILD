@@ -22,6 +22,7 @@ cc_library(
         "//core/cost",
         "//core/host:shared_memory",
         "//core/link",
+        "//core/link:profile",
         "//proto:link",
         "//server/base:fields",
         "//server/transfer:tiling",

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "core/cost/cost_model.h"
 #include "core/link/link.h"
+#include "core/link/profile.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 #include "server/base/fields.h"
@@ -103,16 +104,18 @@ void Pool::OnHello(int rank, const internal::Hello& hello) {
     return LoseLocked(absl::StrCat(who, " is one of ", hello.world_size(), " but --ranks is ",
                                    size(), "; start the ranks as one MPI job of that size"));
   }
-  members_[rank].hello = hello.rank();
-  if (!std::ranges::all_of(members_, [](const Member& m) { return m.hello.has_value(); })) return;
-
-  const auto has_gpu = [](const Member& member) { return member.hello->device() != "cpu"; };
-  shape_.gpu = has_gpu(members_[0]);
-  if (std::ranges::count(members_, shape_.gpu, has_gpu) != size()) {
+  const DeviceProfile device = FromProto(hello.profile());
+  const auto said_hello = [](const Member& member) { return member.hello.has_value(); };
+  if (std::ranges::none_of(members_, said_hello)) shape_.device = device;
+  if (device.own_memory != shape_.device.own_memory) {
     return LoseLocked("some ranks have a GPU and some have none; choose one kind with --device");
   }
+  shape_.device = shape_.device.SharedWith(device);
+  members_[rank].hello = hello.rank();
+  if (!std::ranges::all_of(members_, said_hello)) return;
+
   shape_.grid = options_.grid.value_or(Grid::NearSquare(size()));
-  shape_.block = options_.block_size.value_or(PoolShape::DefaultBlock(shape_.gpu));
+  shape_.block = options_.block_size.value_or(shape_.device.panel_width());
   shape_.memory_bytes = Least(&v1::Rank::memory_limit_bytes);
   shape_.host_memory_bytes =
       options_.host_memory_limit.value_or(Least(&v1::Rank::host_memory_limit_bytes));
@@ -123,6 +126,7 @@ void Pool::OnHello(int rank, const internal::Hello& hello) {
   configure.set_grid_rows(shape_.grid.rows);
   configure.set_grid_cols(shape_.grid.cols);
   configure.set_block_size(shape_.block);
+  *configure.mutable_profile() = ToProto(shape_.device);
   configure.set_memory_bytes(shape_.memory_bytes);
   configure.set_host_memory_bytes(shape_.host_memory_bytes);
   configure.set_data_streams(data_.streams_per_rank());

@@ -93,6 +93,30 @@ TEST(Plan, SmallAndSingleRankStepsNeedNoCommunication) {
   EXPECT_EQ(alone->workspace_bytes_per_rank(), 0);
 }
 
+TEST(Plan, PanelsFollowTheLanesOfTheSmallestDevice) {
+  const auto width = [](const DeviceProfile& device) {
+    return Plan("cholesky {a {name: '9000x9000'}}", {.block = 1024, .device = device})
+        ->panel_width();
+  };
+  const DeviceProfile large{.lanes = 270336, .own_memory = true, .tensor_cores = true};
+  const DeviceProfile small{.lanes = 40960, .own_memory = true};
+  EXPECT_EQ(width({}), 256);
+  EXPECT_EQ(width(small), 512);
+  EXPECT_EQ(width(large), 1024);
+  EXPECT_EQ(large.SharedWith(small), small);
+  EXPECT_EQ(small.SharedWith(large), small);
+}
+
+TEST(Plan, RefusesIntegerProductsOnADeviceWithoutThem) {
+  const PoolShape pool{.device = {.exact_products = false}};
+  const std::string product = "multiply {a {name: '300x200'} b {name: '200x50'} ";
+  EXPECT_EQ(Plan(product + "}", pool).status(), absl::OkStatus());
+  for (const char* const option : {"reproducible: true}", "} precision {mode: 2 bits: 30}"}) {
+    EXPECT_EQ(Plan(product + option).status(), absl::OkStatus());
+    EXPECT_TRUE(absl::IsFailedPrecondition(Plan(product + option, pool).status())) << option;
+  }
+}
+
 TEST(Plan, NamesTheCauseOfEachRefusal) {
   const std::pair<std::string, std::string> kCases[] = {
       {"", "no operation"},

@@ -20,19 +20,13 @@ constexpr ScalarType kDouble = ScalarType::kFloat64;
 constexpr CyclicRoutine kRoutines[] = {kAxpby, kDmv, kDsv, kTrsv, kGemv, kHemv};
 constexpr double kMaxResidual = 4;
 
-struct Storage {
-  Layout layout = Layout::kReplicated;
-  Op op = Op::kNone;
-  Shape margin;
-};
-
 struct Case {
   CyclicRoutine routine;
   ScalarType type;
   Ring ring;
   bool adjoint = false;
   Index cols = 1;
-  Storage a, x, y;
+  Storage a = {Layout::kReplicated}, x = {Layout::kReplicated}, y = {Layout::kReplicated};
   Layout output = Layout::kReplicated;
 };
 

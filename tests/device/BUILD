@@ -21,6 +21,7 @@ mpi_test(
         "device_test.cc",
         "elements_test.cc",
     ],
+    minimal_ranks = [1],
     ranks = [1],
     deps = [
         ":mirror",

@@ -18,12 +18,6 @@ using FactorTest = GridTest;
 
 constexpr ScalarType kDouble = ScalarType::kFloat64;
 
-struct Storage {
-  Layout layout = Layout::kGrid;
-  Op op = Op::kNone;
-  Shape margin;
-};
-
 // How a Hermitian matrix is given: as it is, as a triangle beside zeros, or as a named one.
 enum class Given { kAsItIs, kBareLower, kBareUpper, kLower, kUpper };
 
@@ -364,7 +358,7 @@ TEST_P(FactorTest, WrongArgumentsAreRefused) {
 
 TEST_P(FactorTest, CanBeCancelled) {
   TestPool pool(GetParam(), 64);
-  const Index n = GetParam().ranks() > 1 ? 200 : pool.shape().gpu ? 1100 : 300;
+  const Index n = GetParam().ranks() > 1 ? 200 : pool.shape().device.Tuned(300, 1100);
   const v1::Operand a = pool.Put(Identity(n), ScalarType::kFloat32, Layout::kGrid);
   v1::Step steps[2];
   *steps[0].mutable_cholesky()->mutable_a() = a;
@@ -411,7 +405,7 @@ TEST_P(FactorTest, GramProductsAreExactlyHermitianOrSymmetric) {
       plan.set_algorithm(Name(method));
       plan.set_panel_width(1 + draw.Below(9));
       const Cost cost = GramCost(x, pool.shape().Distribute({n, n}, test.output), method,
-                                 plan.panel_width(), pool.shape().gpu);
+                                 plan.panel_width(), pool.shape().device);
       plan.set_workspace_bytes_per_rank(std::max(cost.workspace * SizeOf(test.type),
                                                  general ? plan.workspace_bytes_per_rank() : 0));
     });

@@ -16,12 +16,6 @@ using TriangularTest = GridTest;
 
 constexpr ScalarType kDouble = ScalarType::kFloat64;
 
-struct Storage {
-  Layout layout = Layout::kGrid;
-  Op op = Op::kNone;
-  Shape margin;
-};
-
 struct Case {
   ScalarType type = kDouble;
   bool solve = true;
@@ -203,7 +197,7 @@ TEST_P(TriangularTest, ASingularMatrixIsRefusedWithItsColumn) {
 // The search goes in panels, so the entry lies in a block on the diagonal or beside one.
 TEST_P(TriangularTest, OneEntryAboveTheDiagonalMeansTheUpperTriangle) {
   const bool panels = GetParam().rows == GetParam().cols;
-  const Index n = !panels ? 16 : TestDevice().host_accessible() ? 262 : 1030;
+  const Index n = !panels ? 16 : TestDevice().profile().panel_width() + 6;
   int round = 0;
   for (const auto& [row, col] :
        {std::pair<Index, Index>{0, 1}, {2, n - 2}, {n - 3, n - 2}, {0, n - 1}}) {

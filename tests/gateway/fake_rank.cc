@@ -43,6 +43,8 @@ FakeRank::FakeRank(PoolObserver& observer, uint64_t epoch, int64_t memory_bytes)
   hello.set_version(kVersion);
   hello.set_world_size(1);
   hello.mutable_rank()->set_device("cpu");
+  hello.mutable_profile()->set_lanes(1);
+  hello.mutable_profile()->set_exact_products(true);
   hello.mutable_rank()->set_memory_limit_bytes(memory_bytes);
   pool_->OnControl(0, message);
   message.mutable_ready();

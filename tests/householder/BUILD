@@ -15,6 +15,7 @@ cc_library(
 mpi_test(
     name = "householder_test",
     srcs = glob(["*_test.cc"]),
+    minimal_ranks = [1],
     ranks = [
         1,
         2,

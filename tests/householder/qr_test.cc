@@ -183,7 +183,7 @@ TEST_P(QrTest, EveryLayoutAndWindow) {
 
 // Leaves of the width that real pools use, and enough vectors for every form of the update.
 TEST_P(QrTest, FullWidthLeaves) {
-  const bool gpu = !TestDevice().host_accessible();
+  const bool gpu = TestDevice().profile().lanes > 1;
   const Shape shape = gpu ? Shape{590, 530} : Shape{150, 135};
   for (const ScalarType type : Types(GetParam(), 0)) {
     TestPool pool(GetParam(), gpu ? 64 : 32);
@@ -209,7 +209,7 @@ TEST_P(QrTest, ManyVectors) {
 
 TEST_P(QrTest, TheReportNamesTheMethodThatWasNeeded) {
   if (GetParam().cols > 1) GTEST_SKIP() << "a tall layout ignores the grid";
-  const bool gpu = !TestDevice().host_accessible();
+  const bool gpu = TestDevice().profile().lanes > 1;
   for (const ScalarType type : Types(GetParam(), 0)) {
     TestPool pool(GetParam(), 32);
     const auto method = [&](double condition) {
@@ -264,7 +264,7 @@ TEST_P(QrTest, Float32WithTwentyMillionRows) {
   constexpr Index kRows = 20'000'000;
   constexpr ScalarType kFloat = ScalarType::kFloat32;
   TestPool pool(GetParam(), 256);
-  Context ctx(pool.rank().device, pool.rank().communicator, 256, pool.signals());
+  Context ctx(pool.rank().device, pool.rank().communicator, pool.shape(), pool.signals());
   const auto a = ctx.Allocate(kFloat, ctx.pool().Distribute({kRows, 2}, Layout::kTall));
   const auto small = ctx.Allocate(kFloat, Shape{2, 3});
   const auto r = ctx.Allocate(kFloat, ctx.pool().Distribute({2, 2}, Layout::kReplicated));
@@ -397,7 +397,7 @@ TEST_P(QrTest, CancellationStopsAllRanks) {
   const Dense a = Dense::Random({80, 80}, kDouble, 7);
   const v1::Operand stored = pool.Put(a, kDouble, Layout::kGrid);
   {
-    Context ctx(pool.rank().device, pool.rank().communicator, 3, pool.signals());
+    Context ctx(pool.rank().device, pool.rank().communicator, pool.shape(), pool.signals());
     const auto shard = pool.rank().shards.Find(stored.id());
     const auto tau = ctx.Allocate(kDouble, Shape{80, 1});
     const auto factors = ctx.Allocate(kDouble, BlockFactorsShape(ctx.pool(), 80));

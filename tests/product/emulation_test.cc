@@ -64,7 +64,7 @@ Outcome Emulate(const Dense& a, const Dense& b, ScalarType type, Op op_a = Op::k
   };
   const v1::Operand c =
       pool.Put(Dense({a.shape().rows, b.shape().cols}, NAN), type, Layout::kReplicated);
-  Context ctx(pool.rank().device, pool.rank().communicator, 3, pool.signals());
+  Context ctx(pool.rank().device, pool.rank().communicator, pool.shape(), pool.signals());
   ctx.arithmetic() = {.precision = Precision::Emulated(), .only_if_faster = false};
   LargeProduct(ctx, op_a, op_b, 1, local(pool.PutAs(a, type, Layout::kReplicated, op_a)),
                local(pool.PutAs(b, type, Layout::kReplicated, op_b)), 0, local(c));

@@ -25,12 +25,6 @@ constexpr Sizes kSizes[] = {{0, 4, 5},  {3, 0, 2},   {3, 3, 0},   {1, 1, 1},
                             {2, 2, 2},  {7, 13, 11}, {17, 19, 8}, {19, 17, 10},
                             {41, 2, 3}, {2, 41, 3},  {2, 3, 41}};
 
-struct Storage {
-  Layout layout = Layout::kGrid;
-  Op op = Op::kNone;
-  Shape margin;
-};
-
 struct Case {
   ScalarType type;
   Sizes sizes;
@@ -203,7 +197,7 @@ TEST_P(GemmTest, OneRanksFailureOrCancellationStopsAll) {
 
 TEST_P(GemmTest, CheckpointsCancelAllRanksAtTheSamePanel) {
   TestPool pool(GetParam());
-  Context ctx(pool.rank().device, pool.rank().communicator, 3, pool.signals());
+  Context ctx(pool.rank().device, pool.rank().communicator, pool.shape(), pool.signals());
   int panel = 0;
   for (; panel < 10 && ctx.Checkpoint(0).ok(); ++panel) {
     if (panel == 2 && ctx.rank() == 0) pool.signals().cancel = true;

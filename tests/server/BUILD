@@ -4,11 +4,13 @@ cc_test(
     srcs = [
         "admission_test.cc",
         "job_history_test.cc",
+        "pool_model_test.cc",
         "step_admission_test.cc",
         "tiles_test.cc",
     ],
     deps = [
         "//server/jobs:job",
+        "//server/jobs:pool_model",
         "//server/memory:admission",
         "//server/memory:step_admission",
         "//server/transfer:coverage",

@@ -6,7 +6,8 @@
 namespace tilewise::server {
 namespace {
 
-constexpr PoolShape kPool{.gpu = true, .memory_bytes = 100, .host_memory_bytes = 300};
+constexpr PoolShape kPool{
+    .device = {.own_memory = true}, .memory_bytes = 100, .host_memory_bytes = 300};
 
 TEST(StepAdmission, RefusesAHostPeakPastTheLimit) {
   v1::StepPlan plan;

@@ -3,10 +3,19 @@ package(default_visibility = ["//tests:__subpackages__"])
 cc_library(
     name = "mpi_main",
     testonly = True,
-    srcs = ["mpi_main.cc"],
+    srcs = [
+        "minimal_device.cc",
+        "minimal_device.h",
+        "mpi_main.cc",
+    ],
     hdrs = ["backend.h"],
     deps = [
         "//worker:backend",
+        "//worker/device:cyclic",
+        "//worker/device:factor_kernels",
+        "//worker/device:lapack",
+        "//worker/device:probe_kernels",
+        "//worker/device/cpu",
         "@conda//:gtest",
     ],
 )

@@ -9,6 +9,7 @@
 
 #include "gtest/gtest.h"
 #include "tests/support/backend.h"
+#include "tests/support/minimal_device.h"
 
 namespace tilewise {
 namespace {
@@ -32,6 +33,8 @@ const char* Setting(const char* name, const char* fallback) {
   const char* const value = std::getenv(name);
   return value != nullptr ? value : fallback;
 }
+
+bool WantsMinimalDevice() { return Setting("TILEWISE_TEST_DEVICE", "") == std::string("minimal"); }
 
 class FailurePrinter final : public testing::EmptyTestEventListener {
   void OnTestStart(const testing::TestInfo& test) override {
@@ -92,6 +95,7 @@ int RunTests(int argc, char** argv) {
     listeners.Append(new Skipper(device.status()));
   } else {
     state.device = OrExit(std::move(device));
+    if (WantsMinimalDevice()) state.device = NewMinimalDevice(std::move(state.device));
     TestCommunicator(Grid::NearSquare(state.backend->size()));
     listeners.Append(new Verdict);
   }
@@ -122,8 +126,9 @@ std::vector<Grid> TestGrids() {
 }
 
 DeviceOptions TestDeviceOptions() {
+  const char* const kind = WantsMinimalDevice() ? "cpu" : Setting("TILEWISE_TEST_DEVICE", "cpu");
   // BLAS threads that spin for one another are very slow on a busy machine.
-  return {.kind = OrExit(ParseDeviceKind(Setting("TILEWISE_TEST_DEVICE", "cpu"))), .threads = 1};
+  return {.kind = OrExit(ParseDeviceKind(kind)), .threads = 1};
 }
 
 CommunicatorOptions TestCommunicatorOptions() {

@@ -61,7 +61,7 @@ v1::Number ToProto(Coefficient value) {
 }
 
 TestPool::TestPool(Grid grid, Index block)
-    : rank_{TestDevice(), TestCommunicator(grid), {grid, block, !TestDevice().host_accessible()}} {}
+    : rank_{TestDevice(), TestCommunicator(grid), {grid, block, TestDevice().profile()}} {}
 
 v1::Operand TestPool::Put(const Dense& matrix, ScalarType type, Layout layout) {
   Device& device = rank_.device;

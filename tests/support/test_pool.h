@@ -22,6 +22,13 @@ inline constexpr Op kOps[] = {Op::kNone, Op::kTranspose, Op::kAdjoint};
 v1::Op ToProto(Op op);
 v1::Number ToProto(Coefficient value);
 
+// How a test stores an operand; see PutAs.
+struct Storage {
+  Layout layout = Layout::kGrid;
+  Op op = Op::kNone;
+  Shape margin;
+};
+
 // Every rank makes the same calls with the same arguments. Matrices last as long as the pool.
 class TestPool {
  public:

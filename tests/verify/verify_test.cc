@@ -252,7 +252,7 @@ class VerifyTest : public GridTest {
   double coarseness_ = 1;
   TestPool pool_{GetParam()};
   StepSignals signals_;
-  Context ctx_{TestDevice(), TestCommunicator(GetParam()), pool_.shape().block, signals_};
+  Context ctx_{TestDevice(), TestCommunicator(GetParam()), pool_.shape(), signals_};
 };
 
 TEST_P(VerifyTest, PassesAnyShapeTypeAndStorage) {

@@ -7,6 +7,8 @@ package(default_visibility = [
 cc_library(
     name = "device",
     srcs = [
+        "accuracy_kernels.cc",
+        "kernels.cc",
         "stream.cc",
     ],
     hdrs = [
@@ -53,8 +55,9 @@ cc_library(
 
 cc_library(
     name = "lapack",
+    srcs = ["lapack.cc"],
     hdrs = ["lapack.h"],
-    deps = ["//core:distribution"],
+    deps = [":device"],
 )
 
 cc_library(
@@ -73,6 +76,7 @@ cc_library(
 
 cc_library(
     name = "probe_kernels",
+    srcs = ["probe_kernels.cc"],
     hdrs = [
         "probe_kernels.h",
         "probe_terms.h",
@@ -85,6 +89,7 @@ cc_library(
 
 cc_library(
     name = "factor_kernels",
+    srcs = ["factor_kernels.cc"],
     hdrs = ["factor_kernels.h"],
     deps = [":device"],
 )

@@ -1,7 +1,8 @@
-// The checks and trivial cases of the cyclic kernels.
+// The checks, trivial cases and defaults of the cyclic kernels.
 #include "worker/device/cyclic.h"
 
 #include <algorithm>
+#include <array>
 
 #include "absl/strings/str_cat.h"
 #include "worker/device/kernels.h"
@@ -79,6 +80,31 @@ void CyclicKernels::Combine(const PairColumns& pairs, const PairWeights& weights
                           Is(weights.s_weights, ScalarType::kFloat64, slots) &&
                           Is(weights.y_weights, ScalarType::kFloat64, slots);
   if (Admit("combine", consistent) && !result.empty()) RunCombine(pairs, weights, v, result);
+}
+
+void CyclicKernels::RunApply(const CyclicCall& call) {
+  CyclicCall copy = call;
+  stream_.RunOnHost({&copy.a, &copy.x, &copy.y}, {&copy.result},
+                    [&](Stream& host) { host.cyclic().RunApply(copy); });
+}
+
+void CyclicKernels::RunProject(const PairColumns& pairs, std::span<const ConstView> vectors,
+                               View partials, View products) {
+  PairColumns copy = pairs;
+  std::array<ConstView, 2> both;
+  std::ranges::copy(vectors, both.begin());
+  auto& [first, second] = both;
+  stream_.RunOnHost({&copy.s, &copy.y, &first, &second}, {&partials, &products}, [&](Stream& host) {
+    host.cyclic().RunProject(copy, {both.data(), vectors.size()}, partials, products);
+  });
+}
+
+void CyclicKernels::RunCombine(const PairColumns& pairs, const PairWeights& weights, ConstView v,
+                               View result) {
+  PairColumns copy = pairs;
+  PairWeights terms = weights;
+  stream_.RunOnHost({&copy.s, &copy.y, &terms.s_weights, &terms.y_weights, &v}, {&result},
+                    [&](Stream& host) { host.cyclic().RunCombine(copy, terms, v, result); });
 }
 
 }  // namespace tilewise

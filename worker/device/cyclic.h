@@ -42,7 +42,8 @@ struct PairWeights {
   double y_factor = 1;
 };
 
-// The calls follow Stream's rules, and never read a slot outside the window.
+// By default they run on the host. The calls follow Stream's rules, and never read a slot outside
+// the window.
 class CyclicKernels {
  public:
   explicit CyclicKernels(Stream& stream) : stream_(stream) {}
@@ -62,13 +63,13 @@ class CyclicKernels {
 
  private:
   // α is 0 only in axpby, and β is 0 if y is empty. The result may be empty if zero_pivot is set.
-  virtual void RunApply(const CyclicCall& call) = 0;
+  virtual void RunApply(const CyclicCall& call);
   // The window is not empty, but the columns may be.
   virtual void RunProject(const PairColumns& pairs, std::span<const ConstView> vectors,
-                          View partials, View products) = 0;
+                          View partials, View products);
   // The result is not empty, but the window may be.
   virtual void RunCombine(const PairColumns& pairs, const PairWeights& weights, ConstView v,
-                          View result) = 0;
+                          View result);
 
   // Whether the kernel should run. Fails the stream unless its operands are `consistent`.
   bool Admit(const char* kernel, bool consistent);

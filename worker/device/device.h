@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "core/cost/device_profile.h"
 #include "worker/device/buffer.h"
 #include "worker/device/stream.h"
 
@@ -18,6 +19,7 @@ struct DeviceInfo {
   int64_t total_bytes = 0;  // of the card or the host
   int64_t free_bytes = 0;   // of the card or the host, when the device was opened
   int threads = 1;          // that a kernel uses on the host
+  DeviceProfile profile = {};
 };
 
 // Counts the bytes asked of Device::Allocate; cached blocks count as free.
@@ -35,8 +37,9 @@ class Device {
   virtual ~Device() = default;
 
   virtual const DeviceInfo& info() const = 0;
+  const DeviceProfile& profile() const { return info().profile; }
   // Whether the host may read and write device memory directly. If so, streams run work at once.
-  virtual bool host_accessible() const = 0;
+  bool host_accessible() const { return !profile().own_memory; }
 
   // The main stream, on which steps run.
   virtual Stream& stream() = 0;
@@ -63,8 +66,8 @@ class Device {
   virtual absl::StatusOr<Buffer> RegisterHost(void* host, int64_t bytes) = 0;
 
   // Nested, named ranges of the calling thread, for profilers.
-  virtual void PushRange(const char* name) = 0;
-  virtual void PopRange() = 0;
+  virtual void PushRange(const char* /*name*/) {}
+  virtual void PopRange() {}
 };
 
 }  // namespace tilewise

@@ -11,19 +11,20 @@ namespace tilewise {
 
 class FactorKernels {
  public:
+  explicit FactorKernels(Stream& stream) : stream_(stream) {}
   virtual ~FactorKernels() = default;
 
   // A stream whose kernels overtake this one's, and which lasts as long. Where kernels cannot
   // overlap, it is this stream itself.
-  virtual Stream& urgent() = 0;
+  virtual Stream& urgent() { return stream_; }
 
   // Replaces the lower triangle with its Cholesky factor. The diagonal's imaginary part is not
   // read. A pivot that is not positive and finite stays on the diagonal, and spoils what follows.
-  virtual void FactorCholesky(View square) = 0;
+  virtual void FactorCholesky(View square);
   // panel = panel·L⁻ᴴ by substitution, where L is such a factor.
-  virtual void TrsmRightLowerAdjoint(ConstView lower, View panel) = 0;
+  virtual void TrsmRightLowerAdjoint(ConstView lower, View panel);
   // P·panel = L·U by partial pivoting, stored as by getrf. The panel is not wide.
-  virtual void FactorLu(View panel, Index first, View pivots) = 0;
+  virtual void FactorLu(View panel, Index first, View pivots);
   // For each i in turn, exchanges row i with the row that pivots[i] names, which is not above it.
   virtual void SwapRows(ConstView pivots, Index first, View a) = 0;
 
@@ -33,7 +34,13 @@ class FactorKernels {
   virtual void ScaleLines(ConstView rows, ConstView cols, View a) = 0;
 
   // The upper triangle = op(the lower one). Op::kAdjoint also makes the diagonal real.
-  virtual void Mirror(Op op, View square) = 0;
+  virtual void Mirror(Op op, View square);
+
+ protected:
+  Stream& stream() const { return stream_; }
+
+ private:
+  Stream& stream_;
 };
 
 // For backends: TrsmRightLowerAdjoint as products and calls of solve_leaf(lower, panel) on at most

@@ -12,6 +12,8 @@
 
 namespace tilewise {
 
+class Stream;
+
 // What CopyTrapezoid writes.
 enum class Trapezoid {
   kUnitLower,  // the source below the diagonal, ones on it and zeros above
@@ -58,6 +60,7 @@ struct CholeskyLimits {
 
 class LapackKernels {
  public:
+  explicit LapackKernels(Stream& stream) : stream_(stream) {}
   virtual ~LapackKernels() = default;
 
   // `from` and `to`, which may be the same, are `rank`'s part of a matrix dealt as `where`. The
@@ -68,22 +71,28 @@ class LapackKernels {
   virtual void FindLargest(ConstView from, View largest) = 0;
 
   // D = C − A·op(B), where A has at least one column and D does not overlap C.
-  virtual void SubtractProduct(ConstView c, ConstView a, Op op_b, ConstView b, View d) = 0;
+  virtual void SubtractProduct(ConstView c, ConstView a, Op op_b, ConstView b, View d);
   // to = α·op(U)·from or α·from·op(U). U holds zeros below its diagonal.
   virtual void MultiplyUpper(Side side, Op op, double alpha, ConstView upper, ConstView from,
-                             View to) = 0;
+                             View to);
   // T = (I + D·striu(G))⁻¹·D with D = diag(τ). Overwrites G.
-  virtual void BuildBlockFactor(ConstView tau, View gram, View block_factor) = 0;
+  virtual void BuildBlockFactor(ConstView tau, View gram, View block_factor);
 
-  virtual void RunCholeskyRound(const CholeskyRound& round) = 0;
+  virtual void RunCholeskyRound(const CholeskyRound& round);
   // leaf = leaf·U⁻¹, by substitution.
-  virtual void TrsmRightUpper(ConstView upper, View leaf) = 0;
+  virtual void TrsmRightUpper(ConstView upper, View leaf);
 
   // A leaf of n columns is cut into stack.rows / n tiles of equal height, at least n; the last also
   // takes the remainder. Householder QR replaces each tile with its Q and stacks its R.
-  virtual void FactorTiles(View leaf, View stack) = 0;
+  virtual void FactorTiles(View leaf, View stack);
   // Multiplies each such tile from the right by its n rows of the stack.
-  virtual void MultiplyTiles(ConstView stack, View leaf) = 0;
+  virtual void MultiplyTiles(ConstView stack, View leaf);
+
+ protected:
+  Stream& stream() const { return stream_; }
+
+ private:
+  Stream& stream_;
 };
 
 }  // namespace tilewise

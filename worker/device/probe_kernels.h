@@ -8,6 +8,10 @@
 #include "core/view.h"
 #include "worker/device/array_kernels.h"
 
+namespace tilewise {
+class Stream;
+}
+
 namespace tilewise::verify {
 
 inline constexpr Index kVectorColumns = 3;
@@ -33,16 +37,23 @@ struct Piece {
 
 class ProbeKernels {
  public:
+  explicit ProbeKernels(Stream& stream) : stream_(stream) {}
   virtual ~ProbeKernels() = default;
 
   // x = scale·ProbeEntry at each index.
-  virtual void FillProbe(GlobalIndices indices, double scale, View x) = 0;
+  virtual void FillProbe(GlobalIndices indices, double scale, View x);
   // y += α·A·x. The bound also allows for underflow in A's type. A real A takes x and α as real.
   virtual void AddProduct(Coefficient alpha, const Piece& a, ConstView x, View y) = 0;
   // Row i of y += the SquareSums of row i of A·diag(x's bounds), or of A if x is empty.
   virtual void AddRowSquares(const Piece& a, ConstView x, View y) = 0;
   // `worst` (2×1, float64, zeros before) = the largest RatioToBound in y, and the last row with it.
-  virtual void FindWorst(ConstView y, View worst) = 0;
+  virtual void FindWorst(ConstView y, View worst);
+
+ protected:
+  Stream& stream() const { return stream_; }
+
+ private:
+  Stream& stream_;
 };
 
 }  // namespace tilewise::verify

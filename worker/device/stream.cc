@@ -1,7 +1,9 @@
 #include "worker/device/stream.h"
 
 #include <utility>
+#include <vector>
 
+#include "absl/log/log.h"
 #include "absl/strings/str_format.h"
 #include "worker/device/kernels.h"
 
@@ -36,6 +38,33 @@ void Stream::Fail(absl::Status error) {
   if (error.ok()) return;
   const std::lock_guard lock(mutex_);
   status_.Update(std::move(error));
+}
+
+TensorKernels& Stream::tensor() { LOG(FATAL) << "this device has no products in integers"; }
+
+void Stream::RunOnHost(std::initializer_list<ConstView*> inputs,
+                       std::initializer_list<View*> outputs,
+                       absl::FunctionRef<void(Stream&)> work) {
+  if (!host_) return Fail(absl::InternalError("a default kernel needs a CPU stream"));
+  std::vector<std::vector<std::byte>> copies;
+  const auto fetch = [&](auto* view) {
+    if (view->empty()) return;
+    const View copy =
+        View::Packed(copies.emplace_back(view->bytes()).data(), view->type, view->shape());
+    CopyToHost(std::exchange(*view, copy), copy);
+  };
+  std::vector<View> homes;
+  for (ConstView* input : inputs) fetch(input);
+  // A kernel may read its outputs, or write only a part of them.
+  for (View* output : outputs) {
+    homes.push_back(*output);
+    fetch(output);
+  }
+  if (!Synchronize().ok()) return;
+  work(*host_);
+  Fail(host_->Synchronize());
+  for (auto home = homes.begin(); const View* output : outputs) CopyToDevice(*output, *home++);
+  Fail(Synchronize());
 }
 
 bool Stream::Matches(const char* kernel, ScalarType type, Shape expected, ConstView view) {

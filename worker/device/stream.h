@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <mutex>
 #include <span>
+#include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "core/distribution.h"
@@ -47,6 +50,9 @@ class Event {
 // call status(). A stream must not outlive its device.
 class Stream {
  public:
+  // `host` is a CPU stream, on which some default kernels work. A back end that overrides all of
+  // those needs none.
+  explicit Stream(std::unique_ptr<Stream> host = nullptr) : host_(std::move(host)) {}
   virtual ~Stream() = default;
 
   // The first error known so far. Never blocks.
@@ -109,10 +115,15 @@ class Stream {
   virtual ArrayKernels& arrays() = 0;
   // See factor_kernels.h.
   virtual FactorKernels& factors() = 0;
-  // See tensor_kernels.h.
-  virtual TensorKernels& tensor() = 0;
+  // See tensor_kernels.h. Only for a device whose profile has `exact_products`.
+  virtual TensorKernels& tensor();
   // The kernels on a ring of slots; see cyclic.h.
   virtual CyclicKernels& cyclic() = 0;
+
+  // For default kernels: waits for this stream, points the views at copies in host memory, calls
+  // `work` with the CPU stream, and copies the outputs back.
+  void RunOnHost(std::initializer_list<ConstView*> inputs, std::initializer_list<View*> outputs,
+                 absl::FunctionRef<void(Stream&)> work);
 
  protected:
   // A backend's kernel families; see kernels.h.
@@ -128,6 +139,7 @@ class Stream {
   bool AdmitTriangular(const char* kernel, Side side, Coefficient alpha, ConstView a, View b);
   void Transfer(ConstView from, View to);
 
+  const std::unique_ptr<Stream> host_;
   mutable std::mutex mutex_;
   absl::Status status_;
 };

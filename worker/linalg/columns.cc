@@ -32,18 +32,6 @@ BasicView<Byte> Diagonal(BasicView<Byte> local, Run run) {
   return {local.Sub({run.from, run.to, 1, 1}).data, local.type, 1, run.length, local.ld + 1};
 }
 
-// Runs a kernel that takes value_of(j) for each local column.
-absl::Status ChangeColumns(Context& ctx, decltype(&AccuracyKernels::ClearBelow) kernel,
-                           const DistView& a, const auto& value_of) {
-  if (a.local.empty()) return absl::OkStatus();
-  std::vector<double> values(a.local.cols);
-  for (Index j = 0; j < a.local.cols; ++j) values[j] = value_of(GlobalColumn(a, j));
-  ASSIGN_OR_RETURN(const Scratch column, ctx.Allocate(kDouble, Shape{a.local.cols, 1}));
-  RETURN_IF_ERROR(Upload(ctx, values, column.local()));
-  (ctx.stream().accuracy().*kernel)(column.local(), a.local);
-  return ctx.stream().status();
-}
-
 }  // namespace
 
 absl::StatusOr<std::vector<double>> ColumnNorms(Context& ctx, const ConstDistView& a) {
@@ -75,19 +63,18 @@ absl::StatusOr<Index> FirstZeroPivot(Context& ctx, const ConstDistView& a) {
   const auto zero = std::ranges::find(sizes, 0.0);
   const Index n = a.shape().cols;
   double from_end = zero == sizes.end() ? 0 : n - GlobalColumn(a, zero - sizes.begin());
-  RETURN_IF_ERROR(ctx.Wait(ctx.communicator().AllReduceHost({&from_end, 1}, Reduction::kMax)));
+  RETURN_IF_ERROR(ctx.MaxOverRanks(from_end));
   return from_end == 0 ? -1 : n - static_cast<Index>(from_end);
 }
 
 absl::Status DivideColumns(Context& ctx, std::span<const double> divisors, const DistView& a) {
-  return ChangeColumns(ctx, &AccuracyKernels::DivideColumns, a,
-                       [&](Index j) { return divisors[j]; });
-}
-
-absl::Status ClearBelow(Context& ctx, std::span<const Index> heights, const DistView& a) {
-  const Axis& rows = a.distribution.rows;
-  return ChangeColumns(ctx, &AccuracyKernels::ClearBelow, a,
-                       [&](Index j) { return rows.LocalBefore(heights[j], rows.PartOf(a.rank)); });
+  if (a.local.empty()) return absl::OkStatus();
+  std::vector<double> mine(a.local.cols);
+  for (Index j = 0; j < a.local.cols; ++j) mine[j] = divisors[GlobalColumn(a, j)];
+  ASSIGN_OR_RETURN(const Scratch column, ctx.Allocate(kDouble, Shape{a.local.cols, 1}));
+  RETURN_IF_ERROR(Upload(ctx, mine, column.local()));
+  ctx.stream().accuracy().DivideColumns(column.local(), a.local);
+  return ctx.stream().status();
 }
 
 void FillDiagonal(Context& ctx, double value, const DistView& a) {

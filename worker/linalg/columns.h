@@ -19,9 +19,6 @@ absl::StatusOr<Index> FirstZeroPivot(Context& ctx, const ConstDistView& a);
 // a[:, j] /= divisors[j]
 absl::Status DivideColumns(Context& ctx, std::span<const double> divisors, const DistView& a);
 
-// a[i, j] = 0 for i ≥ heights[j]
-absl::Status ClearBelow(Context& ctx, std::span<const Index> heights, const DistView& a);
-
 // Of a square matrix. Does not wait.
 void FillDiagonal(Context& ctx, double value, const DistView& a);
 

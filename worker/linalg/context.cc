@@ -21,10 +21,11 @@ absl::Status Agreed(absl::Status status) {
 
 }  // namespace
 
-Context::Context(Device& device, Communicator& communicator, Index block, StepSignals& signals)
+Context::Context(Device& device, Communicator& communicator, const PoolShape& pool,
+                 StepSignals& signals)
     : device_(device),
       communicator_(communicator),
-      pool_{communicator.grid(), block, !device.host_accessible()},
+      pool_{pool.grid, pool.block, pool.device},
       signals_(signals),
       timer_(device) {}
 
@@ -58,7 +59,7 @@ absl::Status Context::MaxOverRanks(std::span<double> values) {
 absl::Status Context::Agree(const absl::Status& mine) {
   const double claim = mine.ok() ? 0 : communicator_.size() - rank();
   double winner = claim;
-  RETURN_IF_ERROR(MaxOverRanks({&winner, 1}));
+  RETURN_IF_ERROR(MaxOverRanks(winner));
   if (winner == 0) return absl::OkStatus();
 
   // The others contribute zeros, so the maximum is the winner's code followed by its message.

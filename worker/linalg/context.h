@@ -49,7 +49,8 @@ class Scratch {
 // Agree() or comes from Checkpoint(). Used by one thread.
 class Context {
  public:
-  Context(Device& device, Communicator& communicator, Index block, StepSignals& signals);
+  // Keeps the pool's grid, block and profile, which are the same on every rank and in every step.
+  Context(Device& device, Communicator& communicator, const PoolShape& pool, StepSignals& signals);
 
   Device& device() const { return device_; }
   Stream& stream() const { return device_.stream(); }
@@ -67,6 +68,9 @@ class Context {
   // Waits for communication, and books the time.
   absl::Status Wait(Request request);
 
+  // Collective. Replaces each value with the largest that any rank has.
+  absl::Status MaxOverRanks(std::span<double> values);
+  absl::Status MaxOverRanks(double& value) { return MaxOverRanks({&value, 1}); }
   // Collective. Returns OK if every rank passed OK, and otherwise the lowest failing rank's error.
   absl::Status Agree(const absl::Status& mine);
   // Collective, once per panel. Returns CANCELLED on all ranks together, one call after any of them
@@ -78,8 +82,6 @@ class Context {
   static bool IsAgreed(const absl::Status& status);
 
  private:
-  absl::Status MaxOverRanks(std::span<double> values);
-
   Device& device_;
   Communicator& communicator_;
   const PoolShape pool_;

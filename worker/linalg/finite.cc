@@ -43,7 +43,7 @@ absl::StatusOr<double> LargestFinite(Context& ctx, const ConstDistView& a,
                                      absl::FunctionRef<absl::Status(Rect)> complain) {
   ASSIGN_OR_RETURN(const double mine, LargestHere(ctx, a.local));
   double largest = mine;
-  RETURN_IF_ERROR(ctx.Wait(ctx.communicator().AllReduceHost({&largest, 1}, Reduction::kMax)));
+  RETURN_IF_ERROR(ctx.MaxOverRanks(largest));
   if (std::isfinite(largest)) return largest;
   if (std::isfinite(mine)) return ctx.Agree(absl::OkStatus());
   ASSIGN_OR_RETURN(const Rect entry, FindNonFinite(ctx, a));

@@ -72,7 +72,9 @@ cc_binary(
         ":steps",
         "//core/host:shared_memory",
         "//core/host:size_text",
+        "//core/link:profile",
         "//worker:backend",
+        "//worker/device:tensor_kernels",
         "//worker/runtime/operations",
     ],
 )

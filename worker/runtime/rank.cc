@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/host/shared_memory.h"
 #include "core/link/link.h"
+#include "core/link/profile.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 #include "worker/runtime/data_server.h"
@@ -50,6 +51,7 @@ internal::ControlRequest Hello(const Backend& backend,
   internal::Hello& hello = *message.mutable_hello();
   if (device.ok()) {
     *hello.mutable_rank() = Describe(backend, **device);
+    *hello.mutable_profile() = ToProto((*device)->profile());
   } else {
     *hello.mutable_error() = ToProto(device.status());
   }
@@ -149,7 +151,7 @@ absl::Status RunRank(RankOptions options) {
   const internal::Configure& settings = first.configure();
   const PoolShape pool{{settings.grid_rows(), settings.grid_cols()},
                        settings.block_size(),
-                       !(*device)->host_accessible(),
+                       FromProto(settings.profile()),
                        settings.memory_bytes(),
                        settings.host_memory_bytes()};
   if (pool.overflows()) (*device)->KeepPinned(pool.host_memory_bytes);
@@ -162,8 +164,9 @@ absl::Status RunRank(RankOptions options) {
           : shared.status();
   internal::ControlRequest ready;
   ready.mutable_ready()->set_shares_memory(mailboxes.ok());
-  const absl::StatusOr<Rates> rates =
-      communicator.ok() ? MeasureRates(**device, **communicator) : communicator.status();
+  const absl::StatusOr<Rates> rates = communicator.ok()
+                                          ? MeasureRates(**device, **communicator, pool.device)
+                                          : communicator.status();
   if (rates.ok()) {
     *ready.mutable_ready()->mutable_rates() = ToProto(*rates);
     ready.mutable_ready()->set_communicator((*communicator)->name());

@@ -6,6 +6,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "core/status_macros.h"
+#include "worker/device/tensor_kernels.h"
 
 namespace tilewise {
 namespace {
@@ -36,30 +37,52 @@ absl::StatusOr<double> Seconds(Stream& stream, Communicator& communicator,
 
 }  // namespace
 
-absl::StatusOr<Rates> MeasureRates(Device& device, Communicator& communicator) {
-  const Index n = device.host_accessible() ? 1024 : 6144;
-  const Index k = n / 4;
-  const Shape both{n, 2 * n};
-  const absl::StatusOr<Buffer> memory =
-      device.Allocate(both.elements() * SizeOf(ScalarType::kFloat64));
-  ASSIGN_OR_RETURN(const double refused, Mean(communicator, memory.ok() ? 0 : 1));
+absl::StatusOr<Rates> MeasureRates(Device& device, Communicator& communicator,
+                                   const DeviceProfile& profile) {
+  const Index wanted = profile.Tuned(1024, 6144);
+  Index n = wanted;
+  absl::StatusOr<Buffer> memory;
   Rates rates;
-  if (refused != 0) return rates;
+  for (;; n /= 2) {
+    // Smaller products would say little of large ones.
+    if (n < wanted / 4) return rates;
+    memory = Buffer();
+    memory = device.Allocate(2 * n * n * SizeOf(ScalarType::kFloat64));
+    ASSIGN_OR_RETURN(const double refused, Mean(communicator, memory.ok() ? 0 : 1));
+    if (refused == 0) break;
+  }
   Stream& stream = device.stream();
-  const View from = memory->view(ScalarType::kFloat64, both).Cols(0, n);
-  const View to = memory->view(ScalarType::kFloat64, both).Cols(n, n);
-  stream.Fill(1, from);
+  const View from = memory->view(ScalarType::kFloat64, {n, 2 * n}).Cols(0, n);
+  const View to = memory->view(ScalarType::kFloat64, {n, 2 * n}).Cols(n, n);
+  const auto rate = [&](Index amount, const auto& queue_work) -> absl::StatusOr<double> {
+    ASSIGN_OR_RETURN(const double seconds, Seconds(stream, communicator, [&] {
+                       queue_work();
+                       return absl::OkStatus();
+                     }));
+    return static_cast<double>(amount) / seconds;
+  };
+  const auto product_rate = [&](ScalarType type) {
+    const View ones = View::Packed(from.data, type, {n, n});
+    const View sums = View::Packed(to.data, type, {n, n});
+    const Index k = n / 4;
+    stream.Fill(1, ones);
+    stream.Fill(0, sums);
+    return rate(2 * n * n * k, [&] {
+      stream.Gemm(Op::kNone, Op::kNone, 1, ones.Cols(0, k), ones.Rows(0, k), 1, sums);
+    });
+  };
 
-  ASSIGN_OR_RETURN(const double copy, Seconds(stream, communicator, [&] {
-                     stream.Copy(Op::kNone, from, to);
-                     return absl::OkStatus();
-                   }));
-  rates.memory_bytes_per_second = 2 * static_cast<double>(to.bytes()) / copy;
-  ASSIGN_OR_RETURN(const double product, Seconds(stream, communicator, [&] {
-                     stream.Gemm(Op::kNone, Op::kNone, 1, from.Cols(0, k), from.Rows(0, k), 1, to);
-                     return absl::OkStatus();
-                   }));
-  rates.flops_per_second = 2 * static_cast<double>(n * n * k) / product;
+  ASSIGN_OR_RETURN(rates.flops_per_second, product_rate(ScalarType::kFloat64));
+  ASSIGN_OR_RETURN(rates.memory_bytes_per_second,
+                   rate(2 * to.bytes(), [&] { stream.Copy(Op::kNone, from, to); }));
+  ASSIGN_OR_RETURN(rates.single_flops_per_second, product_rate(ScalarType::kFloat32));
+  if (profile.tensor_cores && profile.exact_products) {
+    const BytePlanes bytes{reinterpret_cast<int8_t*>(from.data), n, n, 1};
+    const SumPlanes sums{reinterpret_cast<int32_t*>(to.data), n, n, 1};
+    ASSIGN_OR_RETURN(rates.integer_ops_per_second, rate(2 * n * n * n, [&] {
+                       stream.tensor().Multiply(bytes, bytes, /*accumulate=*/false, sums);
+                     }));
+  }
 
   const int ranks = communicator.size();
   if (ranks == 1) return rates;
@@ -70,7 +93,7 @@ absl::StatusOr<Rates> MeasureRates(Device& device, Communicator& communicator) {
                    [&] { return communicator.Exchange({&send, 1}, {&receive, 1}).Wait(); });
   };
   ASSIGN_OR_RETURN(rates.latency_seconds, pass_on(sizeof(double)));
-  const int64_t bytes = std::max(kMessageBytes, to.bytes() / 8);
+  const int64_t bytes = std::min(to.bytes(), std::max(kMessageBytes, to.bytes() / 8));
   ASSIGN_OR_RETURN(const double message, pass_on(bytes));
   rates.bytes_per_second = static_cast<double>(bytes) / message;
   return rates;

@@ -118,7 +118,7 @@ internal::StepDone RunStep(RankState& rank, internal::RunStep& command, StepSign
   Communicator alone("self", Grid{1, 1}, 0, device.stream(), nullptr, nullptr);
   Communicator& communicator = command.plan().rank_local() ? alone : rank.communicator;
   const int64_t received_before = communicator.bytes_received();
-  Context ctx(device, communicator, rank.pool.block, signals);
+  Context ctx(device, communicator, rank.pool, signals);
 
   internal::StepDone done;
   done.set_sequence(command.sequence());

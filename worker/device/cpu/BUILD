@@ -14,6 +14,10 @@ cc_library(
         "openblas.h",
     ],
     hdrs = ["device.h"],
+    visibility = [
+        "//tests:__subpackages__",
+        "//worker:__subpackages__",
+    ],
     deps = [
         ":accuracy",
         ":arrays",
@@ -78,7 +82,10 @@ cc_library(
         "cyclic.cc",
         "cyclic_pairs.cc",
     ],
-    hdrs = ["cyclic.h"],
+    hdrs = [
+        "cyclic.h",
+        "cyclic_pairs.h",
+    ],
     copts = ["-O3"],
     deps = [
         "//worker/device:cyclic",
@@ -157,8 +164,8 @@ cc_library(
     # Vectorizes the sums and the scaling.
     copts = ["-O3"],
     deps = [
+        ":lapack_routines",
         "//worker/device:factor_kernels",
-        "@conda//:openblas",
     ],
 )
 

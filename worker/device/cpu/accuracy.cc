@@ -76,15 +76,6 @@ void CpuAccuracy::DivideColumns(ConstView divisors, View a) {
   });
 }
 
-void CpuAccuracy::ClearBelow(ConstView heights, View a) {
-  Dispatch(a.type, [&]<Scalar T>() {
-    for (Index j = 0; j < a.cols; ++j) {
-      const Index height = std::min(static_cast<Index>(heights.as<double>()[j]), a.rows);
-      std::fill(Reals<T>(a, height, j), Reals<T>(a, a.rows, j), 0);
-    }
-  });
-}
-
 void CpuAccuracy::DoubledProduct(Op op, ConstView a, ConstView x, View terms) {
   const Index slices = terms.cols / (2 * x.cols);
   Dispatch(a.type, [&]<Scalar T>() {

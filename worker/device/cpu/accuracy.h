@@ -8,14 +8,15 @@ namespace tilewise {
 
 class CpuAccuracy final : public AccuracyKernels {
  public:
+  using AccuracyKernels::AccuracyKernels;
+
   void SumSquares(ConstView a, View sums) override;
   void DivideColumns(ConstView divisors, View a) override;
-  void ClearBelow(ConstView heights, View a) override;
   void DoubledProduct(Op op, ConstView a, ConstView x, View terms) override;
   verify::ProbeKernels& probes() override { return probes_; }
 
  private:
-  verify::CpuProbes probes_;
+  verify::CpuProbes probes_{stream()};
 };
 
 }  // namespace tilewise

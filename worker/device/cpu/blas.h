@@ -9,7 +9,7 @@ namespace tilewise {
 // away once its matrix is down to one column.
 class CpuBlas final : public BlasKernels {
  public:
-  explicit CpuBlas(Index max_size) : max_size_(max_size) {}
+  CpuBlas(Stream& stream, Index max_size) : BlasKernels(stream), max_size_(max_size) {}
 
   void Gemm(Op op_a, Op op_b, Coefficient alpha, ConstView a, ConstView b, Coefficient beta,
             View c) override;

@@ -1,7 +1,7 @@
 // The cyclic kernels on the host.
 #pragma once
 
-#include "worker/device/cyclic.h"
+#include "worker/device/cpu/cyclic_pairs.h"
 
 namespace tilewise {
 
@@ -12,9 +12,13 @@ class CpuCyclic final : public CyclicKernels {
  private:
   void RunApply(const CyclicCall& call) override;
   void RunProject(const PairColumns& pairs, std::span<const ConstView> vectors, View partials,
-                  View products) override;
+                  View products) override {
+    ProjectPairs(pairs, vectors, partials, products);
+  }
   void RunCombine(const PairColumns& pairs, const PairWeights& weights, ConstView v,
-                  View result) override;
+                  View result) override {
+    CombinePairs(pairs, weights, v, result);
+  }
 };
 
 }  // namespace tilewise

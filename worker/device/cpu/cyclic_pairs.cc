@@ -1,5 +1,7 @@
 // The two passes over S and Y. Each takes a chunk of rows through all columns, so that the vectors
 // stay in the cache and only S and Y stream from memory.
+#include "worker/device/cpu/cyclic_pairs.h"
+
 #include <cblas.h>
 
 #include <algorithm>
@@ -8,7 +10,6 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "worker/device/cpu/cyclic.h"
 
 namespace tilewise {
 namespace {
@@ -122,8 +123,8 @@ void CombineAs(const PairColumns& pairs, const PairWeights& weights, const R* v,
 
 }  // namespace
 
-void CpuCyclic::RunProject(const PairColumns& pairs, std::span<const ConstView> vectors,
-                           View partials, View products) {
+void ProjectPairs(const PairColumns& pairs, std::span<const ConstView> vectors, View partials,
+                  View products) {
   Dispatch(pairs.s.type, [&]<Scalar T>() {
     using R = Real<T>;
     if (vectors.size() == 1) {
@@ -134,8 +135,7 @@ void CpuCyclic::RunProject(const PairColumns& pairs, std::span<const ConstView> 
   });
 }
 
-void CpuCyclic::RunCombine(const PairColumns& pairs, const PairWeights& weights, ConstView v,
-                           View result) {
+void CombinePairs(const PairColumns& pairs, const PairWeights& weights, ConstView v, View result) {
   Dispatch(result.type,
            [&]<Scalar T>() { CombineAs(pairs, weights, v.as<Real<T>>(), result.as<Real<T>>()); });
 }

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
+#include <limits>
 
 #include "core/host/host_copy.h"
 #include "core/status_macros.h"
@@ -65,6 +66,8 @@ class CpuEvent final : public Event {
 
 class CpuTransfers final : public TransferKernels {
  public:
+  using TransferKernels::TransferKernels;
+
   void CopyBytes(const void* from, void* to, int64_t bytes) override {
     std::memcpy(to, from, bytes);
   }
@@ -74,7 +77,7 @@ class CpuTransfers final : public TransferKernels {
 
 class CpuStream final : public Stream {
  public:
-  explicit CpuStream(const CpuBlas& blas) : blas_(blas) {}
+  explicit CpuStream(Index max_blas_size) : blas_(*this, max_blas_size) {}
 
   absl::Status Synchronize() override { return status(); }
   std::unique_ptr<Event> Record() override { return std::make_unique<CpuEvent>(); }
@@ -91,11 +94,11 @@ class CpuStream final : public Stream {
   ElementKernels& elements() override { return elements_; }
   BlasKernels& blas() override { return blas_; }
 
-  CpuTransfers transfers_;
-  CpuElements elements_;
+  CpuTransfers transfers_{*this};
+  CpuElements elements_{*this};
   CpuCyclic cyclic_{*this};
   CpuBlas blas_;
-  CpuAccuracy accuracy_;
+  CpuAccuracy accuracy_{*this};
   const std::unique_ptr<LapackKernels> lapack_ = NewCpuLapack(*this);
   const std::unique_ptr<ArrayKernels> arrays_ = NewCpuArrays(*this);
   const std::unique_ptr<FactorKernels> factors_ = NewCpuFactors(*this);
@@ -112,15 +115,14 @@ class CpuDevice final : public Device, private BlockReleaser {
  public:
   CpuDevice(DeviceInfo info, int64_t memory_limit, Index max_blas_size)
       : info_(std::move(info)),
-        blas_(max_blas_size),
+        max_blas_size_(max_blas_size),
         ledger_(memory_limit),
         blocks_({AcquirePages, FreePages}, std::min(kMaxCachedBytes, memory_limit / 2)) {}
 
   const DeviceInfo& info() const override { return info_; }
-  bool host_accessible() const override { return true; }
   Stream& stream() override { return stream_; }
   absl::StatusOr<std::unique_ptr<Stream>> NewStream() override {
-    return std::make_unique<CpuStream>(blas_);
+    return std::make_unique<CpuStream>(max_blas_size_);
   }
 
   absl::StatusOr<Buffer> Allocate(int64_t bytes, Stream&) override {
@@ -140,9 +142,6 @@ class CpuDevice final : public Device, private BlockReleaser {
     return Buffer(static_cast<std::byte*>(host), bytes, registration_);
   }
 
-  void PushRange(const char*) override {}
-  void PopRange() override {}
-
  private:
   void Release(std::byte* data, int64_t bytes) override {
     blocks_.Release(data, bytes);
@@ -150,8 +149,8 @@ class CpuDevice final : public Device, private BlockReleaser {
   }
 
   const DeviceInfo info_;
-  const CpuBlas blas_;
-  CpuStream stream_{blas_};
+  const Index max_blas_size_;
+  CpuStream stream_{max_blas_size_};
   Ledger ledger_;
   BlockCache blocks_;
   BlockCache pinned_{{AcquirePages, FreePages}, kMaxCachedPinnedBytes};
@@ -159,6 +158,10 @@ class CpuDevice final : public Device, private BlockReleaser {
 };
 
 }  // namespace
+
+std::unique_ptr<Stream> NewCpuStream() {
+  return std::make_unique<CpuStream>(std::numeric_limits<int32_t>::max());
+}
 
 std::unique_ptr<Device> OpenCpuDevice(const HostResources& host, int threads, int64_t memory_limit,
                                       Index max_blas_size) {

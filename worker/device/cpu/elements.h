@@ -7,6 +7,8 @@ namespace tilewise {
 
 class CpuElements final : public ElementKernels {
  public:
+  using ElementKernels::ElementKernels;
+
   void Fill(Coefficient value, View to) override;
   void Axpby(Coefficient alpha, Op op, ConstView from, Coefficient beta, View to) override;
   void Conjugate(View view) override;

@@ -3,27 +3,16 @@
 #include <cmath>
 #include <complex>
 #include <numeric>
-#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "worker/device/cpu/families.h"
+#include "worker/device/cpu/lapack_routines.h"
 #include "worker/device/factor_kernels.h"
-
-#define LAPACK_COMPLEX_CUSTOM
-#define lapack_complex_float std::complex<float>
-#define lapack_complex_double std::complex<double>
-#include <lapacke.h>
 
 namespace tilewise {
 namespace {
-
-// The routine for T among its s, d, c and z forms.
-template <Scalar T, typename... Routines>
-auto For(Routines... routines) {
-  return std::get<static_cast<int>(kScalarTypeOf<T>)>(std::tuple(routines...));
-}
 
 template <Scalar T, typename Byte>
 auto* Column(BasicView<Byte> view, Index j) {
@@ -55,9 +44,7 @@ double WeightedSum(const T* a, const double* x, Index count) {
 // The matrices are parts of square ones, so their sizes fit LAPACK's 32 bits.
 class CpuFactors final : public FactorKernels {
  public:
-  explicit CpuFactors(Stream& stream) : stream_(stream) {}
-
-  Stream& urgent() override { return stream_; }
+  using FactorKernels::FactorKernels;
 
   void FactorCholesky(View square) override {
     if (square.empty()) return;
@@ -77,11 +64,11 @@ class CpuFactors final : public FactorKernels {
     for (Index first = 0; first < panel.rows; first += kStripRows) {
       const View home = panel.Rows(first, std::min(kStripRows, panel.rows - first));
       const View strip = View::Packed(storage.data(), panel.type, home.shape());
-      stream_.Copy(Op::kNone, home, strip);
-      TrsmByHalves(stream_, kLeaf, lower, strip, [&](ConstView block, View columns) {
-        stream_.Trsm(Side::kRight, Uplo::kLower, Op::kAdjoint, Diag::kNonUnit, 1, block, columns);
+      stream().Copy(Op::kNone, home, strip);
+      TrsmByHalves(stream(), kLeaf, lower, strip, [&](ConstView block, View columns) {
+        FactorKernels::TrsmRightLowerAdjoint(block, columns);
       });
-      stream_.Copy(Op::kNone, strip, home);
+      stream().Copy(Op::kNone, strip, home);
     }
   }
 
@@ -115,7 +102,7 @@ class CpuFactors final : public FactorKernels {
   }
 
   void MultiplyMagnitudes(Op op, ConstView a, ConstView x, View y) override {
-    stream_.Fill(0, y);
+    stream().Fill(0, y);
     if (a.empty()) return;
     const double* const weights = x.as<double>();
     double* const sums = y.as<double>();
@@ -165,10 +152,8 @@ class CpuFactors final : public FactorKernels {
   // A bad pivot, which a positive code names, shows on the diagonal.
   void Check(const char* routine, lapack_int info) {
     if (info >= 0) return;
-    stream_.Fail(absl::InternalError(absl::StrCat(routine, " refused its argument ", -info)));
+    stream().Fail(absl::InternalError(absl::StrCat(routine, " refused its argument ", -info)));
   }
-
-  Stream& stream_;
 };
 
 }  // namespace

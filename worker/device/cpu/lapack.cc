@@ -53,7 +53,7 @@ Rect Tile(Shape leaf, Index tiles, Index index) {
 
 class CpuLapack final : public LapackKernels {
  public:
-  explicit CpuLapack(Stream& stream) : stream_(stream) {}
+  using LapackKernels::LapackKernels;
 
   void CopyTrapezoid(Trapezoid part, const Distribution& where, int rank, double factor,
                      ConstView from, View to) override {
@@ -92,17 +92,6 @@ class CpuLapack final : public LapackKernels {
     });
   }
 
-  void SubtractProduct(ConstView c, ConstView a, Op op_b, ConstView b, View d) override {
-    stream_.Copy(Op::kNone, c, d);
-    stream_.Gemm(Op::kNone, op_b, -1, a, b, 1, d);
-  }
-
-  void MultiplyUpper(Side side, Op op, double alpha, ConstView upper, ConstView from,
-                     View to) override {
-    stream_.Copy(Op::kNone, from, to);
-    stream_.Trmm(side, Uplo::kUpper, op, Diag::kNonUnit, alpha, upper, to);
-  }
-
   void BuildBlockFactor(ConstView tau, View gram, View block_factor) override {
     Dispatch(gram.type, [&]<Scalar T>() {
       for (Index j = 0; j < gram.cols; ++j) {
@@ -112,7 +101,7 @@ class CpuLapack final : public LapackKernels {
         }
       }
     });
-    stream_.Trsm(Side::kLeft, Uplo::kUpper, Op::kNone, Diag::kUnit, 1, gram, block_factor);
+    stream().Trsm(Side::kLeft, Uplo::kUpper, Op::kNone, Diag::kUnit, 1, gram, block_factor);
   }
 
   void RunCholeskyRound(const CholeskyRound& round) override {
@@ -123,13 +112,9 @@ class CpuLapack final : public LapackKernels {
       At<T>(round.verdict, 0, 0) = static_cast<Real<T>>(verdict);
       if (verdict == Verdict::kRejected) return SetIdentity<T>(round.divisor);
       if (verdict == Verdict::kFinished) return Reconstruct<T>(round, r.view);
-      stream_.Copy(Op::kNone, r.view, round.divisor);
+      stream().Copy(Op::kNone, r.view, round.divisor);
       Accumulate(r.view, round.factors);
     });
-  }
-
-  void TrsmRightUpper(ConstView upper, View leaf) override {
-    stream_.Trsm(Side::kRight, Uplo::kUpper, Op::kNone, Diag::kNonUnit, 1, upper, leaf);
   }
 
   void FactorTiles(View leaf, View stack) override {
@@ -140,7 +125,7 @@ class CpuLapack final : public LapackKernels {
       for (Index index = 0; index < stack.rows / n; ++index) {
         const View tile = leaf.Sub(Tile(leaf.shape(), stack.rows / n, index));
         Temporary<T> q(tile.shape());  // whose leading dimension fits in 32 bits
-        stream_.Copy(Op::kNone, tile, q.view);
+        stream().Copy(Op::kNone, tile, q.view);
         Check("geqrf", For<T>(LAPACKE_sgeqrf_work, LAPACKE_dgeqrf_work, LAPACKE_cgeqrf_work,
                               LAPACKE_zgeqrf_work)(LAPACK_COL_MAJOR, tile.rows, n, q.values.data(),
                                                    tile.rows, tau.data(), work.data(), n * n));
@@ -150,7 +135,7 @@ class CpuLapack final : public LapackKernels {
               For<T>(LAPACKE_sorgqr_work, LAPACKE_dorgqr_work, LAPACKE_cungqr_work,
                      LAPACKE_zungqr_work)(LAPACK_COL_MAJOR, tile.rows, n, n, q.values.data(),
                                           tile.rows, tau.data(), work.data(), n * n));
-        stream_.Copy(Op::kNone, q.view, tile);
+        stream().Copy(Op::kNone, q.view, tile);
       }
     });
   }
@@ -161,19 +146,19 @@ class CpuLapack final : public LapackKernels {
       for (Index index = 0; index < stack.rows / n; ++index) {
         const View tile = leaf.Sub(Tile(leaf.shape(), stack.rows / n, index));
         const Temporary<T> q(tile.shape());
-        stream_.Copy(Op::kNone, tile, q.view);
-        stream_.Gemm(Op::kNone, Op::kNone, 1, q.view, stack.Rows(index * n, n), 0, tile);
+        stream().Copy(Op::kNone, tile, q.view);
+        stream().Gemm(Op::kNone, Op::kNone, 1, q.view, stack.Rows(index * n, n), 0, tile);
       }
     });
   }
 
  private:
   void Check(const char* routine, int info) {
-    if (info != 0) stream_.Fail(absl::InternalError(absl::StrCat(routine, " returned ", info)));
+    if (info != 0) stream().Fail(absl::InternalError(absl::StrCat(routine, " returned ", info)));
   }
 
   void Accumulate(ConstView r, View factors) {
-    stream_.Trmm(Side::kLeft, Uplo::kUpper, Op::kNone, Diag::kNonUnit, 1, r, factors);
+    stream().Trmm(Side::kLeft, Uplo::kUpper, Op::kNone, Diag::kNonUnit, 1, r, factors);
   }
 
   // G = Rᴴ·R
@@ -209,7 +194,7 @@ class CpuLapack final : public LapackKernels {
     const Index n = r.cols;
     const Temporary<T> storage(r.shape());
     const View lu = storage.view;
-    stream_.Copy(Op::kNone, round.top, lu);
+    stream().Copy(Op::kNone, round.top, lu);
     for (Index k = 0; k < n; ++k) {
       const Real<T> sign = std::real(At<T>(lu, k, k)) < 0 ? 1 : -1;
       for (Index j = k; j < n; ++j) At<T>(lu, k, j) -= At<T>(r, k, j) *= sign;
@@ -222,15 +207,14 @@ class CpuLapack final : public LapackKernels {
       }
     }
     CopyTrapezoid(Trapezoid::kUpper, {{n}, {n}}, 0, 1, lu, round.divisor);
-    stream_.Copy(Op::kNone, round.divisor, round.block_factor);
+    stream().Copy(Op::kNone, round.divisor, round.block_factor);
     TrsmRightUpper(r, round.block_factor);
-    stream_.Trsm(Side::kRight, Uplo::kLower, Op::kAdjoint, Diag::kUnit, -1, lu, round.block_factor);
+    stream().Trsm(Side::kRight, Uplo::kLower, Op::kAdjoint, Diag::kUnit, -1, lu,
+                  round.block_factor);
     Accumulate(r, round.factors);
     CopyTrapezoid(Trapezoid::kUpperOnly, {{n}, {n}}, 0, 1, round.factors, lu);
-    stream_.Copy(Op::kNone, lu, round.factors);
+    stream().Copy(Op::kNone, lu, round.factors);
   }
-
-  Stream& stream_;
 };
 
 }  // namespace

@@ -8,26 +8,22 @@ namespace {
 
 class CudaProbes final : public verify::ProbeKernels {
  public:
-  explicit CudaProbes(CudaStream& stream) : stream_(stream) {}
+  explicit CudaProbes(CudaStream& stream) : ProbeKernels(stream), stream_(stream) {}
 
   void FillProbe(GlobalIndices indices, double scale, View x) override {
-    gpu::FillProbe(stream_.Use(), indices, scale, x);
-    stream_.Check("the probe kernel", cudaGetLastError());
+    stream_.Launch("the probe kernel", gpu::FillProbe, indices, scale, x);
   }
 
   void AddProduct(Coefficient alpha, const verify::Piece& a, ConstView x, View y) override {
-    gpu::AddProbeProduct(stream_.Use(), alpha, a, x, y);
-    stream_.Check("the probe product kernel", cudaGetLastError());
+    stream_.Launch("the probe product kernel", gpu::AddProbeProduct, alpha, a, x, y);
   }
 
   void AddRowSquares(const verify::Piece& a, ConstView x, View y) override {
-    gpu::AddRowSquares(stream_.Use(), a, x, y);
-    stream_.Check("the row norm kernel", cudaGetLastError());
+    stream_.Launch("the row norm kernel", gpu::AddRowSquares, a, x, y);
   }
 
   void FindWorst(ConstView y, View worst) override {
-    gpu::FindWorstRatio(stream_.Use(), y, worst);
-    stream_.Check("the residual kernel", cudaGetLastError());
+    stream_.Launch("the residual kernel", gpu::FindWorstRatio, y, worst);
   }
 
  private:
@@ -36,26 +32,19 @@ class CudaProbes final : public verify::ProbeKernels {
 
 class CudaAccuracy final : public AccuracyKernels {
  public:
-  explicit CudaAccuracy(CudaStream& stream) : stream_(stream), probes_(stream) {}
+  explicit CudaAccuracy(CudaStream& stream)
+      : AccuracyKernels(stream), stream_(stream), probes_(stream) {}
 
   void SumSquares(ConstView a, View sums) override {
-    gpu::SumSquares(stream_.Use(), a, sums);
-    stream_.Check("the norm kernel", cudaGetLastError());
+    stream_.Launch("the norm kernel", gpu::SumSquares, a, sums);
   }
 
   void DivideColumns(ConstView divisors, View a) override {
-    gpu::DivideColumns(stream_.Use(), divisors, a);
-    stream_.Check("the column scaling kernel", cudaGetLastError());
-  }
-
-  void ClearBelow(ConstView heights, View a) override {
-    gpu::ClearBelow(stream_.Use(), heights, a);
-    stream_.Check("the clearing kernel", cudaGetLastError());
+    stream_.Launch("the column scaling kernel", gpu::DivideColumns, divisors, a);
   }
 
   void DoubledProduct(Op op, ConstView a, ConstView x, View terms) override {
-    gpu::DoubledProduct(stream_.Use(), op, a, x, terms);
-    stream_.Check("the double-double product kernel", cudaGetLastError());
+    stream_.Launch("the double-double product kernel", gpu::DoubledProduct, op, a, x, terms);
   }
 
   verify::ProbeKernels& probes() override { return probes_; }

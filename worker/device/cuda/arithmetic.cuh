@@ -69,11 +69,9 @@ __device__ E Reciprocal(E x) {
   }
 }
 
-inline constexpr int kWarp = 32;
-
 template <typename R>
 __device__ R FromLane(R value, int lane) {
-  return __shfl_sync(0xffffffff, value, lane);
+  return __shfl_sync(kAllLanes, value, lane);
 }
 template <typename R>
 __device__ Complex<R> FromLane(Complex<R> value, int lane) {
@@ -84,7 +82,7 @@ __device__ Complex<R> FromLane(Complex<R> value, int lane) {
 template <typename R, typename Combine>
 __device__ R AcrossWarp(R value, Combine combine) {
   for (int distance = kWarp / 2; distance > 0; distance /= 2) {
-    value = combine(value, __shfl_xor_sync(0xffffffff, value, distance));
+    value = combine(value, __shfl_xor_sync(kAllLanes, value, distance));
   }
   return value;
 }

@@ -57,7 +57,7 @@ cublasDiagType_t Flag(Diag diag) {
 
 class CudaBlas final : public BlasKernels {
  public:
-  explicit CudaBlas(CudaStream& stream) : stream_(stream) {}
+  explicit CudaBlas(CudaStream& stream) : BlasKernels(stream), stream_(stream) {}
 
   void Gemm(Op op_a, Op op_b, Coefficient alpha, ConstView a, ConstView b, Coefficient beta,
             View c) override {

@@ -12,20 +12,17 @@ class CudaCyclic final : public CyclicKernels {
 
  private:
   void RunApply(const CyclicCall& call) override {
-    gpu::ApplyCyclic(stream_.Use(), call);
-    stream_.Check("the cyclic kernel", cudaGetLastError());
+    stream_.Launch("the cyclic kernel", gpu::ApplyCyclic, call);
   }
 
   void RunProject(const PairColumns& pairs, std::span<const ConstView> vectors, View partials,
                   View products) override {
-    gpu::ProjectPairs(stream_.Use(), pairs, vectors, partials, products);
-    stream_.Check("the projection kernel", cudaGetLastError());
+    stream_.Launch("the projection kernel", gpu::ProjectPairs, pairs, vectors, partials, products);
   }
 
   void RunCombine(const PairColumns& pairs, const PairWeights& weights, ConstView v,
                   View result) override {
-    gpu::CombinePairs(stream_.Use(), pairs, weights, v, result);
-    stream_.Check("the combination kernel", cudaGetLastError());
+    stream_.Launch("the combination kernel", gpu::CombinePairs, pairs, weights, v, result);
   }
 
   CudaStream& stream_;

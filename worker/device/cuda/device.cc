@@ -80,7 +80,6 @@ class CudaDevice final : public Device, private BlockReleaser {
   }
 
   const DeviceInfo& info() const override { return info_; }
-  bool host_accessible() const override { return false; }
   Stream& stream() override { return *stream_; }
   absl::StatusOr<std::unique_ptr<Stream>> NewStream() override {
     return CudaStream::Create(gpu_, CudaStream::Priority::kUrgent);
@@ -173,10 +172,14 @@ absl::StatusOr<DeviceInfo> DescribeCudaDevice(int local_rank) {
   size_t free = 0;
   size_t total = 0;
   RETURN_IF_ERROR(CudaStatus("cudaMemGetInfo", cudaMemGetInfo(&free, &total)));
-  DeviceInfo info{.kind = absl::StrCat("cuda:", ordinal),
-                  .name = card.name,
-                  .total_bytes = static_cast<int64_t>(total),
-                  .free_bytes = static_cast<int64_t>(free)};
+  DeviceInfo info{
+      .kind = absl::StrCat("cuda:", ordinal),
+      .name = card.name,
+      .total_bytes = static_cast<int64_t>(total),
+      .free_bytes = static_cast<int64_t>(free),
+      .profile = {.lanes = Index{card.multiProcessorCount} * card.maxThreadsPerMultiProcessor,
+                  .own_memory = true,
+                  .tensor_cores = card.major >= 8}};
   for (const uint8_t byte : card.uuid.bytes) absl::StrAppendFormat(&info.id, "%02x", byte);
   return info;
 }

@@ -6,11 +6,10 @@ namespace {
 
 class CudaElements final : public ElementKernels {
  public:
-  explicit CudaElements(CudaStream& stream) : stream_(stream) {}
+  explicit CudaElements(CudaStream& stream) : ElementKernels(stream), stream_(stream) {}
 
   void Fill(Coefficient value, View to) override {
-    gpu::Fill(stream_.Use(), value, to);
-    stream_.Check("the fill kernel", cudaGetLastError());
+    stream_.Launch("the fill kernel", gpu::Fill, value, to);
   }
 
   void Axpby(Coefficient alpha, Op op, ConstView from, Coefficient beta, View to) override {
@@ -26,14 +25,12 @@ class CudaElements final : public ElementKernels {
   }
 
   void Convert(ConstView from, View to) override {
-    gpu::Convert(stream_.Use(), from, to);
-    stream_.Check("the conversion kernel", cudaGetLastError());
+    stream_.Launch("the conversion kernel", gpu::Convert, from, to);
   }
 
   void CopyRuns(ConstView from, View to, std::span<const Run> rows, std::span<const Run> cols,
                 bool accumulate) override {
-    gpu::CopyRuns(stream_.Use(), from, to, rows, cols, accumulate);
-    stream_.Check("the copy kernel", cudaGetLastError());
+    stream_.Launch("the copy kernel", gpu::CopyRuns, from, to, rows, cols, accumulate);
   }
 
  private:

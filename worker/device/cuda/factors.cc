@@ -10,7 +10,7 @@ namespace {
 
 class CudaFactors final : public FactorKernels {
  public:
-  explicit CudaFactors(CudaStream& stream) : stream_(stream) {}
+  explicit CudaFactors(CudaStream& stream) : FactorKernels(stream), stream_(stream) {}
 
   // Kept, because a new stream's first product takes milliseconds.
   Stream& urgent() override {

@@ -12,18 +12,18 @@ gpu::Numbering NumberingOf(const Axis& axis, int rank) {
 
 class CudaLapack final : public LapackKernels {
  public:
-  explicit CudaLapack(CudaStream& stream) : stream_(stream) {}
+  explicit CudaLapack(CudaStream& stream) : LapackKernels(stream), stream_(stream) {}
 
   void CopyTrapezoid(Trapezoid part, const Distribution& where, int rank, double factor,
                      ConstView from, View to) override {
     if (to.empty()) return;
-    Launch("the trapezoid kernel", gpu::CopyTrapezoid, part, NumberingOf(where.rows, rank),
-           NumberingOf(where.cols, rank), factor, from, to);
+    stream_.Launch("the trapezoid kernel", gpu::CopyTrapezoid, part, NumberingOf(where.rows, rank),
+                   NumberingOf(where.cols, rank), factor, from, to);
   }
 
   void FindLargest(ConstView from, View largest) override {
     stream_.Fill(0, largest);
-    if (!from.empty()) Launch("the maximum kernel", gpu::FindLargest, from, largest);
+    if (!from.empty()) stream_.Launch("the maximum kernel", gpu::FindLargest, from, largest);
   }
 
   void SubtractProduct(ConstView c, ConstView a, Op op_b, ConstView b, View d) override {
@@ -33,8 +33,7 @@ class CudaLapack final : public LapackKernels {
       const absl::StatusOr<bool> queued = subtracter_.Queue(stream_.Use(), c, a, op_b, b, d);
       if (queued.value_or(true)) return stream_.Fail(queued.status());
     }
-    stream_.Copy(Op::kNone, c, d);
-    stream_.Gemm(Op::kNone, op_b, -1, a, b, 1, d);
+    LapackKernels::SubtractProduct(c, a, op_b, b, d);
   }
 
   // cuBLAS's trmm is slower than products that include most of the zeros.
@@ -61,33 +60,27 @@ class CudaLapack final : public LapackKernels {
   }
 
   void BuildBlockFactor(ConstView tau, View gram, View block_factor) override {
-    Launch("the block factor kernel", gpu::PrepareBlockFactor, tau, gram, block_factor);
+    stream_.Launch("the block factor kernel", gpu::PrepareBlockFactor, tau, gram, block_factor);
     stream_.Trsm(Side::kLeft, Uplo::kUpper, Op::kNone, Diag::kUnit, 1, gram, block_factor);
   }
 
   void RunCholeskyRound(const CholeskyRound& round) override {
-    Launch("the Cholesky QR kernel", gpu::RunCholeskyRound, round);
+    stream_.Launch("the Cholesky QR kernel", gpu::RunCholeskyRound, round);
   }
 
   void TrsmRightUpper(ConstView upper, View leaf) override {
-    if (!leaf.empty()) Launch("the substitution kernel", gpu::TrsmRightUpper, upper, leaf);
+    if (!leaf.empty()) stream_.Launch("the substitution kernel", gpu::TrsmRightUpper, upper, leaf);
   }
 
   void FactorTiles(View leaf, View stack) override {
-    Launch("the TSQR kernel", gpu::FactorTiles, leaf, stack);
+    stream_.Launch("the TSQR kernel", gpu::FactorTiles, leaf, stack);
   }
 
   void MultiplyTiles(ConstView stack, View leaf) override {
-    Launch("the tile product kernel", gpu::MultiplyTiles, stack, leaf);
+    stream_.Launch("the tile product kernel", gpu::MultiplyTiles, stack, leaf);
   }
 
  private:
-  void Launch(const char* name, auto launch, const auto&... arguments) {
-    if (!stream_.status().ok()) return;
-    launch(stream_.Use(), arguments...);
-    stream_.Check(name, cudaGetLastError());
-  }
-
   CudaStream& stream_;
   ProductSubtracter subtracter_;
 };

@@ -5,11 +5,17 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdint>
 #include <type_traits>
 
 #include "core/view.h"
 
 namespace tilewise::gpu {
+
+// The threads that run in step, and the mask that names them all.
+inline constexpr int kWarp = 32;
+using LaneMask = std::conditional_t<(kWarp > 32), uint64_t, uint32_t>;
+inline constexpr LaneMask kAllLanes = ~LaneMask{0};
 
 template <typename R>
 struct alignas(2 * sizeof(R)) Complex {

@@ -5,9 +5,7 @@
 namespace tilewise::gpu {
 namespace {
 
-constexpr int kWarp = 32;
 constexpr int kThreads = 256;
-constexpr unsigned kAllLanes = 0xffffffff;
 
 template <Scalar T>
 constexpr int kPartsOf = kIsComplex<T> ? 2 : 1;
@@ -75,13 +73,6 @@ __global__ void DivideColumnsKernel(Shape shape, const double* divisors, Matrix<
           [&](Index i, Index j) { a(i, j) = static_cast<R>(a(i, j) / divisors[j]); });
 }
 
-template <typename E>
-__global__ void ClearBelowKernel(Shape shape, const double* heights, Matrix<E> a) {
-  ForEach(shape.rows, shape.cols, [&](Index i, Index j) {
-    if (i >= static_cast<Index>(heights[j])) a(i, j) = E{};
-  });
-}
-
 // Each slice of each result goes to one thread, or to one warp if its terms lie along A's columns,
 // so that neighbouring threads always read neighbouring elements.
 template <typename R, int kParts, bool kAdjoint>
@@ -125,13 +116,6 @@ void LaunchDivideColumns(cudaStream_t stream, ConstView divisors, View a) {
                                                                 Reals<T>(a));
 }
 
-template <Scalar T>
-void LaunchClearBelow(cudaStream_t stream, ConstView heights, View a) {
-  const Launch launch = Cover(a.shape());
-  ClearBelowKernel<<<launch.grid, launch.block, 0, stream>>>(a.shape(), heights.as<double>(),
-                                                             Output<T>(a));
-}
-
 template <Scalar T, bool kAdjoint>
 void LaunchDoubledProduct(cudaStream_t stream, ConstView a, ConstView x, View terms) {
   const Shape product{terms.rows, x.cols};
@@ -149,10 +133,6 @@ void SumSquares(cudaStream_t stream, ConstView a, View sums) {
 
 void DivideColumns(cudaStream_t stream, ConstView divisors, View a) {
   Dispatch(a.type, [&]<Scalar T>() { LaunchDivideColumns<T>(stream, divisors, a); });
-}
-
-void ClearBelow(cudaStream_t stream, ConstView heights, View a) {
-  Dispatch(a.type, [&]<Scalar T>() { LaunchClearBelow<T>(stream, heights, a); });
 }
 
 void DoubledProduct(cudaStream_t stream, Op op, ConstView a, ConstView x, View terms) {

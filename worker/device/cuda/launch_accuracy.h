@@ -10,7 +10,6 @@ namespace tilewise::gpu {
 
 void SumSquares(cudaStream_t stream, ConstView a, View sums);
 void DivideColumns(cudaStream_t stream, ConstView divisors, View a);
-void ClearBelow(cudaStream_t stream, ConstView heights, View a);
 void DoubledProduct(cudaStream_t stream, Op op, ConstView a, ConstView x, View terms);
 
 }  // namespace tilewise::gpu

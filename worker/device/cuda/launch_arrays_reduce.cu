@@ -7,8 +7,6 @@
 namespace tilewise::gpu {
 namespace {
 
-constexpr int kWarp = 32;
-
 // The terms of a line are dealt in turn to its threads, of which each slice has 2^lane_bits.
 // Neighbouring threads take one column's terms, or else neighbouring rows.
 struct Deal {

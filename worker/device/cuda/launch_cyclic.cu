@@ -27,15 +27,6 @@ __device__ Complex<R> Over(Complex<R> x, Complex<R> d) {
   return {(x.re + x.im * ratio) / scale, (x.im - x.re * ratio) / scale};
 }
 
-template <typename R>
-__device__ R ValueOfLane(R x, int lane) {
-  return __shfl_sync(~0u, x, lane);
-}
-template <typename R>
-__device__ Complex<R> ValueOfLane(Complex<R> x, int lane) {
-  return {ValueOfLane(x.re, lane), ValueOfLane(x.im, lane)};
-}
-
 template <typename E>
 struct Strided {
   E* data;
@@ -165,13 +156,13 @@ struct UnitSystem {
     E high = values[lane + kWarp];
 #pragma unroll 8
     for (int col = 0; col < min(size, kWarp); ++col) {
-      const E solved = ValueOfLane(low, col);
+      const E solved = FromLane(low, col);
       if (col < lane) low = low - At(lane, col) * solved;
       high = high - At(lane + kWarp, col) * solved;
     }
 #pragma unroll 8
     for (int col = kWarp; col < size; ++col) {
-      const E solved = ValueOfLane(high, col - kWarp);
+      const E solved = FromLane(high, col - kWarp);
       if (col < lane + kWarp) high = high - At(lane + kWarp, col) * solved;
     }
     values[lane] = low;

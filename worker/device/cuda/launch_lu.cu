@@ -25,8 +25,8 @@ __device__ Candidate Better(Candidate x, Candidate y) {
 
 __device__ Candidate BestOfWarp(Candidate mine) {
   for (int distance = kWarp / 2; distance > 0; distance /= 2) {
-    mine = Better(mine, {__shfl_xor_sync(0xffffffff, mine.size, distance),
-                         __shfl_xor_sync(0xffffffff, mine.row, distance)});
+    mine = Better(mine, {__shfl_xor_sync(kAllLanes, mine.size, distance),
+                         __shfl_xor_sync(kAllLanes, mine.row, distance)});
   }
   return mine;
 }

@@ -12,7 +12,7 @@ constexpr Index kMaxColumnsPerCopy = 32768;
 
 class CudaTransfers final : public TransferKernels {
  public:
-  explicit CudaTransfers(CudaStream& stream) : stream_(stream) {}
+  explicit CudaTransfers(CudaStream& stream) : TransferKernels(stream), stream_(stream) {}
 
   void CopyBytes(const void* from, void* to, int64_t bytes) override {
     stream_.Check("cudaMemcpyAsync",

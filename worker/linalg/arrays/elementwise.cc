@@ -18,7 +18,7 @@ absl::Status Evaluate(Context& ctx, const Formula& formula, std::span<const Oper
   if (to.shape().empty()) return absl::OkStatus();
   std::vector<Distribution> distributions;
   for (const Operand& operand : operands) distributions.push_back(operand.distribution());
-  const CopyStrategy pass = ChoosePass(distributions, to.distribution, ctx.pool().gpu);
+  const CopyStrategy pass = ChoosePass(distributions, to.distribution, ctx.pool().device);
   std::array<std::optional<PanelStream>, 2> streams;
   std::array<Broadcast, 2> broadcasts;
   for (size_t k = 0; k < operands.size(); ++k) {
@@ -46,7 +46,7 @@ absl::Status Evaluate(Context& ctx, const Formula& formula, std::span<const Oper
 
 absl::Status DrawRandom(Context& ctx, uint64_t seed, RandomDistribution distribution,
                         const DistView& to) {
-  const CopyStrategy pass = ChoosePass({}, to.distribution, ctx.pool().gpu);
+  const CopyStrategy pass = ChoosePass({}, to.distribution, ctx.pool().device);
   return ForEachPanel(ctx, to.shape(), pass.cut, pass.panel_width, [&](Rect rect) {
     ctx.stream().arrays().Random(seed, distribution, PositionsOf(to.distribution, rect, to.rank),
                                  to.Sub(rect).local);

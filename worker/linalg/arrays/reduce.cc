@@ -32,7 +32,7 @@ absl::Status LinesHere(Context& ctx, LineReduction how, ConstView a, ConstView b
     b = AsColumn(b);
   }
   const bool adjacent = how.lines == Lines::kColumns;
-  const Index slices = Slices(to.rows, adjacent ? a.rows : a.cols, adjacent, ctx.pool().gpu);
+  const Index slices = Slices(to.rows, adjacent ? a.rows : a.cols, adjacent, ctx.pool().device);
   if (slices == 1) {
     ctx.stream().arrays().Reduce(how, a, b, to);
     return ctx.stream().status();
@@ -135,7 +135,7 @@ absl::Status LargestLine(Context& ctx, Lines lines, const Operand& a, const Dist
 absl::Status Vdot(Context& ctx, const Operand& a, const Operand& b, const DistView& to) {
   if (a.shape().empty()) return ReduceAll(ctx, Measure::kSum, 1, a, to);
   const auto [a_rests, pass] =
-      ChooseDotStrategy(a.distribution(), b.distribution(), a.op != b.op, ctx.pool().gpu);
+      ChooseDotStrategy(a.distribution(), b.distribution(), a.op != b.op, ctx.pool().device);
   const Operand& resting = a_rests ? a : b;
   PanelStream others(ctx, a_rests ? b : a, resting.distribution(), pass.cut, pass.panel_width);
   const Index panels = CeilDiv(Extent(a.shape(), pass.cut), pass.panel_width);

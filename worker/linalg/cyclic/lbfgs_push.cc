@@ -83,7 +83,7 @@ absl::Status Offer(Context& ctx, const History& history, const Pair& pair) {
   // The last chance to stop. The ranks vote, so that none can differ from the others.
   double skip = HasGoodCurvature(dots, history.sizes().type) ? 0 : 1;
   RETURN_IF_ERROR(ctx.Checkpoint(0.8));
-  RETURN_IF_ERROR(ctx.Wait(ctx.communicator().AllReduceHost({&skip, 1}, Reduction::kMax)));
+  RETURN_IF_ERROR(ctx.MaxOverRanks(skip));
   RETURN_IF_ERROR(ctx.Checkpoint(0.9));
 
   ++state.version;

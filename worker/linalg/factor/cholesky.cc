@@ -104,7 +104,7 @@ class RightLooking {
       : ctx_(ctx), a_(a), l_(l), n_(l.shape().rows) {}
 
   absl::Status Run() {
-    const Index widest = CholeskyPanelWidth(ctx_.pool().gpu);
+    const Index widest = CholeskyPanelWidth(ctx_.pool().device);
     Index width = PanelWidthAt(l_.distribution, 0, widest);
     RETURN_IF_ERROR(CopyLower(ctx_, a_, l_, 0, width));
     for (Index first = 0; first < n_; first += width) {

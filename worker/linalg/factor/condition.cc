@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
 #include <random>
 
 #include "absl/strings/str_format.h"
 #include "core/status_macros.h"
+#include "worker/device/lapack.h"
 #include "worker/linalg/columns.h"
 #include "worker/linalg/finite.h"
 
@@ -23,9 +23,8 @@ absl::StatusOr<Scratch> CopyAsUpper(Context& ctx, const TriangularOperand& a) {
   const Op op = is_upper ? Op::kNone : Op::kTranspose;
   ASSIGN_OR_RETURN(Scratch upper, ctx.Allocate(stored.type(), stored.distribution.After(op)));
   ctx.stream().Copy(op, stored.local, upper.local());
-  std::vector<Index> heights(stored.shape().cols);
-  std::iota(heights.begin(), heights.end(), 1);
-  RETURN_IF_ERROR(ClearBelow(ctx, heights, upper.view()));
+  ctx.stream().lapack().CopyTrapezoid(Trapezoid::kUpper, upper.view().distribution, ctx.rank(), 1,
+                                      upper.local(), upper.local());
   if (a.diag == Diag::kUnit) FillDiagonal(ctx, 1, upper.view());
   return upper;
 }
@@ -98,7 +97,7 @@ absl::StatusOr<Index> FirstDependentColumn(Context& ctx, ConstView y, double lim
   Index first = std::min<Index>(1, y.rows - 1);
   while (first < y.rows - 1 && leading[first] < limit) ++first;
   auto column = static_cast<double>(first);
-  RETURN_IF_ERROR(ctx.Wait(ctx.communicator().AllReduceHost({&column, 1}, Reduction::kMax)));
+  RETURN_IF_ERROR(ctx.MaxOverRanks(column));
   return static_cast<Index>(column);
 }
 

@@ -21,7 +21,7 @@ class RightLooking {
         a_(factors.lu),
         pivots_(factors.pivots),
         n_(a_.shape().rows),
-        widest_(LuPanelWidth(ctx.pool().gpu)) {}
+        widest_(LuPanelWidth(ctx.pool().device)) {}
 
   absl::Status Run() {
     for (Index first = 0; first < n_; first += WidthAt(first)) {

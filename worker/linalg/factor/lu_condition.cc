@@ -34,7 +34,7 @@ absl::StatusOr<double> LargestProduct(Context& ctx, ConstView y, ConstView w) {
   ctx.stream().Gemm(Op::kAdjoint, Op::kNone, 1, y, w, 0, products.local());
   ASSIGN_OR_RETURN(const std::vector<double> sizes, DownloadMagnitudes(ctx, products.local()));
   double largest = std::ranges::max(sizes);
-  RETURN_IF_ERROR(ctx.Wait(ctx.communicator().AllReduceHost({&largest, 1}, Reduction::kMax)));
+  RETURN_IF_ERROR(ctx.MaxOverRanks(largest));
   return largest;
 }
 

@@ -25,7 +25,7 @@ using Values = std::vector<Coefficient>;
 // Whether the columns from `first` on have only zeros above the diagonal, or the rows have below.
 absl::StatusOr<bool> OnlyZerosFrom(Context& ctx, const ConstDistView& a, Uplo side, Index first) {
   const Index n = a.shape().rows;
-  const Index width = ZeroSearchWidth(ctx.pool().gpu);
+  const Index width = ZeroSearchWidth(ctx.pool().device);
   const bool upper = side == Uplo::kUpper;
   ASSIGN_OR_RETURN(const Scratch found,
                    ctx.Allocate(ScalarType::kFloat64, Shape{2 * CeilDiv(n - first, width), 1}));
@@ -43,7 +43,7 @@ absl::StatusOr<bool> OnlyZerosFrom(Context& ctx, const ConstDistView& a, Uplo si
   }
   ASSIGN_OR_RETURN(const std::vector<double> sizes, DownloadMagnitudes(ctx, found.local()));
   double largest = std::ranges::max(sizes);
-  RETURN_IF_ERROR(ctx.Wait(ctx.communicator().AllReduceHost({&largest, 1}, Reduction::kMax)));
+  RETURN_IF_ERROR(ctx.MaxOverRanks(largest));
   return largest == 0;
 }
 
@@ -93,13 +93,13 @@ class HermitianCheck {
     ASSIGN_OR_RETURN(const std::vector<double> gaps, ProbeRows());
     const auto worst = std::ranges::max_element(gaps);
     double largest = *worst;
-    RETURN_IF_ERROR(MaxOverRanks(largest));
+    RETURN_IF_ERROR(ctx_.MaxOverRanks(largest));
     if (largest <= tolerance_ / 4) return Uplo::kLower;
     if (std::isinf(largest)) {
       RETURN_IF_ERROR(RequireFinite(ctx_, a_, "A", absl::StrCat("it must be finite; ", kAdvice)));
     }
     auto row = static_cast<double>(worst - gaps.begin());
-    RETURN_IF_ERROR(MaxOverRanks(row));
+    RETURN_IF_ERROR(ctx_.MaxOverRanks(row));
     RETURN_IF_ERROR(CompareWithColumn(static_cast<Index>(row)));
     return Uplo::kLower;
   }
@@ -107,10 +107,6 @@ class HermitianCheck {
  private:
   static constexpr std::string_view kAdvice =
       "to read one triangle alone, give triangle as \"lower\" or \"upper\"";
-
-  absl::Status MaxOverRanks(double& value) const {
-    return ctx_.Wait(ctx_.communicator().AllReduceHost({&value, 1}, Reduction::kMax));
-  }
 
   // A pivot that is not positive and finite is left to the factorization, which names it.
   absl::Status ReadDiagonal() {

@@ -184,7 +184,7 @@ class Sweep {
 absl::Status ApplyByBestStrategy(Context& ctx, TriangularAction action, Side side,
                                  const TriangularOperand& a, const DistView& b) {
   const TriangularStrategy strategy =
-      ChooseTriangularStrategy(side, a.matrix.distribution(), b.distribution, ctx.pool().gpu);
+      ChooseTriangularStrategy(side, a.matrix.distribution(), b.distribution, ctx.pool().device);
   return ApplyTriangle(ctx, strategy, action, side, a, b);
 }
 

@@ -81,11 +81,11 @@ absl::Status AugmentedSystem::Refine(const ConstDistView& m,
 
     // A correction that does not shrink, or is NaN, is dropped.
     for (const auto part : {&AugmentedPair::top, &AugmentedPair::bottom}) {
-      std::vector<Index> heights(last.size());
-      for (size_t j = 0; j < last.size(); ++j) {
-        if (steps[j] < last[j]) heights[j] = (change.*part).shape().rows;
+      const Index rows = (change.*part).shape().rows;
+      for (Index first = 0, end = 0; first < std::ssize(last); first = ++end) {
+        while (end < std::ssize(last) && !(steps[end] < last[end])) ++end;
+        ctx_.stream().Fill(0, (change.*part).Sub({0, first, rows, end - first}).local);
       }
-      RETURN_IF_ERROR(ClearBelow(ctx_, heights, change.*part));
       ctx_.stream().Axpby(1, Op::kNone, (change.*part).local, 1, (solution.*part).local);
     }
     double unfinished = 0;
@@ -94,8 +94,7 @@ absl::Status AugmentedSystem::Refine(const ConstDistView& m,
       last[j] = improving ? steps[j] : 0;
       unfinished += improving ? 1 : 0;
     }
-    RETURN_IF_ERROR(
-        ctx_.Wait(ctx_.communicator().AllReduceHost({&unfinished, 1}, Reduction::kMax)));
+    RETURN_IF_ERROR(ctx_.MaxOverRanks(unfinished));
     if (unfinished == 0) break;
   }
   return ctx_.stream().status();

@@ -56,7 +56,7 @@ absl::StatusOr<bool> FactorGram(Context& ctx, View gram, View r) {
   }
   ASSIGN_OR_RETURN(const std::vector<double> found, DownloadMagnitudes(ctx, verdicts.local()));
   double rejected = std::ranges::count(found, static_cast<double>(Verdict::kRejected));
-  RETURN_IF_ERROR(ctx.Wait(ctx.communicator().AllReduceHost({&rejected, 1}, Reduction::kMax)));
+  RETURN_IF_ERROR(ctx.MaxOverRanks(rejected));
   return rejected == 0;
 }
 

@@ -26,7 +26,7 @@ absl::StatusOr<Encoding> ChooseEncoding(Context& ctx, ScalarType type, Index k,
     ASSIGN_OR_RETURN(const LineSizes::Summary summary, lines->Summarize());
     widths[side++] = summary.finite ? summary.width : HUGE_VAL;
   }
-  RETURN_IF_ERROR(ctx.Wait(ctx.communicator().AllReduceHost(widths, Reduction::kMax)));
+  RETURN_IF_ERROR(ctx.MaxOverRanks(widths));
   if (std::isinf(widths[0]) || std::isinf(widths[1])) {
     return ctx.Agree(absl::InvalidArgumentError(
         absl::StrCat(std::isinf(widths[0]) ? "A" : "B",
@@ -91,7 +91,7 @@ absl::Status ExactProduct(Context& ctx, Index panel_width, Coefficient alpha, co
   ASSIGN_OR_RETURN(const LineSizes cols, LineSizes::Allocate(ctx, c.local.cols));
   // The workspace holds the panels of one window, so lines are measured by windows too.
   const auto [most_rows, most_cols] = c.distribution.MaxLocalShape();
-  const ProductSizes most = LargestExactTile({most_rows, most_cols, k}, ctx.pool().gpu);
+  const ProductSizes most = LargestExactTile({most_rows, most_cols, k}, ctx.pool().device);
   const auto windows = [&](ProductSizes tile) {
     return Shape{WindowHolding(c.distribution.rows, tile.m),
                  WindowHolding(c.distribution.cols, tile.n)};

@@ -93,7 +93,7 @@ absl::Status LayeredGemm(Context& ctx, const LayeredAxes& axes, Coefficient alph
 absl::Status Gemm(Context& ctx, Coefficient alpha, const Operand& a, const Operand& b,
                   Coefficient beta, const DistView& c) {
   const GemmStrategy strategy =
-      ChooseGemmStrategy(a.distribution(), b.distribution(), c.distribution, ctx.pool().gpu);
+      ChooseGemmStrategy(a.distribution(), b.distribution(), c.distribution, ctx.pool().device);
   return Gemm(ctx, strategy.stationary, strategy.panel_width, alpha, a, b, beta, c);
 }
 

@@ -45,7 +45,7 @@ absl::Status BySum(Context& ctx, Index width, Coefficient alpha, const Operand& 
 absl::Status Mirror(Context& ctx, Op op, const DistView& c) {
   const Index n = c.shape().rows;
   for (Index first = 0, end = 0; first < n; first = end) {
-    const Index width = PanelWidthAt(c.distribution, first, MirrorWidth(ctx.pool().gpu));
+    const Index width = PanelWidthAt(c.distribution, first, MirrorWidth(ctx.pool().device));
     end = first + width;
     ctx.stream().factors().Mirror(op, c.Sub({first, first, width, width}).local);
     const DistView right = c.Sub({first, end, width, n - end});

@@ -202,13 +202,10 @@ absl::StatusOr<double> Norm(Context& ctx, const Vector& x) {
 }
 
 absl::StatusOr<Worst> AmongRanks(Context& ctx, Worst mine) {
-  const auto largest = [&](double& value) {
-    return ctx.Wait(ctx.communicator().AllReduceHost({&value, 1}, Reduction::kMax));
-  };
   double ratio = mine.ratio;
-  RETURN_IF_ERROR(largest(ratio));
+  RETURN_IF_ERROR(ctx.MaxOverRanks(ratio));
   double index = ratio == mine.ratio ? static_cast<double>(mine.index) : 0;
-  RETURN_IF_ERROR(largest(index));
+  RETURN_IF_ERROR(ctx.MaxOverRanks(index));
   return Worst{ratio, static_cast<Index>(index)};
 }
 

@@ -39,7 +39,7 @@ absl::Status AgreeOnFile(Context& ctx, const absl::StatusOr<NpyFile>& shard) {
   RETURN_IF_ERROR(ctx.Agree(stamp.status()));
   const double order = static_cast<double>(shard->header.order);
   double extremes[] = {*stamp, -*stamp, order, -order};
-  RETURN_IF_ERROR(ctx.Wait(ctx.communicator().AllReduceHost(extremes, Reduction::kMax)));
+  RETURN_IF_ERROR(ctx.MaxOverRanks(extremes));
   if (extremes[0] == -extremes[1] && extremes[2] == -extremes[3]) return absl::OkStatus();
   return ctx.Agree(absl::FailedPreconditionError(absl::StrCat(
       shard->file.name(), ": the ranks see different versions of it; is it being written?")));

@@ -20,7 +20,7 @@ absl::StatusOr<std::string> ShareName(Context& ctx, std::string name) {
   constexpr size_t kMaxLength = 64;
   name.resize(kMaxLength);
   std::vector<double> letters(name.begin(), name.end());
-  RETURN_IF_ERROR(ctx.Wait(ctx.communicator().AllReduceHost(letters, Reduction::kMax)));
+  RETURN_IF_ERROR(ctx.MaxOverRanks(letters));
   return std::string(letters.begin(), std::ranges::find(letters, 0.0));
 }
 

@@ -1,0 +1,22 @@
+#include "worker/device/factor_kernels.h"
+
+namespace tilewise {
+
+void FactorKernels::FactorCholesky(View square) {
+  stream_.RunOnHost({}, {&square}, [&](Stream& host) { host.factors().FactorCholesky(square); });
+}
+
+void FactorKernels::TrsmRightLowerAdjoint(ConstView lower, View panel) {
+  stream_.Trsm(Side::kRight, Uplo::kLower, Op::kAdjoint, Diag::kNonUnit, 1, lower, panel);
+}
+
+void FactorKernels::FactorLu(View panel, Index first, View pivots) {
+  stream_.RunOnHost({}, {&panel, &pivots},
+                    [&](Stream& host) { host.factors().FactorLu(panel, first, pivots); });
+}
+
+void FactorKernels::Mirror(Op op, View square) {
+  stream_.RunOnHost({}, {&square}, [&](Stream& host) { host.factors().Mirror(op, square); });
+}
+
+}  // namespace tilewise
