@@ -7,6 +7,7 @@ namespace tilewise {
 namespace {
 
 absl::Status Plan(const v1::Copy& copy, Planner& planner) {
+  planner.AllowAllTypes();
   ASSIGN_OR_RETURN(const PlannedOperand a, planner.Operand("A", copy.a()));
   ScalarType type = a.type;
   if (copy.type() != v1::ELEMENT_TYPE_UNSPECIFIED) {

@@ -14,7 +14,7 @@ struct Slicing {
 };
 // By whether the device has many lanes, and by whether the terms are adjacent.
 constexpr Slicing kSlicings[2][2] = {{{1 << 16, 256, 64}, {256, 1 << 14, 256}},
-                                     {{1 << 20, 32, 1 << 20}, {1 << 16, 1024, 1 << 16}}};
+                                     {{1 << 20, 32, 1 << 20}, {1 << 13, 1 << 13, 1 << 13}}};
 
 // Each round of slices has at most half the results of the one before.
 Index SlicesWorkspace(const Distribution& a, const DeviceProfile& device) {
@@ -37,7 +37,7 @@ Cost HoldingCost(const Distribution& operand, const Distribution& wanted) {
   return {copy.received, copy.workspace + wanted.MaxLocalShape().elements()};
 }
 
-CopyStrategy ChoosePass(std::span<const Distribution> operands, const Distribution& to,
+CopyStrategy ChoosePass(std::span<const PassOperand> operands, const Distribution& to,
                         const DeviceProfile& device) {
   if (to.shape().empty()) return {};
   CopyStrategy pass = ChooseCopyStrategy(to, to);
@@ -50,32 +50,34 @@ CopyStrategy ChoosePass(std::span<const Distribution> operands, const Distributi
   const auto travels = [&](const Distribution& operand) {
     return operand.shape() == to.shape() && !Aligned(operand, to);
   };
-  for (const Distribution& operand : operands) {
+  for (const auto& [type, operand] : operands) {
     if (!travels(operand)) continue;
     pass.panel_width = std::min(pass.panel_width, ChooseCopyStrategy(operand, to).panel_width);
   }
-  for (const Distribution& operand : operands) {
+  for (const auto& [type, operand] : operands) {
     // The panel in use and the next, with that one's packed and unpacked pieces.
     const Cost cost = travels(operand) ? Cost{CopyCost(operand, to).received,
                                               3 * LargestPanel(to, pass.cut, pass.panel_width) +
                                                   LargestPanel(operand, pass.cut, pass.panel_width)}
                                        : HoldingCost(operand, BroadcastOver(to, operand.shape()));
-    pass.cost.received += cost.received;
-    pass.cost.workspace += cost.workspace;
+    pass.cost.received += cost.received * SizeOf(type);
+    pass.cost.workspace += cost.workspace * SizeOf(type);
   }
   return pass;
 }
 
-DotStrategy ChooseDotStrategy(const Distribution& a, const Distribution& b, bool turned,
-                              const DeviceProfile& device) {
-  const bool a_rests = a.copies() <= b.copies();
-  const Distribution& resting = a_rests ? a : b;
-  CopyStrategy pass = ChoosePass({a_rests ? &b : &a, 1}, resting, device);
-  if (turned && !a.shape().empty()) {
-    pass.panel_width = std::min(pass.panel_width, ChooseCopyStrategy(resting, resting).panel_width);
-    pass.cost.workspace += LargestPanel(resting, pass.cut, pass.panel_width);
+Distribution MeetingPlace(std::span<const PassOperand> operands, Shape shape,
+                          const PoolShape& pool) {
+  const Distribution* best = nullptr;
+  for (const auto& [type, operand] : operands) {
+    if (operand.shape() != shape) continue;
+    if (best == nullptr || operand.copies() < best->copies()) best = &operand;
   }
-  return {a_rests, pass};
+  return best != nullptr ? *best : pool.Distribute(shape, pool.ChooseLayout(shape));
+}
+
+Index PanelCount(const CopyStrategy& pass, Shape shape) {
+  return shape.empty() ? 0 : CeilDiv(Extent(shape, pass.cut), pass.panel_width);
 }
 
 Rect DiagonalSquare(Shape shape, Index offset) {
@@ -114,7 +116,7 @@ Cost RowReductionCost(const Distribution& a, const Distribution& to, const Devic
   const Cost slices{0, SlicesWorkspace(a, device)};
   if (a.cols.parts() == 1 && Aligned(ColumnBeside(a), to)) return slices;
   const Cost gather = GatherCost(a, to);
-  return {gather.received, gather.workspace + slices.workspace};
+  return {gather.received, a.rows.MaxLocalSize() + std::max(gather.workspace, slices.workspace)};
 }
 
 }  // namespace tilewise

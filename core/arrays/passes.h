@@ -14,24 +14,37 @@ Distribution BroadcastOver(const Distribution& to, Shape shape);
 // The cost of holding a whole operand in the distribution `wanted`.
 Cost HoldingCost(const Distribution& operand, const Distribution& wanted);
 
-// One pass over `to`. The operands of its shape arrive in panels, and the others are broadcast.
-CopyStrategy ChoosePass(std::span<const Distribution> operands, const Distribution& to,
-                        const DeviceProfile& device);
+// Costs that mix types are counted in bytes: elements of this type.
+inline constexpr ScalarType kBytes = ScalarType::kBool;
 
-struct DotStrategy {
-  bool a_rests = true;
-  CopyStrategy pass;
+constexpr Cost InBytes(Cost cost, ScalarType type) {
+  return {cost.received * SizeOf(type), cost.workspace * SizeOf(type)};
+}
+
+struct PassOperand {
+  ScalarType type;
+  Distribution distribution;
 };
 
-// `turned` says that the operands' ops differ, so that each panel is copied once more.
-DotStrategy ChooseDotStrategy(const Distribution& a, const Distribution& b, bool turned,
-                              const DeviceProfile& device);
+// One pass over `to`, with its cost in bytes. The operands of its shape arrive in panels, and the
+// others are broadcast.
+CopyStrategy ChoosePass(std::span<const PassOperand> operands, const Distribution& to,
+                        const DeviceProfile& device);
+
+// Where the operands' elements meet if they are reduced and not stored.
+Distribution MeetingPlace(std::span<const PassOperand> operands, Shape shape,
+                          const PoolShape& pool);
+
+// The panels of a pass over a matrix. An empty one has none.
+Index PanelCount(const CopyStrategy& pass, Shape shape);
 
 // The square that has a diagonal as its main one. Safe for any offset.
 Rect DiagonalSquare(Shape shape, Index offset);
 
-// The costs below count elements of double precision.
-constexpr ScalarType Doubled(ScalarType type) { return Promote(type, ScalarType::kFloat64); }
+// The type of partial results, which the costs below count.
+constexpr ScalarType Doubled(ScalarType type) {
+  return IsFloating(type) ? Promote(type, ScalarType::kFloat64) : ScalarType::kInt64;
+}
 
 // The slices of each line that a rank reduces side by side. `adjacent` says that a line's terms are
 // neighbours in memory.

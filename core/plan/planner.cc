@@ -38,6 +38,8 @@ absl::StatusOr<MatrixSpec> CheckInline(const v1::InlineMatrix& matrix) {
     }
   } else if (!matrix.data().empty()) {
     return wrong("has both data and values; give one");
+  } else if (!IsFloating(type)) {
+    return wrong("has values, which are floating; give data");
   } else if (matrix.values_size() != values) {
     return wrong("needs ", values, " values but has ", matrix.values_size());
   }

@@ -11,6 +11,7 @@ mpi_test(
         6,
     ],
     deps = [
+        "//core/expression:functions",
         "//tests/support:test_pool",
     ],
 )

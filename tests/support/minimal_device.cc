@@ -38,7 +38,6 @@ class RequiredKernels final : public TransferKernels,
   void Axpby(Coefficient alpha, Op op, ConstView from, Coefficient beta, View to) override {
     cpu_.Axpby(alpha, op, from, beta, to);
   }
-  void Convert(ConstView from, View to) override { cpu_.Convert(from, to); }
 
   void Gemm(Op op_a, Op op_b, Coefficient alpha, ConstView a, ConstView b, Coefficient beta,
             View c) override {

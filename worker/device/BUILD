@@ -18,6 +18,7 @@ cc_library(
         "kernels.h",
         "stream.h",
     ],
+    implementation_deps = [":array_kernels"],
     deps = [
         "//core:base",
         "//core:distribution",
@@ -64,13 +65,20 @@ cc_library(
     name = "array_kernels",
     hdrs = [
         "array_kernels.h",
-        "element_math.h",
         "random_numbers.h",
-        "tallies.h",
     ],
     deps = [
-        ":device",
         "//core/expression:careful_sums",
+        "//core/expression:program",
+    ],
+)
+
+cc_library(
+    name = "interpreter_parts",
+    hdrs = ["tallies.h"],
+    deps = [
+        ":array_kernels",
+        "//core/expression:functions",
     ],
 )
 
@@ -83,6 +91,7 @@ cc_library(
     ],
     deps = [
         ":array_kernels",
+        ":device",
         "//core/expression:careful_sums",
     ],
 )

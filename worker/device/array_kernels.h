@@ -4,9 +4,13 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <optional>
+#include <span>
 
 #include "core/expression/careful_sums.h"
+#include "core/expression/program.h"
 #include "core/view.h"
 
 namespace tilewise {
@@ -60,27 +64,55 @@ struct Strided {
   bool conjugate = false;
 };
 
-// What becomes of one element a, or of a pair a and b. The default copies a.
-struct Formula {
-  enum class Kind {
-    kConstant,  // β
-    kAffine,    // α·a + β
-    kSum,       // α·a + β·b
-    kProduct,
-    kQuotient,
-    kConjugate,
-    kReal,  // The results of these three are real.
-    kImag,
-    kAbs,
-    kSqrt,
-    kExp,
-    kLog,
-    kLogistic,
-  };
+// A matrix that is not stored: a program's value at each position of its inputs.
+struct Elements {
+  // The elements of `input` as they are.
+  static Elements Of(const Strided& input, Shape shape) {
+    static const auto* const copying =
+        new std::array{Copying(ScalarType::kFloat32),   Copying(ScalarType::kFloat64),
+                       Copying(ScalarType::kComplex64), Copying(ScalarType::kComplex128),
+                       Copying(ScalarType::kBool),      Copying(ScalarType::kInt64)};
+    return {&(*copying)[static_cast<int>(input.type)], shape, 1, {input}};
+  }
+  static Elements Of(ConstView view, Op op = Op::kNone) {
+    return Of(Strided::Of(view, op), Apply(op, view.shape()));
+  }
 
-  Kind kind = Kind::kAffine;
-  Coefficient alpha = 1;
-  Coefficient beta{-0.0, -0.0};  // Adding −0 changes nothing, whereas +0 would change −0.
+  std::span<const Strided> inputs() const { return {slots.data(), input_count}; }
+
+  Elements Transposed() const {
+    Elements result{program, {shape.cols, shape.rows}, input_count};
+    std::ranges::transform(inputs(), result.slots.begin(), &Strided::Transposed);
+    return result;
+  }
+  // Whether memory is best read along the rows.
+  bool transposed() const {
+    const auto upright = [](const Strided& input) { return input.Transposed().transposed(); };
+    return std::ranges::any_of(inputs(), &Strided::transposed) &&
+           std::ranges::none_of(inputs(), upright);
+  }
+  // The columns one below the other, which is the fastest shape, if the inputs allow it.
+  std::optional<Elements> AsColumn() const {
+    Elements result{program, {shape.elements(), 1}, input_count, slots};
+    for (Strided& input : std::span(result.slots.data(), input_count)) {
+      if (shape.rows == 1) {
+        input.row_step = input.col_step;
+      } else if (shape.cols > 1 && shape.rows > 0 &&
+                 input.col_step != shape.rows * input.row_step) {
+        return std::nullopt;
+      }
+      input.col_step = 0;
+    }
+    return result;
+  }
+
+  const Program* program = nullptr;
+  Shape shape;
+  size_t input_count = 0;
+  std::array<Strided, kMaxOperands> slots;
+
+ private:
+  static Program Copying(ScalarType type) { return Program::Converting(type, type); }
 };
 
 // The elements (i, j) with j − i ≤ offset, or with j − i ≥ offset.
@@ -89,13 +121,11 @@ struct Band {
   Index offset = 0;
 };
 
-// What the terms a, or the pairs a and b, are reduced to. The last three are real.
+// What the terms a are reduced to. The last two are real, and take only floating types.
 enum class Measure {
-  kSum,         // Σ a
-  kDot,         // Σ conj(a)·b
-  kMagnitudes,  // Σ |a|
-  kNorm,        // √(Σ |a|²)
-  kLargest,     // max |a|
+  kSum,      // Σ a, of any type but bool
+  kNorm,     // √(Σ |a|²)
+  kLargest,  // max |a|
 };
 
 // The lines of a matrix that give one result each.
@@ -117,31 +147,22 @@ class ArrayKernels {
                       View to) = 0;
   // to = from inside the band, and 0 outside it. `from` may be `to`.
   virtual void KeepBand(Band band, const Positions& positions, ConstView from, View to) = 0;
-  // Deals each line's terms to `to.cols` slices, in a way that depends on the shapes alone, and
-  // sets to[line, slice] to the slice's measure over the divisor. Works in double precision; `to`
-  // may have either. The measure of no terms is 0, and NaN is carried. Only kDot reads `b`.
-  virtual void Reduce(LineReduction how, ConstView a, ConstView b, View to) = 0;
+  // Deals each line's terms to `to.cols` slices, in the same way on each call, and sets
+  // to[line, slice] to the slice's measure over the divisor. Works in double precision, or in
+  // int64; `to` may have either precision. The measure of no terms is 0, and NaN is carried.
+  virtual void Reduce(LineReduction how, const Elements& terms, View to) = 0;
 
-  // to = formula(a, b). Inputs that the formula lacks are left empty. `a` may be `to`.
-  void Evaluate(const Formula& formula, Strided a, Strided b, View to) {
+  // Stores the elements, which have the shape and the type of `to`. An input may be `to` itself.
+  void Evaluate(const Elements& elements, View to) {
     if (to.empty()) return;
-    if (formula.kind == Formula::Kind::kConstant) a.type = to.type;
-    const auto even = [&](const Strided& input) {
-      return to.rows == 1 || input.col_step == to.rows * input.row_step;
-    };
-    if (to.packed() && even(a) && even(b)) {  // One long column is the fastest shape.
-      for (Strided* input : {&a, &b}) {
-        if (to.rows == 1) input->row_step = input->col_step;
-        input->col_step = 0;
-      }
-      to = View::Packed(to.data, to.type, {to.rows * to.cols, 1});
-    }
-    RunEvaluate(formula, a, b, to);
+    const std::optional<Elements> column = to.packed() ? elements.AsColumn() : std::nullopt;
+    if (!column) return RunEvaluate(elements, to);
+    RunEvaluate(*column, View::Packed(to.data, to.type, column->shape));
   }
 
  protected:
-  // `a` has the type to compute in, and `to` is not empty.
-  virtual void RunEvaluate(const Formula& formula, const Strided& a, const Strided& b, View to) = 0;
+  // `to` is not empty.
+  virtual void RunEvaluate(const Elements& elements, View to) = 0;
 };
 
 }  // namespace tilewise

@@ -42,7 +42,6 @@ class ElementKernels {
   virtual void Axpby(Coefficient alpha, Op op, ConstView from, Coefficient beta, View to) = 0;
   // The type is complex.
   virtual void Conjugate(View view);
-  virtual void Convert(ConstView from, View to) = 0;
   // Runs of length 0 may occur.
   virtual void CopyRuns(ConstView from, View to, std::span<const Run> rows,
                         std::span<const Run> cols, bool accumulate);

@@ -5,6 +5,7 @@
 
 #include "absl/log/log.h"
 #include "absl/strings/str_format.h"
+#include "worker/device/array_kernels.h"
 #include "worker/device/kernels.h"
 
 namespace tilewise {
@@ -109,7 +110,11 @@ void Stream::Fill(Coefficient value, View to) {
   elements().Fill(Rounded(value, to.type), to);
 }
 
-void Stream::Copy(Op op, ConstView from, View to) { Axpby(1, op, from, 0, to); }
+void Stream::Copy(Op op, ConstView from, View to) {
+  if (IsFloating(from.type)) return Axpby(1, op, from, 0, to);
+  if (!Admit("copy", from.type, Apply(op, from.shape()), to)) return;
+  arrays().Evaluate(Elements::Of(from, op), to);
+}
 
 void Stream::Axpby(Coefficient alpha, Op op, ConstView from, Coefficient beta, View to) {
   if (!Admit("axpby", from.type, Apply(op, from.shape()), to)) return;
@@ -134,7 +139,9 @@ void Stream::Conjugate(View view) {
 
 void Stream::Convert(ConstView from, View to) {
   if (from.type == to.type) return Copy(Op::kNone, from, to);
-  if (Admit("convert", to.type, from.shape(), to)) elements().Convert(from, to);
+  if (!Admit("convert", to.type, from.shape(), to)) return;
+  const Program converting = Program::Converting(from.type, to.type);
+  arrays().Evaluate({&converting, to.shape(), 1, {Strided::Of(from)}}, to);
 }
 
 void Stream::CopyRuns(ConstView from, View to, std::span<const Run> rows, std::span<const Run> cols,
@@ -143,6 +150,15 @@ void Stream::CopyRuns(ConstView from, View to, std::span<const Run> rows, std::s
   Fail(CheckRuns("rows", rows, from.rows, to.rows));
   Fail(CheckRuns("columns", cols, from.cols, to.cols));
   if (!Admit("copy", from.type, to.shape(), to) || from.empty()) return;
+  if (!IsFloating(to.type)) {
+    for (const Run& col : cols) {
+      for (const Run& row : rows) {
+        Copy(Op::kNone, from.Sub({row.from, col.from, row.length, col.length}),
+             to.Sub({row.to, col.to, row.length, col.length}));
+      }
+    }
+    return;
+  }
   if (rows.size() == 1 && cols.size() == 1) {
     const Run& row = rows.front();
     const Run& col = cols.front();

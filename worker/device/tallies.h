@@ -5,28 +5,27 @@
 #include <type_traits>
 
 #include "core/expression/careful_sums.h"
-#include "worker/device/element_math.h"
+#include "core/expression/element_math.h"
+#include "worker/device/array_kernels.h"
 
 namespace tilewise::element {
 
 // Its kNorm may overflow or underflow when E has double precision.
 template <Measure kMeasure, typename E>
 struct Tally {
-  static constexpr bool kPairs = kMeasure == Measure::kDot;
-  using Value =
-      std::conditional_t<(kPairs || kMeasure == Measure::kSum) && !kIsReal<E>, Wide, double>;
+  using Value = std::conditional_t<
+      std::is_integral_v<E>, int64_t,
+      std::conditional_t<kMeasure == Measure::kSum && !kIsReal<E>, Wide, double>>;
 
-  TILEWISE_EVERYWHERE void Add(E a, [[maybe_unused]] E b) {
-    const auto x = In<double>(a);
+  TILEWISE_EVERYWHERE void Add(E a) {
     if constexpr (kMeasure == Measure::kSum) {
-      Merge({x});
-    } else if constexpr (kPairs) {
-      Merge({Conj(x) * In<double>(b)});
-    } else if constexpr (kMeasure != Measure::kNorm) {
-      Merge({Abs(x)});
+      Merge({Convert<Value>(a)});
+    } else if constexpr (kMeasure == Measure::kLargest) {
+      Merge({Abs(In<double>(a))});
     } else if constexpr (kIsReal<E>) {
-      Merge({x * x});
+      Merge({In<double>(a) * In<double>(a)});
     } else {
+      const Wide x = In<double>(a);
       Merge({x.re * x.re + x.im * x.im});
     }
   }
@@ -51,15 +50,10 @@ struct Tally {
   Value value;
 };
 
-// Whether the measure needs a CarefulNorm to stay in range.
-template <Measure kMeasure, Scalar T>
-inline constexpr bool kNeedsCare = kMeasure == Measure::kNorm && std::is_same_v<Real<T>, double>;
-
+// A norm that stays in range.
 template <typename E>
 struct CarefulNorm {
-  static constexpr bool kPairs = false;
-
-  TILEWISE_EVERYWHERE void Add(E a, E) {
+  TILEWISE_EVERYWHERE void Add(E a) {
     if constexpr (kIsReal<E>) {
       sums.Add(a);
     } else {
@@ -96,12 +90,14 @@ class Results {
 
   template <typename Value>
   TILEWISE_EVERYWHERE void Set(Index line, Index slice, Value value) const {
-    if (divisor_ != 1) value = value / divisor_;
-    if (single_) {
-      static_cast<decltype(In<float>(value))*>(data_)[line + slice * ld_] = In<float>(value);
-    } else {
-      static_cast<Value*>(data_)[line + slice * ld_] = value;
+    if constexpr (!std::is_integral_v<Value>) {
+      if (divisor_ != 1) value = value / divisor_;
+      if (single_) {
+        static_cast<decltype(In<float>(value))*>(data_)[line + slice * ld_] = In<float>(value);
+        return;
+      }
     }
+    static_cast<Value*>(data_)[line + slice * ld_] = value;
   }
 
  private:
@@ -110,22 +106,5 @@ class Results {
   double divisor_;
   bool single_;
 };
-
-// Calls `visit.operator()<measure>()`.
-template <typename Visitor>
-void DispatchMeasure(Measure measure, Visitor&& visit) {
-  switch (measure) {
-    case Measure::kSum:
-      return visit.template operator()<Measure::kSum>();
-    case Measure::kDot:
-      return visit.template operator()<Measure::kDot>();
-    case Measure::kMagnitudes:
-      return visit.template operator()<Measure::kMagnitudes>();
-    case Measure::kNorm:
-      return visit.template operator()<Measure::kNorm>();
-    case Measure::kLargest:
-      return visit.template operator()<Measure::kLargest>();
-  }
-}
 
 }  // namespace tilewise::element

@@ -133,11 +133,15 @@ cc_library(
     name = "arrays",
     srcs = [
         "arrays.cc",
-        "arrays.h",
-        "arrays_evaluate.cc",
         "arrays_random.cc",
+        "arrays_random.h",
         "arrays_reduce.cc",
+        "arrays_reduce.h",
+        "element_loops.cc",
+        "element_loops.h",
         "families.h",
+        "interpreter.cc",
+        "interpreter.h",
         "share_work.h",
         "vector_loops.h",
     ],
@@ -147,10 +151,15 @@ cc_library(
         "-ffp-contract=off",
         # Vectorizes square roots.
         "-fno-math-errno",
+        # Vectorizes choices between numbers.
+        "-fno-trapping-math",
+        # Whole numbers wrap, as in NumPy.
+        "-fwrapv",
     ],
     deps = [
-        "//core/host:host_copy",
+        "//worker/device",
         "//worker/device:array_kernels",
+        "//worker/device:interpreter_parts",
         "@conda//:openblas",
     ],
 )

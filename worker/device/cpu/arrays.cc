@@ -1,13 +1,47 @@
-#include "worker/device/cpu/arrays.h"
-
+// ArrayKernels on the CPU.
 #include <algorithm>
 #include <cstring>
 #include <ranges>
 
+#include "worker/device/cpu/arrays_random.h"
+#include "worker/device/cpu/arrays_reduce.h"
 #include "worker/device/cpu/families.h"
+#include "worker/device/cpu/interpreter.h"
 #include "worker/device/cpu/share_work.h"
 
 namespace tilewise {
+namespace {
+
+// An output of this size would leave the cache before its next use.
+constexpr int64_t kMinStreamedBytes = int64_t{8} << 20;
+
+class CpuArrays final : public ArrayKernels {
+ public:
+  void Random(uint64_t seed, RandomDistribution distribution, const Positions& positions,
+              View to) override {
+    if (!to.empty()) DrawOnCpu(seed, distribution, positions, to);
+  }
+
+  void KeepBand(Band band, const Positions& positions, ConstView from, View to) override;
+
+  void Reduce(LineReduction how, const Elements& terms, View to) override {
+    if (!to.empty()) ReduceOnCpu(how, terms, to);
+  }
+
+ private:
+  void RunEvaluate(const Elements& elements, View to) override {
+    const Shape tile = Interpreter::TileShape(elements);
+    const Index down = CeilDiv(to.rows, tile.rows);
+    ShareWork(down * CeilDiv(to.cols, tile.cols), to.rows * to.cols, [&](Index begin, Index end) {
+      Interpreter interpreter(elements, /*streamed=*/to.bytes() >= kMinStreamedBytes);
+      for (Index k = begin; k < end; ++k) {
+        const Rect rect = Intersect(
+            {k % down * tile.rows, k / down * tile.cols, tile.rows, tile.cols}, Whole(to.shape()));
+        interpreter.Run(rect, to.Sub(rect));
+      }
+    });
+  }
+};
 
 void CpuArrays::KeepBand(Band band, const Positions& positions, ConstView from, View to) {
   if (to.empty()) return;
@@ -28,6 +62,8 @@ void CpuArrays::KeepBand(Band band, const Positions& positions, ConstView from, 
     }
   });
 }
+
+}  // namespace
 
 std::unique_ptr<ArrayKernels> NewCpuArrays(Stream&) { return std::make_unique<CpuArrays>(); }
 

@@ -1,6 +1,7 @@
+#include "worker/device/cpu/arrays_random.h"
+
 #include <algorithm>
 
-#include "worker/device/cpu/arrays.h"
 #include "worker/device/cpu/share_work.h"
 #include "worker/device/random_numbers.h"
 
@@ -37,9 +38,8 @@ void Draw(uint64_t seed, RandomDistribution distribution, uint64_t column, Index
 
 }  // namespace
 
-void CpuArrays::Random(uint64_t seed, RandomDistribution distribution, const Positions& positions,
-                       View to) {
-  if (to.empty()) return;
+void DrawOnCpu(uint64_t seed, RandomDistribution distribution, const Positions& positions,
+               View to) {
   Dispatch(to.type, [&]<Scalar T>() {
     constexpr Index kParts = kIsComplex<T> ? 2 : 1;
     ShareColumns(to.shape(), [&](Index j, Index i, Index rows) {

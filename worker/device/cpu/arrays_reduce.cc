@@ -1,8 +1,15 @@
 // Every reduction is one vector loop: a column of tallies takes in a few columns of terms. A single
-// long line is folded so that it too has many tallies.
-#include <algorithm>
+// long line is folded so that it too has many tallies. Terms that are computed come in blocks that
+// stay in the cache.
+#include "worker/device/cpu/arrays_reduce.h"
 
-#include "worker/device/cpu/arrays.h"
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "worker/device/cpu/interpreter.h"
 #include "worker/device/cpu/share_work.h"
 #include "worker/device/cpu/vector_loops.h"
 #include "worker/device/tallies.h"
@@ -10,22 +17,20 @@
 namespace tilewise {
 namespace {
 
-// The most lines that are tallied at once.
+// The most rows that are tallied at once.
 constexpr Index kBatch = 2048;
+constexpr Index kBlockElements = 4 * kBatch;
 // Fewer tallies than this would wait for one another's additions.
 constexpr Index kFoldedRows = 32;
 
 // Each row is a line.
 template <typename E>
 struct Terms {
-  Terms Cols(Index first, Index count) const {
-    return {a + first * a_ld, b + first * b_ld, a_ld, b_ld, rows, count};
-  }
+  Terms Cols(Index first, Index count) const { return {data + first * ld, ld, rows, count}; }
+  Terms Row(Index row) const { return {data + row, ld, 1, cols}; }
 
-  const E* a;
-  const E* b;
-  Index a_ld;
-  Index b_ld;
+  const E* data;
+  Index ld;
   Index rows;
   Index cols;
 };
@@ -34,9 +39,7 @@ template <int kCols, typename Tally, typename E>
 void AddColumns(Terms<E> terms, Tally* __restrict tallies) {
   for (Index i = 0; i < terms.rows; ++i) {
     Tally tally = tallies[i];
-    for (int j = 0; j < kCols; ++j) {
-      tally.Add(terms.a[i + j * terms.a_ld], terms.b[i + j * terms.b_ld]);
-    }
+    for (int j = 0; j < kCols; ++j) tally.Add(terms.data[i + j * terms.ld]);
     tallies[i] = tally;
   }
 }
@@ -46,8 +49,7 @@ template <typename Tally, typename E>
 void AddBlock(Terms<E> block, Terms<E> next, Tally* tallies) {
   for (int j = 0; j < 4; ++j) {
     for (Index i = 0; i < kFoldedRows; i += kCacheLine / sizeof(E)) {
-      PrefetchToL2(next.a + i + j * next.a_ld);
-      if constexpr (Tally::kPairs) PrefetchToL2(next.b + i + j * next.b_ld);
+      PrefetchToL2(next.data + i + j * next.ld);
     }
   }
   block.rows = kFoldedRows;
@@ -62,12 +64,7 @@ void AddAll(Terms<E> terms, Tally* tallies) {
   const Index cols_ahead = ahead / terms.rows;
   const Index rows_ahead = ahead % terms.rows;
   const auto four_at = [&](Index i, Index j) -> Terms<E> {
-    return {terms.a + i + j * terms.a_ld,
-            terms.b + i + j * terms.b_ld,
-            quarter * terms.a_ld,
-            quarter * terms.b_ld,
-            terms.rows - i,
-            4};
+    return {terms.data + i + j * terms.ld, quarter * terms.ld, terms.rows - i, 4};
   };
   for (Index j = 0; j < quarter; ++j) {
     Index i = 0;
@@ -85,22 +82,20 @@ void AddAll(Terms<E> terms, Tally* tallies) {
 template <typename Tally, typename E>
 Tally TallyRow(Terms<E> terms, Index row) {
   Tally tally{};
-  for (Index j = 0; j < terms.cols; ++j) {
-    tally.Add(terms.a[row + j * terms.a_ld], terms.b[row + j * terms.b_ld]);
-  }
+  for (Index j = 0; j < terms.cols; ++j) tally.Add(terms.data[row + j * terms.ld]);
   return tally;
 }
 
+// `tallies` has room for the rows, and for 2·kFoldedRows.
 template <typename Tally, typename E>
 void TallyRows(Terms<E> terms, Tally* tallies) {
   const Index rows = terms.rows;
-  const bool folds = rows < kFoldedRows && terms.a_ld == rows && terms.b_ld == rows;
+  const bool folds = rows < kFoldedRows && terms.ld == rows;
   const Index folded = folds ? CeilDiv(kFoldedRows, rows) : 1;
   const Index tall = folded * rows;
   const Index taken = terms.cols / folded * folded;
   std::fill_n(tallies, tall, Tally{});
-  const Terms<E> whole{terms.a, terms.b,       folded * terms.a_ld, folded * terms.b_ld,
-                       tall,    taken / folded};
+  const Terms<E> whole{terms.data, folded * terms.ld, tall, taken / folded};
   WithWideVectors([whole, tallies] { AddAll(whole, tallies); });
   if (!folds) return;
   for (Index i = 0; i < rows; ++i) {
@@ -110,76 +105,137 @@ void TallyRows(Terms<E> terms, Tally* tallies) {
   }
 }
 
-template <typename E>
-double CarefulRowNorm(Terms<E> terms, Index row) {
-  using Tally = element::CarefulNorm<E>;
-  if (terms.cols < 2 * kFoldedRows) return TallyRow<Tally>(terms, row).Result();
-  Tally tallies[kFoldedRows];
-  TallyRows<Tally, E>({terms.a + row, terms.b + row, terms.a_ld, terms.b_ld, 1, terms.cols},
-                      tallies);
-  return tallies[0].Result();
+template <typename Tally, typename E>
+Tally TallyLine(Terms<E> line) {
+  if (line.cols < 2 * kFoldedRows) return TallyRow<Tally>(line, 0);
+  Tally tallies[2 * kFoldedRows];
+  TallyRows(line, tallies);
+  return tallies[0];
 }
 
-template <Measure kMeasure, Scalar T>
-void ReduceAs(LineReduction how, ConstView a, ConstView b, View to) {
-  using E = element::Of<T>;
-  using Tally = element::Tally<kMeasure, E>;
-  const bool by_rows = how.lines == Lines::kRows;
-  const Index length = by_rows ? a.cols : a.rows;
-  const Index share = CeilDiv(length, to.cols);
-  const Index batches = CeilDiv(to.rows, by_rows ? kBatch : 1);
-  const auto terms_of = [&](Index line, Index lines, Index slice) -> Terms<E> {
-    const Index first = std::min(slice * share, length);
-    const auto at = [&](ConstView view) {
-      const Index offset = by_rows ? line + first * view.ld : first + line * view.ld;
-      return reinterpret_cast<const E*>(view.data) + (length > 0 ? offset : 0);
-    };
-    return {at(a),
-            at(b),
-            by_rows ? a.ld : 1,
-            by_rows ? b.ld : 1,
-            lines,
-            std::min(share, length - first)};
-  };
-  // Plain squares are faster, and their sum shows whether they were in range.
-  const auto result_of = [](const Tally& tally, Terms<E> terms, Index row) {
-    if constexpr (element::kNeedsCare<kMeasure, T>) {
-      if (tally.value < 0x1p-900 || tally.value > 0x1p1000) {
-        return CarefulRowNorm(terms, row);
-      }
-    }
-    return tally.Result();
-  };
-  ShareWork(batches * to.cols, a.rows * a.cols, [&](Index begin, Index end) {
-    const element::Results results(to, how.divisor);
-    Tally tallies[kBatch];
-    if (to.cols == 1 && !by_rows && length < 2 * kFoldedRows) {
-      for (Index line = begin; line < end; ++line) {
-        const Terms<E> terms = terms_of(line, 1, 0);
-        results.Set(line, 0, result_of(TallyRow<Tally>(terms, 0), terms, 0));
+// Keeps the totals of a few lines, and adds blocks of their terms.
+template <Measure kMeasure, typename E>
+class Totals {
+ public:
+  explicit Totals(Index lines) : totals_(lines) {}
+
+  void Add(Lines lines, ConstView block, Index first_line) {
+    const auto* const data = reinterpret_cast<const E*>(block.data);
+    if (lines == Lines::kColumns) {
+      for (Index j = 0; j < block.cols; ++j) {
+        const Terms<E> line{data + j * block.ld, 1, 1, block.rows};
+        Merge(TallyLine<Tally>(line), line, totals_[first_line + j]);
       }
       return;
     }
+    const Terms<E> terms{data, block.ld, block.rows, block.cols};
+    Tally tallies[kBatch];
+    TallyRows(terms, tallies);
+    for (Index i = 0; i < terms.rows; ++i) Merge(tallies[i], terms.Row(i), totals_[first_line + i]);
+  }
+
+  // Hands over the totals, and starts again.
+  void Write(const element::Results& results, Index first_line, Index lines, Index slice) {
+    for (Index i = 0; i < lines; ++i) {
+      results.Set(first_line + i, slice, std::exchange(totals_[i], {}).Result());
+    }
+  }
+
+ private:
+  static constexpr bool kCareful =
+      kMeasure == Measure::kNorm && RealType(element::kTypeOf<E>) == ScalarType::kFloat64;
+  using Tally = element::Tally<kMeasure, E>;
+  using Total = std::conditional_t<kCareful, element::CarefulNorm<E>, Tally>;
+
+  // Plain squares are faster, and their sum shows whether they were in range.
+  static void Merge(Tally tally, Terms<E> line, Total& total) {
+    if constexpr (!kCareful) {
+      total.Merge(tally);
+    } else if (tally.value < 0x1p-800 || tally.value > 0x1p800) {
+      total.Merge(TallyLine<Total>(line));
+    } else {
+      total.sums.middle += tally.value;
+    }
+  }
+
+  std::vector<Total> totals_;
+};
+
+// Hands out the terms in a region: where they lie if they are stored, and otherwise in blocks.
+class Blocks {
+ public:
+  explicit Blocks(const Elements& terms) : terms_(terms), input_(terms.slots[0]) {
+    const bool stored = terms.program->copies() && !input_.conjugate &&
+                        (input_.row_step == 1 || terms.shape.rows == 1) &&
+                        (input_.col_step > 0 || terms.shape.cols == 1);
+    if (stored || terms.shape.empty()) return;
+    interpreter_.emplace(terms, /*streamed=*/false);
+    buffer_ = std::make_unique_for_overwrite<element::Wide[]>(
+        std::min(kBlockElements, terms.shape.elements()));
+  }
+
+  void ForEach(Rect region, absl::FunctionRef<void(Rect, ConstView)> visit) {
+    if (region.empty()) return;
+    if (!interpreter_) {
+      return visit(region, {input_.From(region.row, region.col).data, input_.type, region.rows,
+                            region.cols, input_.col_step});
+    }
+    const Index rows = std::min(region.rows, kBlockElements);
+    const Index cols = kBlockElements / rows;
+    for (Index j = 0; j < region.cols; j += cols) {
+      for (Index i = 0; i < region.rows; i += rows) {
+        const Rect rect = Intersect({region.row + i, region.col + j, rows, cols}, region);
+        const View block = View::Packed(buffer_.get(), terms_.program->type(), rect.shape());
+        interpreter_->Run(rect, block);
+        visit(rect, block);
+      }
+    }
+  }
+
+ private:
+  const Elements& terms_;
+  const Strided& input_;
+  std::optional<Interpreter> interpreter_;
+  std::unique_ptr<element::Wide[]> buffer_;
+};
+
+template <Measure kMeasure, typename E>
+void ReduceAs(LineReduction how, const Elements& terms, View to) {
+  const bool by_rows = how.lines == Lines::kRows;
+  const Index length = by_rows ? terms.shape.cols : terms.shape.rows;
+  const Index share = CeilDiv(length, to.cols);
+  const Index batch = std::min(
+      to.rows, by_rows ? kBatch : std::clamp<Index>(kBlockElements / (share + 1), 1, kBatch));
+  const Index tasks = CeilDiv(to.rows, batch) * to.cols;
+  ShareWork(tasks, terms.shape.elements(), [&](Index begin, Index end) {
+    const element::Results results(to, how.divisor);
+    Totals<kMeasure, E> totals(batch);
+    Blocks blocks(terms);
     for (Index task = begin; task < end; ++task) {
       const Index slice = task % to.cols;
-      const Index line = task / to.cols * (by_rows ? kBatch : 1);
-      const Terms<E> terms = terms_of(line, by_rows ? std::min(kBatch, to.rows - line) : 1, slice);
-      TallyRows(terms, tallies);
-      for (Index i = 0; i < terms.rows; ++i) {
-        results.Set(line + i, slice, result_of(tallies[i], terms, i));
-      }
+      const Index line = task / to.cols * batch;
+      const Index lines = std::min(batch, to.rows - line);
+      const Index first = std::min(slice * share, length);
+      const Index count = std::min(share, length - first);
+      blocks.ForEach(by_rows ? Rect{line, first, lines, count} : Rect{first, line, count, lines},
+                     [&](Rect rect, ConstView block) {
+                       totals.Add(how.lines, block, (by_rows ? rect.row : rect.col) - line);
+                     });
+      totals.Write(results, line, lines, slice);
     }
   });
 }
 
 }  // namespace
 
-void CpuArrays::Reduce(LineReduction how, ConstView a, ConstView b, View to) {
-  if (to.empty()) return;
-  if (how.measure != Measure::kDot) b = a;
-  Dispatch(a.type, [&]<Scalar T>() {
-    element::DispatchMeasure(how.measure,
-                             [&]<Measure kMeasure>() { ReduceAs<kMeasure, T>(how, a, b, to); });
+void ReduceOnCpu(LineReduction how, const Elements& terms, View to) {
+  const ScalarType type = terms.program->type();
+  if (type == ScalarType::kInt64) return ReduceAs<Measure::kSum, int64_t>(how, terms, to);
+  Dispatch(type, [&]<Scalar T>() {
+    using E = element::Of<T>;
+    if (how.measure == Measure::kSum) return ReduceAs<Measure::kSum, E>(how, terms, to);
+    if (how.measure == Measure::kNorm) return ReduceAs<Measure::kNorm, E>(how, terms, to);
+    ReduceAs<Measure::kLargest, E>(how, terms, to);
   });
 }
 

@@ -72,8 +72,6 @@ void CpuElements::Conjugate(View view) {
   });
 }
 
-void CpuElements::Convert(ConstView from, View to) { HostConvert(from, to); }
-
 void CpuElements::CopyRuns(ConstView from, View to, std::span<const Run> rows,
                            std::span<const Run> cols, bool accumulate) {
   Dispatch(to.type, [&]<Scalar T>() {

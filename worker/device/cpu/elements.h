@@ -12,7 +12,6 @@ class CpuElements final : public ElementKernels {
   void Fill(Coefficient value, View to) override;
   void Axpby(Coefficient alpha, Op op, ConstView from, Coefficient beta, View to) override;
   void Conjugate(View view) override;
-  void Convert(ConstView from, View to) override;
   void CopyRuns(ConstView from, View to, std::span<const Run> rows, std::span<const Run> cols,
                 bool accumulate) override;
 };

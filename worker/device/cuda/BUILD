@@ -29,13 +29,13 @@ cuda_library(
 cuda_library(
     name = "launch_arrays",
     srcs = [
+        "interpreter.cuh",
         "launch.cuh",
         "launch_arrays_create.cu",
         "launch_arrays_evaluate.cu",
-        "launch_arrays_reduce.cu",
     ],
     hdrs = ["launch_arrays.h"],
-    deps = ["//worker/device:array_kernels"],
+    deps = ["//worker/device:interpreter_parts"],
 )
 
 cuda_library(

@@ -22,15 +22,15 @@ class CudaArrays final : public ArrayKernels {
     stream_.Check("the triangle kernel", cudaGetLastError());
   }
 
-  void Reduce(LineReduction how, ConstView a, ConstView b, View to) override {
+  void Reduce(LineReduction how, const Elements& terms, View to) override {
     if (to.empty()) return;
-    gpu::Reduce(stream_.Use(), how, a, b, to);
+    gpu::Reduce(stream_.Use(), how, terms, to);
     stream_.Check("the reduction kernel", cudaGetLastError());
   }
 
  private:
-  void RunEvaluate(const Formula& formula, const Strided& a, const Strided& b, View to) override {
-    gpu::Evaluate(stream_.Use(), formula, a, b, to);
+  void RunEvaluate(const Elements& elements, View to) override {
+    gpu::Evaluate(stream_.Use(), elements, to);
     stream_.Check("the element-wise kernel", cudaGetLastError());
   }
 

@@ -24,10 +24,6 @@ class CudaElements final : public ElementKernels {
     stream_.Check("the conjugation kernel", cudaGetLastError());
   }
 
-  void Convert(ConstView from, View to) override {
-    stream_.Launch("the conversion kernel", gpu::Convert, from, to);
-  }
-
   void CopyRuns(ConstView from, View to, std::span<const Run> rows, std::span<const Run> cols,
                 bool accumulate) override {
     stream_.Launch("the copy kernel", gpu::CopyRuns, from, to, rows, cols, accumulate);

@@ -11,8 +11,7 @@ namespace tilewise::gpu {
 void Random(cudaStream_t stream, uint64_t seed, RandomDistribution distribution,
             const Positions& positions, View to);
 void KeepBand(cudaStream_t stream, Band band, const Positions& positions, ConstView from, View to);
-void Reduce(cudaStream_t stream, LineReduction how, ConstView a, ConstView b, View to);
-void Evaluate(cudaStream_t stream, const Formula& formula, const Strided& a, const Strided& b,
-              View to);
+void Reduce(cudaStream_t stream, LineReduction how, const Elements& terms, View to);
+void Evaluate(cudaStream_t stream, const Elements& elements, View to);
 
 }  // namespace tilewise::gpu

@@ -61,18 +61,6 @@ __global__ void TransposeKernel(Shape shape, Combiner<E> combine, Matrix<const E
   }
 }
 
-template <typename From, typename To>
-__global__ void ConvertKernel(Shape shape, Matrix<const From> from, Matrix<To> to) {
-  ForEach(shape.rows, shape.cols, [&](Index i, Index j) {
-    const auto x = Widen(from(i, j));
-    if constexpr (std::is_floating_point_v<To>) {
-      to(i, j) = x.re;
-    } else {
-      to(i, j) = {static_cast<decltype(To::re)>(x.re), static_cast<decltype(To::im)>(x.im)};
-    }
-  });
-}
-
 // Runs travel in the kernel's 4 KB of arguments, so they need no memory that outlives the call.
 struct RunBatch {
   static constexpr size_t kCapacity = 64;
@@ -130,13 +118,6 @@ void LaunchAxpby(cudaStream_t stream, Update update, ConstView from, View to) {
   }
 }
 
-template <Scalar From, Scalar To>
-void LaunchConvert(cudaStream_t stream, ConstView from, View to) {
-  const Launch launch = Cover(to.shape());
-  ConvertKernel<<<launch.grid, launch.block, 0, stream>>>(to.shape(), Input<From>(from),
-                                                          Output<To>(to));
-}
-
 template <Scalar T>
 void LaunchCopyRuns(cudaStream_t stream, ConstView from, View to, const RunBatch& rows,
                     const RunBatch& cols, bool accumulate) {
@@ -153,12 +134,6 @@ void Fill(cudaStream_t stream, Coefficient value, View to) {
 
 void Axpby(cudaStream_t stream, Update update, ConstView from, View to) {
   Dispatch(to.type, [&]<Scalar T>() { LaunchAxpby<T>(stream, update, from, to); });
-}
-
-void Convert(cudaStream_t stream, ConstView from, View to) {
-  Dispatch(from.type, [&]<Scalar From>() {
-    Dispatch(to.type, [&]<Scalar To>() { LaunchConvert<From, To>(stream, from, to); });
-  });
 }
 
 void CopyRuns(cudaStream_t stream, ConstView from, View to, std::span<const Run> rows,

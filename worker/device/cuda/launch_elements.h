@@ -21,7 +21,6 @@ struct Update {
 
 void Fill(cudaStream_t stream, Coefficient value, View to);
 void Axpby(cudaStream_t stream, Update update, ConstView from, View to);
-void Convert(cudaStream_t stream, ConstView from, View to);
 void CopyRuns(cudaStream_t stream, ConstView from, View to, std::span<const Run> rows,
               std::span<const Run> cols, bool accumulate);
 

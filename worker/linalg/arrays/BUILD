@@ -9,6 +9,7 @@ cc_library(
     ],
     deps = [
         "//core/arrays",
+        "//core/expression",
         "//worker/device:array_kernels",
         "//worker/linalg",
     ],

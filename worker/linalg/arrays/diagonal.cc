@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/arrays/passes.h"
+#include "core/expression/expression.h"
 #include "core/status_macros.h"
 #include "worker/linalg/arrays/elementwise.h"
 #include "worker/linalg/arrays/pass.h"
@@ -31,28 +32,30 @@ absl::StatusOr<Scratch> LocalDiagonal(Context& ctx, const Operand& square) {
   for (const Run& run : DiagonalRuns(square.distribution(), ctx.rank())) {
     Strided stretch = local.From(run.from, run.to);
     stretch.row_step += stretch.col_step;
-    ctx.stream().arrays().Evaluate({}, stretch, {}, column.local().Rows(run.from, run.length));
+    ctx.stream().arrays().Evaluate(Elements::Of(stretch, {run.length, 1}),
+                                   column.local().Rows(run.from, run.length));
   }
   return column;
 }
 
 }  // namespace
 
-void UpdateDiagonal(Context& ctx, const Formula& formula, const DistView& a) {
+void UpdateDiagonal(Context& ctx, const Program& program, const DistView& a) {
   for (const Run& run : DiagonalRuns(a.distribution, a.rank)) {
     const View stretch = Stretch(a.local, run);
-    ctx.stream().arrays().Evaluate(formula, Strided::Of(stretch), {}, stretch);
+    ctx.stream().arrays().Evaluate({&program, stretch.shape(), 1, {Strided::Of(stretch)}}, stretch);
   }
 }
 
 absl::Status MakeDiagonal(Context& ctx, const Operand& vector, const DistView& to) {
   if (to.shape().empty()) return absl::OkStatus();
-  RETURN_IF_ERROR(Evaluate(ctx, {.kind = Formula::Kind::kConstant, .beta = 0}, {}, to));
+  Expression zero;
+  RETURN_IF_ERROR(Evaluate(ctx, {zero.Compile(zero.Convert(zero.Integer(0), to.type()))}, to));
   ASSIGN_OR_RETURN(const Broadcast values, Broadcast::Over(ctx, vector, to.distribution));
   for (const Run& run : DiagonalRuns(to.distribution, to.rank)) {
     Strided stretch = values.local.From(run.from, run.to);
     stretch.col_step += stretch.row_step;
-    ctx.stream().arrays().Evaluate({}, stretch, {}, Stretch(to.local, run));
+    ctx.stream().arrays().Evaluate(Elements::Of(stretch, {1, run.length}), Stretch(to.local, run));
   }
   return ctx.stream().status();
 }
@@ -82,7 +85,7 @@ absl::Status TakeDiagonal(Context& ctx, const Operand& a, Index offset, const Di
 absl::Status Trace(Context& ctx, const Operand& a, const DistView& to) {
   const Operand square = a.Sub(DiagonalSquare(a.shape(), 0));
   ASSIGN_OR_RETURN(const Scratch mine, LocalDiagonal(ctx, square));
-  return ReduceParts(ctx, Measure::kSum, 1, square.distribution(), mine.local(), to);
+  return SumParts(ctx, square.distribution(), mine.local(), to);
 }
 
 }  // namespace tilewise

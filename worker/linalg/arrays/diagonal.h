@@ -7,8 +7,8 @@
 
 namespace tilewise {
 
-// aᵢᵢ = formula(aᵢᵢ). Needs no communication and no workspace.
-void UpdateDiagonal(Context& ctx, const Formula& formula, const DistView& a);
+// aᵢᵢ = program(aᵢᵢ). Needs no communication and no workspace.
+void UpdateDiagonal(Context& ctx, const Program& program, const DistView& a);
 
 // The others are collective.
 

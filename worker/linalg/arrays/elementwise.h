@@ -2,18 +2,14 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 #include "absl/status/status.h"
-#include "worker/device/array_kernels.h"
-#include "worker/linalg/context.h"
+#include "worker/linalg/arrays/pass.h"
 
 namespace tilewise {
 
-// to = formula(operands), with rows, columns and single numbers broadcast. ChoosePass bounds the
-// workspace, which is none if the operands are aligned with `to`.
-absl::Status Evaluate(Context& ctx, const Formula& formula, std::span<const Operand> operands,
-                      const DistView& to);
+// ChoosePass bounds the workspace, which is none if the operands are aligned with `to`.
+absl::Status Evaluate(Context& ctx, const Computed& computed, const DistView& to);
 
 // FillRandom, with chances to cancel.
 absl::Status DrawRandom(Context& ctx, uint64_t seed, RandomDistribution distribution,

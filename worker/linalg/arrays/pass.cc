@@ -1,10 +1,12 @@
 #include "worker/linalg/arrays/pass.h"
 
 #include <algorithm>
+#include <array>
+#include <optional>
 
-#include "core/arrays/passes.h"
 #include "core/status_macros.h"
 #include "worker/linalg/copy.h"
+#include "worker/linalg/panel_stream.h"
 #include "worker/linalg/transfer.h"
 
 namespace tilewise {
@@ -19,6 +21,53 @@ absl::Status ForEachPanel(Context& ctx, Shape shape, Cut cut, Index width,
     RETURN_IF_ERROR(visit(PanelRect(shape, cut, first, std::min(width, extent - first))));
   }
   return ctx.stream().status();
+}
+
+Shape Computed::shape() const {
+  Shape result{1, 1};
+  for (const Operand& operand : operands) {
+    if (operand.shape().rows != 1) result.rows = operand.shape().rows;
+    if (operand.shape().cols != 1) result.cols = operand.shape().cols;
+  }
+  return result;
+}
+
+std::vector<PassOperand> Computed::PassOperands() const {
+  std::vector<PassOperand> result;
+  result.reserve(operands.size());
+  for (const Operand& operand : operands)
+    result.push_back({operand.type(), operand.distribution()});
+  return result;
+}
+
+absl::Status ForEachPanel(Context& ctx, const Computed& computed, const Distribution& over,
+                          const CopyStrategy& pass,
+                          absl::FunctionRef<absl::Status(Rect, const Elements&)> visit) {
+  if (over.shape().empty()) return absl::OkStatus();
+  const std::span<const Operand> operands = computed.operands;
+  std::array<std::optional<PanelStream>, kMaxOperands> streams;
+  std::array<std::optional<Broadcast>, kMaxOperands> resting;
+  for (size_t k = 0; k < operands.size(); ++k) {
+    if (operands[k].shape() == over.shape() && !Aligned(operands[k].distribution(), over)) {
+      streams[k].emplace(ctx, operands[k], over, pass.cut, pass.panel_width);
+    } else {
+      ASSIGN_OR_RETURN(resting[k], Broadcast::Over(ctx, operands[k], over));
+    }
+  }
+  return ForEachPanel(ctx, over.shape(), pass.cut, pass.panel_width,
+                      [&](Rect rect) -> absl::Status {
+                        const Rect mine = over.LocalRect(rect, ctx.rank());
+                        Elements elements{&computed.program, mine.shape(), operands.size()};
+                        for (size_t k = 0; k < operands.size(); ++k) {
+                          if (streams[k]) {
+                            ASSIGN_OR_RETURN(const Panel panel, streams[k]->Next());
+                            elements.slots[k] = Strided::Of(panel.local, panel.op);
+                          } else if (!mine.empty()) {
+                            elements.slots[k] = resting[k]->local.From(mine.row, mine.col);
+                          }
+                        }
+                        return visit(mine, elements);
+                      });
 }
 
 absl::StatusOr<Broadcast> Broadcast::Over(Context& ctx, const Operand& operand,

@@ -1,9 +1,12 @@
 // Lines up the operands of element-wise work and reductions, panel by panel. Collective.
 #pragma once
 
+#include <span>
+#include <vector>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "core/cost/panels.h"
+#include "core/arrays/passes.h"
 #include "worker/device/array_kernels.h"
 #include "worker/linalg/context.h"
 
@@ -13,6 +16,20 @@ namespace tilewise {
 // none.
 absl::Status ForEachPanel(Context& ctx, Shape shape, Cut cut, Index width,
                           absl::FunctionRef<absl::Status(Rect)> visit);
+
+// A program's value at each position of its operands, with rows, columns and numbers broadcast.
+struct Computed {
+  Shape shape() const;
+  std::vector<PassOperand> PassOperands() const;
+
+  const Program& program;
+  std::span<const Operand> operands;
+};
+
+// Visits this rank's elements of each panel of `over`, with their place among all of its elements.
+absl::Status ForEachPanel(Context& ctx, const Computed& computed, const Distribution& over,
+                          const CopyStrategy& pass,
+                          absl::FunctionRef<absl::Status(Rect, const Elements&)> visit);
 
 // A row, a column or a number, with each element on every rank that will need it.
 struct Broadcast {

@@ -1,156 +1,154 @@
 #include "worker/linalg/arrays/reduce.h"
 
 #include <algorithm>
+#include <optional>
 
-#include "core/arrays/passes.h"
 #include "core/status_macros.h"
-#include "worker/linalg/arrays/pass.h"
-#include "worker/linalg/panel_stream.h"
 #include "worker/linalg/transfer.h"
 
+// Partial results are merged by the measure that made them: the norm of norms is the norm.
 namespace tilewise {
 namespace {
 
-// The measure of partial results that gives the whole one. The norm of norms is the norm.
-Measure Merging(Measure measure) {
-  return measure == Measure::kDot || measure == Measure::kMagnitudes ? Measure::kSum : measure;
-}
-
 Lines Others(Lines lines) { return lines == Lines::kRows ? Lines::kColumns : Lines::kRows; }
 
-template <typename Byte>
-BasicView<Byte> AsColumn(BasicView<Byte> packed) {
-  return BasicView<Byte>::Packed(packed.data, packed.type, {packed.rows * packed.cols, 1});
-}
-
 // On this rank, into the column `to`. Long lines are cut into slices, whose results are merged.
-absl::Status LinesHere(Context& ctx, LineReduction how, ConstView a, ConstView b, View to) {
+absl::Status LinesHere(Context& ctx, LineReduction how, const Elements& terms, View to) {
   if (to.empty()) return absl::OkStatus();
-  if (how.lines == Lines::kRows && a.rows == 1 && a.packed() && b.packed()) {
-    how.lines = Lines::kColumns;
-    a = AsColumn(a);
-    b = AsColumn(b);
-  }
   const bool adjacent = how.lines == Lines::kColumns;
-  const Index slices = Slices(to.rows, adjacent ? a.rows : a.cols, adjacent, ctx.pool().device);
+  if (to.rows == 1 ? !adjacent : terms.transposed()) {
+    return LinesHere(ctx, {how.measure, Others(how.lines), how.divisor}, terms.Transposed(), to);
+  }
+  const Index length = adjacent ? terms.shape.rows : terms.shape.cols;
+  const Index slices = Slices(to.rows, length, adjacent, ctx.pool().device);
   if (slices == 1) {
-    ctx.stream().arrays().Reduce(how, a, b, to);
+    ctx.stream().arrays().Reduce(how, terms, to);
     return ctx.stream().status();
   }
   ASSIGN_OR_RETURN(const Scratch partial, ctx.Allocate(Doubled(to.type), Shape{to.rows, slices}));
-  ctx.stream().arrays().Reduce({how.measure, how.lines}, a, b, partial.local());
-  return LinesHere(ctx, {Merging(how.measure), Lines::kRows, how.divisor}, partial.local(), {}, to);
+  ctx.stream().arrays().Reduce({how.measure, how.lines}, terms, partial.local());
+  return LinesHere(ctx, {how.measure, Lines::kRows, how.divisor}, Elements::Of(partial.local()),
+                   to);
 }
 
 // On this rank, into one element.
-absl::Status AllHere(Context& ctx, Measure measure, double divisor, ConstView a, ConstView b,
+absl::Status AllHere(Context& ctx, Measure measure, double divisor, const Elements& terms,
                      View to) {
-  if (a.empty() || (a.packed() && b.packed())) {
-    return LinesHere(ctx, {measure, Lines::kColumns, divisor}, AsColumn(a), AsColumn(b), to);
+  if (terms.transposed()) return AllHere(ctx, measure, divisor, terms.Transposed(), to);
+  if (const std::optional<Elements> column = terms.AsColumn()) {
+    return LinesHere(ctx, {measure, Lines::kColumns, divisor}, *column, to);
   }
-  const Lines lines = a.rows >= a.cols ? Lines::kColumns : Lines::kRows;
+  const auto [rows, cols] = terms.shape;
   ASSIGN_OR_RETURN(const Scratch partial,
-                   ctx.Allocate(Doubled(to.type), Shape{std::min(a.rows, a.cols), 1}));
-  RETURN_IF_ERROR(LinesHere(ctx, {measure, lines}, a, b, partial.local()));
-  return AllHere(ctx, Merging(measure), divisor, partial.local(), {}, to);
+                   ctx.Allocate(Doubled(to.type), Shape{std::min(rows, cols), 1}));
+  RETURN_IF_ERROR(LinesHere(ctx, {measure, rows >= cols ? Lines::kColumns : Lines::kRows}, terms,
+                            partial.local()));
+  return AllHere(ctx, measure, divisor, Elements::Of(partial.local()), to);
 }
 
-// Σ conj(x)·y, for the local parts op(x) and op(y) of two panels; its conjugate if x's op is
-// kAdjoint.
-absl::Status DotHere(Context& ctx, const Panel& x, const Panel& y, View to) {
-  if (x.op == y.op) return AllHere(ctx, Measure::kDot, 1, x.local, y.local, to);
-  ASSIGN_OR_RETURN(const Scratch turned, ctx.Allocate(x.local.type, x.local.shape()));
-  Strided from = Strided::Of(y.local, y.op);
-  if (x.op != Op::kNone) from = from.Transposed();
-  if (x.op == Op::kAdjoint) from.conjugate = !from.conjugate;
-  ctx.stream().arrays().Evaluate({}, from, {}, turned.local());
-  return AllHere(ctx, Measure::kDot, 1, x.local, turned.local(), to);
+// Reduces the terms that meet on this rank: each of its lines, or without `lines` all of them.
+absl::Status ReduceHere(Context& ctx, Measure measure, std::optional<Lines> lines, double divisor,
+                        const Computed& terms, const Distribution& over, View to) {
+  const auto reduce = [&](double by, const Elements& elements, View results) {
+    return lines ? LinesHere(ctx, {measure, *lines, by}, elements, results)
+                 : AllHere(ctx, measure, by, elements, results);
+  };
+  const CopyStrategy pass = ChoosePass(terms.PassOperands(), over, ctx.pool().device);
+  const Index panels = PanelCount(pass, over.shape());
+  if (panels == 0) {
+    return reduce(divisor, {&terms.program, over.LocalShape(ctx.rank()), terms.operands.size()},
+                  to);
+  }
+  if (panels == 1 || lines == (pass.cut == Cut::kRows ? Lines::kRows : Lines::kColumns)) {
+    return ForEachPanel(ctx, terms, over, pass, [&](Rect mine, const Elements& elements) {
+      return reduce(divisor, elements,
+                    !lines                  ? to
+                    : lines == Lines::kRows ? to.Rows(mine.row, mine.rows)
+                                            : to.Rows(mine.col, mine.cols));
+    });
+  }
+  ASSIGN_OR_RETURN(const Scratch partial, ctx.Allocate(Doubled(to.type), Shape{to.rows, panels}));
+  Index done = 0;
+  RETURN_IF_ERROR(ForEachPanel(ctx, terms, over, pass, [&](Rect, const Elements& elements) {
+    return reduce(1, elements, partial.local().Cols(done++, 1));
+  }));
+  return LinesHere(ctx, {measure, Lines::kRows, divisor}, Elements::Of(partial.local()), to);
 }
 
-}  // namespace
-
-absl::Status ReduceParts(Context& ctx, Measure measure, double divisor, const Distribution& parts,
-                         ConstView mine, const DistView& to) {
+// Merges the totals of the parts. `reduce(divisor, total)` finds this rank's.
+absl::Status MergeParts(Context& ctx, Measure measure, double divisor, const Distribution& parts,
+                        absl::FunctionRef<absl::Status(double, View)> reduce, const DistView& to) {
   const Axis rows{parts.rows.parts(), 1, parts.rows.spread, parts.grid()};
   const Axis cols{parts.cols.parts(), 1, parts.cols.spread, parts.grid()};
-  if (rows.size * cols.size == 1) return AllHere(ctx, measure, divisor, mine, {}, to.local);
+  if (rows.size * cols.size == 1) return reduce(divisor, to.local);
   const ScalarType type = Doubled(to.type());
   ASSIGN_OR_RETURN(const Scratch total, ctx.Allocate(type, Distribution{rows, cols}));
   ASSIGN_OR_RETURN(const Scratch totals,
                    ctx.Allocate(type, Distribution{rows.Replicated(), cols.Replicated()}));
-  RETURN_IF_ERROR(AllHere(ctx, measure, 1, mine, {}, total.local()));
+  RETURN_IF_ERROR(reduce(1, total.local()));
   RETURN_IF_ERROR(Redistribute(ctx, total.view(), totals.view()));
-  return AllHere(ctx, Merging(measure), divisor, totals.local(), {}, to.local);
+  return AllHere(ctx, measure, divisor, Elements::Of(totals.local()), to.local);
 }
 
-absl::Status ReduceAll(Context& ctx, Measure measure, double divisor, const Operand& a,
+Distribution MeetingPlaceOf(Context& ctx, const Computed& terms) {
+  return MeetingPlace(terms.PassOperands(), terms.shape(), ctx.pool());
+}
+
+}  // namespace
+
+absl::Status ReduceAll(Context& ctx, Measure measure, double divisor, const Computed& terms,
                        const DistView& to) {
-  RETURN_IF_ERROR(ReduceParts(ctx, measure, divisor, a.matrix.distribution, a.matrix.local, to));
-  if (a.op == Op::kAdjoint) ctx.stream().Conjugate(to.local);
-  return ctx.stream().status();
+  const Distribution over = MeetingPlaceOf(ctx, terms);
+  const auto reduce = [&](double by, View total) {
+    // A rank that does not hold the result still passes its operands on.
+    total.rows = total.empty() ? 0 : 1;
+    return ReduceHere(ctx, measure, std::nullopt, by, terms, over, total);
+  };
+  return MergeParts(ctx, measure, divisor, over, reduce, to);
 }
 
-absl::Status ReduceLines(Context& ctx, LineReduction how, const Operand& a, const DistView& to) {
-  // From here on each row of `terms` is a line, and the results are a column.
+absl::Status SumParts(Context& ctx, const Distribution& parts, ConstView mine, const DistView& to) {
+  const auto reduce = [&](double by, View total) {
+    return AllHere(ctx, Measure::kSum, by, Elements::Of(mine), total);
+  };
+  return MergeParts(ctx, Measure::kSum, 1, parts, reduce, to);
+}
+
+absl::Status ReduceLines(Context& ctx, LineReduction how, const Computed& terms,
+                         const DistView& to) {
+  // Each row of `spread` is a line, and the results are a column.
   const Op turn = how.lines == Lines::kColumns ? Op::kTranspose : Op::kNone;
+  const Distribution over = MeetingPlaceOf(ctx, terms);
+  const Distribution spread = over.After(turn);
   const DistView results{to.distribution.After(turn), to.rank,
                          View::Packed(to.local.data, to.type(), Apply(turn, to.local.shape()))};
-  const Lines stored = a.op == Op::kNone ? how.lines : Others(how.lines);
-  const Operand terms{a.matrix, stored == Lines::kRows ? Op::kNone : Op::kTranspose};
-  const Distribution spread = terms.distribution();
-
-  const auto reduce_panel = [&](Rect rect) -> absl::Status {
-    const Operand panel = terms.Sub({rect.row, 0, rect.rows, spread.cols.size});
+  if (spread.cols.parts() == 1 && Aligned(ColumnBeside(spread), results.distribution)) {
+    return ReduceHere(ctx, how.measure, how.lines, how.divisor, terms, over, results.local);
+  }
+  ASSIGN_OR_RETURN(const Scratch mine, ctx.Allocate(Doubled(to.type()), ColumnBeside(spread)));
+  RETURN_IF_ERROR(ReduceHere(ctx, how.measure, how.lines, 1, terms, over, mine.local()));
+  const auto merge = [&](Rect rect) -> absl::Status {
     const DistView column = results.Sub(rect);
-    ASSIGN_OR_RETURN(const Scratch mine,
-                     ctx.Allocate(Doubled(to.type()), ColumnBeside(panel.distribution())));
-    RETURN_IF_ERROR(LinesHere(ctx, {how.measure, stored}, panel.matrix.local, {}, mine.local()));
     ASSIGN_OR_RETURN(const Scratch gathered,
-                     GatherParts(ctx, panel.distribution(), mine.local(), column.distribution));
-    ctx.stream().arrays().Reduce({Merging(how.measure), Lines::kRows, how.divisor},
-                                 gathered.local(), {}, column.local);
+                     GatherParts(ctx, spread.Sub({rect.row, 0, rect.rows, spread.cols.size}),
+                                 mine.view().Sub(rect).local, column.distribution));
+    ctx.stream().arrays().Reduce({how.measure, Lines::kRows, how.divisor},
+                                 Elements::Of(gathered.local()), column.local);
     return absl::OkStatus();
   };
-  if (spread.cols.parts() == 1 && Aligned(ColumnBeside(spread), results.distribution)) {
-    RETURN_IF_ERROR(
-        LinesHere(ctx, {how.measure, stored, how.divisor}, a.matrix.local, {}, results.local));
-  } else {
-    RETURN_IF_ERROR(
-        ForEachPanel(ctx, results.shape(), Cut::kRows, GatheredRows(spread), reduce_panel));
-  }
-  if (a.op == Op::kAdjoint) ctx.stream().Conjugate(results.local);
-  return ctx.stream().status();
+  return ForEachPanel(ctx, results.shape(), Cut::kRows, GatheredRows(spread), merge);
 }
 
-absl::Status LargestLine(Context& ctx, Lines lines, const Operand& a, const DistView& to) {
-  if (a.shape().empty()) return ReduceAll(ctx, Measure::kLargest, 1, a, to);
+absl::Status LargestLineSum(Context& ctx, Lines lines, const Computed& terms, const DistView& to) {
+  if (terms.shape().empty()) return ReduceAll(ctx, Measure::kLargest, 1, terms, to);
   const Op turn = lines == Lines::kColumns ? Op::kTranspose : Op::kNone;
+  const ScalarType type = ScalarType::kFloat64;
   ASSIGN_OR_RETURN(
       const Scratch sums,
-      ctx.Allocate(ScalarType::kFloat64, ColumnBeside(a.distribution().After(turn)).After(turn)));
-  RETURN_IF_ERROR(ReduceLines(ctx, {Measure::kMagnitudes, lines}, a, sums.view()));
-  return ReduceAll(ctx, Measure::kLargest, 1, {sums.view()}, to);
-}
-
-absl::Status Vdot(Context& ctx, const Operand& a, const Operand& b, const DistView& to) {
-  if (a.shape().empty()) return ReduceAll(ctx, Measure::kSum, 1, a, to);
-  const auto [a_rests, pass] =
-      ChooseDotStrategy(a.distribution(), b.distribution(), a.op != b.op, ctx.pool().device);
-  const Operand& resting = a_rests ? a : b;
-  PanelStream others(ctx, a_rests ? b : a, resting.distribution(), pass.cut, pass.panel_width);
-  const Index panels = CeilDiv(Extent(a.shape(), pass.cut), pass.panel_width);
-  ASSIGN_OR_RETURN(const Scratch dots, ctx.Allocate(Doubled(a.type()), Shape{panels, 1}));
-  Index done = 0;
-  const auto add_panel = [&](Rect rect) -> absl::Status {
-    ASSIGN_OR_RETURN(const Panel other, others.Next());
-    return DotHere(ctx, {rect, resting.Sub(rect).matrix.local, resting.op}, other,
-                   dots.local().Rows(done++, 1));
-  };
-  RETURN_IF_ERROR(ForEachPanel(ctx, a.shape(), pass.cut, pass.panel_width, add_panel));
-  RETURN_IF_ERROR(ReduceParts(ctx, Measure::kSum, 1, resting.distribution(), dots.local(), to));
-  // Swapping the operands conjugates the sum, and so does conjugating both.
-  if (a_rests == (resting.op == Op::kAdjoint)) ctx.stream().Conjugate(to.local);
-  return ctx.stream().status();
+      ctx.Allocate(type, ColumnBeside(MeetingPlaceOf(ctx, terms).After(turn)).After(turn)));
+  RETURN_IF_ERROR(ReduceLines(ctx, {Measure::kSum, lines}, terms, sums.view()));
+  const Operand operand{sums.view()};
+  return ReduceAll(ctx, Measure::kLargest, 1, {Program::Converting(type, type), {&operand, 1}}, to);
 }
 
 }  // namespace tilewise

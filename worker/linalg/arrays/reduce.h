@@ -1,31 +1,26 @@
-// Sums and norms, accumulated in double precision. Collective.
+// Sums and norms, accumulated in double precision or in int64. Collective.
 //
 // Every rank that holds a result merges the same partial results in the same order, and so gets the
 // same bits. `to` is a whole matrix, of single or double precision.
 #pragma once
 
 #include "absl/status/status.h"
-#include "worker/device/array_kernels.h"
-#include "worker/linalg/context.h"
+#include "worker/linalg/arrays/pass.h"
 
 namespace tilewise {
 
-// The 1×1 `to` = the measure of all of A, over `divisor`. TotalCost bounds the workspace.
-absl::Status ReduceAll(Context& ctx, Measure measure, double divisor, const Operand& a,
+// The 1×1 `to` = the measure of all terms, over `divisor`.
+absl::Status ReduceAll(Context& ctx, Measure measure, double divisor, const Computed& terms,
                        const DistView& to);
 
-// The same of any terms, which are equal on ranks that hold the same part of `parts`.
-absl::Status ReduceParts(Context& ctx, Measure measure, double divisor, const Distribution& parts,
-                         ConstView mine, const DistView& to);
+// The sum of any terms, which are equal on ranks that hold the same part of `parts`.
+absl::Status SumParts(Context& ctx, const Distribution& parts, ConstView mine, const DistView& to);
 
-// `to` is a row for Lines::kColumns, and a column for Lines::kRows. RowReductionCost bounds the
-// workspace.
-absl::Status ReduceLines(Context& ctx, LineReduction how, const Operand& a, const DistView& to);
+// `to` is a row for Lines::kColumns, and a column for Lines::kRows.
+absl::Status ReduceLines(Context& ctx, LineReduction how, const Computed& terms,
+                         const DistView& to);
 
-// The largest sum of magnitudes in a line: the 1-norm or the ∞-norm.
-absl::Status LargestLine(Context& ctx, Lines lines, const Operand& a, const DistView& to);
-
-// Σ conj(aᵢⱼ)·bᵢⱼ
-absl::Status Vdot(Context& ctx, const Operand& a, const Operand& b, const DistView& to);
+// The largest sum of a line. Of magnitudes, that is the 1-norm or the ∞-norm.
+absl::Status LargestLineSum(Context& ctx, Lines lines, const Computed& terms, const DistView& to);
 
 }  // namespace tilewise

@@ -26,9 +26,9 @@ absl::Status LineSizes::TakeNorms(ConstView matrix, bool rows) const {
   ASSIGN_OR_RETURN(const Scratch slices,
                    ctx_->Allocate(norms.type, Shape{norms.rows, NormSlices(norms.rows)}));
   ArrayKernels& arrays = ctx_->stream().arrays();
-  arrays.Reduce({tilewise::Measure::kNorm, rows ? Lines::kRows : Lines::kColumns}, matrix, {},
-                slices.local());
-  arrays.Reduce({tilewise::Measure::kNorm, Lines::kRows}, slices.local(), {}, norms);
+  arrays.Reduce({tilewise::Measure::kNorm, rows ? Lines::kRows : Lines::kColumns},
+                Elements::Of(matrix), slices.local());
+  arrays.Reduce({tilewise::Measure::kNorm, Lines::kRows}, Elements::Of(slices.local()), norms);
   return absl::OkStatus();
 }
 

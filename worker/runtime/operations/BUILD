@@ -10,6 +10,7 @@ cc_library(
         "//worker/runtime:__pkg__",
     ],
     deps = [
+        "//core/arrays:plans",
         "//worker/device/cpu:svd",
         "//worker/linalg/arrays",
         "//worker/linalg/cyclic",

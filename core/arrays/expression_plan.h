@@ -1,0 +1,37 @@
+// Reads `Evaluate`, and the steps that are short spellings of it. The planner and the ranks both
+// do.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "core/expression/program.h"
+#include "tilewise/v1/elements.pb.h"
+
+namespace tilewise {
+
+struct StepExpression {
+  // The output's elements, or the terms that are reduced.
+  Program program;
+  ScalarType output_type = ScalarType::kFloat64;
+  v1::Reduction reduction = v1::REDUCTION_UNSPECIFIED;
+  std::optional<int> axis;
+  // Then applied to the output's diagonal.
+  std::optional<Program> diagonal;
+};
+
+// Takes the program's next operand, and returns its type. `label` names it in errors.
+using TakeOperand =
+    absl::FunctionRef<absl::StatusOr<ScalarType>(std::string_view label, const v1::Operand&)>;
+
+absl::StatusOr<StepExpression> ExpressionOf(const v1::Evaluate& step, TakeOperand take);
+absl::StatusOr<StepExpression> ExpressionOf(const v1::Combine& step, TakeOperand take);
+absl::StatusOr<StepExpression> ExpressionOf(const v1::MultiplyElements& step, TakeOperand take);
+absl::StatusOr<StepExpression> ExpressionOf(const v1::DivideElements& step, TakeOperand take);
+absl::StatusOr<StepExpression> ExpressionOf(const v1::Map& step, TakeOperand take);
+absl::StatusOr<StepExpression> ExpressionOf(const v1::Reduce& step, TakeOperand take);
+absl::StatusOr<StepExpression> ExpressionOf(const v1::Vdot& step, TakeOperand take);
+
+}  // namespace tilewise
