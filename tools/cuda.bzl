@@ -13,7 +13,7 @@ def _cuda_object(ctx):
     output = ctx.actions.declare_file(ctx.label.name + ".pic.o")
     flags = ctx.actions.args()
     flags.add_all(["-ccbin", PREFIX + "/bin/g++", "-std=c++20", "-O3", "-DNDEBUG", "-I."])
-    flags.add_all(["-Xcompiler=-fPIC,-Wall,-Wextra", "-Werror=all-warnings"])
+    flags.add_all(["-Xcompiler=-fPIC,-Wall,-Wextra,-Wno-missing-field-initializers", "-Werror=all-warnings"])
 
     # False alarms about template lambdas and constrained conversions in core/.
     flags.add("-diag-suppress=445,554")
