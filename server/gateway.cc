@@ -56,10 +56,12 @@ void GatewayState::EndSession(const std::string& owner, uint64_t id) {
   catalogue.ReleaseAll(owner, id);
 }
 
-absl::Status Gateway::Access::Await(const Call& call, absl::FunctionRef<bool()> ready) {
+absl::Status Gateway::Access::Await(const Call& call, absl::FunctionRef<bool()> ready,
+                                    Clock::time_point deadline) {
   const Access& state = *this;
-  RETURN_IF_ERROR(server::Await(lock_, gateway_.sync_.changed, call,
-                                [&] { return !state->refusal.ok() || (state->shape && ready()); }));
+  RETURN_IF_ERROR(server::Await(
+      lock_, gateway_.sync_.changed, call,
+      [&] { return !state->refusal.ok() || (state->shape && ready()); }, deadline));
   return state->refusal;
 }
 
@@ -103,7 +105,7 @@ Gateway::Change::Change(Gateway& gateway, std::string owner, uint64_t session_id
 
 Gateway::Change::~Change() {
   (*this)->sessions.EndCall(owner_, session_id_);
-  gateway_.Settle();
+  gateway_.Settle(late_record_);
 }
 
 Gateway::Gateway(std::string data_root, const std::string& state_folder)
@@ -126,10 +128,10 @@ Gateway::~Gateway() {
   state_.residency.Stop();
 }
 
-void Gateway::Settle() {
+void Gateway::Settle(bool late_record) {
   state_.scheduler.Pump();
   // After the ranks have their next steps, and before any client can see what has changed.
-  state_.store->Record();
+  if (!late_record || state_.store->MustRecord()) state_.store->Record();
   sync_.changed.notify_all();
 }
 
@@ -207,9 +209,10 @@ void Gateway::OnPoolUnavailable(const std::string& cause) {
   state->scheduler.FailAll(state->refusal);
 }
 
-void Gateway::OnStepDone(const Pool& pool, int rank, internal::StepDone done) {
-  const Change state(*this);
-  if (&pool == state->sender.pool().get()) state->sender.OnStepDone(rank, std::move(done));
+void Gateway::OnGroupDone(const Pool& pool, int rank, internal::GroupDone done) {
+  Change state(*this);
+  state.AllowLateRecord();
+  if (&pool == state->sender.pool().get()) state->sender.OnGroupDone(rank, std::move(done));
 }
 
 void Gateway::OnProgress(const Pool& pool, uint64_t sequence, double progress) {

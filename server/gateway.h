@@ -62,7 +62,8 @@ class Gateway : public PoolObserver {
     Lock& lock() { return lock_; }
 
     // Also waits for the first pool, and fails when the service stops or the pool is gone for good.
-    absl::Status Await(const Call& call, absl::FunctionRef<bool()> ready);
+    absl::Status Await(const Call& call, absl::FunctionRef<bool()> ready,
+                       Clock::time_point deadline = kNever);
     // Waits until the matrices are on the ranks, and so many more bytes are free. They stay so
     // until the mutex is next released.
     absl::Status AwaitMemory(const Call& call, const std::vector<Matrix*>& matrices, int64_t bytes);
@@ -85,7 +86,11 @@ class Gateway : public PoolObserver {
     explicit Change(Gateway& gateway, std::string owner = {}, uint64_t session_id = 0);
     ~Change();
 
+    // The call has recorded all that it changed, so leaving writes only what `Store::MustRecord`.
+    void AllowLateRecord() { late_record_ = true; }
+
    private:
+    bool late_record_ = false;
     std::string owner_;
     uint64_t session_id_;
   };
@@ -113,13 +118,13 @@ class Gateway : public PoolObserver {
   void OnPoolReady(std::shared_ptr<Pool> pool) override;
   void OnPoolLost(const std::string& cause) override;
   void OnPoolUnavailable(const std::string& cause) override;
-  void OnStepDone(const Pool& pool, int rank, internal::StepDone done) override;
+  void OnGroupDone(const Pool& pool, int rank, internal::GroupDone done) override;
   void OnProgress(const Pool& pool, uint64_t sequence, double progress) override;
 
  private:
   Gateway(std::string data_root, const std::string& state_folder);
 
-  void Settle() ABSL_NO_THREAD_SAFETY_ANALYSIS;
+  void Settle(bool late_record = false) ABSL_NO_THREAD_SAFETY_ANALYSIS;
 
   const std::string data_root_;
   TransferSlots slots_;

@@ -1,5 +1,8 @@
 #include "core/plan/plan.h"
 
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "core/plan/planner.h"
 #include "core/precision.h"
@@ -9,25 +12,43 @@
 namespace tilewise {
 namespace {
 
+using google::protobuf::Descriptor;
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
-void CollectOperands(Message& message, std::vector<v1::Operand*>& operands) {
-  if (auto* operand = google::protobuf::DynamicCastMessage<v1::Operand>(&message)) {
-    operands.push_back(operand);
-    return;
-  }
-  const auto& reflection = *message.GetReflection();
-  std::vector<const FieldDescriptor*> fields;
-  reflection.ListFields(message, &fields);
-  for (const FieldDescriptor* field : fields) {
-    if (field->message_type() == nullptr) continue;
-    if (!field->is_repeated()) {
-      CollectOperands(*reflection.MutableMessage(&message, field), operands);
-      continue;
+// For each message of which steps are made, the fields that are operands or hold some.
+using OperandFields = absl::flat_hash_map<const Descriptor*, std::vector<const FieldDescriptor*>>;
+
+bool FindOperandFields(const Descriptor& type, OperandFields& found) {
+  if (&type == v1::Operand::descriptor()) return true;
+  if (found.try_emplace(&type).second) {
+    for (int i = 0; i < type.field_count(); ++i) {
+      const Descriptor* const part = type.field(i)->message_type();
+      if (part && FindOperandFields(*part, found)) found[&type].push_back(type.field(i));
     }
-    for (int i = 0; i < reflection.FieldSize(message, field); ++i) {
-      CollectOperands(*reflection.MutableRepeatedMessage(&message, field, i), operands);
+    std::ranges::sort(found[&type], {}, &FieldDescriptor::number);
+  }
+  return !found[&type].empty();
+}
+
+void CollectOperands(Message& message, const Descriptor& type,
+                     std::vector<v1::Operand*>& operands) {
+  static const OperandFields& fields = *[] {
+    auto* const found = new OperandFields;
+    FindOperandFields(*v1::Step::descriptor(), *found);
+    return found;
+  }();
+  const auto found = fields.find(&type);
+  if (found == fields.end()) return operands.push_back(static_cast<v1::Operand*>(&message));
+  const auto& reflection = *message.GetReflection();
+  for (const FieldDescriptor* field : found->second) {
+    const Descriptor& part = *field->message_type();
+    if (field->is_repeated()) {
+      for (int i = 0; i < reflection.FieldSize(message, field); ++i) {
+        CollectOperands(*reflection.MutableRepeatedMessage(&message, field, i), part, operands);
+      }
+    } else if (reflection.HasField(message, field)) {
+      CollectOperands(*reflection.MutableMessage(&message, field), part, operands);
     }
   }
 }
@@ -68,7 +89,11 @@ std::string_view OperationName(const v1::Step& step) {
 
 std::vector<v1::Operand*> MutableOperands(v1::Step& step) {
   std::vector<v1::Operand*> operands;
-  CollectOperands(step, operands);
+  const FieldDescriptor* field = v1::Step::descriptor()->FindFieldByNumber(step.operation_case());
+  if (field == nullptr) return operands;
+  operands.reserve(4);
+  CollectOperands(*v1::Step::GetReflection()->MutableMessage(&step, field), *field->message_type(),
+                  operands);
   return operands;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <thread>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -18,6 +19,8 @@
 
 namespace tilewise::server {
 namespace {
+
+constexpr Clock::duration kSecond = std::chrono::seconds(1);
 
 constexpr size_t kMaxUserBytes = 64;
 constexpr size_t kMinTokenBytes = 16;
@@ -128,7 +131,6 @@ absl::Status Users::CheckLimits(User& user) {
         absl::StrCat(user.name, " is at the limit of ", kMaxCallsPerUser, " calls in progress"));
   }
   // A second's worth of calls may come at once.
-  constexpr Clock::duration kSecond = std::chrono::seconds(1);
   const Clock::time_point now = Clock::now();
   const Clock::time_point paid_until = std::max(user.paid_until, now) + kSecond / calls_per_second_;
   if (paid_until > now + kSecond) {
@@ -148,6 +150,19 @@ absl::Status Users::BeginCall(User& user, bool essential) {
   ++user.calls;
   ++totals_.in_progress;
   ++totals_.admitted;
+  return absl::OkStatus();
+}
+
+absl::Status Users::ContinueCall(User& user, std::string_view authorization) {
+  const absl::StatusOr<User*> now_is = Authenticate(authorization);
+  if (!now_is.ok()) return now_is.status();
+  if (*now_is != &user) return absl::UnauthenticatedError("the token has passed to another user");
+  MutexLock lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  user.paid_until = std::max(user.paid_until, now) + kSecond / calls_per_second_;
+  const Clock::duration too_early = user.paid_until - (now + kSecond);
+  lock.unlock();
+  std::this_thread::sleep_for(too_early);
   return absl::OkStatus();
 }
 

@@ -62,6 +62,9 @@ class Users {
   // Counts a call against the limits, which refuse it unless it is `essential`. After OK, call
   // `EndCall`.
   absl::Status BeginCall(User& user, bool essential);
+  // For each request of a stream that may last for days. It fails if the token is no longer the
+  // user's, and waits if the user's requests come too fast.
+  absl::Status ContinueCall(User& user, std::string_view authorization);
   void EndCall(User& user);
 
   CallTotals totals() const;

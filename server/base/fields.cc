@@ -106,4 +106,11 @@ absl::Status ToStatus(const v1::JobError& error) {
   return absl::Status(static_cast<absl::StatusCode>(error.code()), error.message());
 }
 
+v1::JobError ToJobError(const absl::Status& status) {
+  v1::JobError error;
+  error.set_code(status.raw_code());
+  error.set_message(status.message());
+  return error;
+}
+
 }  // namespace tilewise::server

@@ -55,5 +55,6 @@ uint64_t FirstId();
 std::string Quote(std::string_view text);
 absl::Status Prefixed(std::string_view prefix, const absl::Status& status);
 absl::Status ToStatus(const v1::JobError& error);
+v1::JobError ToJobError(const absl::Status& status);
 
 }  // namespace tilewise::server

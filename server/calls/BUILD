@@ -6,6 +6,7 @@ package(default_visibility = [
 cc_library(
     name = "calls",
     srcs = [
+        "batches.cc",
         "downloads.cc",
         "jobs.cc",
         "names.cc",
@@ -17,6 +18,7 @@ cc_library(
         "uploads.cc",
     ],
     hdrs = [
+        "batches.h",
         "downloads.h",
         "jobs.h",
         "names.h",
@@ -28,6 +30,7 @@ cc_library(
         "uploads.h",
     ],
     deps = [
+        "//proto:batch",
         "//server:gateway",
         "//server/jobs:pool_model",
         "//server/memory:step_admission",

@@ -30,8 +30,7 @@ absl::StatusOr<v1::Matrix> PersistCopy(Gateway::Access& state, const Matrix& mat
   output.set_layout(ToProto(matrix.spec.layout));
   output.set_vector(request.has_vector() ? request.vector() : matrix.vector);
   ASSIGN_OR_RETURN(const Accepted accepted,
-                   Accept(state, copy, RequestReading(copy, ""), JobMode::kSubmit,
-                          v1::ELEMENT_ORDER_UNSPECIFIED, call));
+                   Accept(state, copy, RequestReading(copy, ""), {}, call));
   Job& job = *accepted.job;
   if (matrix.state == v1::MATRIX_STATE_READY) {
     RETURN_IF_ERROR(Await(state.lock(), job.done, call,

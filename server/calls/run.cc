@@ -77,7 +77,7 @@ absl::Status RunToEnd(Gateway& gateway, const v1::RunRequest& request,
   const RequestReading reading(request.job(), gateway.DataFolder(call.owner()));
   Gateway::Change state(gateway, call.owner(), request.job().session_id());
   ASSIGN_OR_RETURN(const Accepted accepted,
-                   Accept(state, request.job(), reading, JobMode::kRun, request.order(), call));
+                   Accept(state, request.job(), reading, {JobMode::kRun, request.order()}, call));
   absl::Status status;
   if (accepted.job) {
     status = Follow(state, *accepted.job, write, call);

@@ -1,8 +1,12 @@
 #include "server/calls/submission.h"
 
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "core/status_macros.h"
 #include "server/calls/quota.h"
+#include "server/jobs/batch_plan.h"
 #include "server/jobs/pool_model.h"
 #include "server/memory/step_admission.h"
 
@@ -12,12 +16,14 @@ namespace {
 constexpr size_t kMaxRequestIdBytes = 256;
 
 absl::StatusOr<FoundMatrix> FindOperand(Catalogue& catalogue, const std::string& owner,
-                                        const v1::Operand& operand) {
+                                        const v1::Operand& operand,
+                                        JobMode mode = JobMode::kSubmit) {
   ASSIGN_OR_RETURN(const Matrix* const matrix, operand.has_name()
                                                    ? catalogue.Find(owner, operand.name())
                                                    : catalogue.Find(owner, operand.id()));
-  RETURN_IF_ERROR(CheckReadable(*matrix));
-  return FoundMatrix{matrix->id, matrix->spec};
+  // A batch passes on the error of a failed matrix as it is.
+  if (mode != JobMode::kBatch || !matrix->failed()) RETURN_IF_ERROR(CheckReadable(*matrix));
+  return FoundMatrix{matrix->id, matrix->spec, matrix->scratch, matrix->error};
 }
 
 PoolShape LoadedPool(const Gateway::Access& state) {
@@ -26,25 +32,73 @@ PoolShape LoadedPool(const Gateway::Access& state) {
   return pool;
 }
 
-absl::StatusOr<JobPlan> PlanToFit(const Gateway::Access& state, const v1::SubmitRequest& request,
-                                  JobMode mode, const std::string& owner) {
+absl::StatusOr<JobPlan> PlanFor(const Gateway::Access& state, const v1::SubmitRequest& request,
+                                JobMode mode, const std::string& owner) {
+  const bool durable = state->store->durable() && !request.scratch();
   const auto find = [&](const v1::Operand& one) {
-    return FindOperand(state->catalogue, owner, one);
+    absl::StatusOr<FoundMatrix> found = FindOperand(state->catalogue, owner, one, mode);
+    if (found.ok()) found->scratch &= durable;
+    return found;
   };
   PoolShape pool = LoadedPool(state);
   ASSIGN_OR_RETURN(JobPlan job, PlanJob(request.steps(), request.precision(), mode, pool, find));
-  if (job.peak_bytes > pool.capacity_bytes() - pool.held_bytes) {
-    // A step may have taken spare memory that the job's own earlier outputs need.
-    pool.held_bytes = pool.capacity_bytes();
-    ASSIGN_OR_RETURN(job, PlanJob(request.steps(), request.precision(), mode, pool, find));
-  }
+  if (job.peak_bytes <= pool.capacity_bytes() - pool.held_bytes) return job;
+  // A step may have taken spare memory that the job's own earlier outputs need.
+  pool.held_bytes = pool.capacity_bytes();
+  return PlanJob(request.steps(), request.precision(), mode, pool, find);
+}
+
+absl::Status CheckStepsFit(const JobPlan& job, const PoolShape& pool) {
   for (int index = 0; index < std::ssize(job.steps); ++index) {
     const PlannedStep& step = job.steps[index];
     if (const absl::Status fits = CheckStepFits(step.plan, step.input_bytes, pool); !fits.ok()) {
-      return Prefixed(StepPrefix(index, step.plan.operation()), fits);
+      return Prefixed(StepPrefix(index, step.step), fits);
     }
   }
-  return job;
+  return absl::OkStatus();
+}
+
+// The memory of a released matrix that no step reads is there for the batch itself.
+void ReleaseUnread(Catalogue& catalogue, const v1::SubmitRequest& request, const JobPlan& job,
+                   const std::string& owner) {
+  if (request.release().empty()) return;
+  absl::flat_hash_set<uint64_t> read;
+  for (const PlannedStep& step : job.steps) {
+    for (const v1::Operand* operand : step.operands) read.insert(operand->id());
+  }
+  for (const uint64_t id : request.release()) {
+    const SessionHold* const hold = catalogue.FindHold(id);
+    if (!read.contains(hold ? hold->matrix_id : id))
+      catalogue.Release(owner, request.session_id(), id);
+  }
+}
+
+void FitBatch(const Gateway::Access& state, const v1::StepOutputRef* fetch, const User& user,
+              JobPlan& job) {
+  const PoolShape& pool = *state->shape;
+  if (fetch != nullptr) PlanFetch(*fetch, pool, job);
+  const int64_t room =
+      std::min(state->admission.free(), user.quota - state->catalogue.bytes(user.name));
+  const auto check = [&](const PlannedStep& step, int64_t bytes) {
+    RETURN_IF_ERROR(CheckStepFits(step.plan, step.input_bytes, pool));
+    if (bytes > room) {
+      RETURN_IF_ERROR(state->catalogue.CheckQuota(user, 0, bytes, "the job"));
+      RETURN_IF_ERROR(state->admission.Check(bytes, "the job"));
+    }
+    return state->residency.Check(step.input_bytes + ClaimOf(step.plan), "it");
+  };
+  RefuseSteps(check, job);
+  GroupSteps(pool, room, job);
+}
+
+// Only a fetched output that is not kept needs its elements to stay with the job.
+Fetched UnkeptFetch(const JobPlan& plan, const v1::StepOutputRef* fetch) {
+  const auto is_fetched = [](const PlannedStep& step) {
+    return std::ranges::any_of(step.outputs, &OutputPlan::return_inline);
+  };
+  if (fetch == nullptr || std::ranges::none_of(plan.steps, is_fetched)) return {};
+  if (plan.steps[fetch->step()].outputs[fetch->output()].kept) return {};
+  return {fetch->step(), fetch->output()};
 }
 
 }  // namespace
@@ -74,7 +128,7 @@ absl::StatusOr<v1::PlanResponse> Plan(Gateway& gateway, const v1::PlanRequest& r
 }
 
 absl::StatusOr<Accepted> Accept(Gateway::Access& state, const v1::SubmitRequest& request,
-                                const RequestReading& reading, JobMode mode, v1::ElementOrder order,
+                                const RequestReading& reading, const JobOptions& options,
                                 const UserCall& call) {
   if (request.request_id().size() > kMaxRequestIdBytes) {
     return absl::InvalidArgumentError(absl::StrCat("the request_id has ",
@@ -87,8 +141,12 @@ absl::StatusOr<Accepted> Accept(Gateway::Access& state, const v1::SubmitRequest&
     deadline = Clock::now() + timeout;
   }
   const uint64_t session_id = request.session_id();
-  for (const uint64_t id : request.release())
-    state->catalogue.Release(call.owner(), session_id, id);
+  const bool batch = options.mode == JobMode::kBatch;
+  const auto release = [&] {
+    for (const uint64_t id : request.release())
+      state->catalogue.Release(call.owner(), session_id, id);
+  };
+  if (!batch) release();
   for (const uint64_t id : request.settled_jobs()) state->jobs.Settle(call.owner(), id);
   const int64_t weight = JobTable::Weigh(request);
   JobPlan plan;
@@ -110,7 +168,18 @@ absl::StatusOr<Accepted> Accept(Gateway::Access& state, const v1::SubmitRequest&
     if (!room)
       return absl::DeadlineExceededError("the job's timeout passed while the queue was full");
     RETURN_IF_ERROR(state->sessions.Check(call.owner(), session_id));
-    ASSIGN_OR_RETURN(plan, PlanToFit(state, request, mode, call.owner()));
+    ASSIGN_OR_RETURN(plan, PlanFor(state, request, options.mode, call.owner()));
+    if (batch) {
+      ReleaseUnread(state->catalogue, request, plan, call.owner());
+      FitBatch(state, options.fetch, call.user(), plan);
+      if (std::ranges::none_of(plan.steps, &absl::Status::ok, &PlannedStep::refusal)) {
+        Accepted nothing;
+        for (const PlannedStep& step : plan.steps) nothing.refusals.push_back(step.refusal);
+        return nothing;
+      }
+    } else {
+      RETURN_IF_ERROR(CheckStepsFit(plan, *state->shape));
+    }
     RETURN_IF_ERROR(
         state->catalogue.CheckQuota(call.user(), plan.kept_outputs, plan.peak_bytes, "the job"));
     if (CheckQuota(state, call.user(), plan.peak_bytes, "the job").ok()) break;
@@ -118,11 +187,14 @@ absl::StatusOr<Accepted> Accept(Gateway::Access& state, const v1::SubmitRequest&
   }
   // A full disk may have room again.
   if (!state->store->record_error().ok()) RETURN_IF_ERROR(state.Record());
-  ASSIGN_OR_RETURN(std::shared_ptr<Job> job,
-                   state->scheduler.Submit(call.owner(), request,
-                                           reading.Identify(state->catalogue, call.owner()),
-                                           std::move(plan), order, deadline));
-  job->ends_with_call = mode == JobMode::kRun;
+  auto job = std::make_shared<Job>();
+  job->owner = call.owner();
+  job->mode = options.mode;
+  job->deadline = deadline;
+  job->request = reading.Identify(state->catalogue, call.owner());
+  job->fetched = UnkeptFetch(plan, options.fetch);
+  RETURN_IF_ERROR(state->scheduler.Submit(job, request, std::move(plan), options.result_order));
+  if (batch) release();
   if (absl::Status recorded = state.Record(); !recorded.ok()) {
     state->scheduler.Cancel(call.owner(), job->status.id(), " because it could not be recorded");
     for (const JobResult& result : job->results) {
@@ -136,8 +208,7 @@ absl::StatusOr<Accepted> Accept(Gateway::Access& state, const v1::SubmitRequest&
 absl::StatusOr<v1::Job> Submit(Gateway& gateway, const v1::SubmitRequest& request, UserCall& call) {
   const RequestReading reading(request, gateway.DataFolder(call.owner()));
   Gateway::Change state(gateway, call.owner(), request.session_id());
-  ASSIGN_OR_RETURN(const Accepted accepted, Accept(state, request, reading, JobMode::kSubmit,
-                                                   v1::ELEMENT_ORDER_UNSPECIFIED, call));
+  ASSIGN_OR_RETURN(const Accepted accepted, Accept(state, request, reading, {}, call));
   return state->jobs.Describe(call.owner(), accepted.id);
 }
 

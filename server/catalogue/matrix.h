@@ -59,7 +59,7 @@ struct Matrix {
     Placement placement = Placement::kAbsent;
     int claims = 0;   // the pins that belong to requests for memory
     int users = 0;    // the steps and transfers that are using its shards
-    int running = 0;  // the steps among those that the ranks have
+    int running = 0;  // the groups of steps among those that the ranks have
     uint64_t last_use = 0;
     bool was_freed = false;  // the ranks of this pool have been told to free it before
   } memory;

@@ -6,6 +6,7 @@ package(default_visibility = [
 cc_library(
     name = "job",
     srcs = [
+        "batch_plan.cc",
         "job.cc",
         "job_history.cc",
         "job_plan.cc",
@@ -14,6 +15,7 @@ cc_library(
         "timeline.cc",
     ],
     hdrs = [
+        "batch_plan.h",
         "job.h",
         "job_history.h",
         "job_plan.h",
@@ -36,11 +38,13 @@ cc_library(
         "job_log.cc",
         "job_table.cc",
         "scheduler.cc",
+        "wanted_work.cc",
     ],
     hdrs = [
         "job_log.h",
         "job_table.h",
         "scheduler.h",
+        "wanted_work.h",
     ],
     deps = [
         ":job",

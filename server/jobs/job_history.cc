@@ -40,9 +40,12 @@ void JobHistory::Add(Job& job) {
   const bool may_be_retried = !status.request_id().empty() && !job.settled;
   timeline_bytes_ += job.timeline.bytes();
   const Record& added = records_[status.id()] = {
-      status.request_id(), job.request,
+      status.request_id(),
+      job.request,
       may_be_retried ? TimePointOf(status.end_time()) + kRequestLifetime : kLongPast,
-      status.SerializeAsString(), std::move(job.timeline)};
+      status.SerializeAsString(),
+      std::move(job.timeline),
+      job.fetched};
   recent_bytes_ += added.bytes();
   recent_.push_back(status.id());
   while (recent_.size() > kMaxJobs || (recent_bytes_ > kMaxBytes && recent_.size() > 1)) {

@@ -41,9 +41,10 @@ class JobHistory {
   std::vector<uint64_t> Forget(Clock::time_point now);
 
   std::optional<v1::Job> Find(uint64_t id) const;
-  // These two are for a job that `Find` finds. The oldest lose their spans first.
+  // These three are for a job that `Find` finds. The oldest lose their spans first.
   const Timeline& timeline(uint64_t id) const { return records_.at(id).timeline; }
   const RequestIdentity& request(uint64_t id) const { return records_.at(id).request; }
+  const Fetched& fetched(uint64_t id) const { return records_.at(id).fetched; }
   // The lowest id above `id`.
   std::optional<uint64_t> After(uint64_t id) const;
 
@@ -54,8 +55,12 @@ class JobHistory {
     Clock::time_point request_expiry;  // long past once no retry can come
     std::string job;                   // serialized, which takes a fifth of the room
     Timeline timeline;
+    Fetched fetched;
 
-    size_t bytes() const { return job.size() + sizeof(uint64_t) * request.input_versions.size(); }
+    size_t bytes() const {
+      return job.size() + fetched.elements.size() +
+             sizeof(uint64_t) * request.input_versions.size();
+    }
   };
   // Jobs that stay only for their requests' sake.
   struct Retained {

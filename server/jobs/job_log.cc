@@ -21,7 +21,7 @@ LogEntry EntryFor(const Job& job, Level level, std::string_view event, std::stri
 void LogSubmitted(const Job& job) {
   if (!Logs(Level::kDetail)) return;
   LogEntry entry = EntryFor(job, Level::kDetail, "job_submitted", "was submitted");
-  entry.fields.emplace_back("steps", static_cast<double>(job.steps.size()));
+  entry.fields.emplace_back("steps", static_cast<double>(job.status.steps_size()));
   LogLater(std::move(entry));
 }
 

@@ -58,7 +58,7 @@ bool JobQueue::Offer(absl::FunctionRef<bool(const std::shared_ptr<Job>&)> take) 
   for (const Share& share : shares_) {
     for (const Lane& lane : share.lanes) {
       const auto next = std::ranges::find_if(
-          lane, [](const auto& job) { return job->sent < std::ssize(job->steps); });
+          lane, [](const auto& job) { return job->sent < std::ssize(job->groups); });
       // The copy keeps alive a job that `take` removes.
       if (next != lane.end() && take(std::shared_ptr<Job>(*next))) return true;
     }

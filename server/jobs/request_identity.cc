@@ -33,9 +33,11 @@ uint64_t FileVersion(const absl::StatusOr<DataRoot>& root, const std::string& pa
 
 RequestReading::RequestReading(const v1::SubmitRequest& request, const std::string& data_folder) {
   if (request.request_id().empty()) return;
-  v1::SubmitRequest work;
+  google::protobuf::Arena arena;
+  v1::SubmitRequest& work = *google::protobuf::Arena::Create<v1::SubmitRequest>(&arena);
   *work.mutable_steps() = request.steps();
   *work.mutable_precision() = request.precision();
+  for (v1::Step& step : *work.mutable_steps()) step.clear_origin();
   identity_.digest = Digest(work.SerializeAsString()).substr(0, kDigestBytes);
 
   std::set<std::string> names_read, names_written, files_read, files_written;

@@ -12,7 +12,8 @@
 namespace tilewise::server {
 
 struct RequestIdentity {
-  // Of the steps. Empty if the request has no id, or if state format 1 recorded it.
+  // Of the steps, without their origins. Empty if the request has no id, or if state format 1
+  // recorded it.
   std::string digest;
   // A number for each file and named matrix that the job reads, which changes when that does. 0 for
   // one that does not exist. Those that the job itself replaces are left out.

@@ -4,8 +4,10 @@
 #include <ranges>
 
 #include "absl/strings/str_cat.h"
+#include "core/plan/plan.h"
 #include "core/status_macros.h"
 #include "server/jobs/job_log.h"
+#include "server/jobs/wanted_work.h"
 
 namespace tilewise::server {
 namespace {
@@ -15,31 +17,23 @@ v1::JobState StateAfter(const absl::Status& outcome) {
   return absl::IsCancelled(outcome) ? v1::JOB_STATE_CANCELLED : v1::JOB_STATE_FAILED;
 }
 
-// Whether an output that is still to come will take a name, or is pinned from outside the job.
-bool IsWanted(const Job& job) {
-  if (job.saving > 0) return true;
-  absl::flat_hash_map<const Matrix*, int> own_pins;
-  const auto remaining = job.steps | std::views::drop(job.answered);
-  for (const JobStep& step : remaining) {
-    for (const Matrix* input : step.inputs) ++own_pins[input];
-  }
-  for (const JobResult& result : job.results) ++own_pins[result.matrix];
-  return std::ranges::any_of(remaining, [&](const JobStep& step) {
-    return std::ranges::any_of(step.outputs, [&](const Matrix* output) {
-      // Whoever asks for memory has a pin of its own as well.
-      return output && (!output->naming.name.empty() ||
-                        output->pins - output->memory.claims > 1 + own_pins[output]);
-    });
-  });
-}
-
 absl::Status FirstError(const std::vector<Matrix*>& matrices) {
   const auto failed = std::ranges::find_if(matrices, &Matrix::failed);
   return failed == matrices.end() ? absl::OkStatus() : (*failed)->error;
 }
 
-std::string PrefixOf(const Job& job, int step) {
-  return StepPrefix(step, job.status.steps(step).plan().operation());
+absl::Status InStep(StepGroup& group, int step, const absl::Status& status) {
+  return status.ok() ? status : Prefixed(StepPrefix(step, group.step(step)), status);
+}
+
+// For the first step that has yet to answer.
+absl::Status InNextStep(Job& job, const absl::Status& status) {
+  for (StepGroup& group : job.groups | std::views::drop(job.answered)) {
+    for (int step = group.first; step < group.end(); ++step) {
+      if (!job.status.steps(step).has_error()) return InStep(group, step, status);
+    }
+  }
+  return status;
 }
 
 absl::Status Overdue(const Job& job) {
@@ -50,32 +44,26 @@ absl::Status Overdue(const Job& job) {
 // A change to a history cannot be discarded, as other steps' results can. So it waits while what it
 // rests on may yet fail.
 bool ChangeMustWait(const Job& job) {
-  const JobStep& step = job.steps[job.sent];
+  const StepGroup& group = job.groups[job.sent];
   const auto pending = [](const Matrix* input) { return input->state == v1::MATRIX_STATE_PENDING; };
-  return step.changes_history &&
-         (job.answered < job.sent || std::ranges::any_of(step.inputs, pending));
+  return group.changes_history &&
+         (job.answered < job.sent || std::ranges::any_of(group.inputs, pending));
 }
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Job>> Scheduler::Submit(const std::string& owner,
-                                                       const v1::SubmitRequest& request,
-                                                       RequestIdentity identity, JobPlan plan,
-                                                       v1::ElementOrder result_order,
-                                                       Clock::time_point deadline) {
-  RETURN_IF_ERROR(jobs_.CheckLimits(owner, identity));
+absl::Status Scheduler::Submit(const std::shared_ptr<Job>& job, const v1::SubmitRequest& request,
+                               JobPlan plan, v1::ElementOrder result_order) {
+  RETURN_IF_ERROR(jobs_.CheckLimits(job->owner, job->request));
   RETURN_IF_ERROR(admission_.Check(plan.peak_bytes, "the job"));
-  for (int index = 0; const PlannedStep& step : plan.steps) {
-    RETURN_IF_ERROR(Prefixed(StepPrefix(index++, step.plan.operation()),
-                             residency_.Check(step.input_bytes + ClaimOf(step.plan), "it")));
+  for (int index = 0; index < std::ssize(plan.steps); ++index) {
+    const PlannedStep& step = plan.steps[index];
+    const absl::Status fits = residency_.Check(step.input_bytes + ClaimOf(step.plan), "it");
+    if (!fits.ok()) return Prefixed(StepPrefix(index, step.step), fits);
   }
-  auto job = std::make_shared<Job>();
   job->admitted_bytes = plan.peak_bytes;
   job->ticket = admission_.Enqueue(plan.peak_bytes);
-  job->owner = owner;
-  job->deadline = deadline;
   job->session_id = request.session_id();
-  job->request = std::move(identity);
   job->request_bytes = JobTable::Weigh(request);
   job->status.set_id(jobs_.NewId());
   job->status.set_request_id(request.request_id());
@@ -85,7 +73,7 @@ absl::StatusOr<std::shared_ptr<Job>> Scheduler::Submit(const std::string& owner,
   store_.OnSubmitted(job, request.scratch());
   Enqueue(job);
   LogSubmitted(*job);
-  return job;
+  return absl::OkStatus();
 }
 
 void Scheduler::Resume(const std::shared_ptr<Job>& job) {
@@ -117,21 +105,56 @@ void Scheduler::Pump() {
 
 bool Scheduler::Advance(const std::shared_ptr<Job>& job) {
   std::vector<Matrix*>& awaited = job->awaited;
-  while (!awaited.empty() && !awaited.back()->awaits_its_step()) awaited.pop_back();
-  absl::Status error = FirstError(job->steps[job->sent].inputs);
+  const auto settled = [&](const Matrix* input) {
+    return !input->awaits_its_step() || (job->is_batch() && input->failed());
+  };
+  while (!awaited.empty() && settled(awaited.back())) awaited.pop_back();
+  StepGroup& group = job->groups[job->sent];
+  absl::Status error = FirstError(group.inputs);
   if (!awaited.empty()) error.Update(awaited.back()->error);
   if (!error.ok()) {
-    Finish(*job, error);
+    job->is_batch() ? FailSome(*job, group, [](int) { return absl::OkStatus(); })
+                    : Finish(*job, error);
     return true;
   }
   if (ChangeMustWait(*job) || MustRunAlone(*job) || !TryAdmit(*job)) return false;
   const absl::StatusOr<bool> claimed = TryClaim(*job);
   if (!claimed.ok()) {
-    Finish(*job, Prefixed(PrefixOf(*job, job->sent), claimed.status()));
+    FailNextGroup(*job, claimed.status());
     return true;
   }
-  if (*claimed) SendStep(job);
+  if (*claimed) SendGroup(job);
   return *claimed;
+}
+
+void Scheduler::FailNextGroup(Job& job, const absl::Status& error) {
+  StepGroup& group = job.groups[job.sent];
+  if (!job.is_batch()) return Finish(job, InStep(group, group.first, error));
+  absl::flat_hash_set<uint64_t> lost;
+  for (const Matrix* input : group.inputs) {
+    if (!input->on_ranks() && (input->storage.damaged || !input->saved())) lost.insert(input->id);
+  }
+  const auto is_lost = [&](const v1::Operand* operand) { return lost.contains(operand->id()); };
+  FailSome(job, group, [&](int step) {
+    const bool blamed =
+        lost.empty() || std::ranges::any_of(MutableOperands(group.step(step)), is_lost);
+    return blamed ? InStep(group, step, error) : absl::OkStatus();
+  });
+}
+
+void Scheduler::FailSome(Job& job, StepGroup& group, absl::FunctionRef<absl::Status(int)> outcome) {
+  if (!FailSteps(outcome, catalogue_, group, job)) return;
+  store_.OnStepsFailed(job, group);
+  job.done.notify_all();
+  const auto failed = [](const v1::StepStatus& step) { return step.has_error(); };
+  const auto steps = job.status.steps().begin();
+  const bool nothing_left = std::all_of(steps + group.first, steps + group.end(), failed);
+  if (nothing_left) {
+    group.claim_bytes = 0;
+    group.changes_history = false;
+  }
+  if (!group.claim || !group.claim->sent) return DropClaim(group);
+  if (nothing_left) sender_.AskToStop(job.status.id(), group.sequence);
 }
 
 bool Scheduler::MustRunAlone(const Job& job) {
@@ -155,90 +178,107 @@ bool Scheduler::TryAdmit(Job& job) {
 }
 
 absl::StatusOr<bool> Scheduler::TryClaim(Job& job) {
-  JobStep& step = job.steps[job.sent];
-  ASSIGN_OR_RETURN(const bool prepared, store_.PrepareStep(job, step));
+  StepGroup& group = job.groups[job.sent];
+  ASSIGN_OR_RETURN(const bool prepared, store_.PrepareGroup(job, group));
   if (!prepared) {
-    DropClaim(step);
+    DropClaim(group);
     return false;
   }
-  if (!step.claim) {
-    if (std::ranges::any_of(step.inputs, &Matrix::awaits_its_step)) return false;
-    step.claim = residency_.Ask(step.inputs, ClaimOf(step.command.plan()));
+  if (!group.claim) {
+    if (std::ranges::any_of(group.inputs, &Matrix::awaits_its_step)) return false;
+    group.claim = residency_.Ask(group.inputs, group.claim_bytes);
   }
-  RETURN_IF_ERROR(step.claim->error);
-  return step.claim->pool != nullptr;
+  RETURN_IF_ERROR(group.claim->error);
+  return group.claim->pool != nullptr;
 }
 
-void Scheduler::DropClaim(JobStep& step) {
-  if (!step.claim) return;
-  for (Matrix* input : step.inputs) input->memory.running -= step.claim->sent ? 1 : 0;
-  residency_.Drop(*std::exchange(step.claim, nullptr));
+void Scheduler::DropClaim(StepGroup& group) {
+  if (!group.claim) return;
+  for (Matrix* matrix : group.claim->matrices) matrix->memory.running -= group.claim->sent ? 1 : 0;
+  residency_.Drop(*std::exchange(group.claim, nullptr));
 }
 
-void Scheduler::SendStep(const std::shared_ptr<Job>& job) {
+void Scheduler::SendGroup(const std::shared_ptr<Job>& job) {
   if (job->status.state() == v1::JOB_STATE_QUEUED) {
     job->status.set_state(v1::JOB_STATE_RUNNING);
     ++totals_.jobs_started;
     totals_.queued_seconds += job->age();
   }
   jobs_.queue().EndTurn(*job);
-  const int index = job->sent++;
-  JobStep& step = job->steps[index];
-  step.claim->sent = true;
-  for (Matrix* input : step.inputs) ++input->memory.running;
-  bool keeps_output = false;
-  for (Matrix* output : step.outputs) {
-    if (output != nullptr) residency_.AddOutput(*step.claim, *output);
-    keeps_output |= output != nullptr;
+  StepGroup& group = job->groups[job->sent++];
+  for (const GroupOutput& output : group.outputs) {
+    if (!output.matrix->failed()) residency_.AddOutput(*group.claim, *output.matrix);
   }
+  group.claim->sent = true;
+  for (Matrix* matrix : group.claim->matrices) ++matrix->memory.running;
   // `on_answer` keeps the job alive for the other two.
-  const auto on_rank_answer = [job = job.get(), index](int rank, const internal::StepDone& done) {
-    if (!job->status.done()) job->timeline.Add(index, rank, done, job->age());
+  const auto on_rank_answer = [job = job.get(), first = group.first](
+                                  int rank, const internal::GroupDone& done) {
+    if (!job->status.done()) job->timeline.Add(first, rank, done, job->age());
   };
   const auto on_progress = [job = job.get()](double progress) {
-    if (!job->status.done()) job->NoteProgress(progress * job->steps[job->answered].share);
+    if (job->status.done()) return;
+    const StepGroup& running = job->groups[job->answered];
+    job->NoteProgress(progress * running.share / running.command.steps_size());
   };
-  sender_.Send(step.command, step.command.plan().rank_local() && !keeps_output,
-               {job->status.id(),
-                [this, job](internal::StepDone answer) { OnAnswer(*job, std::move(answer)); },
-                on_rank_answer, on_progress});
+  const auto rank_local = [](const internal::StepCommand& step) {
+    return step.plan().rank_local();
+  };
+  group.sequence =
+      sender_.Send(group.command,
+                   group.outputs.empty() && std::ranges::all_of(group.command.steps(), rank_local),
+                   {job->status.id(),
+                    [this, job](internal::GroupDone answer) { OnAnswer(*job, std::move(answer)); },
+                    on_rank_answer, on_progress});
 }
 
-void Scheduler::OnAnswer(Job& job, internal::StepDone answer) {
-  const int index = job.answered;
-  JobStep& step = job.steps[index];
-  const absl::Status ran = ToStatus(answer.error());
-  if (ran.ok() && sender_.pool()) store_.OnStepRan(job, step, answer);
-  if (!job.status.done()) {
-    absl::Status outcome = FirstError(step.inputs);
-    if (outcome.ok()) {
-      outcome = ran;
-      if (outcome.ok()) outcome = RecordStep(index, std::move(answer), job);
-      if (!outcome.ok()) outcome = Prefixed(PrefixOf(job, index), outcome);
-      if (absl::IsCancelled(outcome) && Clock::now() >= job.deadline) outcome = Overdue(job);
-    }
-    outcome.ok() ? OnStepSucceeded(job, index) : Finish(job, outcome);
+void Scheduler::OnAnswer(Job& job, internal::GroupDone answer) {
+  StepGroup& group = job.groups[job.answered];
+  if (sender_.pool() && !answer.steps(0).has_error() &&
+      !job.status.steps(group.first).has_error()) {
+    store_.OnStepRan(job, group, answer.steps(0));
   }
-  EndStep(step);
+  const auto outcome_of = [&](int step) {
+    internal::StepDone& done = *answer.mutable_steps(step - group.first);
+    const absl::Status outcome =
+        done.has_error() ? ToStatus(done.error()) : RecordStep(step, done, job);
+    if (absl::IsCancelled(outcome) && Clock::now() >= job.deadline) return Overdue(job);
+    return InStep(group, step, outcome);
+  };
+  if (!job.status.done() && job.is_batch()) {
+    FailSome(job, group, outcome_of);
+  } else if (!job.status.done()) {
+    absl::Status outcome = FirstError(group.inputs);
+    if (outcome.ok()) outcome = outcome_of(group.first);
+    if (!outcome.ok()) Finish(job, outcome);
+  }
+  if (!job.status.done()) OnGroupRan(job, group);
+  EndGroup(group);
   ++job.answered;
   FinishIfComplete(job);
   ReleaseIfIdle(job);
 }
 
-void Scheduler::OnStepSucceeded(Job& job, int index) {
-  v1::StepStatus& status = *job.status.mutable_steps(index);
-  ++totals_.steps;
-  totals_.step_seconds += status.report().seconds();
-  totals_.flops += status.plan().flops();
-  totals_.bytes_moved += status.report().bytes_moved();
+void Scheduler::OnGroupRan(Job& job, StepGroup& group) {
+  for (int step = group.first; step < group.end(); ++step) {
+    const v1::StepStatus& status = job.status.steps(step);
+    if (status.has_error()) continue;
+    ++totals_.steps;
+    totals_.step_seconds += status.report().seconds();
+    totals_.flops += status.plan().flops();
+    totals_.bytes_moved += status.report().bytes_moved();
+  }
+  job.finished_share += group.share;
+  job.NoteProgress(0);
   job.pool_losses = 0;
-  store_.OnStepSucceeded(job, index);
-  for (int i = 0; Matrix* output : job.steps[index].outputs) {
-    v1::Matrix& description = *status.mutable_outputs(i++);
-    if (output == nullptr) continue;
+  store_.OnGroupRan(job, group);
+  for (const auto& [step, index, output] : group.outputs) {
+    if (output->failed()) continue;
     if (output->storage.saving_for == 0) catalogue_.MarkReady(*output);
+    v1::Matrix& description = *job.status.mutable_steps(step)->mutable_outputs(index);
     if (description.id() != 0) description = Describe(*output);
   }
+  if (job.is_batch()) job.done.notify_all();
 }
 
 void Scheduler::OnSaved(uint64_t job_id, const Matrix& output, const absl::Status& outcome) {
@@ -246,11 +286,13 @@ void Scheduler::OnSaved(uint64_t job_id, const Matrix& output, const absl::Statu
   if (!job) return;
   for (v1::StepStatus& step : *job->status.mutable_steps()) {
     for (v1::Matrix& description : *step.mutable_outputs()) {
-      if (description.id() == output.id) description = Describe(output);
+      if (description.id() != output.id) continue;
+      description = Describe(output);
+      if (job->is_batch() && !outcome.ok()) *step.mutable_error() = ToJobError(outcome);
     }
   }
   --job->saving;
-  outcome.ok() ? FinishIfComplete(*job) : Finish(*job, outcome);
+  outcome.ok() || job->is_batch() ? FinishIfComplete(*job) : Finish(*job, outcome);
 }
 
 void Scheduler::OnPoolLost(const std::string& cause) {
@@ -260,26 +302,29 @@ void Scheduler::OnPoolLost(const std::string& cause) {
   catalogue_.LoseAll(cause);
   for (const auto& [id, job] : std::map(jobs_.unfinished())) {
     absl::Status error;
-    for (const JobStep& step : job->steps) error.Update(FirstError(step.inputs));
-    if (!error.ok()) Finish(*job, error);
+    for (const StepGroup& group : job->groups) error.Update(FirstError(group.inputs));
+    if (!error.ok() && !job->is_batch()) Finish(*job, error);
   }
 }
 
 void Scheduler::Rewind(const std::string& cause) {
   sender_.TakeBack([&](uint64_t job_id) { return jobs_.unfinished().contains(job_id); });
   for (const auto& [id, job] : std::map(jobs_.unfinished())) {
-    for (JobStep& step : job->steps | std::views::drop(job->answered)) DropClaim(step);
+    for (StepGroup& group : job->groups | std::views::drop(job->answered)) DropClaim(group);
     const bool had_started = job->started();
     if (std::exchange(job->sent, job->answered) > job->answered) ++job->pool_losses;
     if (!job->started()) job->status.set_state(v1::JOB_STATE_QUEUED);
     if (had_started && !store_.durable()) {
-      Finish(*job, absl::UnavailableError(
-                       absl::StrCat(PrefixOf(*job, job->answered), "the pool was lost (", cause,
-                                    "); its matrices are gone and it is restarting")));
+      Finish(*job, InNextStep(*job, absl::UnavailableError(absl::StrCat(
+                                        "the pool was lost (", cause,
+                                        "); its matrices are gone and it is restarting"))));
     } else if (job->pool_losses >= kMaxPoolLosses) {
-      Finish(*job, absl::InternalError(absl::StrCat(
-                       PrefixOf(*job, job->answered), "the pool was lost ", job->pool_losses,
-                       " times while it ran this step (", cause, "), so it is not tried again")));
+      const absl::Status error = absl::InternalError(
+          absl::StrCat("the pool was lost ", std::exchange(job->pool_losses, 0),
+                       " times while it ran this step (", cause, "), so it is not tried again"));
+      StepGroup& group = job->groups[job->answered];
+      const auto blame = [&](int step) { return InStep(group, step, error); };
+      job->is_batch() ? FailSome(*job, group, blame) : Finish(*job, blame(group.first));
     }
   }
 }
@@ -294,8 +339,31 @@ void Scheduler::CancelUnwanted(const std::string& owner, uint64_t session_id) {
   // Newest first, because cancelling a job withdraws its interest in earlier ones.
   const JobQueue::Lane jobs = jobs_.queue().lane(owner, session_id);
   for (const std::shared_ptr<Job>& job : jobs | std::views::reverse) {
-    if (!IsWanted(*job)) Cancel(owner, job->status.id(), " because its session ended");
+    if (!IsAwaited(*job)) Cancel(owner, job->status.id(), " because its session ended");
   }
+}
+
+void Scheduler::DropUnwanted(const std::string& owner, uint64_t session_id, uint64_t fetching_job) {
+  constexpr std::string_view kReason = " because nothing wanted its results";
+  const JobQueue::Lane jobs = jobs_.queue().lane(owner, session_id);
+  WantedWork work(jobs, fetching_job);
+  // Nothing is cancelled until all has been judged, because that changes the pins.
+  std::vector<uint64_t> unwanted_jobs;
+  for (const std::shared_ptr<Job>& job : jobs | std::views::reverse) {
+    if (!job->is_batch()) {
+      if (!work.AnyStepOf(*job)) unwanted_jobs.push_back(job->status.id());
+      continue;
+    }
+    for (int index = static_cast<int>(job->groups.size()) - 1; index >= job->answered; --index) {
+      StepGroup& group = job->groups[index];
+      const std::vector<bool> wanted = work.StepsOf(group, *job);
+      FailSome(*job, group, [&](int step) {
+        if (wanted[step - group.first]) return absl::OkStatus();
+        return InStep(group, step, absl::CancelledError(absl::StrCat("it was dropped", kReason)));
+      });
+    }
+  }
+  for (const uint64_t id : unwanted_jobs) Cancel(owner, id, kReason);
 }
 
 void Scheduler::FailAll(const absl::Status& error) {
@@ -303,15 +371,19 @@ void Scheduler::FailAll(const absl::Status& error) {
 }
 
 void Scheduler::Interrupt(Job& job, const absl::Status& error) {
-  if (job.sent == std::ssize(job.steps) && job.steps.back().changes_history) {
+  if (job.sent == std::ssize(job.groups) && job.groups.back().changes_history) {
     return sender_.AskToStop(job.status.id());
   }
   Finish(job, error);
 }
 
 void Scheduler::FinishIfComplete(Job& job) {
-  if (job.status.done() || job.answered < std::ssize(job.steps) || job.saving > 0) return;
-  Finish(job, absl::OkStatus());
+  if (job.status.done() || job.answered < std::ssize(job.groups) || job.saving > 0) return;
+  absl::Status outcome;
+  for (const v1::StepStatus& step : job.status.steps()) {
+    if (step.has_error() && step.has_plan()) outcome.Update(ToStatus(step.error()));
+  }
+  Finish(job, outcome);
 }
 
 void Scheduler::Finish(Job& job, const absl::Status& outcome) {
@@ -323,17 +395,19 @@ void Scheduler::Finish(Job& job, const absl::Status& outcome) {
     ++totals_.jobs_succeeded;
   } else {
     ++(absl::IsCancelled(outcome) ? totals_.jobs_cancelled : totals_.jobs_failed);
-    job.status.mutable_error()->set_code(outcome.raw_code());
-    job.status.mutable_error()->set_message(outcome.message());
+    *job.status.mutable_error() = ToJobError(outcome);
     const absl::Status error = job.OutputError();
-    for (int index = job.answered; index < std::ssize(job.steps); ++index) {
-      for (Matrix* output : job.steps[index].outputs) {
-        if (output != nullptr) catalogue_.MarkFailed(*output, error);
+    for (int index = job.answered; index < std::ssize(job.groups); ++index) {
+      StepGroup& group = job.groups[index];
+      for (const GroupOutput& output : group.outputs) catalogue_.MarkFailed(*output.matrix, error);
+      for (int step = group.first; step < group.end(); ++step) {
+        v1::StepStatus& status = *job.status.mutable_steps(step);
+        if (job.is_batch() && !status.has_error()) *status.mutable_error() = ToJobError(error);
+        for (v1::Matrix& output : *status.mutable_outputs()) {
+          if (output.id() != 0) output.set_state(v1::MATRIX_STATE_FAILED);
+        }
       }
-      for (v1::Matrix& output : *job.status.mutable_steps(index)->mutable_outputs()) {
-        if (output.id() != 0) output.set_state(v1::MATRIX_STATE_FAILED);
-      }
-      if (index >= job.sent) EndStep(job.steps[index]);
+      if (index >= job.sent) EndGroup(group);
     }
     sender_.AskToStop(job.status.id());
   }
@@ -344,13 +418,13 @@ void Scheduler::Finish(Job& job, const absl::Status& outcome) {
   jobs_.Retire(job);
 }
 
-void Scheduler::EndStep(JobStep& step) {
-  DropClaim(step);
-  store_.OnStepEnded(step);
-  for (Matrix* input : std::exchange(step.inputs, {})) catalogue_.Unpin(*input);
-  for (Matrix* output : std::exchange(step.outputs, {})) {
-    if (output != nullptr) catalogue_.Unpin(*output);
-  }
+void Scheduler::EndGroup(StepGroup& group) {
+  DropClaim(group);
+  store_.OnGroupEnded(group);
+  for (Matrix* input : std::exchange(group.inputs, {})) catalogue_.Unpin(*input);
+  for (Matrix* input : std::exchange(group.idle_inputs, {})) catalogue_.Unpin(*input);
+  for (const GroupOutput& output : std::exchange(group.outputs, {}))
+    catalogue_.Unpin(*output.matrix);
 }
 
 void Scheduler::ReleaseIfIdle(Job& job) {

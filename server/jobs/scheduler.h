@@ -17,9 +17,9 @@
 namespace tilewise::server {
 
 // Every job takes the same path. `Admission` gives it space for its peak, in memory or in the
-// store. Then each step claims memory from `Residency`, and goes to the ranks.
+// store. Then each group of steps claims memory from `Residency`, and goes to the ranks.
 //
-// A session's jobs run in order, and users take turns between steps. Has no thread of its own:
+// A session's jobs run in order, and users take turns between groups. Has no thread of its own:
 // whoever changes something calls `Pump`. Guarded by the gateway's mutex.
 class Scheduler {
  public:
@@ -32,13 +32,10 @@ class Scheduler {
         jobs_(jobs),
         store_(store) {}
 
-  // Queues a job, or refuses one that cannot fit. The caller must unpin the matrices of its
-  // results.
-  absl::StatusOr<std::shared_ptr<Job>> Submit(const std::string& owner,
-                                              const v1::SubmitRequest& request,
-                                              RequestIdentity identity, JobPlan plan,
-                                              v1::ElementOrder result_order,
-                                              Clock::time_point deadline);
+  // Queues a job, or refuses one that cannot fit. `job` has its owner, mode, deadline, identity and
+  // fetch. The caller must unpin the matrices of its results.
+  absl::Status Submit(const std::shared_ptr<Job>& job, const v1::SubmitRequest& request,
+                      JobPlan plan, v1::ElementOrder result_order);
   // Takes a job that an earlier gateway had, finished or not.
   void Resume(const std::shared_ptr<Job>& job);
   // The job ends at once. Steps that the ranks already have are asked to stop, and then discarded.
@@ -46,6 +43,8 @@ class Scheduler {
   void Cancel(const std::string& owner, uint64_t id, std::string_view reason);
   // Cancels the session's jobs, except those that a name or other work is waiting for.
   void CancelUnwanted(const std::string& owner, uint64_t session_id);
+  // Drops the session's steps that `WantedWork` does not want.
+  void DropUnwanted(const std::string& owner, uint64_t session_id, uint64_t fetching_job);
   void FailAll(const absl::Status& error);
 
   // Ends overdue jobs, frees what the catalogue has dropped, then sends the ranks what they can
@@ -63,24 +62,28 @@ class Scheduler {
 
  private:
   void Enqueue(const std::shared_ptr<Job>& job);
-  // Sends or fails the job's next step, if it can move.
+  // Sends or fails the job's next group, if it can move.
   bool Advance(const std::shared_ptr<Job>& job);
   bool TryAdmit(Job& job);
   // Whether a step that may have ended a pool keeps this job from the ranks.
   bool MustRunAlone(const Job& job);
-  // Whether the next step has its operands on the ranks and room to run.
+  // Whether the next group has its operands on the ranks and room to run.
   absl::StatusOr<bool> TryClaim(Job& job);
-  void DropClaim(JobStep& step);
-  void SendStep(const std::shared_ptr<Job>& job);
-  void OnAnswer(Job& job, internal::StepDone answer);
-  void OnStepSucceeded(Job& job, int index);
+  void DropClaim(StepGroup& group);
+  void SendGroup(const std::shared_ptr<Job>& job);
+  void OnAnswer(Job& job, internal::GroupDone answer);
+  void OnGroupRan(Job& job, StepGroup& group);
+  // `FailSteps` for a batch, and all that follows from it.
+  void FailSome(Job& job, StepGroup& group, absl::FunctionRef<absl::Status(int step)> outcome);
+  // The next group cannot run. Fails its job or, in a batch, the steps that are to blame.
+  void FailNextGroup(Job& job, const absl::Status& error);
   // Takes back the steps that a lost pool had.
   void Rewind(const std::string& cause);
 
   // Ends the job with `error`, as `Cancel` describes.
   void Interrupt(Job& job, const absl::Status& error);
   void Finish(Job& job, const absl::Status& outcome);
-  void EndStep(JobStep& step);
+  void EndGroup(StepGroup& group);
   // Gives back a finished job's space, once the ranks have answered all its steps.
   void ReleaseIfIdle(Job& job);
 

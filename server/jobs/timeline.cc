@@ -4,7 +4,16 @@
 
 namespace tilewise::server {
 
-void Timeline::Add(int step, int rank, const internal::StepDone& answer, double now) {
+void Timeline::Add(int first_step, int rank, const internal::GroupDone& answer, double now) {
+  for (const internal::StepDone& step : answer.steps()) now -= step.report().seconds();
+  for (int index = first_step; const internal::StepDone& step : answer.steps()) {
+    now += step.report().seconds();
+    if (step.has_report()) AddStep(index, rank, step, now);
+    ++index;
+  }
+}
+
+void Timeline::AddStep(int step, int rank, const internal::StepDone& answer, double now) {
   if (spans_.size() == kMaxSpans) {
     truncated_ = true;
     return;

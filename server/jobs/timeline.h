@@ -9,7 +9,7 @@
 
 namespace tilewise::server {
 
-// Needs no clock in common with the ranks: a step is taken to have ended on a rank when its answer
+// Needs no clock in common with the ranks: a group is taken to have ended on a rank when its answer
 // arrived. Not thread-safe.
 class Timeline {
  public:
@@ -18,7 +18,7 @@ class Timeline {
   static constexpr size_t kMaxSpans = 50'000;
 
   // `now` is in seconds since the job was submitted.
-  void Add(int step, int rank, const internal::StepDone& answer, double now);
+  void Add(int first_step, int rank, const internal::GroupDone& answer, double now);
   // Frees the spans.
   void Drop();
   size_t bytes() const { return spans_.capacity() * sizeof(Span); }
@@ -34,6 +34,8 @@ class Timeline {
     int16_t rank = 0;
     uint8_t kind = kWholeStep;
   };
+
+  void AddStep(int step, int rank, const internal::StepDone& answer, double now);
 
   std::vector<Span> spans_;
   std::vector<double> busy_until_;  // by rank

@@ -26,7 +26,8 @@ class Admission {
   int64_t held() const { return held_; }
   int64_t reserved() const { return reserved_; }
 
-  bool Fits(int64_t bytes) const { return bytes <= limit_ - held_; }
+  int64_t free() const { return limit_ - held_; }
+  bool Fits(int64_t bytes) const { return bytes <= free(); }
   // RESOURCE_EXHAUSTED unless the bytes fit. `what` is the subject of the message.
   absl::Status Check(int64_t bytes, std::string_view what) const;
 

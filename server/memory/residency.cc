@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "core/plan/plan.h"
-#include "core/plan/step_traits.h"
 #include "core/status_macros.h"
 
 namespace tilewise::server {
@@ -147,7 +145,9 @@ absl::Status Residency::Fill(Lock& lock, Claim& claim) {
   absl::Status status = MakeRoom(lock);
   sync_.settle();  // sends the frees that made the room
   const auto was_freed = [](const Matrix* matrix) { return matrix->memory.was_freed; };
-  if (status.ok() && std::ranges::any_of(absent, was_freed)) status = AwaitFrees(lock);
+  // A free travels on the control stream, and must not arrive after the matrix has come back on a
+  // data stream. Once every rank has answered a later group, it has arrived.
+  if (status.ok() && std::ranges::any_of(absent, was_freed)) status = Run(lock, {}).status();
   for (Matrix* matrix : absent) {
     if (status.ok()) status = store_.ReadFile(lock, *matrix, pool_);
     if (!status.ok()) catalogue_.Evict(*matrix);
@@ -202,28 +202,16 @@ absl::Status Residency::Spill(Lock& lock, Matrix& matrix) {
   return status;
 }
 
-absl::StatusOr<internal::StepDone> Residency::Run(Lock& lock, internal::RunStep command) {
-  const auto answer = std::make_shared<std::optional<internal::StepDone>>();
+absl::StatusOr<internal::GroupDone> Residency::Run(Lock& lock,
+                                                   const internal::GroupCommand& command) {
+  const auto answer = std::make_shared<std::optional<internal::GroupDone>>();
   sync_.settle();  // sends the frees
-  sender_.Send(std::move(command), /*to_first_rank_only=*/false,
-               {.on_answer = [answer](internal::StepDone done) { *answer = std::move(done); }});
+  sender_.Send(command, /*to_first_rank_only=*/false,
+               {.on_answer = [answer](internal::GroupDone done) { *answer = std::move(done); }});
   sync_.changed.wait(lock, [&] { return answer->has_value() || stopping_; });
   RETURN_IF_ERROR(CheckPool(pool_));
-  RETURN_IF_ERROR(ToStatus((*answer)->error()));
+  for (const internal::StepDone& step : (*answer)->steps()) RETURN_IF_ERROR(ToStatus(step.error()));
   return std::move(**answer);
-}
-
-// A free travels on the control stream, and must not arrive after the matrix has come back on a
-// data stream. Once every rank has answered a later step, it has arrived.
-absl::Status Residency::AwaitFrees(Lock& lock) {
-  v1::Operand nothing;
-  nothing.mutable_inline_matrix()->set_type(v1::ELEMENT_TYPE_FLOAT64);
-  internal::RunStep command;
-  *command.mutable_step() = StepThatCopies(nothing);
-  command.add_outputs();
-  const auto no_lookup = [](const v1::Operand&) { return absl::NotFoundError("it is inline"); };
-  ASSIGN_OR_RETURN(*command.mutable_plan(), PlanStep(command.step(), pool_->shape(), no_lookup));
-  return Run(lock, std::move(command)).status();
 }
 
 }  // namespace tilewise::server

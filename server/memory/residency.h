@@ -55,8 +55,8 @@ class Residency {
   static Claim Pin(std::vector<Matrix*> matrices, int64_t bytes = 0);
   // Grants a claim whose matrices are on the ranks or in files.
   absl::Status Fill(Lock& lock, Claim& claim);
-  // Runs a step that is part of no job.
-  absl::StatusOr<internal::StepDone> Run(Lock& lock, internal::RunStep command);
+  // Runs steps that are part of no job. Fails if any does.
+  absl::StatusOr<internal::GroupDone> Run(Lock& lock, const internal::GroupCommand& command);
 
  private:
   void Work();
@@ -67,7 +67,6 @@ class Residency {
   // These unlock while they wait, and fail once `pool_` is lost.
   absl::Status MakeRoom(Lock& lock);
   absl::Status Spill(Lock& lock, Matrix& matrix);
-  absl::Status AwaitFrees(Lock& lock);
 
   GatewaySync& sync_;
   Catalogue& catalogue_;

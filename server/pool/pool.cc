@@ -82,12 +82,14 @@ void Pool::OnControl(int rank, internal::ControlRequest message) {
     member.hello->set_memory_used_bytes(beat.memory_used_bytes());
     lock.unlock();
     if (beat.progress() > 0) observer_.OnProgress(*this, beat.sequence(), beat.progress());
-  } else if (message.has_step_done()) {
-    internal::StepDone& done = *message.mutable_step_done();
-    if (done.fatal()) return LoseLocked(absl::StrCat("rank ", rank, ": ", done.error().message()));
+  } else if (message.has_group_done()) {
+    internal::GroupDone& done = *message.mutable_group_done();
+    if (done.has_fatal_error()) {
+      return LoseLocked(absl::StrCat("rank ", rank, ": ", done.fatal_error().message()));
+    }
     member.hello->set_memory_used_bytes(done.memory_used_bytes());
     lock.unlock();
-    observer_.OnStepDone(*this, rank, std::move(done));
+    observer_.OnGroupDone(*this, rank, std::move(done));
   }
 }
 

@@ -20,7 +20,7 @@ int Precedence(const v1::JobError& error) {
 }
 
 // Adds one rank's answer to the others': the largest times and peaks, and the most telling error.
-void MergeAnswer(internal::StepDone answer, internal::StepDone& merged) {
+void MergeAnswer(internal::StepDone& answer, internal::StepDone& merged) {
   if (Precedence(answer.error()) > Precedence(merged.error())) {
     *merged.mutable_error() = answer.error();
   }
@@ -56,13 +56,16 @@ void MergeAnswer(internal::StepDone answer, internal::StepDone& merged) {
 
 }  // namespace
 
-void StepSender::Send(internal::RunStep command, bool to_first_rank_only, Recipient recipient) {
+uint64_t StepSender::Send(const internal::GroupCommand& command, bool to_first_rank_only,
+                          Recipient recipient) {
   const int ranks = to_first_rank_only ? 1 : pool_->size();
-  command.set_sequence(next_sequence_++);
-  sent_.push_back({command.sequence(), ranks, std::move(recipient)});
+  const uint64_t sequence = next_sequence_++;
+  sent_.push_back({sequence, ranks, std::move(recipient)});
   internal::ControlResponse message;
-  *message.mutable_run_step() = std::move(command);
+  message.mutable_run_group()->set_sequence(sequence);
+  message.mutable_run_group()->set_command(command.SerializeAsString());
   pool_->Send(std::move(message), ranks);
+  return sequence;
 }
 
 void StepSender::Free(const std::vector<uint64_t>& ids) {
@@ -74,21 +77,27 @@ void StepSender::Free(const std::vector<uint64_t>& ids) {
   }
 }
 
-void StepSender::AskToStop(uint64_t job_id) {
-  for (const Sent& step : sent_) {
-    if (step.recipient.job_id != job_id || !pool_) continue;
+void StepSender::AskToStop(uint64_t job_id, std::optional<uint64_t> sequence) {
+  for (const Sent& group : sent_) {
+    if (group.recipient.job_id != job_id || !pool_) continue;
+    if (sequence.value_or(group.sequence) != group.sequence) continue;
     internal::ControlResponse message;
-    message.mutable_cancel_step()->set_sequence(step.sequence);
-    pool_->Send(std::move(message), step.ranks);
+    message.mutable_cancel_group()->set_sequence(group.sequence);
+    pool_->Send(std::move(message), group.ranks);
   }
 }
 
-void StepSender::OnStepDone(int rank, internal::StepDone done) {
-  const auto step = std::ranges::find(sent_, done.sequence(), &Sent::sequence);
-  if (step == sent_.end()) return;
-  ++step->answers;
-  if (step->recipient.on_rank_answer) step->recipient.on_rank_answer(rank, done);
-  MergeAnswer(std::move(done), step->merged);
+void StepSender::OnGroupDone(int rank, internal::GroupDone done) {
+  const auto group = std::ranges::find(sent_, done.sequence(), &Sent::sequence);
+  if (group == sent_.end()) return;
+  if (group->recipient.on_rank_answer) group->recipient.on_rank_answer(rank, done);
+  if (group->answers++ == 0) {
+    group->merged = std::move(done);
+  } else {
+    for (int i = 0; i < std::min(done.steps_size(), group->merged.steps_size()); ++i) {
+      MergeAnswer(*done.mutable_steps(i), *group->merged.mutable_steps(i));
+    }
+  }
   while (busy() && sent_.front().answers >= sent_.front().ranks) AnswerOldest();
 }
 
@@ -99,7 +108,7 @@ void StepSender::OnProgress(uint64_t sequence, double progress) {
 }
 
 void StepSender::TakeBack(absl::FunctionRef<bool(uint64_t job_id)> which) {
-  std::erase_if(sent_, [&](const Sent& step) { return which(step.recipient.job_id); });
+  std::erase_if(sent_, [&](const Sent& group) { return which(group.recipient.job_id); });
 }
 
 void StepSender::AnswerAll() {
@@ -107,9 +116,9 @@ void StepSender::AnswerAll() {
 }
 
 void StepSender::AnswerOldest() {
-  Sent step = std::move(sent_.front());
+  Sent group = std::move(sent_.front());
   sent_.pop_front();
-  step.recipient.on_answer(std::move(step.merged));
+  group.recipient.on_answer(std::move(group.merged));
 }
 
 }  // namespace tilewise::server

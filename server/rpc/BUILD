@@ -33,6 +33,7 @@ cc_library(
     hdrs = ["servers.h"],
     deps = [
         ":health",
+        "//proto:batch_grpc",
         "//proto:link_grpc",
         "//proto:v1_grpc",
         "//server/auth:listener",

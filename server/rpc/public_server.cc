@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/status_macros.h"
 #include "server/auth/listener.h"
+#include "server/calls/batches.h"
 #include "server/calls/downloads.h"
 #include "server/calls/jobs.h"
 #include "server/calls/names.h"
@@ -25,6 +26,7 @@
 #include "server/rpc/options.h"
 #include "server/rpc/servers.h"
 #include "server/rpc/strangers.h"
+#include "tilewise/v1/batch.grpc.pb.h"
 #include "tilewise/v1/service.grpc.pb.h"
 
 namespace tilewise::server {
@@ -123,6 +125,40 @@ auto WriterOf(auto* stream) {
   };
 }
 
+grpc::Status Handle(Users& users, ServerContext* context,
+                    absl::FunctionRef<grpc::Status(UserCall&)> serve, bool essential = false) {
+  const absl::StatusOr<User*> user = users.Authenticate(Authorization(*context));
+  const absl::Status admitted = user.ok() ? users.BeginCall(**user, essential) : user.status();
+  if (!admitted.ok()) return Answer(admitted);
+  const absl::Cleanup end = [&] { users.EndCall(**user); };
+  RpcCall call(context, **user);
+  return serve(call);
+}
+
+class BatchService : public v1::BatchService::Service {
+ public:
+  BatchService(Users& users, Gateway& gateway) : users_(users), gateway_(gateway) {}
+
+  grpc::Status RunBatches(
+      ServerContext* context,
+      grpc::ServerReaderWriter<v1::RunBatchesResponse, v1::RunBatchesRequest>* stream) override {
+    return Handle(users_, context, [&](UserCall& call) {
+      for (v1::RunBatchesRequest request; stream->Read(&request); request = {}) {
+        const absl::Status allowed = users_.ContinueCall(call.user(), Authorization(*context));
+        if (!allowed.ok()) return Answer(allowed);
+        const absl::StatusOr<v1::RunBatchesResponse> response =
+            RunBatch(gateway_, std::move(request), call);
+        if (!response.ok() || !stream->Write(*response)) return Answer(response.status());
+      }
+      return grpc::Status::OK;
+    });
+  }
+
+ private:
+  Users& users_;
+  Gateway& gateway_;
+};
+
 class Service : public v1::TilewiseService::Service {
  public:
   Service(Users& users, Gateway& gateway) : users_(users), gateway_(gateway) {
@@ -166,7 +202,7 @@ class Service : public v1::TilewiseService::Service {
                            grpc::ServerReader<v1::UploadFilesRequest>* stream,
                            v1::UploadFilesResponse* response) override {
     const auto read = [&](v1::UploadFilesRequest& request) { return stream->Read(&request); };
-    return Handle(context, [&](UserCall& call) {
+    return Handle(users_, context, [&](UserCall& call) {
       return Answer(server::UploadFiles(gateway_, read, call), response);
     });
   }
@@ -202,7 +238,7 @@ class Service : public v1::TilewiseService::Service {
   }
   grpc::Status Run(ServerContext* context, const v1::RunRequest* request,
                    grpc::ServerWriter<v1::RunResponse>* stream) override {
-    return Handle(context, [&](UserCall& call) {
+    return Handle(users_, context, [&](UserCall& call) {
       return Answer(server::Run(gateway_, *request, WriterOf(stream), call));
     });
   }
@@ -247,7 +283,7 @@ class Service : public v1::TilewiseService::Service {
   grpc::Status Upload(ServerContext* context, grpc::ServerReader<internal::SharedUpload>* stream,
                       v1::UploadTilesResponse* response) {
     const auto read = [&](internal::SharedUpload& request) { return stream->Read(&request); };
-    return Handle(context, [&](UserCall& call) {
+    return Handle(users_, context, [&](UserCall& call) {
       return Answer(server::UploadTiles(gateway_, read, call), response);
     });
   }
@@ -255,22 +291,12 @@ class Service : public v1::TilewiseService::Service {
   grpc::Status Download(
       ServerContext* context,
       grpc::ServerSplitStreamer<v1::DownloadTilesRequest, internal::SharedDownload>* stream) {
-    return Handle(context, [&](UserCall& call) {
+    return Handle(users_, context, [&](UserCall& call) {
       v1::DownloadTilesRequest request;
       if (!stream->Read(&request))
         return Answer(absl::InvalidArgumentError("the request is missing or malformed"));
       return Answer(server::DownloadTiles(gateway_, request, WriterOf(stream), call));
     });
-  }
-
-  grpc::Status Handle(ServerContext* context, absl::FunctionRef<grpc::Status(UserCall&)> serve,
-                      bool essential = false) {
-    const absl::StatusOr<User*> user = users_.Authenticate(Authorization(*context));
-    const absl::Status admitted = user.ok() ? users_.BeginCall(**user, essential) : user.status();
-    if (!admitted.ok()) return Answer(admitted);
-    const absl::Cleanup end = [&] { users_.EndCall(**user); };
-    RpcCall call(context, **user);
-    return serve(call);
   }
 
   template <typename Method, typename Request, typename Response>
@@ -279,7 +305,7 @@ class Service : public v1::TilewiseService::Service {
     const auto serve = [&](UserCall& call) {
       return Answer(method(gateway_, *request, call), response);
     };
-    return Handle(context, serve, essential);
+    return Handle(users_, context, serve, essential);
   }
 
   Users& users_;
@@ -288,7 +314,8 @@ class Service : public v1::TilewiseService::Service {
 
 class Server : public PublicServer {
  public:
-  Server(Users& users, Gateway& gateway) : users_(users), service_(users, gateway) {}
+  Server(Users& users, Gateway& gateway)
+      : users_(users), service_(users, gateway), batches_(users, gateway) {}
   ~Server() override {
     listener_.reset();
     // Handlers get a moment to deliver their own errors before their calls are cancelled.
@@ -311,6 +338,7 @@ class Server : public PublicServer {
     guards.push_back(std::make_unique<ReflectionGuard>(users_));
     builder.experimental().SetInterceptorCreators(std::move(guards));
     builder.RegisterService(&service_);
+    builder.RegisterService(&batches_);
     builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxThreads));
     builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kSpareThreads);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
@@ -362,6 +390,7 @@ class Server : public PublicServer {
 
   Users& users_;
   Service service_;
+  BatchService batches_;
   bool serving_ = true;
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;

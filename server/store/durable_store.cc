@@ -62,6 +62,7 @@ absl::Status DurableStore::ReconcileFiles() {
 }
 
 void DurableStore::Record() {
+  must_record_ = false;
   // Dropping a record may drop its recipe, and so the records that only the recipe held.
   for (std::vector<Matrix> erased; !(erased = parts_.catalogue.TakeErased()).empty();) {
     for (Matrix& matrix : erased) {
@@ -196,41 +197,54 @@ absl::Status DurableStore::SaveForName(Lock& lock, Matrix& matrix, Waiter wait) 
 }
 
 void DurableStore::OnSubmitted(const std::shared_ptr<Job>& job, bool scratch) {
-  for (int position = 0; JobStep& step : job->steps) {
-    Recipe recipe{.job_id = job->status.id(), .position = position, .step = step.command.step()};
-    const bool from_scratch = std::ranges::any_of(step.inputs, &Matrix::scratch);
-    for (int i = 0; Matrix* output : step.outputs) {
-      v1::Matrix& description = *job->status.mutable_steps(position)->mutable_outputs(i++);
-      recipe.outputs.push_back(output ? output->id : 0);
-      if (output == nullptr) continue;
+  for (StepGroup& group : job->groups) {
+    Recipe recipe{.job_id = job->status.id(), .position = group.first};
+    for (const internal::StepCommand& command : group.command.steps())
+      recipe.AddStep(command.step());
+    const bool from_scratch = std::ranges::any_of(group.inputs, &Matrix::scratch);
+    for (const auto& [step, index, output] : group.outputs) {
+      recipe.outputs.push_back({step - group.first, index, output->id});
       output->scratch = scratch || (output->naming.name.empty() && from_scratch);
+      v1::Matrix& description = *job->status.mutable_steps(step)->mutable_outputs(index);
       if (description.id() != 0) description.set_scratch(output->scratch);
     }
-    step.command.set_fingerprint(!scratch && !from_scratch && IsAmbiguous(recipe.step));
-    step.recipe = (*lineage_.Add(std::move(recipe)))->id;
-    ++position;
+    group.command.mutable_steps(0)->set_fingerprint(!scratch && !from_scratch && recipe.ambiguous);
+    recipe.inputs = group.inputs;
+    group.recipe = lineage_.Add(std::move(recipe)).id;
   }
   journal_->NoteJob(job->status.id(), job);
 }
 
-absl::StatusOr<bool> DurableStore::PrepareStep(const Job& job, JobStep& step) {
-  if (!step.command.has_plan()) {  // its job comes from an earlier gateway
-    const Recipe& recipe = *lineage_.Find(step.recipe);
-    ASSIGN_OR_RETURN(step.command, lineage_.Replan(recipe, parts_.sender.pool()->shape()));
-    step.command.set_data_folder(job.owner);
-    for (int i = 0; i < step.command.outputs_size(); ++i) {
-      step.command.mutable_outputs(i)->set_id(recipe.outputs[i]);
+absl::StatusOr<bool> DurableStore::PrepareGroup(const Job& job, StepGroup& group) {
+  if (!group.planned) {
+    const Recipe& recipe = *lineage_.Find(group.recipe);
+    ASSIGN_OR_RETURN(group.command, lineage_.Replan(recipe, parts_.sender.pool()->shape()));
+    group.planned = true;
+    group.command.set_data_folder(job.owner);
+    const auto output_at = [&](int step, int index) {
+      return group.command.mutable_steps(step - group.first)->mutable_outputs(index);
+    };
+    const auto will_be_made = [&](int step) {
+      return step >= group.first && step < group.end() && !job.status.steps(step).has_error();
+    };
+    for (const auto& [step, index, output] : group.outputs) {
+      if (will_be_made(step)) output_at(step, index)->set_id(output->id);
     }
+    for (const JobResult& result : job.results) {
+      if (will_be_made(result.step)) output_at(result.step, result.output)->set_return_inline(true);
+    }
+    group.command.set_inline_order(v1::ELEMENT_ORDER_ROW_MAJOR);
+    group.claim_bytes = ClaimOf(group.command);
   }
-  const Matrix* const history = DurableHistory(step.inputs);
-  return history != nullptr && step.changes_history ? PreparePush(step, *history) : true;
+  const Matrix* const history = DurableHistory(group.inputs);
+  return history != nullptr && group.changes_history ? PreparePush(group, *history) : true;
 }
 
 // A history is rebuilt from the step that made it and its last pushes. So a push waits until its
 // pair is in files, and until every result of the history's present state has been saved.
-absl::StatusOr<bool> DurableStore::PreparePush(const JobStep& step, const Matrix& history) {
-  const auto [pair, first_time] = pair_saves_.try_emplace(step.recipe);
-  for (Matrix* input : step.inputs) {
+absl::StatusOr<bool> DurableStore::PreparePush(const StepGroup& push, const Matrix& history) {
+  const auto [pair, first_time] = pair_saves_.try_emplace(push.recipe);
+  for (Matrix* input : push.inputs) {
     if (first_time && input != &history) {
       pair->second.push_back(saver_.Queue(*input, Saver::NeedsSync(history)));
     }
@@ -246,24 +260,39 @@ absl::StatusOr<bool> DurableStore::PreparePush(const JobStep& step, const Matrix
          });
 }
 
-void DurableStore::OnStepRan(Job& job, const JobStep& step, const internal::StepDone& answer) {
-  Recipe& recipe = *lineage_.Find(step.recipe);
+void DurableStore::OnStepRan(Job& job, const StepGroup& group, const internal::StepDone& answer) {
+  Recipe& recipe = *lineage_.Find(group.recipe);
   recipe.fingerprints = FingerprintsOf(answer);
-  Matrix* const history = DurableHistory(step.inputs);
-  if (history == nullptr || !step.changes_history) return;
+  Matrix* const history = DurableHistory(group.inputs);
+  if (history == nullptr || !group.changes_history) return;
+  must_record_ = true;
   lineage_.KeepPush(*history, recipe, answer.pair_accepted());
   saver_.QueueForJob(*history, job);
 }
 
-void DurableStore::OnStepSucceeded(Job& job, int index) {
-  const JobStep& step = job.steps[index];
-  Recipe& recipe = *lineage_.Find(step.recipe);
-  recipe.microseconds = static_cast<int64_t>(job.status.steps(index).report().seconds() * 1e6);
-  const bool replayable = std::ranges::none_of(step.inputs, &Matrix::scratch);
+void DurableStore::NoteUnfinished(const Job& job) {
+  journal_->NoteJob(job.status.id(), parts_.jobs.FindUnfinished(job.owner, job.status.id()));
+}
+
+void DurableStore::OnStepsFailed(const Job& job, StepGroup& group) {
+  must_record_ = true;
+  lineage_.Prune(*lineage_.Find(group.recipe), group.command, group.inputs);
+  NoteUnfinished(job);
+}
+
+void DurableStore::OnGroupRan(Job& job, const StepGroup& group) {
+  Recipe& recipe = *lineage_.Find(group.recipe);
+  double seconds = 0;
+  for (int step = group.first; step < group.end(); ++step)
+    seconds += job.status.steps(step).report().seconds();
+  recipe.microseconds = static_cast<int64_t>(seconds * 1e6);
+  const bool replayable = std::ranges::none_of(group.inputs, &Matrix::scratch);
   const bool repeatable = replayable && !recipe.ReadsWhatMayChange();
-  const bool costly = repeatable && lineage_.IsCostly(recipe);
-  for (Matrix* output : step.outputs) {
-    if (output == nullptr || output->scratch) continue;
+  const bool costly = repeatable && !group.outputs.empty() && lineage_.IsCostly(recipe);
+  must_record_ |= !job.is_batch() || job.deadline != kNever || !group.command.steps(0).untimed();
+  if (!job.fetched.elements.empty()) NoteUnfinished(job);
+  for (const auto& [step, index, output] : group.outputs) {
+    if (output->scratch || output->failed()) continue;
     if (replayable) lineage_.Attach(*output, recipe);
     if (!repeatable || !output->naming.name.empty()) {
       saver_.QueueForJob(*output, job);
@@ -275,9 +304,14 @@ void DurableStore::OnStepSucceeded(Job& job, int index) {
   }
 }
 
-void DurableStore::OnStepEnded(JobStep& step) {
-  pair_saves_.erase(step.recipe);
-  if (step.recipe != 0) lineage_.Dequeue(*lineage_.Find(std::exchange(step.recipe, 0)));
+void DurableStore::OnGroupEnded(StepGroup& group) {
+  pair_saves_.erase(group.recipe);
+  if (group.recipe != 0) lineage_.Dequeue(*lineage_.Find(std::exchange(group.recipe, 0)));
+}
+
+void DurableStore::OnFinished(const std::shared_ptr<Job>& job) {
+  must_record_ |= !job->is_batch() || job->status.has_error();
+  journal_->NoteJob(job->status.id(), job);
 }
 
 absl::Status DurableStore::Recompute(Lock& lock, const std::vector<Matrix*>& matrices,

@@ -25,6 +25,7 @@ class DurableStore final : public Store {
   bool durable() const override { return true; }
   absl::StatusOr<std::vector<SessionRecord>> Load() override;
   void Record() override;
+  bool MustRecord() const override { return must_record_; }
   absl::Status record_error() const override { return record_error_; }
   absl::Status Sync(Lock& lock) override;
   bool SaveBeforeStop() override;
@@ -38,13 +39,12 @@ class DurableStore final : public Store {
   absl::Status SaveForName(Lock& lock, Matrix& matrix, Waiter wait) override;
 
   void OnSubmitted(const std::shared_ptr<Job>& job, bool scratch) override;
-  absl::StatusOr<bool> PrepareStep(const Job& job, JobStep& step) override;
-  void OnStepRan(Job& job, const JobStep& step, const internal::StepDone& answer) override;
-  void OnStepSucceeded(Job& job, int index) override;
-  void OnStepEnded(JobStep& step) override;
-  void OnFinished(const std::shared_ptr<Job>& job) override {
-    journal_->NoteJob(job->status.id(), job);
-  }
+  absl::StatusOr<bool> PrepareGroup(const Job& job, StepGroup& group) override;
+  void OnStepRan(Job& job, const StepGroup& group, const internal::StepDone& answer) override;
+  void OnStepsFailed(const Job& job, StepGroup& group) override;
+  void OnGroupRan(Job& job, const StepGroup& group) override;
+  void OnGroupEnded(StepGroup& group) override;
+  void OnFinished(const std::shared_ptr<Job>& job) override;
   void OnSettled(uint64_t job_id) override { journal_->NoteSettled(job_id); }
   void OnForgotten(uint64_t job_id) override { journal_->NoteJob(job_id, nullptr); }
 
@@ -65,13 +65,15 @@ class DurableStore final : public Store {
   // Another pool might not find these results again, so those that last are saved.
   void SaveAmbiguousResults(Clock::time_point made_before);
   void SaveKeepersOfDeletedFiles();
-  absl::StatusOr<bool> PreparePush(const JobStep& step, const Matrix& history);
+  absl::StatusOr<bool> PreparePush(const StepGroup& push, const Matrix& history);
+  void NoteUnfinished(const Job& job);
 
   const GatewayParts parts_;
   const StateFiles folder_;
   Lineage lineage_{parts_.catalogue};
   std::unique_ptr<Journal> journal_;
   absl::Status record_error_;
+  bool must_record_ = false;
   std::set<uint64_t> stale_name_files_;
   std::vector<uint64_t> unwanted_files_;
   std::map<uint64_t, int64_t> deleted_files_;  // their sizes; recipes or jobs still need them

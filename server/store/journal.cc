@@ -77,7 +77,7 @@ absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(const StateFiles& folder,
   RETURN_IF_ERROR(OpenPrivate(path, O_RDONLY | O_CREAT).status());
   ASSIGN_OR_RETURN(journal->database_, Database::Open(path, Database::Mode::kUse));
   RETURN_IF_ERROR(journal->database_->RunScript(kSettings));
-  if (tables.format == kFormatVersion) {
+  if (tables.format >= 2) {
     RETURN_IF_ERROR(journal->database_->Run("SELECT count FROM commits"));  // opens the log
     RETURN_IF_ERROR(SyncPath(path + "-wal"));
   }

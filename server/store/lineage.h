@@ -5,6 +5,9 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <optional>
+#include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -29,15 +32,22 @@ struct Fingerprint {
 
 std::vector<Fingerprint> FingerprintsOf(const internal::StepDone& answer);
 
-// Ids grow, so a recipe's inputs come from recipes with lower ids.
+struct RecipeOutput {
+  int step = 0;  // in the recipe
+  int index = 0;
+  uint64_t id = 0;
+};
+
+// A group of steps. Ids grow, so a recipe's inputs come from recipes with lower ids.
 struct Recipe {
   uint64_t id = 0;
   uint64_t job_id = 0;
-  int position = 0;
-  v1::Step step;                  // every operand is an id or inline
-  std::vector<uint64_t> outputs;  // 0 for one that nothing uses
-  bool queued = true;             // its job has yet to run it
-  int64_t microseconds = 0;       // that it took
+  int position = 0;  // of its first step
+  // As in `StepCommand`, each after its length. That takes a fifth of the room of messages.
+  std::string steps;
+  std::vector<RecipeOutput> outputs;  // those that the catalogue knows
+  bool queued = true;                 // its job has yet to run it
+  int64_t microseconds = 0;           // that it took
   // Set for a push that is kept to rebuild this history, which is not among its `inputs`.
   uint64_t history = 0;
   bool accepted = false;
@@ -45,12 +55,26 @@ struct Recipe {
 
   std::vector<Matrix*> inputs;  // held, so that their records and files stay
   int users = 0;                // the outputs that depend on it
-  int64_t bytes = 0;
-  int pool_losses = 0;  // during replays
+  int pool_losses = 0;          // during replays
 
+  // Set by `AddStep`. A step that has one of the last three is alone in its recipe.
+  int step_count = 0;
+  bool ambiguous = false;
+  bool reads_files = false;
+  std::optional<int64_t> version_before_change;
+
+  void AddStep(const v1::Step& step);
+  void SetSteps(const std::vector<v1::Step>& parsed);
+  // Empty if they are malformed.
+  std::vector<v1::Step> ParseSteps() const;
+  // The matrices that the steps read, but for `history`.
+  std::set<uint64_t> ParseInputs() const;
   // Whether it reads a file or a history, so that it may give another result later.
   bool ReadsWhatMayChange() const;
 };
+
+// The most bytes that the steps add to a rank while they run.
+int64_t ClaimOf(const internal::GroupCommand& command);
 
 // The history among `inputs`, if there is one and it is durable.
 Matrix* DurableHistory(const std::vector<Matrix*>& inputs);
@@ -60,8 +84,12 @@ class Lineage {
  public:
   explicit Lineage(Catalogue& catalogue) : catalogue_(catalogue) {}
 
-  // Assigns an id unless it has one. Fails if an operand is not in the catalogue.
-  absl::StatusOr<Recipe*> Add(Recipe recipe);
+  // Assigns an id unless it has one.
+  Recipe& Add(Recipe recipe);
+  // For a recipe from the journal, which has no `inputs` yet. Fails if one is not in the catalogue.
+  absl::Status Restore(Recipe recipe);
+  // Leaves a queued recipe with the steps and inputs that its group has after some have failed.
+  void Prune(Recipe& recipe, const internal::GroupCommand& command, std::vector<Matrix*> inputs);
   Recipe* Find(uint64_t id);
   void Dequeue(Recipe& recipe);
   void Attach(Matrix& output, Recipe& recipe);
@@ -82,8 +110,8 @@ class Lineage {
   bool RestsOnAmbiguousStep(const Matrix& matrix);
   // Up to `limit` listed results that keep the files of deleted matrices, oldest first.
   std::vector<Matrix*> KeepersOfDeletedFiles(size_t limit);
-  // Plans the step for `pool`, keeping its outputs' layouts. The outputs get no ids.
-  absl::StatusOr<internal::RunStep> Replan(const Recipe& recipe, const PoolShape& pool);
+  // Plans the steps for `pool`, keeping their outputs' layouts. The outputs get no ids.
+  absl::StatusOr<internal::GroupCommand> Replan(const Recipe& recipe, const PoolShape& pool);
 
   void Changed(const Recipe& recipe) { changed_.push_back(recipe.id); }
   std::map<uint64_t, Recipe>& recipes() { return recipes_; }

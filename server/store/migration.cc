@@ -27,10 +27,15 @@ void MigrateFromFormat1(Tables& tables) {
   for (Recipe& recipe : tables.recipes) {
     const auto id_of = [](const StoredMatrix& stored) { return stored.matrix.id; };
     const auto output = std::ranges::lower_bound(
-        tables.matrices, recipe.outputs.empty() ? 0 : recipe.outputs[0], {}, id_of);
+        tables.matrices,
+        recipe.outputs.empty() || recipe.outputs[0].index > 0 ? 0 : recipe.outputs[0].id, {},
+        id_of);
+    std::vector<v1::Step> steps = recipe.ParseSteps();
     // Without its record, the output is not wanted, and any type will do.
-    StateDefaultsOfFormat1(recipe.step, output == tables.matrices.end() ? ScalarType::kFloat64
-                                                                        : output->matrix.spec.type);
+    StateDefaultsOfFormat1(steps.front(), output == tables.matrices.end()
+                                              ? ScalarType::kFloat64
+                                              : output->matrix.spec.type);
+    recipe.SetSteps(steps);
   }
   for (StoredMatrix& stored : tables.matrices) TryFileAgain(stored.matrix);
   for (const std::shared_ptr<Job>& job : tables.jobs) {

@@ -12,7 +12,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
-#include "core/plan/plan.h"
 #include "core/status_macros.h"
 #include "server/store/journal.h"
 #include "server/store/matrix_file.h"
@@ -152,9 +151,9 @@ class Recovery {
 
   void DropBrokenReferences() {
     std::erase_if(tables_.recipes, [&](Recipe& recipe) {
-      const bool whole = std::ranges::all_of(MutableOperands(recipe.step), [&](auto* operand) {
-        return !operand->has_id() || rows_.contains(operand->id());
-      });
+      const bool whole = std::ranges::all_of(recipe.ParseInputs(),
+                                             [&](uint64_t id) { return rows_.contains(id); }) &&
+                         (recipe.history == 0 || rows_.contains(recipe.history));
       if (!whole && recipe.history != 0) tables_.has_every_recipe = false;
       return !whole;
     });

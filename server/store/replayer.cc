@@ -4,7 +4,6 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "core/plan/step_traits.h"
 #include "core/status_macros.h"
 
 namespace tilewise::server {
@@ -15,7 +14,7 @@ namespace {
 absl::Status CheckSameResult(const Recipe& recipe, const std::vector<Fingerprint>& now,
                              const Matrix& output) {
   if (recipe.fingerprints.empty()) return absl::OkStatus();
-  const size_t index = std::ranges::find(recipe.outputs, output.id) - recipe.outputs.begin();
+  const int index = std::ranges::find(recipe.outputs, output.id, &RecipeOutput::id)->index;
   if (recipe.fingerprints[index].Matches(now[index])) return absl::OkStatus();
   return absl::DataLossError(absl::StrCat(
       "the factors of job ", recipe.job_id,
@@ -53,16 +52,16 @@ absl::Status Replayer::Replay(Recipe& recipe) {
                                             " cannot be restored: the pool was lost ",
                                             recipe.pool_losses, " times while computing it again"));
   }
-  ASSIGN_OR_RETURN(internal::RunStep command, lineage_.Replan(recipe, pool_->shape()));
+  ASSIGN_OR_RETURN(internal::GroupCommand command, lineage_.Replan(recipe, pool_->shape()));
   std::vector<Matrix*> outputs;
-  for (int i = 0; i < std::ssize(recipe.outputs); ++i) {
-    Matrix* const output = catalogue_.Record(recipe.outputs[i]);
+  for (const auto& [step, index, id] : recipe.outputs) {
+    Matrix* const output = catalogue_.Record(id);
     if (output == nullptr || output->storage.recipe != recipe.id || output->on_ranks()) continue;
-    command.mutable_outputs(i)->set_id(output->id);
+    command.mutable_steps(step)->mutable_outputs(index)->set_id(id);
     outputs.push_back(output);
   }
   Claim made = Residency::Pin(outputs);
-  Claim claim = Residency::Pin(recipe.inputs, ClaimOf(command.plan()));
+  Claim claim = Residency::Pin(recipe.inputs, ClaimOf(command));
   ++recipe.users;
   const absl::Cleanup drop = [&] {
     residency_.Drop(claim);
@@ -71,11 +70,17 @@ absl::Status Replayer::Replay(Recipe& recipe) {
     lineage_.DropIfUnused(recipe);
   };
   RETURN_IF_ERROR(residency_.Fill(lock_, claim));
-  const absl::StatusOr<internal::StepDone> answer = residency_.Run(lock_, std::move(command));
+  const absl::StatusOr<internal::GroupDone> answer = residency_.Run(lock_, command);
   recipe.pool_losses = residency_.CheckPool(pool_).ok() ? 0 : recipe.pool_losses + 1;
+  // The steps before one that failed have left their outputs, which evicting them frees.
+  for (Matrix* output : outputs) {
+    if (answer.ok() || recipe.step_count == 1 || recipe.pool_losses > 0) break;
+    residency_.AddOutput(claim, *output);
+    catalogue_.Evict(*output);
+  }
   RETURN_IF_ERROR(
       Prefixed(absl::StrCat("restoring a result of job ", recipe.job_id, ": "), answer.status()));
-  const std::vector<Fingerprint> fingerprints = FingerprintsOf(*answer);
+  const std::vector<Fingerprint> fingerprints = FingerprintsOf(answer->steps(0));
   if (recipe.fingerprints.empty() && !fingerprints.empty()) {  // state format 1 had none
     recipe.fingerprints = fingerprints;
     lineage_.Changed(recipe);
@@ -97,12 +102,12 @@ absl::Status Replayer::Replay(Recipe& recipe) {
 
 absl::Status Replayer::RepeatPushes(Matrix& history) {
   for (const Recipe* push : lineage_.PushesOf(history)) {
-    ASSIGN_OR_RETURN(internal::RunStep command, lineage_.Replan(*push, pool_->shape()));
-    command.set_history_version(*VersionBeforeChange(push->step));
-    Claim claim = Residency::Pin(push->inputs, ClaimOf(command.plan()));
+    ASSIGN_OR_RETURN(internal::GroupCommand command, lineage_.Replan(*push, pool_->shape()));
+    command.mutable_steps(0)->set_history_version(*push->version_before_change);
+    Claim claim = Residency::Pin(push->inputs, ClaimOf(command));
     const absl::Cleanup drop = [&] { residency_.Drop(claim); };
     RETURN_IF_ERROR(residency_.Fill(lock_, claim));
-    RETURN_IF_ERROR(residency_.Run(lock_, std::move(command)).status());
+    RETURN_IF_ERROR(residency_.Run(lock_, command).status());
   }
   return absl::OkStatus();
 }

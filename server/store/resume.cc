@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "core/plan/step_traits.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 #include "server/transfer/transfer.h"
@@ -11,52 +10,73 @@
 namespace tilewise::server {
 namespace {
 
+StepGroup GroupOf(const Recipe& recipe, Catalogue& catalogue) {
+  StepGroup group{.first = recipe.position,
+                  .planned = false,
+                  .inputs = recipe.inputs,
+                  .changes_history = recipe.version_before_change.has_value(),
+                  .recipe = recipe.id};
+  for (v1::Step& step : recipe.ParseSteps())
+    *group.command.add_steps()->mutable_step() = std::move(step);
+  for (Matrix* input : group.inputs) ++input->pins;
+  for (const auto& [step, index, id] : recipe.outputs) {
+    Matrix* const output = catalogue.Record(id);
+    if (output == nullptr) continue;
+    ++output->pins;
+    group.outputs.push_back({group.first + step, index, output});
+  }
+  return group;
+}
+
+// `job.groups` are those that have yet to run. One more then stands for all that have run.
+absl::Status ResumeJob(Job& job, Catalogue& catalogue) {
+  const int steps = job.status.steps_size();
+  const int finished = job.groups.empty() ? steps : job.groups.front().first;
+  int next = finished;
+  for (StepGroup& group : job.groups) {
+    if (group.first != next) break;
+    group.share = static_cast<double>(group.command.steps_size()) / steps;
+    next = group.end();
+  }
+  if (next != steps) {
+    return absl::DataLossError(
+        absl::StrCat("step ", next, " of job ", job.status.id(), " is missing"));
+  }
+  if (job.fetched.step >= 0) job.results = {InlineSource(job.status, job.fetched)};
+  if (finished == 0) {
+    job.status.set_state(v1::JOB_STATE_QUEUED);
+    return absl::OkStatus();
+  }
+  job.groups.emplace(job.groups.begin());
+  job.sent = job.answered = 1;
+  job.finished_share = static_cast<double>(finished) / steps;
+  for (int step = 0; step < finished; ++step) {
+    for (v1::Matrix& output : *job.status.mutable_steps(step)->mutable_outputs()) {
+      if (const Matrix* made = catalogue.Record(output.id())) output = Describe(*made);
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ResumeJobs(const std::vector<std::shared_ptr<Job>>& jobs, const GatewayParts& parts,
                         Lineage& lineage) {
   std::map<uint64_t, Job*> unfinished;
   for (const std::shared_ptr<Job>& job : jobs) {
-    if (!job->status.done()) {
-      unfinished[job->status.id()] = job.get();
-      job->steps.resize(job->status.steps_size());
-      for (JobStep& step : job->steps) step.share = 1.0 / job->status.steps_size();
-      job->sent = job->answered = job->status.steps_size();
-    }
-    parts.scheduler.Resume(job);
+    if (!job->status.done()) unfinished[job->status.id()] = job.get();
   }
-
   std::vector<Recipe*> abandoned;
   for (auto& [id, recipe] : lineage.recipes()) {
     if (!recipe.queued) continue;
-    Job* const job = unfinished[recipe.job_id];
-    if (!job || recipe.position < 0 || recipe.position >= std::ssize(job->steps)) {
+    if (const auto job = unfinished.find(recipe.job_id); job != unfinished.end()) {
+      job->second->groups.push_back(GroupOf(recipe, parts.catalogue));
+    } else {
       abandoned.push_back(&recipe);  // it was on the ranks when its job ended
-      continue;
-    }
-    job->sent = job->answered = std::min(job->answered, recipe.position);
-    JobStep& step = job->steps[recipe.position];
-    step.recipe = id;
-    step.changes_history = VersionBeforeChange(recipe.step).has_value();
-    step.inputs = recipe.inputs;
-    for (Matrix* input : step.inputs) ++input->pins;
-    for (const uint64_t output_id : recipe.outputs) {
-      Matrix* const output = step.outputs.emplace_back(parts.catalogue.Record(output_id));
-      if (output != nullptr) ++output->pins;
     }
   }
   for (Recipe* recipe : abandoned) lineage.Dequeue(*recipe);
-
   for (const std::shared_ptr<Job>& job : jobs) {
-    for (int index = 0; index < std::ssize(job->steps); ++index) {
-      if (index >= job->answered && job->steps[index].recipe == 0) {
-        return absl::DataLossError(
-            absl::StrCat("step ", index, " of job ", job->status.id(), " is missing"));
-      }
-      if (index >= job->answered) continue;
-      job->finished_share += job->steps[index].share;
-      for (v1::Matrix& output : *job->status.mutable_steps(index)->mutable_outputs()) {
-        if (const Matrix* made = parts.catalogue.Record(output.id())) output = Describe(*made);
-      }
-    }
+    if (!job->status.done()) RETURN_IF_ERROR(ResumeJob(*job, parts.catalogue));
+    parts.scheduler.Resume(job);
   }
   return absl::OkStatus();
 }
@@ -81,7 +101,7 @@ absl::Status Resume(Tables& tables, const GatewayParts& parts, Lineage& lineage,
   Catalogue& catalogue = parts.catalogue;
   for (auto& [matrix, has_name] : tables.matrices) catalogue.Restore(std::move(matrix), has_name);
   for (const SessionHold& hold : tables.holds) catalogue.Restore(hold);
-  for (Recipe& recipe : tables.recipes) RETURN_IF_ERROR(lineage.Add(std::move(recipe)).status());
+  for (Recipe& recipe : tables.recipes) RETURN_IF_ERROR(lineage.Restore(std::move(recipe)));
 
   std::vector<Matrix*> loaded;
   for (auto& [id, matrix] : catalogue.records()) {
@@ -103,7 +123,7 @@ absl::Status Resume(Tables& tables, const GatewayParts& parts, Lineage& lineage,
   catalogue.LoseAll("the service was restarted");
   for (const std::shared_ptr<Job>& job : tables.jobs) {
     if (job->status.done()) continue;
-    if (job->ends_with_call)
+    if (job->mode == JobMode::kRun)
       parts.scheduler.Cancel(job->owner, job->status.id(), " because its call ended");
     parts.scheduler.FinishIfComplete(*job);
   }

@@ -31,6 +31,9 @@ class Store {
   virtual absl::StatusOr<std::vector<SessionRecord>> Load() { return std::vector<SessionRecord>(); }
   // Writes what has changed, so that it survives the death of the gateway.
   virtual void Record() {}
+  // False if all that has changed is that short steps of batches have succeeded, which could simply
+  // run again. That can wait for the next write.
+  virtual bool MustRecord() const { return false; }
   // Why the latest changes have not been written.
   virtual absl::Status record_error() const { return absl::OkStatus(); }
   // Makes what has been written survive a power cut.
@@ -51,13 +54,16 @@ class Store {
   virtual absl::Status SaveForName(Lock&, Matrix&, Waiter) { return absl::OkStatus(); }
 
   virtual void OnSubmitted(const std::shared_ptr<Job>&, bool /*scratch*/) {}
-  // Whether the job's next step may ask for its memory.
-  virtual absl::StatusOr<bool> PrepareStep(const Job&, JobStep&) { return true; }
-  // The ranks have run the step without an error, even if its job has ended meanwhile.
-  virtual void OnStepRan(Job&, const JobStep&, const internal::StepDone&) {}
+  // Whether the job's next group may ask for its memory.
+  virtual absl::StatusOr<bool> PrepareGroup(const Job&, StepGroup&) { return true; }
+  // The ranks have run the group's first step without an error, even if its job has ended
+  // meanwhile.
+  virtual void OnStepRan(Job&, const StepGroup&, const internal::StepDone&) {}
+  // Some steps of a batch's group have failed, and the others go on.
+  virtual void OnStepsFailed(const Job&, StepGroup&) {}
   // Outputs that must be saved before they are ready get `saving_for`, and count in `job.saving`.
-  virtual void OnStepSucceeded(Job&, int /*index*/) {}
-  virtual void OnStepEnded(JobStep&) {}
+  virtual void OnGroupRan(Job&, const StepGroup&) {}
+  virtual void OnGroupEnded(StepGroup&) {}
   virtual void OnFinished(const std::shared_ptr<Job>&) {}
   // The job's request will not be sent again.
   virtual void OnSettled(uint64_t /*job_id*/) {}

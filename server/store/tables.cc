@@ -29,9 +29,13 @@ constexpr const char* kSchema[] = {
     "CREATE TABLE steps (id INTEGER PRIMARY KEY, job INTEGER, position INTEGER, queued INTEGER, "
     "microseconds INTEGER, history INTEGER, accepted INTEGER, outputs BLOB, step BLOB, "
     "fingerprints BLOB, crc INTEGER)",
+    "CREATE TABLE jobs (id INTEGER PRIMARY KEY, owner BLOB, session INTEGER, mode INTEGER, "
+    "deadline_ns INTEGER, status BLOB, digest BLOB, input_versions BLOB, has_effects INTEGER, "
+    "fetched_step INTEGER, fetched_output INTEGER, fetched BLOB, crc INTEGER, settled INTEGER)"};
+constexpr std::string_view kJobsOfFormat2 =
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY, owner BLOB, session INTEGER, "
     "ends_with_call INTEGER, deadline_ns INTEGER, status BLOB, digest BLOB, input_versions BLOB, "
-    "has_effects INTEGER, crc INTEGER, settled INTEGER)"};
+    "has_effects INTEGER, crc INTEGER, settled INTEGER)";
 
 int64_t Flag(bool value) { return value ? 1 : 0; }
 
@@ -64,14 +68,14 @@ absl::Status Parse(std::string_view bytes, google::protobuf::Message& message) {
   return absl::DataLossError(absl::StrCat("a stored ", message.GetTypeName(), " is malformed"));
 }
 
-absl::Status ReadRow(Row& row, SessionRecord& session) {
+absl::Status ReadRow(Row& row, int /*format*/, SessionRecord& session) {
   session.id = row.Integer();
   session.owner = row.Bytes();
   session.lease = std::chrono::nanoseconds(row.Integer());
   return Parse(row.Bytes(), session.process);
 }
 
-absl::Status ReadRow(Row& row, StoredMatrix& stored) {
+absl::Status ReadRow(Row& row, int /*format*/, StoredMatrix& stored) {
   row.Integer();
   const std::string_view owner = row.Bytes();
   const uint64_t session_id = row.Integer();
@@ -91,7 +95,7 @@ absl::Status ReadRow(Row& row, StoredMatrix& stored) {
   return absl::OkStatus();
 }
 
-absl::Status ReadRow(Row& row, SessionHold& hold) {
+absl::Status ReadRow(Row& row, int /*format*/, SessionHold& hold) {
   hold.id = row.Integer();
   hold.owner = row.Bytes();
   hold.session_id = row.Integer();
@@ -99,7 +103,7 @@ absl::Status ReadRow(Row& row, SessionHold& hold) {
   return absl::OkStatus();
 }
 
-absl::Status ReadRow(Row& row, Recipe& recipe) {
+absl::Status ReadRow(Row& row, int format, Recipe& recipe) {
   recipe.id = row.Integer();
   recipe.job_id = row.Integer();
   recipe.position = static_cast<int>(row.Integer());
@@ -107,22 +111,38 @@ absl::Status ReadRow(Row& row, Recipe& recipe) {
   recipe.microseconds = row.Integer();
   recipe.history = row.Integer();
   recipe.accepted = row.Integer() != 0;
-  for (const std::string_view id : absl::StrSplit(row.Bytes(), ' ', absl::SkipEmpty())) {
-    if (!absl::SimpleAtoi(id, &recipe.outputs.emplace_back())) {
+  std::vector<uint64_t> numbers;
+  for (const std::string_view number : absl::StrSplit(row.Bytes(), ' ', absl::SkipEmpty())) {
+    if (!absl::SimpleAtoi(number, &numbers.emplace_back())) {
       return absl::DataLossError(absl::StrCat("step ", recipe.id, " has malformed outputs"));
     }
   }
-  RETURN_IF_ERROR(Parse(row.Bytes(), recipe.step));
+  recipe.steps = row.Bytes();
+  std::vector<v1::Step> steps(1);
+  if (format < 3) {  // one step, and an id or 0 for each of its outputs
+    RETURN_IF_ERROR(Parse(recipe.steps, steps.front()));
+    for (int index = 0; index < std::ssize(numbers); ++index) {
+      if (numbers[index] != 0) recipe.outputs.push_back({0, index, numbers[index]});
+    }
+  } else {
+    steps = recipe.ParseSteps();
+    if (steps.empty()) return absl::DataLossError("a stored tilewise.v1.Step is malformed");
+    for (size_t i = 0; i + 2 < numbers.size(); i += 3) {
+      recipe.outputs.push_back(
+          {static_cast<int>(numbers[i]), static_cast<int>(numbers[i + 1]), numbers[i + 2]});
+    }
+  }
+  recipe.SetSteps(steps);
   recipe.fingerprints = Unpack<Fingerprint>(row.Bytes());
   return absl::OkStatus();
 }
 
-absl::Status ReadRow(Row& row, std::shared_ptr<Job>& made) {
+absl::Status ReadRow(Row& row, int format, std::shared_ptr<Job>& made) {
   Job& job = *(made = std::make_shared<Job>());
   row.Integer();
   job.owner = row.Bytes();
   job.session_id = row.Integer();
-  job.ends_with_call = row.Integer() != 0;
+  job.mode = static_cast<JobMode>(row.Integer());
   const int64_t deadline = row.Integer();
   if (deadline >= 0) job.deadline = TimePointOf(TimeUtil::NanosecondsToTimestamp(deadline));
   RETURN_IF_ERROR(Parse(row.Bytes(), job.status));
@@ -130,6 +150,10 @@ absl::Status ReadRow(Row& row, std::shared_ptr<Job>& made) {
   job.request.digest = row.Bytes();
   job.request.input_versions = Unpack<uint64_t>(row.Bytes());
   job.request.has_effects = row.Integer() != 0;
+  if (format < 3) return absl::OkStatus();
+  job.fetched.step = static_cast<int>(row.Integer());
+  job.fetched.output = static_cast<int>(row.Integer());
+  job.fetched.elements = row.Bytes();
   return absl::OkStatus();
 }
 
@@ -140,7 +164,7 @@ absl::Status ReadAll(Database& database, const char* select, int format,
   absl::Status damage;
   const absl::Status read = database.ForEach(select, [&](Row row) {
     Record record;
-    absl::Status status = ReadRow(row, record);
+    absl::Status status = ReadRow(row, format, record);
     if (status.ok() && format > 1 && !row.ChecksumFollows()) {
       status = absl::DataLossError("a row of catalogue.db fails its checksum");
     }
@@ -167,7 +191,9 @@ absl::Status CheckStructure(Database& database, int format) {
   size_t known = 0;
   size_t others = 0;
   RETURN_IF_ERROR(database.ForEach("SELECT sql FROM sqlite_schema", [&](Row row) {
-    ++(std::ranges::find(kSchema, row.Bytes()) != std::end(kSchema) ? known : others);
+    std::string_view table = row.Bytes();
+    if (format == 2 && table == kJobsOfFormat2) table = *std::rbegin(kSchema);
+    ++(std::ranges::find(kSchema, table) != std::end(kSchema) ? known : others);
     return absl::OkStatus();
   }));
   if (others == 0 && known == (format == 0 ? 0 : std::size(kSchema))) return absl::OkStatus();
@@ -230,7 +256,8 @@ Tables ReadTables(Database& database) {
 absl::Status WriteTables(Database& database, const Tables& tables) {
   RETURN_IF_ERROR(database.RunScript(
       absl::StrCat("BEGIN IMMEDIATE; DROP TABLE IF EXISTS sessions; DROP TABLE IF EXISTS matrices;"
-                   "DROP TABLE IF EXISTS steps; DROP TABLE IF EXISTS jobs;",
+                   "DROP TABLE IF EXISTS steps; DROP TABLE IF EXISTS jobs;"
+                   "DROP TABLE IF EXISTS holds; DROP TABLE IF EXISTS commits;",
                    absl::StrJoin(kSchema, ";"), "; PRAGMA user_version = ", kFormatVersion)
           .c_str()));
   RETURN_IF_ERROR(database.Run("INSERT INTO commits VALUES (?)", {tables.commits}));
@@ -267,19 +294,22 @@ absl::Status WriteRow(Database& database, const SessionHold& hold) {
 }
 
 absl::Status WriteRow(Database& database, const Recipe& recipe) {
+  std::string outputs;
+  for (const auto& [step, index, id] : recipe.outputs)
+    absl::StrAppend(&outputs, step, " ", index, " ", id, " ");
   return database.RunWithChecksum(
       "REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       {recipe.id, recipe.job_id, int64_t{recipe.position}, Flag(recipe.queued), recipe.microseconds,
-       recipe.history, Flag(recipe.accepted), absl::StrJoin(recipe.outputs, " "),
-       recipe.step.SerializeAsString(), Pack(recipe.fingerprints)});
+       recipe.history, Flag(recipe.accepted), outputs, recipe.steps, Pack(recipe.fingerprints)});
 }
 
 absl::Status WriteRow(Database& database, const Job& job) {
   RETURN_IF_ERROR(database.RunWithChecksum(
-      "REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
-      {job.status.id(), job.owner, job.session_id, Flag(job.ends_with_call),
+      "REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
+      {job.status.id(), job.owner, job.session_id, static_cast<int64_t>(job.mode),
        UnixNanoseconds(job.deadline), job.status.SerializeAsString(), job.request.digest,
-       Pack(job.request.input_versions), Flag(job.request.has_effects)}));
+       Pack(job.request.input_versions), Flag(job.request.has_effects), int64_t{job.fetched.step},
+       int64_t{job.fetched.output}, job.fetched.elements}));
   return job.settled ? WriteSettled(database, job.status.id()) : absl::OkStatus();
 }
 

@@ -12,7 +12,7 @@
 
 namespace tilewise::server {
 
-inline constexpr int kFormatVersion = 2;
+inline constexpr int kFormatVersion = 3;
 
 struct StoredMatrix {
   Matrix matrix;

@@ -143,9 +143,9 @@ def test_what_cannot_be_recovered_is_refused(service, killed):
     assert "not a state directory" in recover(service.folder, status=1)
     shutil.copytree(killed, service.state)
     with contextlib.closing(sqlite3.connect(service.state / "catalogue.db")) as database:
-        database.execute("PRAGMA user_version = 3")
-    assert "has format 3" in service.refusal()
-    assert "has format 3" in recover(service.state, status=1)
+        database.execute("PRAGMA user_version = 4")
+    assert "has format 4" in service.refusal()
+    assert "has format 4" in recover(service.state, status=1)
 
 
 def test_everything_is_private(killed):

@@ -7,6 +7,7 @@
 #include "core/link/link.h"
 #include "core/plan/plan.h"
 #include "gtest/gtest.h"
+#include "server/base/fields.h"
 
 namespace tilewise::server {
 
@@ -77,16 +78,21 @@ void FakeRank::Pause(bool paused) {
 
 bool FakeRank::IsEmpty() {
   const std::lock_guard lock(mutex_);
-  return shards_.empty() && steps_.empty();
+  return shards_.empty() && groups_.empty();
 }
 
 void FakeRank::Take(internal::ControlResponse message, int) {
-  if (message.has_run_step()) steps_.push_back(std::move(*message.mutable_run_step()));
-  if (message.has_cancel_step()) cancelled_.insert(message.cancel_step().sequence());
+  if (message.has_run_group()) {
+    groups_.emplace_back().first = message.run_group().sequence();
+    EXPECT_TRUE(groups_.back().second.ParseFromString(message.run_group().command()));
+  }
+  if (message.has_cancel_group()) cancelled_.insert(message.cancel_group().sequence());
   for (const uint64_t id : message.free().ids()) {
-    for (internal::RunStep& waiting : steps_) {
-      for (const v1::Operand* operand : MutableOperands(*waiting.mutable_step())) {
-        EXPECT_NE(operand->id(), id) << "an operand was freed before its step had answered";
+    for (auto& [sequence, group] : groups_) {
+      for (internal::StepCommand& waiting : *group.mutable_steps()) {
+        for (const v1::Operand* operand : MutableOperands(*waiting.mutable_step())) {
+          EXPECT_NE(operand->id(), id) << "an operand was freed before its step had answered";
+        }
       }
     }
     shards_.erase(id);
@@ -100,6 +106,7 @@ void FakeRank::Take(internal::DataResponse command, int stream) {
 void FakeRank::Keep(uint64_t id, Shard shard, int64_t workspace_bytes) {
   int64_t used = shard.bytes + workspace_bytes;
   for (const auto& [other, held] : shards_) used += other == id ? 0 : held.bytes;
+  for (const auto& [step, held] : temporaries_) used += held.bytes;
   EXPECT_LE(used, memory_bytes_) << "the rank's memory is overfilled";
   if (id != 0) shards_[id] = std::move(shard);
 }
@@ -120,15 +127,16 @@ internal::DataRequest FakeRank::Carry(const internal::DataResponse& command) {
   return answer;
 }
 
-absl::StatusOr<FakeRank::Shard> FakeRank::Compute(const internal::RunStep& command) {
-  // A real rank too may or may not hear of a cancellation in time.
-  if (cancelled_.erase(command.sequence()) > 0 && command.sequence() % 2 == 0) {
-    return absl::CancelledError("the step was cancelled");
-  }
+absl::StatusOr<FakeRank::Shard> FakeRank::Compute(const internal::StepCommand& command) {
   v1::Step step = command.step();
   Shard made{command.plan().output_bytes_per_rank()};
   Shard* history = nullptr;
   for (const v1::Operand* operand : MutableOperands(step)) {
+    if (operand->has_step_output()) {
+      const auto input = temporaries_.find(operand->step_output().step());
+      if (input == temporaries_.end()) return absl::AbortedError("an operand was never made");
+      made.value += input->second.value;
+    }
     if (!operand->has_id()) continue;
     const auto input = shards_.find(operand->id());
     if (input == shards_.end()) return absl::AbortedError("an operand was never made");
@@ -154,17 +162,31 @@ absl::StatusOr<FakeRank::Shard> FakeRank::Compute(const internal::RunStep& comma
   return made;
 }
 
-internal::ControlRequest FakeRank::Run(const internal::RunStep& command) {
+internal::ControlRequest FakeRank::Run(uint64_t sequence, const internal::GroupCommand& group) {
   internal::ControlRequest answer;
-  internal::StepDone& done = *answer.mutable_step_done();
-  done.set_sequence(command.sequence());
-  done.set_pair_accepted(true);
-  if (absl::StatusOr<Shard> made = Compute(command); made.ok()) {
-    Keep(command.outputs(0).id(), *std::move(made), command.plan().workspace_bytes_per_rank());
-  } else {
-    done.mutable_error()->set_code(made.status().raw_code());
-    done.mutable_error()->set_message(made.status().message());
+  answer.mutable_group_done()->set_sequence(sequence);
+  // A real rank too may hear of a cancellation in time, halfway or not at all.
+  const uint64_t stop_at = cancelled_.erase(sequence) > 0 ? sequence % 3 : group.steps_size();
+  for (int position = 0; position < group.steps_size(); ++position) {
+    std::erase_if(temporaries_,
+                  [&](const auto& held) { return group.steps(held.first).last_use() < position; });
+    const internal::StepCommand& command = group.steps(position);
+    internal::StepDone& done = *answer.mutable_group_done()->add_steps();
+    if (command.step().operation_case() == v1::Step::OPERATION_NOT_SET) continue;
+    done.set_pair_accepted(true);
+    const absl::StatusOr<Shard> made = std::cmp_less(position, stop_at)
+                                           ? Compute(command)
+                                           : absl::CancelledError("the step was cancelled");
+    if (!made.ok()) {
+      *done.mutable_error() = ToJobError(made.status());
+      continue;
+    }
+    const internal::StepOutput& output = command.outputs(0);
+    Keep(output.id(), *made, command.plan().workspace_bytes_per_rank());
+    temporaries_[position] = {output.id() == 0 ? made->bytes : 0, made->value};
+    if (output.return_inline()) done.add_results()->set_data(Elements(made->value));
   }
+  temporaries_.clear();
   return answer;
 }
 
@@ -172,7 +194,7 @@ void FakeRank::Work() {
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock,
-                  [&] { return ending_ || !transfers_.empty() || (!paused_ && !steps_.empty()); });
+                  [&] { return ending_ || !transfers_.empty() || (!paused_ && !groups_.empty()); });
     if (ending_) return;
     if (!transfers_.empty()) {
       const int stream = transfers_.front().first;
@@ -181,8 +203,8 @@ void FakeRank::Work() {
       lock.unlock();
       pool_->data().OnAnswer(0, stream, answer);
     } else {
-      internal::ControlRequest answer = Run(steps_.front());
-      steps_.pop_front();
+      internal::ControlRequest answer = Run(groups_.front().first, groups_.front().second);
+      groups_.pop_front();
       lock.unlock();
       pool_->OnControl(0, std::move(answer));
     }

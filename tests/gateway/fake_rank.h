@@ -50,8 +50,8 @@ class FakeRank {
   void Take(internal::DataResponse command, int stream);
   void Keep(uint64_t id, Shard shard, int64_t workspace_bytes);
   internal::DataRequest Carry(const internal::DataResponse& command);
-  absl::StatusOr<Shard> Compute(const internal::RunStep& command);
-  internal::ControlRequest Run(const internal::RunStep& command);
+  absl::StatusOr<Shard> Compute(const internal::StepCommand& command);
+  internal::ControlRequest Run(uint64_t sequence, const internal::GroupCommand& group);
 
   void Work();
 
@@ -61,10 +61,11 @@ class FakeRank {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<internal::RunStep> steps_;
+  std::deque<std::pair<uint64_t, internal::GroupCommand>> groups_;
   std::deque<std::pair<int, internal::DataResponse>> transfers_;
   std::set<uint64_t> cancelled_;
   std::map<uint64_t, Shard> shards_;
+  std::map<int, Shard> temporaries_;  // of the running group, by step
   bool paused_ = false;
   bool ending_ = false;
   std::thread thread_;

@@ -12,15 +12,15 @@ namespace tilewise::server {
 // A call that ends when it has plainly hung.
 class TestCall : public UserCall {
  public:
-  explicit TestCall(User& user) : user_(user) {}
+  explicit TestCall(User& user, std::chrono::seconds patience = std::chrono::seconds(20))
+      : user_(user), end_(std::chrono::steady_clock::now() + patience) {}
   User& user() const override { return user_; }
   bool Ended() const override { return std::chrono::steady_clock::now() > end_; }
   void Abort() override {}
 
  private:
   User& user_;
-  const std::chrono::steady_clock::time_point end_ =
-      std::chrono::steady_clock::now() + std::chrono::seconds(20);
+  const std::chrono::steady_clock::time_point end_;
 };
 
 class FakeService {

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "gtest/gtest.h"
+#include "server/calls/batches.h"
 #include "server/calls/jobs.h"
 #include "server/calls/names.h"
 #include "server/calls/sessions.h"
@@ -42,6 +43,12 @@ struct Submitted {
   v1::SubmitRequest request;
   uint64_t id = 0;
   Expected result;
+  std::vector<uint64_t> batch_outputs;
+};
+
+struct Batch {
+  v1::RunBatchesRequest request;
+  v1::RunBatchesResponse response;
 };
 
 v1::MatrixRef Ref(uint64_t id) {
@@ -70,7 +77,7 @@ class Scenario {
   Scenario(bool durable, int seed)
       : durable_(durable),
         random_(seed),
-        memory_bytes_(std::array{10, 14, 20, 1000}[seed % 4] * kMatrixBytes),
+        memory_bytes_(std::array{10, 14, 20, 40, 1000}[seed % 5] * kMatrixBytes),
         service_(durable, memory_bytes_) {}
 
   void Run() {
@@ -79,22 +86,17 @@ class Scenario {
       const char* name;
       double weight;
     };
-    static constexpr Action kMenu[] = {{&Scenario::Upload, "upload", 4},
-                                       {&Scenario::Compute, "compute", 10},
-                                       {&Scenario::Read, "read", 4},
-                                       {&Scenario::Release, "release", 4},
-                                       {&Scenario::Persist, "persist", 2},
-                                       {&Scenario::Find, "find", 2},
-                                       {&Scenario::Delete, "delete", 1},
-                                       {&Scenario::Cancel, "cancel", 1},
-                                       {&Scenario::Retry, "retry", 1},
-                                       {&Scenario::Push, "push", 2},
-                                       {&Scenario::Apply, "apply", 2},
-                                       {&Scenario::Pause, "pause", 4},
-                                       {&Scenario::LosePool, "lose pool", 1.5},
-                                       {&Scenario::Restart, "restart", 0.7},
-                                       {&Scenario::EndSession, "end session", 1},
-                                       {&Scenario::Sleep, "sleep", 0.5}};
+    static constexpr Action kMenu[] = {
+        {&Scenario::Upload, "upload", 4},       {&Scenario::Compute, "compute", 6},
+        {&Scenario::SendBatch, "batch", 7},     {&Scenario::RetryBatch, "retry batch", 1},
+        {&Scenario::DropUnwanted, "drop", 1.5}, {&Scenario::Read, "read", 4},
+        {&Scenario::Release, "release", 4},     {&Scenario::Persist, "persist", 2},
+        {&Scenario::Find, "find", 2},           {&Scenario::Delete, "delete", 1},
+        {&Scenario::Cancel, "cancel", 1},       {&Scenario::Retry, "retry", 1},
+        {&Scenario::Push, "push", 2},           {&Scenario::Apply, "apply", 2},
+        {&Scenario::Pause, "pause", 4},         {&Scenario::LosePool, "lose pool", 1.5},
+        {&Scenario::Restart, "restart", 0.7},   {&Scenario::EndSession, "end session", 1},
+        {&Scenario::Sleep, "sleep", 0.5}};
     std::vector<double> weights;
     for (const Action& action : kMenu) weights.push_back(action.weight);
     std::discrete_distribution<size_t> choose(weights.begin(), weights.end());
@@ -242,10 +244,144 @@ class Scenario {
     if (Submit(request, result, 2)) KeepResult();
   }
 
+  static void CheckFetch(const v1::RunBatchesResponse& response, const Expected& expected) {
+    if (response.has_fetched()) {
+      EXPECT_NE(expected.fate, Fate::kError);
+      EXPECT_EQ(response.fetched(), Elements(expected.value));
+    } else {
+      EXPECT_TRUE(response.has_fetch_error());
+      EXPECT_NE(expected.fate, Fate::kValue) << response.fetch_error().message();
+    }
+  }
+
+  // A constant, or a sum of earlier steps and matrices. A few fail, or are refused.
+  Expected AddStep(const std::vector<Expected>& earlier, v1::Step& step) {
+    Expected result;
+    step.add_outputs()->set_keep(OneIn(3));
+    if (earlier.empty() || OneIn(5)) {
+      v1::Fill& fill = *step.mutable_fill();
+      fill.set_type(v1::ELEMENT_TYPE_FLOAT64);
+      fill.set_rows(OneIn(30) ? -1 : kRows);
+      fill.set_cols(1);
+      fill.mutable_value()->set_real(static_cast<double>(Below(1000)));
+      return {.value = fill.value().real(), .fate = fill.rows() < 0 ? Fate::kError : Fate::kValue};
+    }
+    v1::Combine& sum = *step.mutable_combine();
+    for (v1::Operand* operand : {sum.mutable_a(), sum.mutable_b()}) {
+      const bool stored = !handles_.empty() && OneIn(3);
+      const size_t index = Below(stored ? handles_.size() : earlier.size());
+      const Expected& source = stored ? handles_[index] : earlier[index];
+      stored ? operand->set_id(source.id)
+             : operand->mutable_step_output()->set_step(static_cast<int>(index));
+      result.value += source.value;
+      result.fate = std::max(result.fate, source.fate);
+    }
+    if (OneIn(15)) {
+      sum.mutable_gamma();
+      result.fate = Fate::kError;
+    }
+    return result;
+  }
+
+  // The stream breaks during the fetch, something fails, and the request comes again.
+  void BreakFetch(const v1::RunBatchesRequest& request) {
+    Drain();
+    service_.rank().Pause(true);
+    TestCall impatient(nobody_, std::chrono::seconds(0));
+    RunBatch(service_.gateway(), request, impatient).IgnoreError();
+    service_.rank().Pause(OneIn(2));
+    OneIn(2) ? Restart() : LosePool();
+  }
+
+  void SendBatch() {
+    v1::RunBatchesRequest request;
+    request.set_session_id(AnySession());
+    v1::SubmitRequest& batch = *request.mutable_batch();
+    batch.set_request_id(absl::StrCat("request", ++requests_));
+    std::vector<Expected> results;
+    for (size_t count = 1 + Below(7); count > 0; --count)
+      results.push_back(AddStep(results, *batch.add_steps()));
+    std::erase_if(handles_, [&](const Handle& handle) {
+      if (handle.session != request.session_id() || !OneIn(3)) return false;
+      batch.add_release(handle.release);
+      return true;
+    });
+    const int fetched = static_cast<int>(Below(results.size()));
+    if (OneIn(2)) {
+      request.mutable_fetch_output()->set_step(fetched);
+      if (durable_ && results[fetched].fate == Fate::kValue && OneIn(60)) BreakFetch(request);
+      service_.rank().Pause(false);
+    }
+    const absl::StatusOr<v1::RunBatchesResponse> response = service_.Call(RunBatch, request);
+    ASSERT_OK(response);
+    ASSERT_FALSE(response->has_error()) << response->error().message();
+    std::set<int> refused;
+    for (const v1::RefusedStep& step : response->refused()) {
+      const bool full = IsFull(ToStatus(step.error()), batch.steps_size() + batch.release_size());
+      EXPECT_TRUE(full || results[step.step()].fate != Fate::kValue) << step.error().message();
+      results[step.step()].fate = Fate::kError;
+      refused.insert(step.step());
+    }
+    if (request.has_fetch_output()) CheckFetch(*response, results[fetched]);
+    if (response->job_id() == 0) return;
+    Submitted job{batch,
+                  response->job_id(),
+                  {},
+                  {response->output_ids().begin(), response->output_ids().end()}};
+    job.request.set_session_id(request.session_id());
+    size_t kept = 0;
+    for (int step = 0; step < batch.steps_size(); ++step) {
+      if (refused.contains(step)) continue;
+      job.result.fate = std::max(job.result.fate, results[step].fate);
+      if (!batch.steps(step).outputs(0).keep()) continue;
+      results[step].id = job.batch_outputs.at(kept++);
+      Keep({results[step], request.session_id(), results[step].id});
+    }
+    EXPECT_EQ(kept, job.batch_outputs.size());
+    unfinished_.push_back(job);
+    batches_.push_back({request, *response});
+  }
+
+  // From another line of the client's code, which makes it no other request.
+  void RetryBatch() {
+    if (batches_.empty()) return;
+    auto [request, first] = batches_[Below(batches_.size())];
+    request.mutable_batch()->mutable_steps(0)->set_origin("again.py:1");
+    const bool unkept = !request.batch().steps(request.fetch_output().step()).outputs(0).keep();
+    if (!unkept || !first.has_fetched()) request.clear_fetch();
+    // A fetch that was answered just before a restart may have to run again.
+    if (request.has_fetch_output()) service_.rank().Pause(false);
+    absl::StatusOr<v1::RunBatchesResponse> again = service_.Call(RunBatch, request);
+    ASSERT_OK(again);
+    if (!request.has_fetch_output()) first.clear_fetched();
+    first.clear_fetch_error();
+    ASSERT_EQ(again->SerializeAsString(), first.SerializeAsString()) << again->DebugString();
+  }
+
+  // No matrix that is kept may suffer from it, though its job may.
+  void DropUnwanted() {
+    v1::RunBatchesRequest request;
+    request.set_session_id(AnySession());
+    request.set_drop_unwanted(true);
+    ASSERT_OK(service_.Call(RunBatch, request));
+    for (Submitted& job : unfinished_) {
+      if (job.request.session_id() == request.session_id() &&
+          job.request.steps().rbegin()->outputs(0).name().empty()) {
+        job.result.fate = Fate::kValueOrError;
+      }
+    }
+  }
+
   void Read() {
     if (handles_.empty()) return;
     const Handle& handle = handles_[Below(handles_.size())];
-    Check(Ref(handle.id), handle);
+    if (OneIn(2)) return Check(Ref(handle.id), handle);
+    service_.rank().Pause(false);
+    v1::RunBatchesRequest request;
+    request.set_fetch_id(handle.id);
+    const absl::StatusOr<v1::RunBatchesResponse> response = service_.Call(RunBatch, request);
+    ASSERT_OK(response);
+    CheckFetch(*response, handle);
   }
 
   void ReleaseAt(size_t index) {
@@ -317,7 +453,9 @@ class Scenario {
     ASSERT_OK(service_.Call(server::CancelJob, request));
     job.result.fate = std::max(job.result.fate, Fate::kValueOrError);
     for (Handle& handle : handles_) {
-      if (handle.id == job.result.id) handle.fate = job.result.fate;
+      if (handle.id == job.result.id || std::ranges::count(job.batch_outputs, handle.id) > 0) {
+        handle.fate = std::max(handle.fate, Fate::kValueOrError);
+      }
     }
   }
 
@@ -470,6 +608,7 @@ class Scenario {
   std::map<std::string, Expected> names_;
   std::vector<Submitted> unfinished_;
   std::vector<Submitted> submitted_;
+  std::vector<Batch> batches_;
   uint64_t history_ = 0;
   std::vector<double> pairs_;
   int requests_ = 0;

@@ -11,7 +11,7 @@
 #include "core/wire.h"
 #include "tests/support/backend.h"
 #include "worker/runtime/block_copier.h"
-#include "worker/runtime/run_step.h"
+#include "worker/runtime/run_group.h"
 
 namespace tilewise {
 namespace {
@@ -117,7 +117,8 @@ absl::StatusOr<std::vector<v1::Operand>> TestPool::Run(
     ASSIGN_OR_RETURN(const auto shard, rank_.shards.Find(operand.id()));
     return shard->spec;
   };
-  internal::RunStep command;
+  internal::GroupCommand group;
+  internal::StepCommand& command = *group.add_steps();
   ASSIGN_OR_RETURN(*command.mutable_plan(), PlanStep(step, shape(), lookup));
   if (edit) edit(*command.mutable_plan());
   *command.mutable_step() = std::move(step);
@@ -126,9 +127,10 @@ absl::StatusOr<std::vector<v1::Operand>> TestPool::Run(
     command.add_outputs()->set_id(next_id_);
     outputs.push_back(ById(next_id_++));
   }
-  const internal::StepDone done = RunStep(rank_, command, signals_);
+  const internal::GroupDone answer = RunGroup(rank_, group, signals_);
   signals_.cancel = false;
-  CHECK(!done.fatal()) << done.error().message();
+  CHECK(!answer.has_fatal_error()) << answer.fatal_error().message();
+  const internal::StepDone& done = answer.steps(0);
   report_ = done.report();
   EXPECT_LE(report_.peak_workspace_bytes(), command.plan().workspace_bytes_per_rank())
       << command.plan().ShortDebugString();

@@ -22,12 +22,12 @@ absl::Status Agreed(absl::Status status) {
 }  // namespace
 
 Context::Context(Device& device, Communicator& communicator, const PoolShape& pool,
-                 StepSignals& signals)
+                 StepSignals& signals, bool timed)
     : device_(device),
       communicator_(communicator),
       pool_{pool.grid, pool.block, pool.device},
       signals_(signals),
-      timer_(device) {}
+      timer_(device, timed) {}
 
 absl::StatusOr<Scratch> Context::Allocate(ScalarType type, Shape shape) {
   const int64_t bytes = shape.elements() * SizeOf(type);
@@ -80,7 +80,7 @@ absl::Status Context::Agree(const absl::Status& mine) {
 
 absl::Status Context::Checkpoint(double progress) {
   RETURN_IF_ERROR(stream().status());
-  checkpoints_.push_back(stream().Record());
+  if (timer_.running()) checkpoints_.push_back(stream().Record());
   if (checkpoints_.size() > kMaxQueuedPanels) {
     RETURN_IF_ERROR(checkpoints_.front()->Synchronize());
     checkpoints_.pop_front();

@@ -50,7 +50,9 @@ class Scratch {
 class Context {
  public:
   // Keeps the pool's grid, block and profile, which are the same on every rank and in every step.
-  Context(Device& device, Communicator& communicator, const PoolShape& pool, StepSignals& signals);
+  // A step that is not `timed` is too short to be worth any event.
+  Context(Device& device, Communicator& communicator, const PoolShape& pool, StepSignals& signals,
+          bool timed = true);
 
   Device& device() const { return device_; }
   Stream& stream() const { return device_.stream(); }

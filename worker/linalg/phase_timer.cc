@@ -1,5 +1,7 @@
 #include "worker/linalg/phase_timer.h"
 
+#include <utility>
+
 #include "core/status_macros.h"
 
 namespace tilewise {
@@ -11,9 +13,19 @@ constexpr size_t kMaxMarks = 4096;
 
 }  // namespace
 
-PhaseTimer::PhaseTimer(Device& device) : device_(device) { Enter(Phase::kCompute); }
+PhaseTimer::PhaseTimer(Device& device, bool running) : device_(device), running_(running) {
+  if (running_) Enter(Phase::kCompute);
+}
 
-PhaseTimer::~PhaseTimer() { device_.PopRange(); }
+PhaseTimer::~PhaseTimer() {
+  if (running_) device_.PopRange();
+}
+
+void PhaseTimer::Stop() {
+  if (!std::exchange(running_, false)) return;
+  Enter(marks_.back().phase);
+  device_.PopRange();
+}
 
 void PhaseTimer::Enter(Phase phase) {
   if (!marks_.empty()) device_.PopRange();
@@ -31,7 +43,7 @@ void PhaseTimer::FoldOldest() {
 }
 
 absl::StatusOr<PhaseSeconds> PhaseTimer::Total() {
-  Enter(marks_.back().phase);
+  Stop();
   while (marks_.size() > 1) FoldOldest();
   RETURN_IF_ERROR(device_.stream().Synchronize());
   return PhaseSeconds{seconds_[0], seconds_[1], seconds_[2]};

@@ -30,8 +30,8 @@ class PhaseTimer {
  public:
   static constexpr size_t kMaxSpans = 2048;
 
-  // Starts in the compute phase.
-  explicit PhaseTimer(Device& device);
+  // Starts in the compute phase. One that is not `running` marks nothing, and so costs nothing.
+  explicit PhaseTimer(Device& device, bool running = true);
   PhaseTimer(const PhaseTimer&) = delete;
   PhaseTimer& operator=(const PhaseTimer&) = delete;
   ~PhaseTimer();
@@ -39,6 +39,7 @@ class PhaseTimer {
   // Runs `work` in `phase`, then returns to the phase before.
   template <typename Work>
   auto During(Phase phase, Work&& work) {
+    if (!running_) return work();
     const Phase before = marks_.back().phase;
     Enter(phase);
     auto result = work();
@@ -46,7 +47,10 @@ class PhaseTimer {
     return result;
   }
 
-  // Waits for the main stream.
+  bool running() const { return running_; }
+  // Ends the last phase, without waiting.
+  void Stop();
+  // Stops, and waits for the main stream.
   absl::StatusOr<PhaseSeconds> Total();
   // After `Total`: the first `kMaxSpans` phases, in order.
   const std::vector<PhaseSpan>& spans() const { return spans_; }
@@ -61,6 +65,7 @@ class PhaseTimer {
   void FoldOldest();
 
   Device& device_;
+  bool running_;
   std::deque<Mark> marks_;
   std::array<double, 3> seconds_{};
   std::vector<PhaseSpan> spans_;

@@ -27,13 +27,13 @@ cc_library(
 cc_library(
     name = "steps",
     srcs = [
-        "run_step.cc",
-        "step_queue.cc",
+        "run_group.cc",
+        "group_queue.cc",
         "step_scope.cc",
     ],
     hdrs = [
-        "run_step.h",
-        "step_queue.h",
+        "run_group.h",
+        "group_queue.h",
         "step_scope.h",
     ],
     deps = [

@@ -32,8 +32,8 @@ absl::Status BlockCopier::ToHost(ConstView from, Order order, void* host) {
   const View to = View::Packed(host, from.type, StoredShape(from.shape(), order));
   if (device_.host_accessible()) {
     HostCopy(Turn(order), from, to);
-  } else if (order == Order::kColumnMajor) {
-    stream_.CopyToHost(from, to);
+  } else if (order == Order::kColumnMajor || from.cols == 1) {
+    stream_.CopyToHost(from, View::Packed(host, from.type, from.shape()));
   } else {
     ASSIGN_OR_RETURN(const View turned, Turntable(to));
     stream_.Copy(Op::kTranspose, from, turned);

@@ -39,6 +39,7 @@ absl::StatusOr<Placement::Shards> Placement::BeginStep(const Shards& inputs,
                                                        int64_t workspace, bool streamed) {
   const std::lock_guard lock(mutex_);
   step_workspace_ = workspace;
+  step_streamed_ = streamed;
   ++clock_;
   std::vector<int64_t> sizes;
   for (const std::shared_ptr<Shard>& input : inputs) sizes.push_back(input->buffer.size());
@@ -68,7 +69,7 @@ absl::StatusOr<Placement::Shards> Placement::BeginStep(const Shards& inputs,
 
 void Placement::EndStep() {
   // Unlike device memory, host memory is freed at once.
-  if (pool_.overflows()) device_.stream().Synchronize().IgnoreError();
+  if (std::exchange(step_streamed_, false)) device_.stream().Synchronize().IgnoreError();
   const std::lock_guard lock(mutex_);
   step_workspace_ = 0;
 }

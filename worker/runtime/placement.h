@@ -43,6 +43,7 @@ class Placement {
   const ShardStore& store_;
   std::mutex mutex_;
   int64_t step_workspace_ = 0;
+  bool step_streamed_ = false;  // only the running step uses it
   uint64_t clock_ = 0;  // shards that were last used at this time belong to the running step
 };
 

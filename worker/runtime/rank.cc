@@ -17,9 +17,9 @@
 #include "core/status_macros.h"
 #include "core/wire.h"
 #include "worker/runtime/data_server.h"
+#include "worker/runtime/group_queue.h"
 #include "worker/runtime/rates.h"
-#include "worker/runtime/run_step.h"
-#include "worker/runtime/step_queue.h"
+#include "worker/runtime/run_group.h"
 
 namespace tilewise {
 namespace {
@@ -85,7 +85,7 @@ void ServeData(RankState& rank, const LinkAddress& address) {
 }
 
 // Also the watchdog: after a device error, the step's thread may be stuck in a collective.
-void SendHeartbeats(RankState& rank, const StepQueue& steps, ControlStream& control) {
+void SendHeartbeats(RankState& rank, const GroupQueue& groups, ControlStream& control) {
   internal::ControlRequest message;
   do {
     std::this_thread::sleep_for(std::chrono::seconds(1));
@@ -94,35 +94,36 @@ void SendHeartbeats(RankState& rank, const StepQueue& steps, ControlStream& cont
     }
     message.mutable_heartbeat()->Clear();
     message.mutable_heartbeat()->set_memory_used_bytes(rank.device.memory().in_use);
-    steps.Describe(*message.mutable_heartbeat());
+    groups.Describe(*message.mutable_heartbeat());
   } while (control.Write(message));
 }
 
-void ReadCommands(RankState& rank, StepQueue& steps, ControlStream& control) {
+void ReadCommands(RankState& rank, GroupQueue& groups, ControlStream& control) {
   for (internal::ControlResponse command; control.Read(command);) {
-    if (command.has_run_step()) steps.Push(std::move(*command.mutable_run_step()));
-    if (command.has_cancel_step()) steps.Cancel(command.cancel_step().sequence());
+    if (command.has_run_group()) groups.Push(command.run_group());
+    if (command.has_cancel_group()) groups.Cancel(command.cancel_group().sequence());
     for (const uint64_t id : command.free().ids()) rank.shards.Erase(id);
   }
 }
 
 [[noreturn]] void Serve(RankState& rank, ControlStream& control, const LinkAddress& address,
                         int data_streams, bool launched) {
-  StepQueue steps([&](internal::RunStep& command, StepSignals& signals) {
+  GroupQueue groups([&](uint64_t sequence, internal::GroupCommand& group, StepSignals& signals) {
     internal::ControlRequest message;
-    *message.mutable_step_done() = RunStep(rank, command, signals);
+    internal::GroupDone& done = *message.mutable_group_done() = RunGroup(rank, group, signals);
+    done.set_sequence(sequence);
     control.Write(message);
-    if (message.step_done().fatal()) Die(address.rank, message.step_done().error().message());
+    if (done.has_fatal_error()) Die(address.rank, done.fatal_error().message());
   });
   for (int i = 0; i < data_streams; ++i) std::thread([&] { ServeData(rank, address); }).detach();
-  std::thread([&] { SendHeartbeats(rank, steps, control); }).detach();
+  std::thread([&] { SendHeartbeats(rank, groups, control); }).detach();
   std::thread([&] {
     if (const absl::Status lost = WatchGatewayHost(address); !lost.ok()) {
       Die(address.rank, lost.message());
     }
   }).detach();
-  std::thread([&] { steps.Drain(); }).detach();
-  ReadCommands(rank, steps, control);
+  std::thread([&] { groups.Drain(); }).detach();
+  ReadCommands(rank, groups, control);
   // A gateway reports the loss of the ranks that it launched. Others' starters need to be told.
   if (const absl::Status end = launched ? absl::OkStatus() : control.Finish(); !end.ok()) {
     Die(address.rank, absl::StrCat("the pool has ended: ", end.message()));

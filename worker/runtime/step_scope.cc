@@ -12,7 +12,10 @@ namespace tilewise {
 absl::Status StepScope::Prepare(v1::Step& step) {
   const std::vector<v1::Operand*> messages = MutableOperands(step);
   Placement::Shards inputs;
-  for (const v1::Operand* message : messages) {
+  for (v1::Operand* message : messages) {
+    if (message->has_step_output()) {
+      message->set_id(TemporaryId(message->step_output().step(), message->step_output().output()));
+    }
     if (message->has_inline_matrix() || inputs_.contains(message->id())) continue;
     ASSIGN_OR_RETURN(inputs.emplace_back(), rank_.shards.Find(message->id()));
     inputs_[message->id()] = inputs.back();

@@ -16,6 +16,11 @@
 
 namespace tilewise {
 
+// The id under which an output stays for the later steps of its group. The gateway's are smaller.
+inline uint64_t TemporaryId(uint64_t step, uint64_t output) {
+  return uint64_t{1} << 63 | step << 32 | output;
+}
+
 // Holds one step's operands and outputs while it runs. The step was validated when it was planned.
 class StepScope {
  public:
