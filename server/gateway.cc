@@ -58,6 +58,7 @@ void GatewayState::EndSession(const std::string& owner, uint64_t id) {
 
 absl::Status Gateway::Access::Await(const Call& call, absl::FunctionRef<bool()> ready,
                                     Clock::time_point deadline) {
+  poller_.reset();
   const Access& state = *this;
   RETURN_IF_ERROR(server::Await(
       lock_, gateway_.sync_.changed, call,
@@ -76,6 +77,29 @@ absl::Status Gateway::Access::AwaitMemory(const Call& call, const std::vector<Ma
     RETURN_IF_ERROR(claim->error);
     if (claim->pool == state->sender.pool()) return absl::OkStatus();
   }
+}
+
+void Gateway::Access::ExpectAnswer() {
+  const std::shared_ptr<Pool>& pool = (*this)->sender.pool();
+  if (pool && !poller_ && gateway_.spinners_ == 0) poller_.emplace(pool);
+}
+
+void Gateway::Access::Spin(absl::FunctionRef<bool()> ready) {
+  ExpectAnswer();
+  if (!poller_) return;
+  ++gateway_.spinners_;
+  const auto end = std::chrono::steady_clock::now() + SpinTime((*this)->shape->gpu);
+  for (bool changed = true; changed && !ready() && std::chrono::steady_clock::now() < end;) {
+    const uint64_t seen = gateway_.changes_;
+    lock_.unlock();
+    changed = SpinUntil(end, [&] {
+      poller_->Poll();
+      return gateway_.changes_ != seen;
+    });
+    lock_.lock();
+  }
+  --gateway_.spinners_;
+  poller_.reset();
 }
 
 absl::Status Gateway::Access::Record() {
@@ -132,6 +156,7 @@ void Gateway::Settle(bool late_record) {
   state_.scheduler.Pump();
   // After the ranks have their next steps, and before any client can see what has changed.
   if (!late_record || state_.store->MustRecord()) state_.store->Record();
+  ++changes_;
   sync_.changed.notify_all();
 }
 

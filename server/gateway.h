@@ -1,6 +1,7 @@
 // The service's state, and the one way to reach it. The calls that work on it are in calls/.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -67,6 +68,11 @@ class Gateway : public PoolObserver {
     // Waits until the matrices are on the ranks, and so many more bytes are free. They stay so
     // until the mutex is next released.
     absl::Status AwaitMemory(const Call& call, const std::vector<Matrix*>& matrices, int64_t bytes);
+    // The call is about to `Spin`, and waits for nothing before that. So the ranks' answers need
+    // not wake a thread.
+    void ExpectAnswer();
+    // Takes the ranks' answers on this thread, until `ready` or for a moment.
+    void Spin(absl::FunctionRef<bool()> ready);
     // OK once the changes so far would survive the death of the gateway.
     absl::Status Record();
     // Takes over one pin. The result must be dropped without the mutex.
@@ -77,6 +83,7 @@ class Gateway : public PoolObserver {
 
    private:
     Lock lock_;
+    std::optional<Pool::Poller> poller_;
   };
 
   // Access for a call that changes something. On leaving, it acts on what has changed. The
@@ -128,6 +135,8 @@ class Gateway : public PoolObserver {
 
   const std::string data_root_;
   TransferSlots slots_;
+  std::atomic<uint64_t> changes_ = 0;  // for the threads that spin
+  std::atomic<int> spinners_ = 0;
   GatewaySync sync_{.settle = [this] { Settle(); }};
   GatewayState state_ ABSL_GUARDED_BY(sync_.mutex);
 };

@@ -41,6 +41,19 @@ cc_library(
 )
 
 cc_library(
+    name = "shared_channel",
+    srcs = [
+        "shared_channel.cc",
+    ],
+    hdrs = [
+        "shared_channel.h",
+    ],
+    deps = [
+        "//core:base",
+    ],
+)
+
+cc_library(
     name = "shared_memory",
     srcs = [
         "shared_memory.cc",

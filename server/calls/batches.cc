@@ -155,6 +155,7 @@ class BatchCall {
              job_->groups[job_->answered].first > step;
     };
     if (job_) {
+      state_.Spin(ended);
       RETURN_IF_ERROR(Await(
           state_.lock(), job_->done, call_, [&] { return ended() || !state_->refusal.ok(); },
           deadline_));
@@ -173,6 +174,7 @@ class BatchCall {
     ++matrix->pins;
     const absl::Cleanup unpin = [&] { state_->catalogue.Unpin(*matrix); };
     const auto ended = [&] { return matrix->state != v1::MATRIX_STATE_PENDING; };
+    state_.Spin(ended);
     RETURN_IF_ERROR(state_.Await(call_, ended, deadline_));
     RETURN_IF_ERROR(matrix->error);
     return ended() ? id : 0;

@@ -195,6 +195,7 @@ absl::StatusOr<Accepted> Accept(Gateway::Access& state, const v1::SubmitRequest&
   job->fetched = UnkeptFetch(plan, options.fetch);
   RETURN_IF_ERROR(state->scheduler.Submit(job, request, std::move(plan), options.result_order));
   if (batch) release();
+  if (options.fetch != nullptr) state.ExpectAnswer();
   if (absl::Status recorded = state.Record(); !recorded.ok()) {
     state->scheduler.Cancel(call.owner(), job->status.id(), " because it could not be recorded");
     for (const JobResult& result : job->results) {

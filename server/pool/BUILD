@@ -20,6 +20,7 @@ cc_library(
     deps = [
         "//core:wire",
         "//core/cost",
+        "//core/host:shared_channel",
         "//core/host:shared_memory",
         "//core/link",
         "//core/link:profile",

@@ -25,8 +25,38 @@ Pool::Pool(PoolOptions options, uint64_t epoch, PoolObserver& observer)
       epoch_(epoch),
       observer_(observer),
       data_(size()),
+      channel_memory_(SharedMemory::Create(size() * SharedChannel::kBytes).value_or(nullptr)),
       controls_(size()),
-      members_(size()) {}
+      members_(size()),
+      channels_(size()) {}
+
+Pool::Poller::Poller(std::shared_ptr<Pool> pool) : pool_(std::move(pool)) {
+  for (const auto& channel : pool_->channels_) {
+    if (channel) channel->BeginPolling();
+  }
+}
+
+Pool::Poller::~Poller() {
+  for (const auto& channel : pool_->channels_) {
+    if (channel) channel->EndPolling();
+  }
+}
+
+void Pool::Poller::Poll() {
+  for (const auto& channel : pool_->channels_) {
+    if (channel) channel->Poll();
+  }
+}
+
+void Pool::OpenChannel(int rank) {
+  const auto receive = [this, rank](std::string_view bytes) {
+    internal::ControlRequest message;
+    if (message.ParseFromString(bytes)) return OnControl(rank, std::move(message));
+    Lose(absl::StrCat("rank ", rank, " sent a malformed message"));
+  };
+  channels_[rank] = std::make_unique<SharedChannel>(
+      &channel_memory_->bytes()[rank * SharedChannel::kBytes], /*end=*/0, receive);
+}
 
 absl::Status Pool::CheckJoin(int rank) const {
   if (loss_) return absl::UnavailableError("the pool has ended");
@@ -72,6 +102,7 @@ void Pool::OnControl(int rank, internal::ControlRequest message) {
     if (message.ready().has_error()) {
       return LoseLocked(absl::StrCat("rank ", rank, ": ", message.ready().error().message()));
     }
+    if (!member.ready && message.ready().has_channel() && channel_memory_) OpenChannel(rank);
     member.ready = true;
     data_.set_shares_memory(rank, message.ready().shares_memory());
     communicator_ = message.ready().communicator();
@@ -134,7 +165,8 @@ void Pool::OnHello(int rank, const internal::Hello& hello) {
   configure.set_data_streams(data_.streams_per_rank());
   configure.set_data_root(options_.data_root);
   configure.set_shared_memory(data_.shared_memory());
-  Send(std::move(message), size());
+  if (channel_memory_) configure.set_channels(channel_memory_->handle());
+  Send(message, size());
 }
 
 void Pool::Lose(std::string cause) {
@@ -208,6 +240,9 @@ void Pool::Close(const absl::Status& cause) {
   for (const std::shared_ptr<ControlOutlet>& control : controls_) {
     if (control) control->Close(cause);
   }
+  for (const auto& channel : channels_) {
+    if (channel) channel->Stop();
+  }
   data_.Close(cause, absl::DataLossError(
                          absl::StrCat("the matrix was lost with the pool (", *loss(), ")")));
 }
@@ -225,9 +260,11 @@ void Pool::Describe(v1::Pool& description) const {
   *description.mutable_rates() = ToProto(RatesOf(shape_));
 }
 
-void Pool::Send(internal::ControlResponse message, int count) {
-  for (int rank = count - 1; rank > 0; --rank) controls_[rank]->Send(message);
-  controls_[0]->Send(std::move(message));
+void Pool::Send(const internal::ControlResponse& message, int count) {
+  const std::string bytes = message.SerializeAsString();
+  for (int rank = 0; rank < count; ++rank) {
+    channels_[rank] ? channels_[rank]->Send(bytes) : controls_[rank]->Send(message);
+  }
 }
 
 }  // namespace tilewise::server

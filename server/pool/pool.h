@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/distribution.h"
+#include "core/host/shared_channel.h"
 #include "server/base/call.h"
 #include "server/pool/data_streams.h"
 #include "tilewise/internal/link.pb.h"
@@ -43,6 +44,21 @@ struct PoolOptions {
 // never recovers: the next launch has a new one. Thread-safe.
 class Pool {
  public:
+  // While one lives, the answers of the ranks on this host wake no thread, and wait for `Poll`.
+  class Poller {
+   public:
+    explicit Poller(std::shared_ptr<Pool> pool);
+    Poller(const Poller&) = delete;
+    Poller& operator=(const Poller&) = delete;
+    ~Poller();
+
+    // May call the observer.
+    void Poll();
+
+   private:
+    const std::shared_ptr<Pool> pool_;
+  };
+
   Pool(PoolOptions options, uint64_t epoch, PoolObserver& observer);
 
   uint64_t epoch() const { return epoch_; }
@@ -72,7 +88,7 @@ class Pool {
   const PoolShape& shape() const { return shape_; }
   void Describe(v1::Pool& description) const;
   // Sends to ranks [0, count).
-  void Send(internal::ControlResponse message, int count);
+  void Send(const internal::ControlResponse& message, int count);
   DataStreams& data() { return data_; }
 
  private:
@@ -85,6 +101,7 @@ class Pool {
 
   absl::Status CheckJoin(int rank) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void OnHello(int rank, const internal::Hello& hello) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void OpenChannel(int rank);
   int64_t Least(int64_t (v1::Rank::*field)() const) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void LoseLocked(std::string cause) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool ReadyLocked() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -96,7 +113,9 @@ class Pool {
   const uint64_t epoch_;
   PoolObserver& observer_;
   DataStreams data_;
-  // These two are written under the mutex until the pool is ready, and then never again.
+  const std::unique_ptr<SharedMemory> channel_memory_;  // null if the system gave none
+  // These two, and `channels_`, are written under the mutex until the pool is ready, and then never
+  // again.
   std::vector<std::shared_ptr<ControlOutlet>> controls_;
   PoolShape shape_;
 
@@ -105,6 +124,8 @@ class Pool {
   std::vector<Member> members_ ABSL_GUARDED_BY(mutex_);
   std::string communicator_ ABSL_GUARDED_BY(mutex_);
   std::optional<std::string> loss_ ABSL_GUARDED_BY(mutex_);
+  // Null for a rank on another host. Last, because their threads use all the rest.
+  std::vector<std::unique_ptr<SharedChannel>> channels_;
 };
 
 }  // namespace tilewise::server

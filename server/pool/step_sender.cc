@@ -64,7 +64,7 @@ uint64_t StepSender::Send(const internal::GroupCommand& command, bool to_first_r
   internal::ControlResponse message;
   message.mutable_run_group()->set_sequence(sequence);
   message.mutable_run_group()->set_command(command.SerializeAsString());
-  pool_->Send(std::move(message), ranks);
+  pool_->Send(message, ranks);
   return sequence;
 }
 
@@ -73,7 +73,7 @@ void StepSender::Free(const std::vector<uint64_t>& ids) {
     internal::ControlResponse message;
     message.mutable_free()->mutable_ids()->Add(
         ids.data() + first, ids.data() + std::min(ids.size(), first + kMaxIdsPerFree));
-    pool_->Send(std::move(message), pool_->size());
+    pool_->Send(message, pool_->size());
   }
 }
 
@@ -83,7 +83,7 @@ void StepSender::AskToStop(uint64_t job_id, std::optional<uint64_t> sequence) {
     if (sequence.value_or(group.sequence) != group.sequence) continue;
     internal::ControlResponse message;
     message.mutable_cancel_group()->set_sequence(group.sequence);
-    pool_->Send(std::move(message), group.ranks);
+    pool_->Send(message, group.ranks);
   }
 }
 

@@ -150,7 +150,9 @@ def test_unwanted_steps_are_dropped(client, connect):
     endless = endless_steps(client.upload(np.eye(600)))
     endless[-1].outputs[0].keep = True
     slow = batches(*endless)
-    later = batches(copy(SMALL), copy((0, 0), keep=True), copy(SMALL), fetch=(1, 0), fetch_seconds=0.05)
+    later = batches(
+        copy(SMALL), copy((0, 0), keep=True), copy(SMALL), fetch=(1, 0), fetch_seconds=0.05
+    )
     assert not later.HasField("fetched") and not later.HasField("fetch_error")
     batches(drop_unwanted=True)
     assert not client.GetJob(job_id=slow.job_id).done
@@ -166,7 +168,11 @@ def test_a_batch_runs_once_through_every_fault(service, connect):
     batches = connect(client)
     source = client.upload(SMALL, session_id=batches.session)
     large = client.upload(A, session_id=batches.session)
-    steps = [*turns(source, 5, keep=True), multiply(client.upload(SWAP), large), copy((4, 0), name="n")]
+    steps = [
+        *turns(source, 5, keep=True),
+        multiply(client.upload(SWAP), large),
+        copy((4, 0), name="n"),
+    ]
     request = {"request_id": "once", "release": [source, large], "fetch": (5, 0)}
     service.gateway.ranks()[0].suspend()
     batches.send(*steps, **request)

@@ -5,10 +5,13 @@ cc_test(
         "admission_test.cc",
         "job_history_test.cc",
         "pool_model_test.cc",
+        "shared_channel_test.cc",
         "step_admission_test.cc",
         "tiles_test.cc",
     ],
     deps = [
+        "//core/host:shared_channel",
+        "//core/host:shared_memory",
         "//server/jobs:job",
         "//server/jobs:pool_model",
         "//server/memory:admission",

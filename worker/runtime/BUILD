@@ -38,6 +38,7 @@ cc_library(
     ],
     deps = [
         ":shards",
+        "//core/host:shared_channel",
         "//core/plan",
         "//proto:link",
         "//worker/linalg/verify",

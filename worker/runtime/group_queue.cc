@@ -1,28 +1,16 @@
 #include "worker/runtime/group_queue.h"
 
-#include <algorithm>
 #include <cstdlib>
 
 namespace tilewise {
-namespace {
-
-bool IsTiny(const internal::StepCommand& step) {
-  const v1::StepPlan& plan = step.plan();
-  return plan.rank_local() && plan.flops() <= 1e6 &&
-         plan.output_bytes_per_rank() + plan.workspace_bytes_per_rank() <= 1 << 20;
-}
-
-}  // namespace
 
 void GroupQueue::Push(const internal::RunGroup& message) {
   std::list<Entry> added(1);
   added.front().sequence = message.sequence();
   if (!added.front().command.ParseFromString(message.command())) std::abort();
-  const bool tiny = std::ranges::all_of(added.front().command.steps(), IsTiny);
-  std::unique_lock lock(mutex_);
+  const std::lock_guard lock(mutex_);
   entries_.splice(entries_.end(), added);
-  if (tiny && entries_.size() == 1) RunFirst(lock);
-  if (!entries_.empty()) changed_.notify_one();
+  changed_.notify_one();
 }
 
 void GroupQueue::Cancel(uint64_t sequence) {
@@ -32,29 +20,38 @@ void GroupQueue::Cancel(uint64_t sequence) {
   }
 }
 
-void GroupQueue::Drain() {
-  std::unique_lock lock(mutex_);
+void GroupQueue::Drain(SharedChannel* channel, std::chrono::microseconds spin) {
+  const auto has_work = [&] {
+    const std::lock_guard lock(mutex_);
+    return !entries_.empty();
+  };
   while (true) {
-    changed_.wait(lock, [&] { return !entries_.empty() && !running_; });
-    RunFirst(lock);
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return !entries_.empty(); });
+    Entry& entry = entries_.front();
+    lock.unlock();
+    internal::GroupDone done = run_(entry.command, entry.signals);
+    done.set_sequence(entry.sequence);
+    // The answer may bring the next command at once.
+    if (channel != nullptr) channel->BeginPolling();
+    answer_(std::move(done));
+    lock.lock();
+    entries_.pop_front();
+    lock.unlock();
+    if (channel == nullptr) continue;
+    SpinUntil(std::chrono::steady_clock::now() + spin, [&] {
+      channel->Poll();
+      return has_work();
+    });
+    channel->EndPolling();
   }
 }
 
 void GroupQueue::Describe(internal::Heartbeat& heartbeat) const {
   const std::lock_guard lock(mutex_);
-  if (!running_) return;
+  if (entries_.empty()) return;
   heartbeat.set_sequence(entries_.front().sequence);
   heartbeat.set_progress(entries_.front().signals.progress);
-}
-
-void GroupQueue::RunFirst(std::unique_lock<std::mutex>& lock) {
-  Entry& entry = entries_.front();
-  running_ = true;
-  lock.unlock();
-  run_(entry.sequence, entry.command, entry.signals);
-  lock.lock();
-  running_ = false;
-  entries_.pop_front();
 }
 
 }  // namespace tilewise

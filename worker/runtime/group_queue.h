@@ -6,6 +6,7 @@
 #include <list>
 #include <mutex>
 
+#include "core/host/shared_channel.h"
 #include "tilewise/internal/link.pb.h"
 #include "worker/linalg/context.h"
 
@@ -14,16 +15,16 @@ namespace tilewise {
 // Runs groups one at a time, in order. Thread-safe.
 class GroupQueue {
  public:
-  using Runner = std::function<void(uint64_t sequence, internal::GroupCommand&, StepSignals&)>;
+  using Runner = std::function<internal::GroupDone(internal::GroupCommand&, StepSignals&)>;
+  using Answerer = std::function<void(internal::GroupDone)>;
 
-  explicit GroupQueue(Runner run) : run_(std::move(run)) {}
+  GroupQueue(Runner run, Answerer answer) : run_(std::move(run)), answer_(std::move(answer)) {}
 
-  // A group of tiny steps with nothing ahead of it runs on the calling thread, which saves a
-  // wake-up.
   void Push(const internal::RunGroup& message);
   void Cancel(uint64_t sequence);
-  // Runs groups on the calling thread for as long as the process lives.
-  [[noreturn]] void Drain();
+  // Runs groups on the calling thread for as long as the process lives. Before it sleeps, it
+  // polls for `spin` the channel on which they come, if there is one.
+  [[noreturn]] void Drain(SharedChannel* channel, std::chrono::microseconds spin);
   // Fills in the running group, if there is one.
   void Describe(internal::Heartbeat& heartbeat) const;
 
@@ -36,13 +37,11 @@ class GroupQueue {
     StepSignals signals;
   };
 
-  void RunFirst(std::unique_lock<std::mutex>& lock);
-
   const Runner run_;
+  const Answerer answer_;
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::list<Entry> entries_;  // the first one stays while it runs
-  bool running_ = false;
 };
 
 }  // namespace tilewise

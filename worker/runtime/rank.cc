@@ -98,23 +98,33 @@ void SendHeartbeats(RankState& rank, const GroupQueue& groups, ControlStream& co
   } while (control.Write(message));
 }
 
-void ReadCommands(RankState& rank, GroupQueue& groups, ControlStream& control) {
-  for (internal::ControlResponse command; control.Read(command);) {
-    if (command.has_run_group()) groups.Push(command.run_group());
-    if (command.has_cancel_group()) groups.Cancel(command.cancel_group().sequence());
-    for (const uint64_t id : command.free().ids()) rank.shards.Erase(id);
-  }
+void Obey(const internal::ControlResponse& command, RankState& rank, GroupQueue& groups) {
+  if (command.has_run_group()) groups.Push(command.run_group());
+  if (command.has_cancel_group()) groups.Cancel(command.cancel_group().sequence());
+  for (const uint64_t id : command.free().ids()) rank.shards.Erase(id);
 }
 
-[[noreturn]] void Serve(RankState& rank, ControlStream& control, const LinkAddress& address,
-                        int data_streams, bool launched) {
-  GroupQueue groups([&](uint64_t sequence, internal::GroupCommand& group, StepSignals& signals) {
+// `channel_memory` is null on another host than the gateway's.
+[[noreturn]] void Serve(RankState& rank, ControlStream& control, std::byte* channel_memory,
+                        const LinkAddress& address, int data_streams, bool launched) {
+  std::unique_ptr<SharedChannel> channel;
+  const auto answer = [&](internal::GroupDone done) {
     internal::ControlRequest message;
-    internal::GroupDone& done = *message.mutable_group_done() = RunGroup(rank, group, signals);
-    done.set_sequence(sequence);
+    const bool fatal = done.has_fatal_error();
+    *message.mutable_group_done() = std::move(done);
+    if (channel && !fatal) return channel->Send(message.SerializeAsString());
     control.Write(message);
-    if (done.has_fatal_error()) Die(address.rank, done.fatal_error().message());
-  });
+    if (fatal) Die(address.rank, message.group_done().fatal_error().message());
+  };
+  GroupQueue groups(std::bind_front(RunGroup, std::ref(rank)), answer);
+  if (channel_memory != nullptr) {
+    channel =
+        std::make_unique<SharedChannel>(channel_memory, /*end=*/1, [&](std::string_view bytes) {
+          internal::ControlResponse command;
+          if (!command.ParseFromString(bytes)) Die(address.rank, "a command is malformed");
+          Obey(command, rank, groups);
+        });
+  }
   for (int i = 0; i < data_streams; ++i) std::thread([&] { ServeData(rank, address); }).detach();
   std::thread([&] { SendHeartbeats(rank, groups, control); }).detach();
   std::thread([&] {
@@ -122,8 +132,8 @@ void ReadCommands(RankState& rank, GroupQueue& groups, ControlStream& control) {
       Die(address.rank, lost.message());
     }
   }).detach();
-  std::thread([&] { groups.Drain(); }).detach();
-  ReadCommands(rank, groups, control);
+  std::thread([&] { groups.Drain(channel.get(), SpinTime(rank.pool.gpu)); }).detach();
+  for (internal::ControlResponse command; control.Read(command);) Obey(command, rank, groups);
   // A gateway reports the loss of the ranks that it launched. Others' starters need to be told.
   if (const absl::Status end = launched ? absl::OkStatus() : control.Finish(); !end.ok()) {
     Die(address.rank, absl::StrCat("the pool has ended: ", end.message()));
@@ -163,7 +173,9 @@ absl::Status RunRank(RankOptions options) {
       shared.ok()
           ? (*device)->RegisterHost((*shared)->bytes().data(), std::ssize((*shared)->bytes()))
           : shared.status();
+  const auto channels = SharedMemory::Open(settings.channels());
   internal::ControlRequest ready;
+  ready.mutable_ready()->set_has_channel(channels.ok());
   ready.mutable_ready()->set_shares_memory(mailboxes.ok());
   const absl::StatusOr<Rates> rates = communicator.ok()
                                           ? MeasureRates(**device, **communicator, pool.device)
@@ -179,7 +191,9 @@ absl::Status RunRank(RankOptions options) {
 
   RankState rank{**device, **communicator, pool, settings.data_root()};
   if (mailboxes.ok()) rank.mailboxes = (*shared)->bytes();
-  Serve(rank, *control, options.link, settings.data_streams(), launched);
+  std::byte* const channel =
+      channels.ok() ? &(*channels)->bytes()[backend->rank() * SharedChannel::kBytes] : nullptr;
+  Serve(rank, *control, channel, options.link, settings.data_streams(), launched);
 }
 
 }  // namespace tilewise

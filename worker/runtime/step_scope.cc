@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/host/host_copy.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 #include "worker/runtime/block_copier.h"
@@ -62,13 +63,13 @@ absl::StatusOr<ConstDistView> StepScope::LoadInline(const v1::InlineMatrix& matr
   ASSIGN_OR_RETURN(Scratch scratch,
                    ctx_.Allocate(type, ctx_.pool().Distribute(shape, Layout::kReplicated)));
   const void* elements = matrix.data().data();
-  std::vector<float> narrowed;
+  std::vector<std::byte> converted;
   if (!matrix.values().empty()) {
-    elements = matrix.values().data();
-    if (RealType(type) == ScalarType::kFloat32) {
-      narrowed.assign(matrix.values().begin(), matrix.values().end());
-      elements = narrowed.data();
-    }
+    converted.resize(shape.elements() * SizeOf(type));
+    const ScalarType given = IsComplex(type) ? ScalarType::kComplex128 : ScalarType::kFloat64;
+    HostConvert(ConstView::Packed(matrix.values().data(), given, shape),
+                View::Packed(converted.data(), type, shape));
+    elements = converted.data();
   }
   RETURN_IF_ERROR(
       BlockCopier(ctx_.device(), ctx_.stream()).ToDevice(elements, order, scratch.local()));
