@@ -88,7 +88,7 @@ void Gateway::Access::Spin(absl::FunctionRef<bool()> ready) {
   ExpectAnswer();
   if (!poller_) return;
   ++gateway_.spinners_;
-  const auto end = std::chrono::steady_clock::now() + SpinTime((*this)->shape->gpu);
+  const auto end = std::chrono::steady_clock::now() + SpinTime((*this)->shape->device.own_memory);
   for (bool changed = true; changed && !ready() && std::chrono::steady_clock::now() < end;) {
     const uint64_t seen = gateway_.changes_;
     lock_.unlock();

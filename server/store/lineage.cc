@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "core/plan/operation_table.h"
 #include "core/plan/plan.h"
 #include "core/plan/step_traits.h"
 #include "core/status_macros.h"

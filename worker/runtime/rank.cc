@@ -132,7 +132,7 @@ void Obey(const internal::ControlResponse& command, RankState& rank, GroupQueue&
       Die(address.rank, lost.message());
     }
   }).detach();
-  std::thread([&] { groups.Drain(channel.get(), SpinTime(rank.pool.gpu)); }).detach();
+  std::thread([&] { groups.Drain(channel.get(), SpinTime(rank.pool.device.own_memory)); }).detach();
   for (internal::ControlResponse command; control.Read(command);) Obey(command, rank, groups);
   // A gateway reports the loss of the ranks that it launched. Others' starters need to be told.
   if (const absl::Status end = launched ? absl::OkStatus() : control.Finish(); !end.ok()) {
