@@ -1,6 +1,7 @@
 // The service's state, and the one way to reach it. The calls that work on it are in calls/.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -62,10 +63,16 @@ class Gateway : public PoolObserver {
     Lock& lock() { return lock_; }
 
     // Also waits for the first pool, and fails when the service stops or the pool is gone for good.
-    absl::Status Await(const Call& call, absl::FunctionRef<bool()> ready);
+    absl::Status Await(const Call& call, absl::FunctionRef<bool()> ready,
+                       Clock::time_point deadline = kNever);
     // Waits until the matrices are on the ranks, and so many more bytes are free. They stay so
     // until the mutex is next released.
     absl::Status AwaitMemory(const Call& call, const std::vector<Matrix*>& matrices, int64_t bytes);
+    // The call is about to `Spin`, and waits for nothing before that. So the ranks' answers need
+    // not wake a thread.
+    void ExpectAnswer();
+    // Takes the ranks' answers on this thread, until `ready` or for a moment.
+    void Spin(absl::FunctionRef<bool()> ready);
     // OK once the changes so far would survive the death of the gateway.
     absl::Status Record();
     // Takes over one pin. The result must be dropped without the mutex.
@@ -76,6 +83,7 @@ class Gateway : public PoolObserver {
 
    private:
     Lock lock_;
+    std::optional<Pool::Poller> poller_;
   };
 
   // Access for a call that changes something. On leaving, it acts on what has changed. The
@@ -85,7 +93,11 @@ class Gateway : public PoolObserver {
     explicit Change(Gateway& gateway, std::string owner = {}, uint64_t session_id = 0);
     ~Change();
 
+    // The call has recorded all that it changed, so leaving writes only what `Store::MustRecord`.
+    void AllowLateRecord() { late_record_ = true; }
+
    private:
+    bool late_record_ = false;
     std::string owner_;
     uint64_t session_id_;
   };
@@ -113,16 +125,18 @@ class Gateway : public PoolObserver {
   void OnPoolReady(std::shared_ptr<Pool> pool) override;
   void OnPoolLost(const std::string& cause) override;
   void OnPoolUnavailable(const std::string& cause) override;
-  void OnStepDone(const Pool& pool, int rank, internal::StepDone done) override;
+  void OnGroupDone(const Pool& pool, int rank, internal::GroupDone done) override;
   void OnProgress(const Pool& pool, uint64_t sequence, double progress) override;
 
  private:
   Gateway(std::string data_root, const std::string& state_folder);
 
-  void Settle() ABSL_NO_THREAD_SAFETY_ANALYSIS;
+  void Settle(bool late_record = false) ABSL_NO_THREAD_SAFETY_ANALYSIS;
 
   const std::string data_root_;
   TransferSlots slots_;
+  std::atomic<uint64_t> changes_ = 0;  // for the threads that spin
+  std::atomic<int> spinners_ = 0;
   GatewaySync sync_{.settle = [this] { Settle(); }};
   GatewayState state_ ABSL_GUARDED_BY(sync_.mutex);
 };
