@@ -12,10 +12,12 @@ MATRIX = [
     "tilewise/v1/precision.proto",
 ]
 
-# A service of its own, so that the users of the other one do not rebuild when it changes.
+# Services of their own, so that the users of the main one do not rebuild when they change.
 BATCH = ["tilewise/v1/batch.proto"]
 
-COMMON = [file for file in PUBLIC if file not in BATCH]
+LOCAL = ["tilewise/v1/local.proto"]
+
+COMMON = [file for file in PUBLIC if file not in BATCH + LOCAL]
 
 LINK = ["tilewise/internal/link.proto"]
 
@@ -52,6 +54,20 @@ cc_services(
     srcs = BATCH,
     imports = COMMON,
     deps = [":batch"],
+)
+
+cc_messages(
+    name = "local",
+    srcs = LOCAL,
+    imports = MATRIX,
+    deps = [":matrix"],
+)
+
+cc_services(
+    name = "local_grpc",
+    srcs = LOCAL,
+    imports = MATRIX,
+    deps = [":local"],
 )
 
 cc_messages(

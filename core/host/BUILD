@@ -27,6 +27,19 @@ cc_library(
 )
 
 cc_library(
+    name = "message_socket",
+    srcs = [
+        "message_socket.cc",
+    ],
+    hdrs = [
+        "message_socket.h",
+    ],
+    deps = [
+        "//core:base",
+    ],
+)
+
+cc_library(
     name = "secrets",
     srcs = [
         "secrets.cc",

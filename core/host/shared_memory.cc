@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -26,8 +27,12 @@ std::string HandleOf(const std::string& path) {
 absl::StatusOr<std::unique_ptr<SharedMemory>> SharedMemory::Create(int64_t bytes) {
   std::random_device random;
   const std::string name = absl::StrCat("tilewise-", random(), "-", random());
-  const int descriptor = memfd_create(name.c_str(), MFD_CLOEXEC);
-  if (descriptor < 0 || ftruncate(descriptor, bytes) == 0) return Map(descriptor);
+  const int descriptor = memfd_create(name.c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING);
+  if (descriptor < 0 ||
+      (fchmod(descriptor, 0600) == 0 && ftruncate(descriptor, bytes) == 0 &&
+       fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)) {
+    return Map(descriptor);
+  }
   absl::Status failure = absl::ErrnoToStatus(errno, "cannot size shared memory");
   close(descriptor);
   return failure;

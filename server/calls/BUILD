@@ -31,5 +31,6 @@ cc_library(
         "//server:gateway",
         "//server/jobs:pool_model",
         "//server/memory:step_admission",
+        "//server/transfer:client_memory",
     ],
 )

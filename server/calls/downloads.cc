@@ -1,5 +1,6 @@
 #include "server/calls/downloads.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
@@ -26,16 +27,11 @@ absl::StatusOr<Resident> OpenDownload(Gateway& gateway, const v1::DownloadTilesR
                                               ToString(shape), " matrix"));
   }
   ++matrix->pins;
-  absl::Status status =
-      state.Await(call, [&] { return matrix->state != v1::MATRIX_STATE_PENDING; });
-  status.Update(matrix->error);
-  if (status.ok() && !WindowOf(request, shape).empty()) {
-    status = state.AwaitMemory(call, {matrix}, 0);
-  }
-  if (!status.ok()) {
-    state->catalogue.Unpin(*matrix);
-    return status;
-  }
+  absl::Cleanup unpin = [&] { state->catalogue.Unpin(*matrix); };
+  RETURN_IF_ERROR(state.Await(call, [&] { return matrix->state != v1::MATRIX_STATE_PENDING; }));
+  RETURN_IF_ERROR(matrix->error);
+  if (!WindowOf(request, shape).empty()) RETURN_IF_ERROR(state.AwaitMemory(call, {matrix}, 0));
+  std::move(unpin).Cancel();
   description = Describe(*matrix);
   return state.Adopt(*matrix);
 }
@@ -49,17 +45,20 @@ absl::StatusOr<Resident> Regain(Gateway& gateway, const Resident& lost, const Ca
   return state.Adopt(matrix);
 }
 
+absl::Status CheckGeneration(const Resident& matrix, uint64_t generation) {
+  if (generation == matrix.generation) return absl::OkStatus();
+  return absl::AbortedError(
+      absl::StrCat("matrix ", matrix.id, " was recomputed after a fault and is now of generation ",
+                   matrix.generation, ", not ", generation, "; start the download again"));
+}
+
 }  // namespace
 
 absl::Status SendTiles(Gateway& gateway, Resident matrix, Rect window, Order order, Call& call,
                        SharedTile& tile, std::optional<uint64_t> generation,
                        absl::FunctionRef<bool(uint64_t generation)> send) {
   for (int64_t sent = 0;;) {
-    if (generation.value_or(matrix.generation) != matrix.generation) {
-      return absl::AbortedError(absl::StrCat(
-          "matrix ", matrix.id, " was recomputed after a fault and is now of generation ",
-          matrix.generation, ", not ", *generation, "; start the download again"));
-    }
+    if (generation) RETURN_IF_ERROR(CheckGeneration(matrix, *generation));
     if (matrix.pool) {
       const auto count_and_send = [&] {
         ++sent;
@@ -91,6 +90,25 @@ absl::Status DownloadTiles(Gateway& gateway, const v1::DownloadTilesRequest& req
     response.clear_matrix();
     return open;
   });
+}
+
+absl::Status DownloadToMemory(Gateway& gateway, const v1::LocalDownload& request,
+                              ClientMemory& memory, NextTile next, UserCall& call) {
+  v1::DownloadTilesRequest whole;
+  whole.mutable_matrix()->set_id(request.matrix_id());
+  v1::Matrix description;
+  ASSIGN_OR_RETURN(const Resident matrix, OpenDownload(gateway, whole, description, call));
+  if (request.has_generation()) RETURN_IF_ERROR(CheckGeneration(matrix, request.generation()));
+  while (true) {
+    ASSIGN_OR_RETURN(const v1::LocalTile tile, next());
+    if (!tile.has_rect()) return absl::OkStatus();
+    const absl::StatusOr<int64_t> bytes = memory.Get(matrix, tile, call);
+    if (absl::IsDataLoss(bytes.status())) {  // the next call finds whether the matrix has survived
+      return absl::UnavailableError(bytes.status().message());
+    }
+    RETURN_IF_ERROR(bytes.status());
+    call.user().bytes_downloaded += *bytes;
+  }
 }
 
 }  // namespace tilewise::server

@@ -155,6 +155,18 @@ absl::StatusOr<v1::UploadTilesResponse> UploadTiles(Gateway& gateway,
   }
 }
 
+absl::Status UploadFromMemory(Gateway& gateway, const v1::LocalUpload& request,
+                              ClientMemory& memory, NextTile next, UserCall& call) {
+  ASSIGN_OR_RETURN(const UploadTarget target,
+                   OpenUpload(gateway, call.owner(), request.matrix_id()));
+  while (true) {
+    ASSIGN_OR_RETURN(const v1::LocalTile tile, next());
+    if (!tile.has_rect()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const int64_t bytes, memory.Put(target.matrix, target.upload, tile, call));
+    call.user().bytes_uploaded += bytes;
+  }
+}
+
 absl::StatusOr<v1::GetMissingTilesResponse> GetMissingTiles(
     Gateway& gateway, const v1::GetMissingTilesRequest& request, UserCall& call) {
   ASSIGN_OR_RETURN(const UploadTarget target,

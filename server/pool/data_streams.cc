@@ -50,6 +50,10 @@ DataStreams::DataStreams(int ranks) : ranks_(ranks) {
   for (Rank& rank : ranks_) rank.streams.resize(std::max(2, kStreams / ranks));
 }
 
+bool DataStreams::all_share_memory() const {
+  return std::ranges::all_of(ranks_, &Rank::shares_memory);
+}
+
 void DataStreams::Attach(int rank, int number, std::shared_ptr<DataOutlet> outlet) {
   Stream& stream = ranks_[rank].streams[number];
   const MutexLock lock(stream.mutex);
@@ -128,16 +132,24 @@ std::shared_ptr<Replies> DataStreams::Command(
   return replies;
 }
 
-std::shared_ptr<Replies> DataStreams::Allocate(uint64_t id, const MatrixSpec& spec,
-                                               Replies::Callback done) {
+std::shared_ptr<Replies> DataStreams::Send(const internal::DataResponse& command,
+                                           std::vector<Piece> pieces, Replies::Callback done) {
+  return Command(std::move(pieces), std::move(done), [&](Piece&) { return command; });
+}
+
+std::shared_ptr<Replies> DataStreams::SendToAll(const internal::DataResponse& command,
+                                                Replies::Callback done) {
   std::vector<Piece> shards(ranks_.size());
   for (int rank = 0; Piece& shard : shards) shard.rank = rank++;
-  return Command(std::move(shards), std::move(done), [&](Piece&) {
-    internal::DataResponse command;
-    command.set_matrix_id(id);
-    *command.mutable_allocate() = ToProto(spec);
-    return command;
-  });
+  return Send(command, std::move(shards), std::move(done));
+}
+
+std::shared_ptr<Replies> DataStreams::Allocate(uint64_t id, const MatrixSpec& spec,
+                                               Replies::Callback done) {
+  internal::DataResponse command;
+  command.set_matrix_id(id);
+  *command.mutable_allocate() = ToProto(spec);
+  return SendToAll(command, std::move(done));
 }
 
 std::shared_ptr<Replies> DataStreams::Put(uint64_t id, Order order, std::vector<Piece> pieces,

@@ -57,6 +57,7 @@ class DataStreams {
   int streams_per_rank() const { return static_cast<int>(ranks_[0].streams.size()); }
   // What a rank on this host opens to reach the mailboxes.
   std::string shared_memory() const { return mailboxes_->handle(); }
+  bool all_share_memory() const;
   // These two come before any command.
   void Attach(int rank, int number, std::shared_ptr<DataOutlet> outlet);
   void set_shares_memory(int rank, bool shares) { ranks_[rank].shares_memory = shares; }
@@ -67,6 +68,10 @@ class DataStreams {
   void Close(const absl::Status& cause, const absl::Status& error);
 
   // A command's callback may run on the calling thread, so hold no lock that it takes.
+  // The first sends the same command to the rank of each piece.
+  std::shared_ptr<Replies> Send(const internal::DataResponse& command, std::vector<Piece> pieces,
+                                Replies::Callback done);
+  std::shared_ptr<Replies> SendToAll(const internal::DataResponse& command, Replies::Callback done);
   std::shared_ptr<Replies> Allocate(uint64_t id, const MatrixSpec& spec, Replies::Callback done);
   std::shared_ptr<Replies> Put(uint64_t id, Order order, std::vector<Piece> pieces,
                                Replies::Callback done);

@@ -25,6 +25,8 @@ cc_library(
     name = "rpc",
     srcs = [
         "link_server.cc",
+        "local_server.cc",
+        "local_server.h",
         "options.h",
         "public_server.cc",
         "strangers.cc",
@@ -33,7 +35,9 @@ cc_library(
     hdrs = ["servers.h"],
     deps = [
         ":health",
+        "//core/host:message_socket",
         "//proto:link_grpc",
+        "//proto:local_grpc",
         "//proto:v1_grpc",
         "//server/auth:listener",
         "//server/calls",

@@ -22,9 +22,11 @@
 #include "server/files/upload_files.h"
 #include "server/gateway.h"
 #include "server/host/host.h"
+#include "server/rpc/local_server.h"
 #include "server/rpc/options.h"
 #include "server/rpc/servers.h"
 #include "server/rpc/strangers.h"
+#include "tilewise/v1/local.grpc.pb.h"
 #include "tilewise/v1/service.grpc.pb.h"
 
 namespace tilewise::server {
@@ -286,9 +288,30 @@ class Service : public v1::TilewiseService::Service {
   Gateway& gateway_;
 };
 
+class LocalService : public v1::LocalService::Service {
+ public:
+  // Without its socket, a service still has gRPC.
+  LocalService(Users& users, Gateway& gateway)
+      : users_(users), server_(LocalServer::Start(users, gateway)) {}
+
+  grpc::Status GetLocalSocket(ServerContext* context, const v1::GetLocalSocketRequest*,
+                              v1::LocalSocket* response) override {
+    if (const auto user = users_.Authenticate(Authorization(*context)); !user.ok()) {
+      return Answer(user.status());
+    }
+    if (server_.ok()) *response = (*server_)->description();
+    return Answer(server_.status());
+  }
+
+ private:
+  Users& users_;
+  const absl::StatusOr<std::unique_ptr<LocalServer>> server_;
+};
+
 class Server : public PublicServer {
  public:
-  Server(Users& users, Gateway& gateway) : users_(users), service_(users, gateway) {}
+  Server(Users& users, Gateway& gateway)
+      : users_(users), service_(users, gateway), local_(users, gateway) {}
   ~Server() override {
     listener_.reset();
     // Handlers get a moment to deliver their own errors before their calls are cancelled.
@@ -311,6 +334,7 @@ class Server : public PublicServer {
     guards.push_back(std::make_unique<ReflectionGuard>(users_));
     builder.experimental().SetInterceptorCreators(std::move(guards));
     builder.RegisterService(&service_);
+    builder.RegisterService(&local_);
     builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxThreads));
     builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kSpareThreads);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
@@ -362,6 +386,7 @@ class Server : public PublicServer {
 
   Users& users_;
   Service service_;
+  LocalService local_;
   bool serving_ = true;
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;

@@ -9,13 +9,6 @@
 namespace tilewise::server {
 namespace {
 
-// The store's own transfers end only with their pool.
-class OwnCall : public Call {
- public:
-  bool Ended() const override { return false; }
-  void Abort() override {}
-};
-
 absl::Status ReadFile(MatrixFile& file, const Resident& matrix) {
   const OwnCall call;
   const auto nothing = [](const absl::Status&) {};

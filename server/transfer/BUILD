@@ -4,6 +4,17 @@ package(default_visibility = [
 ])
 
 cc_library(
+    name = "client_memory",
+    srcs = ["client_memory.cc"],
+    hdrs = ["client_memory.h"],
+    deps = [
+        ":transfer",
+        "//core/host:shared_memory",
+        "//proto:local",
+    ],
+)
+
+cc_library(
     name = "coverage",
     srcs = ["coverage.cc"],
     hdrs = ["coverage.h"],

@@ -28,15 +28,6 @@ void ForEachStretch(const TileShape& tile, int rank, Visitor visit) {
   }
 }
 
-std::vector<Piece> Holders(const TileShape& tile) {
-  std::vector<Piece> pieces;
-  for (int rank = 0; rank < tile.matrix.grid().ranks(); ++rank) {
-    const Rect local = tile.matrix.LocalRect(tile.rect, rank);
-    if (!local.empty()) pieces.push_back({rank, local});
-  }
-  return pieces;
-}
-
 // Goes through a cord from its start to its end.
 class ChunkReader {
  public:
@@ -80,8 +71,17 @@ absl::Cord Gather(const TileShape& tile, const Piece& piece, const absl::Cord& d
 
 }  // namespace
 
+std::vector<Piece> TileHolders(const TileShape& tile) {
+  std::vector<Piece> pieces;
+  for (int rank = 0; rank < tile.matrix.grid().ranks(); ++rank) {
+    const Rect local = tile.matrix.LocalRect(tile.rect, rank);
+    if (!local.empty()) pieces.push_back({rank, local});
+  }
+  return pieces;
+}
+
 std::vector<Piece> SplitTile(const TileShape& tile, const absl::Cord& data) {
-  std::vector<Piece> pieces = Holders(tile);
+  std::vector<Piece> pieces = TileHolders(tile);
   if (!pieces.empty() && pieces[0].local.shape() == tile.rect.shape()) {
     for (Piece& piece : pieces) piece.data = data;
   } else {
@@ -91,7 +91,7 @@ std::vector<Piece> SplitTile(const TileShape& tile, const absl::Cord& data) {
 }
 
 std::vector<Piece> TileSources(const TileShape& tile) {
-  std::vector<Piece> pieces = Holders(tile);
+  std::vector<Piece> pieces = TileHolders(tile);
   std::erase_if(pieces, [&](const Piece& piece) { return tile.matrix.CopyOf(piece.rank) != 0; });
   return pieces;
 }

@@ -24,7 +24,10 @@ struct Piece {
   absl::Cord data;
 };
 
-// A piece for every rank that holds some of the tile. A rank that holds it all shares `data`.
+// A piece, without data, for every rank that holds some of the tile.
+std::vector<Piece> TileHolders(const TileShape& tile);
+
+// Those pieces with their data. A rank that holds the whole tile shares `data`.
 std::vector<Piece> SplitTile(const TileShape& tile, const absl::Cord& data);
 
 // The pieces, without data, that hold each element of the tile once.

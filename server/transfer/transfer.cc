@@ -25,12 +25,15 @@ absl::Status PutOutcome(const absl::Status& status, bool in_file) {
 
 }  // namespace
 
+absl::Status CheckInside(Rect tile, Shape matrix) {
+  if (Contains(matrix, tile)) return absl::OkStatus();
+  return absl::OutOfRangeError(
+      absl::StrCat("the tile ", ToString(tile), " lies outside the ", ToString(matrix), " matrix"));
+}
+
 absl::Status CheckTile(const SharedTile& tile, ScalarType type, Shape matrix) {
   const Rect rect = FromProto(tile.rect());
-  if (!Contains(matrix, rect)) {
-    return absl::OutOfRangeError(absl::StrCat("the tile ", ToString(rect), " lies outside the ",
-                                              ToString(matrix), " matrix"));
-  }
+  RETURN_IF_ERROR(CheckInside(rect, matrix));
   RETURN_IF_ERROR(FromProto(tile.order()).status());
   const int64_t bytes = rect.shape().elements() * SizeOf(type);
   if (std::cmp_not_equal(tile.data().size(), bytes)) {
@@ -87,7 +90,7 @@ absl::Status Upload::Seal(const Call& call) {
 }
 
 absl::Status TileWriter::Write(const Resident& matrix, const std::shared_ptr<Upload>& upload,
-                               const SharedTile& tile) {
+                               const SharedTile& tile, const internal::ClientTile* in_place) {
   RETURN_IF_ERROR(CheckTile(tile, matrix.spec.type, matrix.spec.shape));
   ASSIGN_OR_RETURN(const Order order, FromProto(tile.order()));
   const Rect rect = FromProto(tile.rect());
@@ -101,12 +104,20 @@ absl::Status TileWriter::Write(const Resident& matrix, const std::shared_ptr<Upl
     upload->EndTile(rect, stored);
     return stored;
   }
-  std::vector<Piece> pieces = SplitTile(matrix.Tile(rect, order), tile.data());
   const auto done = [upload, rect, in_file, pin = matrix.pin](const absl::Status& status) {
     upload->EndTile(rect, PutOutcome(status, in_file));
   };
-  unanswered_.push_back(
-      {matrix.pool->data().Put(matrix.id, order, std::move(pieces), done), cost, in_file});
+  const TileShape shape = matrix.Tile(rect, order);
+  std::shared_ptr<Replies> replies;
+  if (in_place != nullptr) {
+    internal::DataResponse command;
+    command.set_matrix_id(matrix.id);
+    *command.mutable_put_from_client() = *in_place;
+    replies = matrix.pool->data().Send(command, TileHolders(shape), done);
+  } else {
+    replies = matrix.pool->data().Put(matrix.id, order, SplitTile(shape, tile.data()), done);
+  }
+  unanswered_.push_back({std::move(replies), cost, in_file});
   cost_ += cost;
   return absl::OkStatus();
 }
@@ -121,11 +132,21 @@ absl::Status TileWriter::WaitUntilAtMost(int64_t cost) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<absl::Cord> AwaitTile(const TileShape& tile, Replies& replies, const Call& call) {
+  ASSIGN_OR_RETURN(const std::vector<Piece> pieces, replies.Wait(call));
+  for (const Piece& piece : pieces) {
+    if (std::cmp_not_equal(piece.data.size(), piece.local.shape().elements() * SizeOf(tile.type))) {
+      return absl::InternalError(absl::StrCat("rank ", piece.rank, " returned ", piece.data.size(),
+                                              " bytes for ", ToString(piece.local)));
+    }
+  }
+  return JoinTile(tile, pieces);
+}
+
 absl::Status ReadTiles(const Resident& matrix, Rect window, Order order, TransferSlots& slots,
                        Call& call, SharedTile& tile, absl::FunctionRef<bool()> send,
                        int64_t skipped) {
-  const int64_t element_bytes = SizeOf(matrix.spec.type);
-  TileWalk walk(window, kTileBytes / element_bytes);
+  TileWalk walk(window, kTileBytes / SizeOf(matrix.spec.type));
   for (; skipped > 0; --skipped) walk.Next();
   std::optional<Rect> next = walk.Next();
   std::deque<std::pair<TileShape, std::shared_ptr<Replies>>> asked;
@@ -137,15 +158,8 @@ absl::Status ReadTiles(const Resident& matrix, Rect window, Order order, Transfe
   const auto receive = [&]() -> absl::Status {
     const auto [shape, replies] = std::move(asked.front());
     asked.pop_front();
-    ASSIGN_OR_RETURN(const std::vector<Piece> pieces, replies->Wait(call));
-    for (const Piece& piece : pieces) {
-      if (std::cmp_not_equal(piece.data.size(), piece.local.shape().elements() * element_bytes)) {
-        return absl::InternalError(absl::StrCat("rank ", piece.rank, " returned ",
-                                                piece.data.size(), " bytes for ",
-                                                ToString(piece.local)));
-      }
-    }
-    tile.set_data(JoinTile(shape, pieces));
+    ASSIGN_OR_RETURN(const absl::Cord data, AwaitTile(shape, *replies, call));
+    tile.set_data(data);
     *tile.mutable_rect() = ToProto(Rect{shape.rect.row - window.row, shape.rect.col - window.col,
                                         shape.rect.rows, shape.rect.cols});
     tile.set_order(ToProto(order));

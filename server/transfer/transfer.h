@@ -56,6 +56,14 @@ class Upload {
   absl::Status error_ ABSL_GUARDED_BY(mutex_);  // a rank or the file failed to store a tile
 };
 
+// For transfers that end only with their pool.
+class OwnCall : public Call {
+ public:
+  bool Ended() const override { return false; }
+  void Abort() override {}
+};
+
+absl::Status CheckInside(Rect tile, Shape matrix);
 // Checks a tile's bounds, length and checksum against the matrix that it is part of.
 absl::Status CheckTile(const SharedTile& tile, ScalarType type, Shape matrix);
 
@@ -64,8 +72,9 @@ class TileWriter {
  public:
   explicit TileWriter(const Call& call) : call_(call) {}
 
+  // With `in_place`, which says where the tile's data lies, the ranks read it from there.
   absl::Status Write(const Resident& matrix, const std::shared_ptr<Upload>& upload,
-                     const SharedTile& tile);
+                     const SharedTile& tile, const internal::ClientTile* in_place = nullptr);
   // Returns when the ranks have every tile.
   absl::Status Flush() { return WaitUntilAtMost(0); }
 
@@ -82,6 +91,9 @@ class TileWriter {
   std::deque<Unanswered> unanswered_;
   int64_t cost_ = 0;
 };
+
+// The tile's data, from the answers of its sources.
+absl::StatusOr<absl::Cord> AwaitTile(const TileShape& tile, Replies& replies, const Call& call);
 
 // Fills `tile` with each part of the window in turn, and calls `send`, which returns false if the
 // client has gone. Reads ahead while it sends. Leaves out the first `skipped` parts.

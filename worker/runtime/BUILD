@@ -58,6 +58,8 @@ cc_library(
 cc_binary(
     name = "tilewise-rank",
     srcs = [
+        "client_memories.cc",
+        "client_memories.h",
         "data_server.cc",
         "data_server.h",
         "main.cc",

@@ -22,6 +22,62 @@ absl::StatusOr<View> Locate(const Shard& shard, const internal::Piece& piece) {
   return shard.local.Sub(rect);
 }
 
+// What this rank holds of a tile in a client's memory.
+class HeldPart {
+ public:
+  static absl::StatusOr<HeldPart> Find(const RankState& rank, const ClientMemories& clients,
+                                       const Shard& shard, const internal::ClientTile& message) {
+    const Rect rect = FromProto(message.rect());
+    if (!Contains(shard.spec.shape, rect)) {
+      return absl::InternalError(absl::StrCat("the tile ", ToString(rect), " lies outside the ",
+                                              ToString(shard.spec.shape), " matrix"));
+    }
+    HeldPart part;
+    ASSIGN_OR_RETURN(part.order, FromProto(message.order()));
+    const ScalarType type = shard.spec.type;
+    ASSIGN_OR_RETURN(std::byte* const data, clients.Find(message.memory(), message.offset(),
+                                                         rect.shape().elements() * SizeOf(type)));
+    const Distribution matrix = rank.pool.Distribute(shard.spec);
+    const int me = rank.communicator.rank();
+    const auto [rows, cols] = matrix.Sub(rect);
+    part.tile = View::Packed(data, type, StoredShape(rect.shape(), part.order));
+    part.local = shard.local.Sub(matrix.LocalRect(rect, me));
+    part.rows_ = rows.Runs(rows.PartOf(me));
+    part.cols_ = cols.Runs(cols.PartOf(me));
+    return part;
+  }
+
+  bool whole() const { return local.bytes() == tile.bytes(); }
+
+  // Calls `visit(in_tile, in_local)` with the elements of each block and its rectangle of `local`.
+  template <typename Visitor>
+  void ForEachBlock(Visitor visit) const {
+    for (const Run& cols : cols_) {
+      for (const Run& rows : rows_) {
+        visit(tile.Sub(Oriented({rows.from, cols.from, rows.length, cols.length})),
+              Rect{rows.to, cols.to, rows.length, cols.length});
+      }
+    }
+  }
+
+  // A rectangle of `local`, among its elements packed at `data` in the tile's order.
+  View InPacked(std::byte* data, Rect rect) const {
+    return View::Packed(data, local.type, StoredShape(local.shape(), order)).Sub(Oriented(rect));
+  }
+
+  Order order = Order::kRowMajor;
+  View tile;  // its transpose, if it is row-major
+  View local;
+
+ private:
+  Rect Oriented(Rect rect) const {
+    return order == Order::kColumnMajor ? rect : Rect{rect.col, rect.row, rect.cols, rect.rows};
+  }
+
+  std::vector<Run> rows_;
+  std::vector<Run> cols_;
+};
+
 }  // namespace
 
 internal::DataRequest DataServer::Serve(const internal::DataResponse& command) {
@@ -36,6 +92,18 @@ internal::DataRequest DataServer::Serve(const internal::DataResponse& command) {
       break;
     case internal::DataResponse::kGet:
       status = Get(command.matrix_id(), command.get(), answer);
+      break;
+    case internal::DataResponse::kMapClient:
+      status = clients_.Map(command.map_client());
+      break;
+    case internal::DataResponse::kUnmapClient:
+      clients_.Unmap(command.unmap_client());
+      break;
+    case internal::DataResponse::kPutFromClient:
+      status = PutFromClient(command.matrix_id(), command.put_from_client());
+      break;
+    case internal::DataResponse::kGetToClient:
+      status = GetToClient(command.matrix_id(), command.get_to_client());
       break;
     case internal::DataResponse::COMMAND_NOT_SET:
       status = absl::InternalError("a data message has no command");
@@ -84,6 +152,13 @@ absl::StatusOr<std::byte*> DataServer::Mailbox(const internal::Piece& piece, int
   return &rank_.mailboxes[piece.mailbox()];
 }
 
+absl::StatusOr<std::byte*> DataServer::Staging(int64_t bytes) {
+  if (staging_.size() < bytes) {
+    ASSIGN_OR_RETURN(staging_, rank_.device.AllocatePinned(std::max(bytes, kTileBytes)));
+  }
+  return staging_.data();
+}
+
 absl::Status DataServer::Put(uint64_t id, const internal::Piece& piece, const absl::Cord& data) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Shard> shard, rank_.shards.Find(id));
   const absl::ReaderMutexLock lock(shard->place);
@@ -97,11 +172,9 @@ absl::Status DataServer::Put(uint64_t id, const internal::Piece& piece, const ab
     return absl::InternalError(
         absl::StrCat("a piece needs ", to.bytes(), " bytes but has ", data.size()));
   }
-  if (received_.size() < to.bytes()) {
-    ASSIGN_OR_RETURN(received_, rank_.device.AllocatePinned(std::max(to.bytes(), kTileBytes)));
-  }
-  CopyChunks(data, received_.data());
-  return Store(*shard, received_.data(), order, to);
+  ASSIGN_OR_RETURN(std::byte* const packed, Staging(to.bytes()));
+  CopyChunks(data, packed);
+  return Store(*shard, packed, order, to);
 }
 
 absl::Status DataServer::Get(uint64_t id, const internal::Piece& piece,
@@ -120,6 +193,40 @@ absl::Status DataServer::Get(uint64_t id, const internal::Piece& piece,
   RETURN_IF_ERROR(Fetch(*shard, from, order, buffer.data()));
   const std::string_view bytes(reinterpret_cast<const char*>(buffer.data()), from.bytes());
   answer.set_data(absl::MakeCordFromExternal(bytes, [owner = std::move(buffer)] {}));
+  return absl::OkStatus();
+}
+
+absl::Status DataServer::PutFromClient(uint64_t id, const internal::ClientTile& tile) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Shard> shard, rank_.shards.Find(id));
+  const absl::ReaderMutexLock lock(shard->place);
+  ASSIGN_OR_RETURN(const HeldPart part, HeldPart::Find(rank_, clients_, *shard, tile));
+  if (part.whole()) return Store(*shard, part.tile.data, part.order, part.local);
+  if (shard->on_host || rank_.device.host_accessible()) {
+    part.ForEachBlock(
+        [&](View block, Rect rect) { HostCopy(Turn(part.order), block, part.local.Sub(rect)); });
+    return absl::OkStatus();
+  }
+  // A GPU takes one copy much faster than one for each block.
+  ASSIGN_OR_RETURN(std::byte* const packed, Staging(part.local.bytes()));
+  part.ForEachBlock(
+      [&](View block, Rect rect) { HostCopy(Op::kNone, block, part.InPacked(packed, rect)); });
+  return Store(*shard, packed, part.order, part.local);
+}
+
+absl::Status DataServer::GetToClient(uint64_t id, const internal::ClientTile& tile) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Shard> shard, rank_.shards.Find(id));
+  const absl::ReaderMutexLock lock(shard->place);
+  ASSIGN_OR_RETURN(const HeldPart part, HeldPart::Find(rank_, clients_, *shard, tile));
+  if (part.whole()) return Fetch(*shard, part.local, part.order, part.tile.data);
+  if (shard->on_host || rank_.device.host_accessible()) {
+    part.ForEachBlock(
+        [&](View block, Rect rect) { HostCopy(Turn(part.order), part.local.Sub(rect), block); });
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(std::byte* const packed, Staging(part.local.bytes()));
+  RETURN_IF_ERROR(Fetch(*shard, part.local, part.order, packed));
+  part.ForEachBlock(
+      [&](View block, Rect rect) { HostCopy(Op::kNone, part.InPacked(packed, rect), block); });
   return absl::OkStatus();
 }
 

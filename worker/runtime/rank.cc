@@ -72,10 +72,10 @@ absl::Status GiveUp(ControlStream& control, const absl::Status& cause) {
   return cause;
 }
 
-void ServeData(RankState& rank, const LinkAddress& address) {
+void ServeData(RankState& rank, ClientMemories& clients, const LinkAddress& address) {
   absl::StatusOr<std::unique_ptr<Stream>> stream = rank.device.NewStream();
   if (!stream.ok()) Die(address.rank, stream.status().message());
-  DataServer server(rank, *std::move(stream));
+  DataServer server(rank, clients, *std::move(stream));
   const absl::StatusOr<std::unique_ptr<DataStream>> opened = OpenDataStream(address);
   if (!opened.ok()) Die(address.rank, opened.status().message());
   DataStream& link = **opened;
@@ -114,7 +114,10 @@ void ReadCommands(RankState& rank, StepQueue& steps, ControlStream& control) {
     control.Write(message);
     if (message.step_done().fatal()) Die(address.rank, message.step_done().error().message());
   });
-  for (int i = 0; i < data_streams; ++i) std::thread([&] { ServeData(rank, address); }).detach();
+  ClientMemories clients(rank.device);
+  for (int i = 0; i < data_streams; ++i) {
+    std::thread([&] { ServeData(rank, clients, address); }).detach();
+  }
   std::thread([&] { SendHeartbeats(rank, steps, control); }).detach();
   std::thread([&] {
     if (const absl::Status lost = WatchGatewayHost(address); !lost.ok()) {

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "client/cpp/internal/local_channel.h"
 #include "client/cpp/internal/messages.h"
 #include "client/cpp/internal/parallel.h"
 #include "client/cpp/internal/tiles.h"
@@ -42,6 +43,11 @@ bool MatrixHasFailed(const Resident& matrix) {
 
 absl::Status ReceiveWindow(const Resident& matrix, Rect window, MutableHostView out, int connection,
                            Generation generation) {
+  const auto locally = [&](LocalChannel& channel) {
+    return channel.Download(matrix.id, generation, window, out);
+  };
+  if (const auto status = matrix.session->local_channels().Use(out.bytes(), locally))
+    return *status;
   v1::DownloadTilesRequest request;
   request.mutable_matrix()->set_id(matrix.id);
   *request.mutable_window() = ToProto(window);

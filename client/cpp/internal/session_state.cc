@@ -18,6 +18,7 @@ constexpr absl::Duration kCleanUpPause = absl::Milliseconds(50);
 constexpr absl::Duration kLate = absl::Seconds(2);
 // Lets the ids of dropped matrices gather, or leave with a job.
 constexpr absl::Duration kReleaseDelay = absl::Milliseconds(50);
+constexpr absl::Duration kIdleChannelTime = absl::Seconds(10);
 // Keeps a request well under gRPC's message limit.
 constexpr size_t kMaxReleasesPerCall = 50'000;
 
@@ -53,7 +54,8 @@ SessionState::SessionState(std::string address, const Endpoint& endpoint,
       precision_(options.precision),
       progress_(options.progress),
       transport_(Transport::Create(endpoint, connections_)),
-      on_callers_stop_(options.stop, [this] { stop_.request_stop(); }) {}
+      on_callers_stop_(options.stop, [this] { stop_.request_stop(); }),
+      local_channels_(*transport_, endpoint.token, stop_.get_token()) {}
 
 absl::StatusOr<std::shared_ptr<SessionState>> SessionState::Open(const std::string& address,
                                                                  const SessionOptions& options,
@@ -112,6 +114,7 @@ void SessionState::Close() {
   std::call_once(closed_, [this] {
     stop_.request_stop();
     if (keep_alive_.joinable()) keep_alive_.join();
+    local_channels_.CloseIdle(-absl::InfiniteDuration());
     if (id_ != 0 && !pool_) {
       v1::CloseSessionRequest request;
       request.set_session_id(id_);
@@ -235,6 +238,7 @@ void SessionState::KeepAlive(absl::Duration lease) {
                         [this] { return !released_.empty(); });
       changed_.wait_for(lock, stop, absl::ToChronoMilliseconds(delay), [] { return false; });
     }
+    local_channels_.CloseIdle(kIdleChannelTime);
     delay = Renew(true).ok() ? kReleaseDelay : std::min(lease / 8, absl::Seconds(1));
   }
 }

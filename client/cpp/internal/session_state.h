@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "client/cpp/internal/local_channels.h"
 #include "client/cpp/internal/local_pool.h"
 #include "client/cpp/internal/process.h"
 #include "client/cpp/internal/transport.h"
@@ -67,6 +68,7 @@ class SessionState {
     }
   }
   std::unique_ptr<Stream> OpenStream(std::string_view method, int connection = 0);
+  LocalChannels& local_channels() { return local_channels_; }
   // A brief attempt that is made even after a stop request.
   void CleanUp(std::string_view method, const absl::Cord& request);
   void CancelJobIfStopped(uint64_t job_id);
@@ -113,6 +115,7 @@ class SessionState {
 
   std::stop_source stop_;
   std::stop_callback<std::function<void()>> on_callers_stop_;
+  LocalChannels local_channels_;
   std::once_flag closed_;
   std::mutex progress_mutex_;
   // Held for the length of a renewal.

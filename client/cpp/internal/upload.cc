@@ -1,5 +1,6 @@
 #include "client/cpp/internal/upload.h"
 
+#include "client/cpp/internal/local_channel.h"
 #include "client/cpp/internal/messages.h"
 #include "client/cpp/internal/parallel.h"
 #include "client/cpp/internal/tiles.h"
@@ -84,6 +85,7 @@ class Uploader {
 
   // Sends stream after stream until the queue is empty.
   absl::Status Drain(int connection, const std::atomic<bool>& failed) {
+    RETURN_IF_ERROR(DrainLocally(connection, failed));
     ASSIGN_OR_RETURN(std::optional<Block> tile, queue_.Next());
     while (tile && !failed) {
       const std::unique_ptr<Stream> stream = session_.OpenStream("UploadTiles", connection);
@@ -106,6 +108,24 @@ class Uploader {
   }
 
  private:
+  // Through shared memory, if there is any, and until its connection breaks.
+  absl::Status DrainLocally(int connection, const std::atomic<bool>& failed) {
+    std::vector<Block> last_two;
+    const auto next = [&]() -> std::optional<LocalChannel::Tile> {
+      // The queue repeats an error to its next caller.
+      const std::optional<Block> tile = queue_.Next().value_or(std::nullopt);
+      if (!tile || failed) return std::nullopt;
+      meter_.Add(tile->rect.shape().elements());
+      if (last_two.size() == 2) last_two.erase(last_two.begin());
+      last_two.push_back(*tile);
+      return LocalChannel::Tile{tile->rect, tile->elements};
+    };
+    const std::optional<absl::Status> status = session_.local_channels().Use(
+        matrix_.spec.shape.elements() * SizeOf(matrix_.spec.type),
+        [&](LocalChannel& channel) { return channel.Upload(matrix_.id, matrix_.spec.type, next); });
+    return Resume(connection, status.value_or(absl::OkStatus()), std::move(last_two));
+  }
+
   absl::Cord Encode(const Block& tile) {
     return EncodeUpload(matrix_.id, tile.rect, tile.elements.order(),
                         buffers_->Pack(tile.elements, matrix_.spec.type));
