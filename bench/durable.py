@@ -4,7 +4,6 @@ import contextlib
 import functools
 import os
 import secrets
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,7 +12,7 @@ import numpy as np
 
 import tilewise as tw
 from harness import Options, Pending, Row, Timer, interleave, timed, timed_step
-from service import service_over_tcp
+from service import as_if_remote, security_flags, service_over_tcp
 
 _WRITE_BYTES = 2 << 20
 
@@ -26,8 +25,9 @@ def run(options: Options) -> Iterator[Row]:
             return stack.enter_context(service_over_tcp(1, options.device, *flags))
 
         token = secrets.token_hex()
-        address = serve(f"--state-dir={folder}/shared", *_security_flags(folder, token))
-        shared = stack.enter_context(tw.connect(address, token, tls_ca=folder / "cert"))
+        address = serve(f"--state-dir={folder}/shared", *security_flags(folder, token))
+        with as_if_remote():
+            shared = stack.enter_context(tw.connect(address, token, tls_ca=folder / "cert"))
         plain = stack.enter_context(tw.connect(serve()))
         durable = stack.enter_context(tw.connect(serve(f"--state-dir={folder}/durable")))
         if options.wants("upload"):
@@ -49,17 +49,6 @@ def run(options: Options) -> Iterator[Row]:
                     seconds["plain"] * 1e3,
                     at_most=1.03,
                 )
-
-
-def _security_flags(folder: Path, token: str) -> list[str]:
-    """Makes a token file, and a certificate that is its own authority."""
-    command = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=bench "
-        "-addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
-    )
-    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-    (folder / "tokens").write_text(f"bench {token}\n")
-    return [f"--tls-cert={folder}/cert", f"--tls-key={folder}/key", f"--token-file={folder}/tokens"]
 
 
 def _resident_work(options: Options) -> dict[str, Callable[[tw.Session], Callable[[], Pending]]]:
@@ -132,5 +121,5 @@ def _upload(
         rates["durable"],
         "write and fsync",
         rates["disk"],
-        note=f"with TLS and tokens {rates['shared']:.2f}; no state directory {rates['plain']:.2f}",
+        note=f"over TLS with tokens {rates['shared']:.2f}; no state directory {rates['plain']:.2f}",
     )

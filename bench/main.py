@@ -16,7 +16,7 @@ BENCHMARKS = [
     "roofline",
     "qr",
     "wire",
-    "python",
+    "transfers",
     "files",
     "lbfgs",
     "durable",

@@ -4,12 +4,12 @@ import statistics
 from collections.abc import Iterator
 
 from harness import Options, Row, run_program
-from service import WIRE_TARGET_CORES, service_over_tcp
+from service import WIRE_TARGET_CORES, as_if_remote, service_over_tcp
 
 
 def run(options: Options) -> Iterator[Row]:
     gib = 0.125 if options.quick else 4
-    with service_over_tcp(1, options.device) as address:
+    with service_over_tcp(1, options.device) as address, as_if_remote():
         lines = run_program("wire", "transfer", address, gib, options.repeats)
 
     def rate(name: str) -> float:

@@ -441,7 +441,9 @@ TEST_F(Sdk, ResumesAfterABrokenConnectionOrADamagedTile) {
   const HostMatrix a = Random(kFloat64, {1100, 1000});
   for (const Fault fault : {Fault::kCut, Fault::kFlipByte}) {
     FaultyProxy proxy(pool->address());
+    setenv("TILEWISE_SHARED_MEMORY", "0", 1);
     const Session distant = Must(Connect(proxy.address(), {.connections = 1}));
+    unsetenv("TILEWISE_SHARED_MEMORY");
     proxy.Arm(Direction::kToServer, fault, 7 << 20);
     const Matrix resident = Must(distant.Upload(a.view()));
     EXPECT_EQ(proxy.faults(), 1);
@@ -449,6 +451,17 @@ TEST_F(Sdk, ResumesAfterABrokenConnectionOrADamagedTile) {
     EXPECT_TRUE(Equal(resident, a.view()));
     EXPECT_EQ(proxy.faults(), 2);
   }
+}
+
+TEST_F(Sdk, TilesPassByTheConnectionOnOneHost) {
+  FaultyProxy proxy(pool->address());
+  const Session near = Must(Connect(proxy.address()));
+  const HostMatrix a = Random(kFloat64, {1100, 1000}, Order::kRowMajor);
+  proxy.Arm(FaultyProxy::Direction::kToServer, FaultyProxy::Fault::kCut, 1 << 20);
+  const Matrix resident = Must(near.Upload(a.view()));
+  proxy.Arm(FaultyProxy::Direction::kToClient, FaultyProxy::Fault::kCut, 1 << 20);
+  EXPECT_TRUE(Equal(resident, a.view()));
+  EXPECT_EQ(proxy.faults(), 0);
 }
 
 TEST_F(Sdk, SavesAndLoadsFilesHereAndUnderTheDataRoot) {

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import ssl
 import subprocess
 
 import grpc
@@ -26,6 +27,8 @@ from service import (
     refused,
     tile,
 )
+from tilewise._transport import routes
+from tilewise._transport.endpoint import Endpoint, Tls
 
 TOKENS = {user: f"{user}-0123456789abcdef" for user in ("ada", "bob", "cy")}
 A = integers(4, 4)
@@ -319,6 +322,22 @@ def test_tls_with_tokens(pem, monkeypatch):
         monkeypatch.setenv("TILEWISE_TOKEN", TOKENS["bob"])
         with tw.connect(address) as session, tw.local() as private:
             assert session.matrices() == private.matrices() == {}
+
+
+def test_pythons_own_sockets_keep_to_tls_and_tokens(pem, monkeypatch):
+    monkeypatch.chdir(pem)
+    monkeypatch.setenv("TILEWISE_SHARED_MEMORY", "0")
+    monkeypatch.delattr(routes, "_GrpcioRoute")
+    big, token = integers(1500, 1500), "x" * 4096
+    (pem / "long-tokens").write_text(f"ada {token}\n")
+    identity = {"tls_cert": "client.crt", "tls_key": "client.key"}
+    with Gateway(*TLS, "--token-file=long-tokens", "--tls-client-ca=ca.crt") as gateway:
+        with tw.connect(gateway.address, token, tls_ca="ca.crt", **identity) as session:
+            np.testing.assert_array_equal(session.upload(big).numpy(), big)
+        by_name = gateway.address.replace("127.0.0.1", "localhost")
+        for address, trusted in (gateway.address, "stranger.crt"), (by_name, "ca.crt"):
+            with pytest.raises(ssl.SSLCertVerificationError):
+                Endpoint(address, token, Tls(trusted, *identity.values())).open_socket(TIMEOUT)
 
 
 def test_tls_alone_serves_the_account_that_started_it(pem):

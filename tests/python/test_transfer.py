@@ -9,7 +9,7 @@ import scipy.sparse
 from faulty_proxy import FaultyProxy
 
 import tilewise as tw
-from tilewise._transport import connection
+from tilewise._transport import connection, routes
 
 MIB = 1 << 20
 ARRANGEMENTS = {
@@ -27,10 +27,62 @@ ARRANGEMENTS = {
 }
 
 
+@pytest.fixture
+def proxy(bulk):
+    with contextlib.closing(FaultyProxy(bulk.address)) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def as_if_remote(monkeypatch):
+    monkeypatch.setenv("TILEWISE_SHARED_MEMORY", "0")
+
+
+@pytest.fixture(params=["shared memory", "sockets", "grpcio"])
+def routed(request, proxy, monkeypatch):
+    """A session whose tiles all take one route, or fail."""
+    monkeypatch.setattr(routes, "MIN_SHARED_BYTES", 0)
+    monkeypatch.setattr(routes, "MIN_SOCKET_BYTES", 0 if request.param == "sockets" else np.inf)
+    if request.param != "shared memory":
+        request.getfixturevalue("as_if_remote")
+    if request.param != "grpcio":
+        monkeypatch.delattr(routes, "_GrpcioRoute")
+    with tw.connect(proxy.address) as session:
+        yield session
+
+
 @pytest.mark.parametrize("arrangement", ARRANGEMENTS)
 def test_every_arrangement(bulk, random, dtype, arrangement):
     A = ARRANGEMENTS[arrangement](random((601, 1103), dtype))
     np.testing.assert_array_equal(bulk.upload(A).numpy(), A.astype(dtype), strict=True)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_every_route(routed, random, order):
+    A = np.asarray(random((1101, 903), np.complex64), order=order)
+    a = routed.upload(A)
+    np.testing.assert_array_equal(a.numpy(np.empty_like(A)), A)
+    np.testing.assert_array_equal(a.H[300:, 5:-7].numpy(), A.conj().T[300:, 5:-7])
+    np.testing.assert_array_equal(routed.upload(A[:3, :2]).numpy(), A[:3, :2])
+
+
+def test_tiles_pass_by_the_connection_on_one_host(proxy, random):
+    A = random((1000, 1000))
+    with tw.connect(proxy.address) as session:
+        before = session.status()
+        np.testing.assert_array_equal(session.upload(A).numpy(), A)
+        assert session.status().bytes_uploaded - before.bytes_uploaded == A.nbytes
+        assert session.status().bytes_downloaded - before.bytes_downloaded == A.nbytes
+    assert proxy.forwarded < A.nbytes / 100
+
+
+@pytest.mark.usefixtures("as_if_remote")
+def test_a_socket_of_its_own_carries_one_call_after_another(proxy, random, monkeypatch):
+    monkeypatch.setattr("tilewise._transport.download._MAX_PIECE_TILES", 1)
+    monkeypatch.delattr(routes, "_GrpcioRoute")
+    A = random((2100, 2100))
+    with tw.connect(proxy.address) as session:
+        np.testing.assert_array_equal(session.upload(A).numpy(), A)
 
 
 @pytest.mark.parametrize("layout", ["grid", "tall", "wide", "replicated"])
@@ -87,13 +139,8 @@ def test_what_is_not_a_matrix_is_refused(s, value, error, message):
     assert isinstance(raised.value, tw.Error)
 
 
-@pytest.fixture
-def proxy(bulk):
-    with contextlib.closing(FaultyProxy(bulk.address)) as proxy:
-        yield proxy
-
-
 @pytest.mark.parametrize("source", ["array", "file"])
+@pytest.mark.usefixtures("as_if_remote")
 def test_an_interrupted_upload_resumes(bulk, proxy, random, tmp_path, source):
     A = random((3000, 4000))
     np.save(tmp_path / "a.npy", A)
@@ -105,6 +152,7 @@ def test_an_interrupted_upload_resumes(bulk, proxy, random, tmp_path, source):
     np.testing.assert_array_equal(bulk.matrix("a").numpy(), A)
 
 
+@pytest.mark.usefixtures("as_if_remote")
 def test_an_interrupted_download_resumes(bulk, proxy, random):
     A = random((3000, 4000))
     bulk.upload(A, "a")
@@ -114,6 +162,7 @@ def test_an_interrupted_download_resumes(bulk, proxy, random):
     assert proxy.faults >= 2
 
 
+@pytest.mark.usefixtures("as_if_remote")
 def test_an_upload_that_cannot_resume_leaves_nothing(bulk, proxy, eventually, monkeypatch):
     monkeypatch.setattr(connection, "PATIENCE_SECONDS", 0.2)
     monkeypatch.setattr(

@@ -15,7 +15,7 @@ from google.protobuf import message_factory
 from google.protobuf.empty_pb2 import Empty
 
 import tilewise as tw
-from tilewise._transport import progress
+from tilewise._transport import progress, routes
 from tilewise._transport.tiles import TileEncoder
 from tilewise.v1 import matrix_pb2, service_pb2
 from tilewise.v1.job_pb2 import Job, Step
@@ -44,7 +44,9 @@ class ScriptedService(grpc.GenericRpcHandler):
         return matrix_pb2.Matrix(id=9, spec=spec)
 
     def service(self, details):
-        method = SERVICE.methods_by_name[details.method.rpartition("/")[2]]
+        method = SERVICE.methods_by_name.get(details.method.rpartition("/")[2])
+        if method is None:
+            return None
 
         def answer(request, context):
             self.requests.append((method.name, request, dict(details.invocation_metadata)))
@@ -76,6 +78,12 @@ def session(service):
     with tw.connect(f"127.0.0.1:{port}", token="sesame") as session:
         yield session
     server.stop(None).wait()
+
+
+@pytest.fixture(params=["grpcio", "sockets"])
+def either_route(request, monkeypatch):
+    if request.param == "sockets":
+        monkeypatch.setattr(routes, "MIN_SOCKET_BYTES", 0)
 
 
 @pytest.fixture
@@ -134,6 +142,7 @@ def test_a_close_survives_a_dropped_connection(service, session):
     assert len(service.received("CloseSession")) == 2
 
 
+@pytest.mark.usefixtures("either_route")
 def test_every_call_carries_the_token(service, session):
     service.answers["DownloadTiles"] = lambda *_: iter([tile(1, 1), tile(0, 1)])
     assert session.matrix("a").numpy().tolist() == [[0, 1], [2, 3]]
@@ -150,10 +159,24 @@ def test_every_call_carries_the_token(service, session):
         ([tile(1, 2)], "not asked for"),
     ],
 )
+@pytest.mark.usefixtures("either_route")
 def test_a_damaged_download_is_an_error(service, session, tiles, message):
     service.answers["DownloadTiles"] = lambda *_: iter(tiles)
     with pytest.raises(tw.DataLossError, match=message):
         session.matrix("a").numpy()
+
+
+@pytest.mark.usefixtures("either_route")
+def test_a_refused_transfer_gives_the_services_error(service, session):
+    def refuse(_, context):
+        context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, "no room")
+
+    missing = service_pb2.GetMissingTilesResponse(missing=[{"rows": 2, "cols": 2}])
+    service.answers |= {"UploadTiles": refuse, "DownloadTiles": refuse}
+    service.answers["GetMissingTiles"] = lambda *_: missing
+    for transfer in session.matrix("a").numpy, lambda: session.upload(np.eye(2)):
+        with pytest.raises(tw.OutOfMemoryError, match="no room"):
+            transfer()
 
 
 def test_a_retried_submit_is_the_same_request(service, session):

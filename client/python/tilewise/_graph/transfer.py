@@ -8,12 +8,12 @@ import numpy as np
 
 from tilewise._graph.graph import Graph, StoredMatrix
 from tilewise._graph.node import Node
-from tilewise._transport.connection import AbortedError
 from tilewise._transport.download import Download
 from tilewise._transport.elements import ELEMENT_TYPES, Array, DType, as_2d
 from tilewise._transport.options import Layout, Seconds, layout_name, time_to_live
 from tilewise._transport.progress import Progress
 from tilewise._transport.shield import shielded
+from tilewise._transport.status import AbortedError
 from tilewise._transport.tiles import TILE_BYTES
 from tilewise._transport.upload import BlockSource, Upload
 from tilewise.v1.matrix_pb2 import MatrixSpec

@@ -1,8 +1,10 @@
 """Calls to the service, and the translation of its errors."""
 
+import contextlib
+import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import grpc
@@ -11,9 +13,13 @@ from google.protobuf.message import Message
 
 from tilewise import errors
 from tilewise._transport import fork
+from tilewise._transport.channels import Channels
 from tilewise._transport.endpoint import Endpoint
+from tilewise._transport.http2 import Http2Connection
 from tilewise._transport.shield import shielded
+from tilewise._transport.status import error_for
 from tilewise.v1 import service_pb2
+from tilewise.v1.local_pb2 import GetLocalSocketRequest, LocalSocket
 
 # How long a broken connection is tried again while nothing gets through.
 PATIENCE_SECONDS = 5.0
@@ -23,10 +29,8 @@ RETRY_PAUSE_SECONDS = 0.05
 # The most that one failed attempt counts. It may have spanned a suspension of this process.
 _MAX_ATTEMPT_SECONDS = 1.0
 _BRIEF_ATTEMPTS = 3
-
-
-class AbortedError(errors.UnavailableError):
-    """The call would fail again as it is: for a download, the matrix has a new generation."""
+# How long tiles keep to grpcio after a socket of their own could not be opened.
+_SOCKET_PAUSE_SECONDS = 60.0
 
 
 _SERVICE = service_pb2.DESCRIPTOR.services_by_name["TilewiseService"]
@@ -42,30 +46,6 @@ _CHANNEL_OPTIONS = (
     # gRPC's own retries keep a copy of what a stream has sent.
     ("grpc.enable_retries", 0),
 )
-_ERRORS: dict[int, type[errors.Error]] = {
-    code.value[0]: error
-    for code, error in {
-        grpc.StatusCode.CANCELLED: errors.CancelledError,
-        grpc.StatusCode.INVALID_ARGUMENT: errors.InvalidArgumentError,
-        grpc.StatusCode.OUT_OF_RANGE: errors.InvalidArgumentError,
-        grpc.StatusCode.DEADLINE_EXCEEDED: errors.DeadlineExceededError,
-        grpc.StatusCode.NOT_FOUND: errors.NotFoundError,
-        grpc.StatusCode.ALREADY_EXISTS: errors.PreconditionError,
-        grpc.StatusCode.FAILED_PRECONDITION: errors.PreconditionError,
-        grpc.StatusCode.UNIMPLEMENTED: errors.PreconditionError,
-        grpc.StatusCode.PERMISSION_DENIED: errors.PermissionDeniedError,
-        grpc.StatusCode.UNAUTHENTICATED: errors.PermissionDeniedError,
-        grpc.StatusCode.RESOURCE_EXHAUSTED: errors.OutOfMemoryError,
-        grpc.StatusCode.ABORTED: AbortedError,
-        grpc.StatusCode.UNAVAILABLE: errors.UnavailableError,
-        grpc.StatusCode.DATA_LOSS: errors.DataLossError,
-    }.items()
-}
-
-
-def error_for(code: int, message: str) -> errors.Error:
-    """The exception for a gRPC status code."""
-    return _ERRORS.get(code, errors.InternalError)(message)
 
 
 class Connection:
@@ -79,7 +59,8 @@ class Connection:
         fork.keep_in_children(self)
         self.address = endpoint.address
         self.streams = min(max(os.cpu_count() or 1, 2), 8)
-        self._metadata = (("authorization", f"Bearer {endpoint.token}"),) if endpoint.token else ()
+        self._endpoint = endpoint
+        self._metadata = endpoint.metadata
         self.durable = False
         self._closed = False
         self._control, *self._data = (
@@ -87,13 +68,24 @@ class Connection:
         )
         self._unary: dict[str, Callable[..., Any]] = {
             method.name: self._control.unary_unary(
-                _path(method.name),
+                path_of(method.name),
                 message_factory.GetMessageClass(method.input_type).SerializeToString,
                 message_factory.GetMessageClass(method.output_type).FromString,
             )
             for method in _SERVICE.methods
             if not method.client_streaming and not method.server_streaming
         }
+        self._unary["GetLocalSocket"] = self._control.unary_unary(
+            "/tilewise.v1.LocalService/GetLocalSocket",
+            GetLocalSocketRequest.SerializeToString,
+            LocalSocket.FromString,
+        )
+        self.channels = Channels(
+            lambda: self.call("GetLocalSocket", GetLocalSocketRequest()),
+            dict(self._metadata).get("authorization", ""),
+        )
+        self._next_socket = -math.inf
+        self._cancellers: set[Callable[[], None]] = set()
 
     def call(self, method: str, request: Message, timeout: float | None = None) -> Any:
         """Makes a call once."""
@@ -131,14 +123,34 @@ class Connection:
     def start_upload(self, stream: int, messages: object, method: str = "UploadTiles") -> Any:
         """Sends an iterator of serialized requests. Returns a gRPC future."""
         self.check_open()
-        upload = self._data[stream].stream_unary(_path(method))
+        upload = self._data[stream].stream_unary(path_of(method))
         return upload.future(messages, metadata=self._metadata)
 
     def start_download(self, stream: int, request: service_pb2.DownloadTilesRequest) -> Any:
         """Returns a gRPC iterator of serialized `DownloadTilesResponse`s."""
         self.check_open()
-        download = self._data[stream].unary_stream(_path("DownloadTiles"))
+        download = self._data[stream].unary_stream(path_of("DownloadTiles"))
         return download(request.SerializeToString(), metadata=self._metadata)
+
+    def open_http2(self) -> Http2Connection | None:
+        """A connection for one stream of tiles, if one can be had without grpcio."""
+        if time.monotonic() < self._next_socket:
+            return None
+        try:
+            return Http2Connection(self._endpoint)
+        except OSError:
+            self._next_socket = time.monotonic() + _SOCKET_PAUSE_SECONDS
+            return None
+
+    @contextlib.contextmanager
+    def cancel_on_close(self, cancel: Callable[[], None]) -> Iterator[None]:
+        """For a stream that does not end with gRPC's channels."""
+        self._cancellers.add(cancel)
+        try:
+            self.check_open()
+            yield
+        finally:
+            self._cancellers.discard(cancel)
 
     def translate(self, error: grpc.RpcError) -> errors.Error:
         message = error.details()
@@ -156,6 +168,9 @@ class Connection:
 
     def close(self) -> None:
         self._closed = True
+        for cancel in self._cancellers.copy():
+            cancel()
+        self.channels.close()
         for channel in (self._control, *self._data):
             channel.close()
 
@@ -181,5 +196,5 @@ class Patience:
         time.sleep(RETRY_PAUSE_SECONDS)
 
 
-def _path(method: str) -> str:
+def path_of(method: str) -> str:
     return f"/{_SERVICE.full_name}/{method}"

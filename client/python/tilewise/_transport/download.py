@@ -7,18 +7,15 @@ import grpc
 import numpy as np
 
 from tilewise import errors
-from tilewise._transport.connection import AbortedError, Connection, Patience
+from tilewise._transport.connection import Connection, Patience
 from tilewise._transport.elements import Array, DType, is_column_major
+from tilewise._transport.routes import Route, Routes
 from tilewise._transport.shield import shielded
+from tilewise._transport.status import AbortedError
 from tilewise._transport.streams import Streams
-from tilewise._transport.tiles import TILE_BYTES, decode
+from tilewise._transport.tiles import TILE_BYTES, order_of
 from tilewise._transport.window import Window, cut
-from tilewise.v1.matrix_pb2 import (
-    ELEMENT_ORDER_COLUMN_MAJOR,
-    ELEMENT_ORDER_ROW_MAJOR,
-    MatrixRef,
-    Rect,
-)
+from tilewise.v1.matrix_pb2 import MatrixRef, Rect
 from tilewise.v1.service_pb2 import DownloadTilesRequest
 
 # One call fetches a piece: enough to hide its start, little enough that streams finish together.
@@ -68,7 +65,8 @@ class Download:
         tiles = -(-out.size // tile)
         self._count = max(min(self._connection.streams, tiles), 1)
         piece = tile * max(min(tiles // self._count, _MAX_PIECE_TILES), 1)
-        self._streams = Streams(self._connection, cut(out.shape, piece, self._column_major))
+        routes = Routes(connection, out.size * dtype.itemsize)
+        self._streams = Streams(routes, cut(out.shape, piece, self._column_major))
         self._received = [0] * self._count
 
     def run(self, report: Callable[[int], None]) -> None:
@@ -78,41 +76,41 @@ class Download:
 
     def _stream(self, index: int) -> None:
         patience = Patience(self._connection)
-        for piece in self._streams.take():
-            missing = [piece]
-            while missing:
-                asked = missing.pop()
-                coverage = _Coverage(asked)
-                try:
-                    self._fetch(index, asked, coverage)
+        pieces = self._streams.take()
+        missing: list[Window] = []
+        while True:
+            before = self._received[index]
+            try:
+                with self._streams.route(index) as route:
+                    while asked := missing.pop() if missing else next(pieces, None):
+                        coverage = _Coverage(asked)
+                        try:
+                            self._fetch(index, route, asked, coverage)
+                        finally:
+                            missing += coverage.missing
+                return
+            except AbortedError:
+                raise
+            except errors.UnavailableError as error:
+                if self._received[index] != before:
                     patience.progressed()
-                except AbortedError:
-                    raise
-                except errors.UnavailableError as error:
-                    if coverage.missing != [asked]:
-                        patience.progressed()
-                    patience.pause_or_raise(error)
-                    missing += coverage.missing
+                patience.pause_or_raise(error)
 
-    def _fetch(self, index: int, asked: Window, coverage: "_Coverage") -> None:
+    def _fetch(self, index: int, route: Route, asked: Window, coverage: "_Coverage") -> None:
         request = DownloadTilesRequest(
             matrix=MatrixRef(id=self._matrix_id),
             window=asked.within(self._window).message(),
-            order=ELEMENT_ORDER_COLUMN_MAJOR if self._column_major else ELEMENT_ORDER_ROW_MAJOR,
+            order=order_of(self._column_major),
             generation=self._generation,
         )
-        responses = self._connection.start_download(index, request)
-        with self._streams.guard(responses):
-            for response in responses:
-                if (tile := decode(response, self._dtype)) is None:
-                    continue
-                window, elements = tile[0].within(asked), tile[1]
-                coverage.add(window)
-                if self._conjugate:
-                    np.conjugate(elements, out=self._out[window.slices])
-                else:
-                    np.copyto(self._out[window.slices], elements)
-                self._received[index] += elements.nbytes
+        for tile, elements in route.download(request, self._dtype):
+            window = tile.within(asked)
+            coverage.add(window)
+            if self._conjugate:
+                np.conjugate(elements, out=self._out[window.slices])
+            else:
+                np.copyto(self._out[window.slices], elements)
+            self._received[index] += elements.nbytes
         if coverage.missing:
             raise errors.DataLossError(f"the download ended without {coverage.missing[0]}")
 

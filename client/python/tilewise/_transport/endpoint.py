@@ -1,9 +1,12 @@
 """Where a service is, and what to show it."""
 
 import dataclasses
+import functools
 import ipaddress
 import os
 import re
+import socket
+import ssl
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,16 +16,55 @@ from tilewise import errors
 
 FilePath = str | os.PathLike[str]
 
+_HOST_AND_PORT = re.compile(r"(?!unix:|unix-abstract:|dns:)([\w.-]+|\[[\da-fA-F:.]+\]):(\d+)")
+_PROXY_VARIABLES = ("grpc_proxy", "https_proxy", "http_proxy")
+
+
+class Tls:
+    """The authorities to trust and the certificate to show, for grpcio and for `ssl`."""
+
+    def __init__(
+        self, ca: FilePath | None, certificate: FilePath | None, key: FilePath | None
+    ) -> None:
+        self._authorities = _read_pem(ca, "CERTIFICATE")
+        chain, secret = _read_pem(certificate, "CERTIFICATE"), _read_pem(key, "PRIVATE KEY")
+        if (chain is None) != (secret is None):
+            raise errors.InvalidArgumentError(
+                "a client certificate and its key must be given together"
+            )
+        self._identity = [Path(path).absolute() for path in (certificate, key) if path]
+        self.credentials = grpc.ssl_channel_credentials(self._authorities, secret, chain)
+
+    @functools.cached_property
+    def context(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # It checks the chain and the name.
+        context.set_alpn_protocols(["h2"])
+        if self._authorities:
+            context.load_verify_locations(cadata=self._authorities.decode("ascii", "ignore"))
+        elif roots := os.environ.get("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"):
+            context.load_verify_locations(roots)
+        else:
+            context.load_default_certs()
+        if self._identity:
+            if not all(path.is_file() for path in self._identity):
+                raise OSError("`ssl` takes a certificate only from a file, and a pipe is spent")
+            context.load_cert_chain(self._identity[0], self._identity[1], password="")
+        return context
+
 
 @dataclasses.dataclass(frozen=True)
 class Endpoint:
     address: str
     token: str | None = dataclasses.field(default=None, repr=False)
-    tls: grpc.ChannelCredentials | None = None
+    tls: Tls | None = None
 
     @property
     def target(self) -> str:
         return self.address.removeprefix("tls://")
+
+    @property
+    def metadata(self) -> tuple[tuple[str, str], ...]:
+        return (("authorization", f"Bearer {self.token}"),) if self.token else ()
 
     def is_on_this_host(self) -> bool:
         host = self.target.rpartition(":")[0]
@@ -36,7 +78,19 @@ class Endpoint:
             options = [*options, ("grpc.enable_http_proxy", 0)]
         if self.tls is None:
             return grpc.insecure_channel(self.target, options)
-        return grpc.secure_channel(self.target, self.tls, options)
+        return grpc.secure_channel(self.target, self.tls.credentials, options)
+
+    def open_socket(self, timeout: float) -> socket.socket:
+        """A connection as safe as a channel's. `OSError` also where only gRPC knows the way."""
+        plain = _HOST_AND_PORT.fullmatch(self.target)
+        proxied = not self.is_on_this_host() and any(map(os.environ.get, _PROXY_VARIABLES))
+        if not plain or proxied:
+            raise OSError(f"{self.address} is not reached by TCP alone")
+        host = plain[1].strip("[]")
+        context = self.tls and self.tls.context
+        connection = socket.create_connection((host, int(plain[2])), timeout)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return context.wrap_socket(connection, server_hostname=host) if context else connection
 
 
 def resolve(
@@ -49,14 +103,12 @@ def resolve(
     insecure: bool,
 ) -> Endpoint:
     """Fills in from the environment what is not given, and reads the files."""
-    authorities = _read_pem(tls_ca or os.environ.get("TILEWISE_TLS_CA"), "CERTIFICATE")
-    certificate = _read_pem(tls_cert or os.environ.get("TILEWISE_TLS_CERT"), "CERTIFICATE")
-    key = _read_pem(tls_key or os.environ.get("TILEWISE_TLS_KEY"), "PRIVATE KEY")
-    if (certificate is None) != (key is None):
-        raise errors.InvalidArgumentError("a client certificate and its key must be given together")
-    tls = None
-    if address.startswith("tls://") or authorities or certificate:
-        tls = grpc.ssl_channel_credentials(authorities, key, certificate)
+    files = (
+        tls_ca or os.environ.get("TILEWISE_TLS_CA"),
+        tls_cert or os.environ.get("TILEWISE_TLS_CERT"),
+        tls_key or os.environ.get("TILEWISE_TLS_KEY"),
+    )
+    tls = Tls(*files) if address.startswith("tls://") or any(files) else None
     endpoint = Endpoint(address, _find_token(token, token_file), tls)
     insecure = insecure or os.environ.get("TILEWISE_INSECURE") == "1"
     if endpoint.token and tls is None and not insecure and not endpoint.is_on_this_host():

@@ -10,16 +10,21 @@ import ctypes
 import os
 import weakref
 from collections.abc import Iterator
-from typing import IO
+from typing import Protocol
 
 from tilewise import errors
 
 _FORK_SUPPORT = "GRPC_ENABLE_FORK_SUPPORT"
 
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
+
+
 # The process that made the first connection.
 _owner: int | None = None
 _kept: weakref.WeakSet[object] = weakref.WeakSet()
-_pipes: weakref.WeakSet[IO[bytes]] = weakref.WeakSet()
+_closed: weakref.WeakSet[_Closable] = weakref.WeakSet()
 
 
 def claim_process() -> None:
@@ -46,10 +51,10 @@ def keep_in_children(holder: object) -> None:
     _kept.add(holder)
 
 
-def close_in_children(pipe: IO[bytes] | None) -> None:
-    """A forked child will close its copy, so that the pipe ends with this process."""
-    if pipe is not None:
-        _pipes.add(pipe)
+def close_in_children(held: _Closable | None) -> None:
+    """A forked child will close its copy of a pipe or socket, so that it ends with this process."""
+    if held is not None:
+        _closed.add(held)
 
 
 @contextlib.contextmanager
@@ -69,8 +74,8 @@ def _without_fork_handlers() -> Iterator[None]:
 def _start_child() -> None:
     for holder in _kept:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(holder))
-    for pipe in _pipes:
-        pipe.close()
+    for held in _closed:
+        held.close()
 
 
 with _without_fork_handlers():

@@ -6,10 +6,11 @@ import uuid
 from collections.abc import Sequence
 
 from tilewise import errors
-from tilewise._transport.connection import Connection, error_for
+from tilewise._transport.connection import Connection
 from tilewise._transport.lease import Lease
 from tilewise._transport.options import Seconds, duration
 from tilewise._transport.progress import POLL_SECONDS, Progress
+from tilewise._transport.status import error_for
 from tilewise.v1.job_pb2 import Job, Step
 from tilewise.v1.service_pb2 import CancelJobRequest, SubmitRequest, WaitJobRequest
 

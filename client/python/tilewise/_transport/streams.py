@@ -4,24 +4,21 @@ import concurrent.futures
 import contextlib
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
-
-import grpc
 
 from tilewise import errors
-from tilewise._transport.connection import Connection
 from tilewise._transport.progress import POLL_SECONDS
+from tilewise._transport.routes import Route, Routes
 from tilewise._transport.shield import shielded
 
 
 class Streams[Work]:
     """Shares out `work` among a thread for each stream. One failure, or Ctrl-C, stops them all."""
 
-    def __init__(self, connection: Connection, work: Iterable[Work]) -> None:
-        self._connection = connection
+    def __init__(self, routes: Routes, work: Iterable[Work]) -> None:
+        self._routes = routes
         self._work = iter(work)
         self._work_lock = threading.Lock()
-        self._calls: set[Any] = set()
+        self._in_use: set[Route] = set()
         self._stopped = False
 
     def take(self) -> Iterator[Work]:
@@ -34,18 +31,16 @@ class Streams[Work]:
             yield item
 
     @contextlib.contextmanager
-    def guard(self, call: Any) -> Iterator[None]:
-        """Cancels a gRPC call when the block ends or the transfer stops; translates its errors."""
-        self._calls.add(call)
-        try:
-            if self._stopped:
-                raise errors.CancelledError("the transfer was stopped")
-            yield
-        except grpc.RpcError as error:
-            raise self._connection.translate(error) from None
-        finally:
-            self._calls.discard(call)
-            call.cancel()
+    def route(self, stream: int) -> Iterator[Route]:
+        """A route for the block, which is cancelled if the transfer stops."""
+        with self._routes.lend(stream) as route:
+            self._in_use.add(route)
+            try:
+                if self._stopped:
+                    raise errors.CancelledError("the transfer was stopped")
+                yield route
+            finally:
+                self._in_use.discard(route)
 
     def run(self, stream: Callable[[int], None], count: int, poll: Callable[[], None]) -> None:
         """Calls `stream(i)` for each i below `count`, and `poll` now and then on this thread."""
@@ -69,5 +64,5 @@ class Streams[Work]:
 
     def _stop(self) -> None:
         self._stopped = True
-        for call in self._calls.copy():
-            shielded(call.cancel)
+        for route in self._in_use.copy():
+            shielded(route.cancel)

@@ -14,10 +14,18 @@ from crc32c import crc32c
 from tilewise import errors
 from tilewise._transport.elements import Array, DType, is_column_major, on_wire
 from tilewise._transport.window import Window
-from tilewise.v1.matrix_pb2 import ELEMENT_ORDER_COLUMN_MAJOR, ELEMENT_ORDER_ROW_MAJOR, Rect, Tile
+from tilewise.v1.matrix_pb2 import (
+    ELEMENT_ORDER_COLUMN_MAJOR,
+    ELEMENT_ORDER_ROW_MAJOR,
+    ElementOrder,
+    Rect,
+    Tile,
+)
 from tilewise.v1.service_pb2 import DownloadTilesResponse, UploadTilesRequest
 
 TILE_BYTES = 2 << 20
+# A row, a column, and the 2-D array of at most a tile's size that starts there.
+Block = tuple[int, int, Array]
 
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
 # Varints are padded to fixed widths, so that the elements always start here, aligned.
@@ -49,12 +57,11 @@ class TileEncoder:
         column_major = is_column_major(block)
         data = np.frombuffer(message, np.uint8, offset=_HEADER_BYTES)
         np.copyto(_elements(data, self._dtype, window, column_major), block)
-        order = ELEMENT_ORDER_COLUMN_MAJOR if column_major else ELEMENT_ORDER_ROW_MAJOR
         rect = b"".join(_padded(field, _VARINT, n, 7) for field, n in enumerate(window, start=1))
         tile = (
             _padded(Tile.RECT_FIELD_NUMBER, _BYTES, len(rect), 1)
             + rect
-            + _padded(Tile.ORDER_FIELD_NUMBER, _VARINT, order, 1)
+            + _padded(Tile.ORDER_FIELD_NUMBER, _VARINT, order_of(column_major), 1)
             + struct.pack("<BI", Tile.CRC32C_FIELD_NUMBER << 3 | _FIXED32, crc32c(data.data))
             + _padded(Tile.DATA_FIELD_NUMBER, _BYTES, data.size, 5)
         )
@@ -65,7 +72,11 @@ class TileEncoder:
         )
 
 
-def decode(response: bytes, dtype: DType) -> tuple[Window, Array] | None:
+def order_of(column_major: bool) -> ElementOrder:
+    return ELEMENT_ORDER_COLUMN_MAJOR if column_major else ELEMENT_ORDER_ROW_MAJOR
+
+
+def decode(response: bytes | memoryview, dtype: DType) -> tuple[Window, Array] | None:
     """The checked tile of a `DownloadTilesResponse`, if it has one, as a view of the message."""
     message = dict(_fields(memoryview(response))).get(DownloadTilesResponse.TILE_FIELD_NUMBER)
     if message is None:

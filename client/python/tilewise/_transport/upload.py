@@ -9,13 +9,12 @@ from tilewise import errors
 from tilewise._transport.connection import Connection, Patience
 from tilewise._transport.elements import Array, DType, as_2d, is_column_major
 from tilewise._transport.progress import Progress
+from tilewise._transport.routes import Routes
 from tilewise._transport.streams import Streams
-from tilewise._transport.tiles import TILE_BYTES, TileEncoder
+from tilewise._transport.tiles import TILE_BYTES, Block
 from tilewise._transport.window import Window, cut
 from tilewise.v1.service_pb2 import GetMissingTilesRequest
 
-# A row, a column, and the 2-D array of at most a tile's size that starts there.
-Block = tuple[int, int, Array]
 # Yields the same disjoint blocks each time that it is called.
 BlockSource = Callable[[], Iterable[Block]]
 
@@ -37,6 +36,7 @@ class Upload:
         self._matrix_id = matrix_id
         self._dtype = dtype
         self._size = size
+        self._routes = Routes(connection, size * dtype.itemsize)
 
     def send(self, blocks: BlockSource) -> None:
         patience = Patience(self._connection)
@@ -61,31 +61,21 @@ class Upload:
         """Sends `blocks` once. Returns the error of a connection that broke, if one did."""
         itemsize = self._dtype.itemsize
         count = min(self._connection.streams, math.ceil(lacking * itemsize / TILE_BYTES))
-        streams = Streams(self._connection, blocks)
+        streams = Streams(self._routes, blocks)
         sent = [0] * count
         broken: list[errors.Error] = []
 
+        def counted(index: int) -> Iterator[Block]:
+            for block in streams.take():
+                yield block
+                sent[index] += block[2].size
+
         def stream(index: int) -> None:
-            # gRPC reads the messages on a thread of its own, and would log and hide an exception.
-            unreadable: list[Exception] = []
-
-            def messages() -> Iterator[bytes]:
-                encoder = TileEncoder(self._matrix_id, self._dtype)
-                try:
-                    for row, col, block in streams.take():
-                        yield encoder.encode(row, col, block)
-                        sent[index] += block.size
-                except Exception as error:
-                    unreadable.append(error)
-
-            call = self._connection.start_upload(index, messages())
             try:
-                with streams.guard(call):
-                    call.result()
+                with streams.route(index) as route:
+                    route.upload(self._matrix_id, self._dtype, counted(index))
             except errors.UnavailableError as error:
                 broken.append(error)
-            if unreadable:
-                raise unreadable.pop()
 
         arrived = self._size - lacking
         streams.run(stream, count, lambda: progress.show((arrived + sum(sent)) * itemsize))

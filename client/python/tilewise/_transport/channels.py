@@ -1,0 +1,73 @@
+"""A session's channels to a service on this host."""
+
+import collections
+import contextlib
+import math
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+from tilewise import errors
+from tilewise._transport.channel import Channel
+from tilewise.v1.local_pb2 import LocalSocket
+
+IDLE_SECONDS = 10.0
+_CHECK_SECONDS = 0.5
+_PAUSE_AFTER_REFUSAL_SECONDS = 60.0
+
+
+class Channels:
+    """Opens channels as transfers need them, and keeps them a while for the next. Thread-safe."""
+
+    def __init__(self, find_socket: Callable[[], LocalSocket], authorization: str) -> None:
+        self._find_socket = find_socket
+        self._authorization = authorization
+        wanted = sys.platform == "linux" and os.environ.get("TILEWISE_SHARED_MEMORY") != "0"
+        self._next_try = -math.inf if wanted else math.inf
+        self._idle: collections.deque[tuple[Channel, float]] = collections.deque()
+        self._first_use = threading.Lock()
+        self._closed = threading.Event()
+
+    def take(self) -> Channel | None:
+        """None if the service is on another host or in another account, or has none to give."""
+        with contextlib.suppress(IndexError):
+            while (channel := self._idle.pop()[0]).has_ended():
+                channel.close()
+            return channel
+        if time.monotonic() < self._next_try:
+            return None
+        try:
+            address = self._find_socket()  # It changes when the service restarts.
+        except errors.UnavailableError:
+            return None
+        except errors.Error:
+            pass
+        else:
+            with contextlib.suppress(OSError, errors.Error):
+                return Channel(address, self._authorization)
+        self._next_try = time.monotonic() + _PAUSE_AFTER_REFUSAL_SECONDS
+        return None
+
+    def give_back(self, channel: Channel) -> None:
+        self._idle.append((channel, time.monotonic()))
+        if self._closed.is_set():
+            self.close()
+        elif self._first_use.acquire(blocking=False):
+            threading.Thread(target=self._watch, name="tilewise-channels", daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+        with contextlib.suppress(IndexError):
+            while True:
+                self._idle.pop()[0].close()
+
+    def _watch(self) -> None:
+        """Frees the memory of channels that are no longer used, or whose service has gone."""
+        while not self._closed.wait(_CHECK_SECONDS):
+            for channel, since in self._idle.copy():
+                if time.monotonic() - since > IDLE_SECONDS or channel.has_ended():
+                    with contextlib.suppress(ValueError, RuntimeError):  # A transfer has taken it.
+                        self._idle.remove((channel, since))
+                        channel.close()
