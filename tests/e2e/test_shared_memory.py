@@ -94,7 +94,7 @@ def only_shared_memory(monkeypatch):
     ],
 )
 def test_a_tile_must_lie_in_the_matrix_and_in_the_memory(client, tile, code):
-    ready = client.submit({"fill": {"spec": {"type": 2, "rows": 1024, "cols": 768}}})
+    ready = client.submit({"fill": {"type": 2, "rows": 1024, "cols": 768}})
     ids = {"upload": client.create(A), "download": ready.steps[0].outputs[0].id}
     for way, matrix_id in ids.items():
         with Local(client) as local:
