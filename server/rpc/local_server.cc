@@ -75,6 +75,7 @@ class Conversation {
         return Transfer(UploadFromMemory, request.upload(), call);
       case v1::LocalCall::kDownload:
         return Transfer(DownloadToMemory, request.download(), call);
+      case v1::LocalCall::kRunBatches:
       case v1::LocalCall::CALL_NOT_SET:
         break;
     }

@@ -19,6 +19,7 @@ import tilewise as tw
 from service import TIMEOUT, Client, Gateway, eventually, integers, rect, refused
 from tilewise._transport import channels, routes
 from tilewise._transport.channel import Channel
+from tilewise._transport.local_connection import LocalConnection
 from tilewise.v1.local_pb2 import LocalAnswer, LocalCall, LocalSocket, LocalTile
 
 MEMORY_BYTES = 4 << 20
@@ -160,13 +161,13 @@ def test_a_client_sends_nothing_to_another_account():
     with as_stranger(listen, address.id) as stranger:
         stranger.stdout.readline()
         with pytest.raises(tw.PermissionDeniedError):
-            Channel(address, "Bearer secret")
+            LocalConnection(address, "Bearer secret")
         assert stranger.stdout.readline() == "b''\n"
 
 
 def test_a_socket_out_of_reach_leaves_grpc(gateway, client, monkeypatch):
     elsewhere = LocalSocket(id=secrets.token_hex(16))
-    monkeypatch.setattr(channels, "Channel", lambda _, token: Channel(elsewhere, token))
+    monkeypatch.setattr(channels, "LocalConnection", lambda *_: LocalConnection(elsewhere, ""))
     with tw.connect(gateway.address) as session:
         np.testing.assert_array_equal(session.upload(A).numpy(), A)
 

@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 from tilewise import errors
 from tilewise._transport.channel import Channel
+from tilewise._transport.local_connection import LocalConnection
 from tilewise.v1.local_pb2 import LocalSocket
 
 IDLE_SECONDS = 10.0
@@ -36,17 +37,22 @@ class Channels:
             while (channel := self._idle.pop()[0]).has_ended():
                 channel.close()
             return channel
+        return self.connect(Channel)
+
+    def connect[T](self, start: Callable[[LocalConnection], T]) -> T | None:
+        """`start` of a new connection, which that takes over. None as for `take`."""
         if time.monotonic() < self._next_try:
             return None
-        try:
-            address = self._find_socket()  # It changes when the service restarts.
-        except errors.UnavailableError:
-            return None
-        except errors.Error:
-            pass
-        else:
-            with contextlib.suppress(OSError, errors.Error):
-                return Channel(address, self._authorization)
+        with contextlib.suppress(OSError, errors.Error), contextlib.ExitStack() as undo:
+            try:
+                address = self._find_socket()  # It changes when the service restarts.
+            except errors.UnavailableError:
+                return None
+            connection = LocalConnection(address, self._authorization)
+            undo.callback(connection.close)
+            started = start(connection)
+            undo.pop_all()
+            return started
         self._next_try = time.monotonic() + _PAUSE_AFTER_REFUSAL_SECONDS
         return None
 
