@@ -23,10 +23,12 @@
 #include "server/files/upload_files.h"
 #include "server/gateway.h"
 #include "server/host/host.h"
+#include "server/rpc/local_server.h"
 #include "server/rpc/options.h"
 #include "server/rpc/servers.h"
 #include "server/rpc/strangers.h"
 #include "tilewise/v1/batch.grpc.pb.h"
+#include "tilewise/v1/local.grpc.pb.h"
 #include "tilewise/v1/service.grpc.pb.h"
 
 namespace tilewise::server {
@@ -312,10 +314,30 @@ class Service : public v1::TilewiseService::Service {
   Gateway& gateway_;
 };
 
+class LocalService : public v1::LocalService::Service {
+ public:
+  // Without its socket, a service still has gRPC.
+  LocalService(Users& users, Gateway& gateway)
+      : users_(users), server_(LocalServer::Start(users, gateway)) {}
+
+  grpc::Status GetLocalSocket(ServerContext* context, const v1::GetLocalSocketRequest*,
+                              v1::LocalSocket* response) override {
+    if (const auto user = users_.Authenticate(Authorization(*context)); !user.ok()) {
+      return Answer(user.status());
+    }
+    if (server_.ok()) *response = (*server_)->description();
+    return Answer(server_.status());
+  }
+
+ private:
+  Users& users_;
+  const absl::StatusOr<std::unique_ptr<LocalServer>> server_;
+};
+
 class Server : public PublicServer {
  public:
   Server(Users& users, Gateway& gateway)
-      : users_(users), service_(users, gateway), batches_(users, gateway) {}
+      : users_(users), service_(users, gateway), batches_(users, gateway), local_(users, gateway) {}
   ~Server() override {
     listener_.reset();
     // Handlers get a moment to deliver their own errors before their calls are cancelled.
@@ -339,6 +361,7 @@ class Server : public PublicServer {
     builder.experimental().SetInterceptorCreators(std::move(guards));
     builder.RegisterService(&service_);
     builder.RegisterService(&batches_);
+    builder.RegisterService(&local_);
     builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxThreads));
     builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kSpareThreads);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
@@ -391,6 +414,7 @@ class Server : public PublicServer {
   Users& users_;
   Service service_;
   BatchService batches_;
+  LocalService local_;
   bool serving_ = true;
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;

@@ -72,10 +72,10 @@ absl::Status GiveUp(ControlStream& control, const absl::Status& cause) {
   return cause;
 }
 
-void ServeData(RankState& rank, const LinkAddress& address) {
+void ServeData(RankState& rank, ClientMemories& clients, const LinkAddress& address) {
   absl::StatusOr<std::unique_ptr<Stream>> stream = rank.device.NewStream();
   if (!stream.ok()) Die(address.rank, stream.status().message());
-  DataServer server(rank, *std::move(stream));
+  DataServer server(rank, clients, *std::move(stream));
   const absl::StatusOr<std::unique_ptr<DataStream>> opened = OpenDataStream(address);
   if (!opened.ok()) Die(address.rank, opened.status().message());
   DataStream& link = **opened;
@@ -125,7 +125,10 @@ void Obey(const internal::ControlResponse& command, RankState& rank, GroupQueue&
           Obey(command, rank, groups);
         });
   }
-  for (int i = 0; i < data_streams; ++i) std::thread([&] { ServeData(rank, address); }).detach();
+  ClientMemories clients(rank.device);
+  for (int i = 0; i < data_streams; ++i) {
+    std::thread([&] { ServeData(rank, clients, address); }).detach();
+  }
   std::thread([&] { SendHeartbeats(rank, groups, control); }).detach();
   std::thread([&] {
     if (const absl::Status lost = WatchGatewayHost(address); !lost.ok()) {
