@@ -32,21 +32,21 @@ Step MultiplyStep(const Operand& a, const Operand& b, const MultiplyOptions& opt
   return step;
 }
 
-absl::StatusOr<Matrix> Multiply(const Session& session, const Operand& a, const Operand& b,
+absl::StatusOr<Matrix> Multiply(Caller caller, const Operand& a, const Operand& b,
                                 const MultiplyOptions& options) {
-  return internal::SubmitForOutput(session, MultiplyStep(a, b, options));
+  return internal::SubmitForOutput(caller, MultiplyStep(a, b, options));
 }
 
-absl::StatusOr<HostMatrix> MultiplyToHost(const Session& session, const Operand& a,
-                                          const Operand& b, const MultiplyOptions& options) {
+absl::StatusOr<HostMatrix> MultiplyToHost(Caller caller, const Operand& a, const Operand& b,
+                                          const MultiplyOptions& options) {
   const Index rows = internal::VectorAsRow(a).shape().value_or(Shape()).rows;
   const Index cols = internal::VectorAsColumn(b).shape().value_or(Shape()).cols;
   const Index most = kMaxRunResultBytes / SizeOf(a.type().value_or(ScalarType::kFloat64));
   if (cols > 0 && rows > most / cols) {
-    ASSIGN_OR_RETURN(const Matrix product, Multiply(session, a, b, options));
+    ASSIGN_OR_RETURN(const Matrix product, Multiply(caller, a, b, options));
     return product.Download();
   }
-  ASSIGN_OR_RETURN(RunResult result, session.Run({MultiplyStep(a, b, options)}));
+  ASSIGN_OR_RETURN(RunResult result, caller.session.Run({MultiplyStep(a, b, options)}));
   return std::move(result.downloads.front());
 }
 
@@ -63,8 +63,8 @@ Step CopyStep(const Operand& a, const CopyOptions& options) {
   return step;
 }
 
-absl::StatusOr<Matrix> Copy(const Session& session, const Operand& a, const CopyOptions& options) {
-  return internal::SubmitForOutput(session, CopyStep(a, options));
+absl::StatusOr<Matrix> Copy(Caller caller, const Operand& a, const CopyOptions& options) {
+  return internal::SubmitForOutput(caller, CopyStep(a, options));
 }
 
 }  // namespace tilewise

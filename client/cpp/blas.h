@@ -1,4 +1,4 @@
-// Products and copies. A function that returns a Matrix submits its step and does not wait for it.
+// Products and copies. A function that returns a Matrix records its step and does not wait for it.
 #pragma once
 
 #include <complex>
@@ -39,11 +39,11 @@ struct MultiplyOptions {
 // α·a·b + β·c. The operands have one type. As in NumPy, a vector is a row on the left and a column
 // on the right, and makes the product a vector.
 Step MultiplyStep(const Operand& a, const Operand& b, const MultiplyOptions& options = {});
-absl::StatusOr<Matrix> Multiply(const Session& session, const Operand& a, const Operand& b,
+absl::StatusOr<Matrix> Multiply(Caller caller, const Operand& a, const Operand& b,
                                 const MultiplyOptions& options = {});
 // Waits and downloads. A small product of small operands takes one call to the service.
-absl::StatusOr<HostMatrix> MultiplyToHost(const Session& session, const Operand& a,
-                                          const Operand& b, const MultiplyOptions& options = {});
+absl::StatusOr<HostMatrix> MultiplyToHost(Caller caller, const Operand& a, const Operand& b,
+                                          const MultiplyOptions& options = {});
 
 struct CopyOptions {
   // The operand's if unset. Complex does not convert to real.
@@ -54,7 +54,6 @@ struct CopyOptions {
 
 // The operand as a matrix of its own.
 Step CopyStep(const Operand& a, const CopyOptions& options = {});
-absl::StatusOr<Matrix> Copy(const Session& session, const Operand& a,
-                            const CopyOptions& options = {});
+absl::StatusOr<Matrix> Copy(Caller caller, const Operand& a, const CopyOptions& options = {});
 
 }  // namespace tilewise

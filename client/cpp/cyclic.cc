@@ -25,9 +25,9 @@ Step CyclicStep(CyclicRoutine routine, const CyclicArguments& arguments) {
   return step;
 }
 
-absl::StatusOr<Matrix> Cyclic(const Session& session, CyclicRoutine routine,
+absl::StatusOr<Matrix> Cyclic(Caller caller, CyclicRoutine routine,
                               const CyclicArguments& arguments) {
-  return internal::SubmitForOutput(session, CyclicStep(routine, arguments));
+  return internal::SubmitForOutput(caller, CyclicStep(routine, arguments));
 }
 
 }  // namespace tilewise

@@ -27,8 +27,8 @@ struct CyclicArguments {
 
 // The new y; CyclicRoutine gives the formulas.
 Step CyclicStep(CyclicRoutine routine, const CyclicArguments& arguments);
-// Submits the step and does not wait for it.
-absl::StatusOr<Matrix> Cyclic(const Session& session, CyclicRoutine routine,
+// Records the step and does not wait for it.
+absl::StatusOr<Matrix> Cyclic(Caller caller, CyclicRoutine routine,
                               const CyclicArguments& arguments);
 
 }  // namespace tilewise

@@ -48,8 +48,8 @@ Step PairStep(const Operand& a, const Operand& b, auto arm) {
 
 }  // namespace
 
-absl::StatusOr<Matrix> Compute(const Session& session, const Step& step) {
-  return internal::SubmitForOutput(session, step);
+absl::StatusOr<Matrix> Compute(Caller caller, const Step& step) {
+  return internal::SubmitForOutput(caller, step);
 }
 
 Step FillStep(ScalarType type, Shape shape, Coefficient value) {

@@ -10,8 +10,8 @@
 
 namespace tilewise {
 
-// Submits a step that has one output, and does not wait for it.
-absl::StatusOr<Matrix> Compute(const Session& session, const Step& step);
+// Records a step that has one output, and does not wait for it.
+absl::StatusOr<Matrix> Compute(Caller caller, const Step& step);
 
 Step FillStep(ScalarType type, Shape shape, Coefficient value = 0);
 Step IdentityStep(ScalarType type, Shape shape);

@@ -42,9 +42,9 @@ absl::StatusOr<Matrix> LoadOnRanks(const Session& session, const std::string& pa
   });
   step.output().matrix = options.matrix;
   step.output().matrix.vector |= load.vector();
-  ASSIGN_OR_RETURN(Matrix matrix, internal::SubmitForOutput(session, step));
-  RETURN_IF_ERROR(matrix.Wait().status());
-  return matrix;
+  ASSIGN_OR_RETURN(const Job job, session.Submit({step}));
+  RETURN_IF_ERROR(job.Wait().status());
+  return job.Output(0);
 }
 
 absl::Status SaveOnRanks(const Session& session, const Matrix& matrix, const std::string& path) {

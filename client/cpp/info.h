@@ -81,6 +81,8 @@ struct StepInfo {
   std::vector<MatrixInfo> outputs;
   // Present once the step has succeeded.
   std::optional<StepReport> report;
+  // In a batch, whose steps fail one by one: why this one did.
+  absl::Status error;
 };
 
 enum class JobState { kQueued, kRunning, kSucceeded, kFailed, kCancelled };

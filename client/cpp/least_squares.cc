@@ -5,8 +5,8 @@
 namespace tilewise {
 namespace {
 
-absl::StatusOr<LeastSquares> Submit(const Session& session, const Step& step) {
-  ASSIGN_OR_RETURN(const std::vector<Matrix> outputs, internal::SubmitForOutputs(session, step));
+absl::StatusOr<LeastSquares> Submit(Caller caller, const Step& step) {
+  ASSIGN_OR_RETURN(const std::vector<Matrix> outputs, internal::SubmitForOutputs(caller, step));
   return LeastSquares{outputs[0], outputs[1], outputs[2]};
 }
 
@@ -29,15 +29,15 @@ Step LstsqStep(const std::optional<Operand>& a, const Operand& b, const LstsqOpt
   return step;
 }
 
-absl::StatusOr<LeastSquares> Lstsq(const Session& session, const Operand& a, const Operand& b,
+absl::StatusOr<LeastSquares> Lstsq(Caller caller, const Operand& a, const Operand& b,
                                    const LstsqOptions& options) {
-  return Submit(session, LstsqStep(a, b, options));
+  return Submit(caller, LstsqStep(a, b, options));
 }
 
-absl::StatusOr<LeastSquares> Lstsq(const Session& session, const HouseholderQ& factorization,
+absl::StatusOr<LeastSquares> Lstsq(Caller caller, const HouseholderQ& factorization,
                                    const Operand& b, LstsqOptions options) {
   options.factorization = factorization.operands();
-  return Submit(session, LstsqStep(std::nullopt, b, options));
+  return Submit(caller, LstsqStep(std::nullopt, b, options));
 }
 
 }  // namespace tilewise

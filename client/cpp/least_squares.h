@@ -33,9 +33,9 @@ struct LeastSquares {
 // The shortest x that minimizes ‖a·x − b‖² + damp²·‖x‖², for each column of b. The step may leave
 // `a` out if the options have its factorization.
 Step LstsqStep(const std::optional<Operand>& a, const Operand& b, const LstsqOptions& options = {});
-absl::StatusOr<LeastSquares> Lstsq(const Session& session, const Operand& a, const Operand& b,
+absl::StatusOr<LeastSquares> Lstsq(Caller caller, const Operand& a, const Operand& b,
                                    const LstsqOptions& options = {});
-absl::StatusOr<LeastSquares> Lstsq(const Session& session, const HouseholderQ& factorization,
+absl::StatusOr<LeastSquares> Lstsq(Caller caller, const HouseholderQ& factorization,
                                    const Operand& b, LstsqOptions options = {});
 
 }  // namespace tilewise

@@ -3,13 +3,20 @@
 #include "client/cpp/blas.h"
 #include "client/cpp/internal/download.h"
 #include "client/cpp/internal/messages.h"
+#include "client/cpp/internal/recorder.h"
 
 namespace tilewise {
+namespace {
+
+// A matrix up to this size comes back on the stream of batches, which saves a call.
+constexpr int64_t kMaxFetchBytes = 64 << 10;
+
+}  // namespace
 
 Matrix::Matrix(std::shared_ptr<const internal::Resident> resident, std::string name)
     : resident_(std::move(resident)), name_(std::move(name)), window_(Whole(resident_->shape)) {}
 
-uint64_t Matrix::id() const { return resident_->id; }
+uint64_t Matrix::id() const { return resident_->Send().ok() ? resident_->id : 0; }
 
 ScalarType Matrix::type() const { return resident_->type; }
 
@@ -48,13 +55,16 @@ absl::StatusOr<Matrix> Matrix::Window(Rect rect) const {
 }
 
 absl::StatusOr<StepReport> Matrix::Wait() const {
+  RETURN_IF_ERROR(resident_->Send());
   if (resident_->job_id != 0) {
     const absl::StatusOr<JobInfo> job =
         internal::WaitForJob(*resident_->session, resident_->job_id, absl::InfiniteDuration());
     if (job.ok()) {
       // A later step's failure does not spoil this one's output.
-      if (resident_->step < job->steps.size() && job->steps[resident_->step].report) {
-        return *job->steps[resident_->step].report;
+      if (resident_->step < job->steps.size()) {
+        const StepInfo& step = job->steps[resident_->step];
+        if (step.report) return *step.report;
+        RETURN_IF_ERROR(step.error);
       }
       RETURN_IF_ERROR(job->error);
     } else if (!absl::IsNotFound(job.status())) {
@@ -75,6 +85,17 @@ absl::Status Matrix::Download(MutableHostView out) const {
         absl::StrCat("cannot download a ", ToString(shape()), " ", Name(type()), " matrix into a ",
                      ToString(out.shape), " ", Name(out.type), " view"));
   }
+  const int64_t bytes = resident_->shape.elements() * SizeOf(type());
+  if (bytes <= kMaxFetchBytes && !conjugated_) {
+    const std::optional<std::string> fetched = resident_->session->recorder().Fetch(*resident_);
+    if (fetched && std::ssize(*fetched) == bytes) {
+      const auto whole =
+          HostView::Packed(fetched->data(), type(), resident_->shape, Order::kRowMajor);
+      CopyElements(whole.Window(window_), transposed_ ? out.Transposed() : out);
+      return absl::OkStatus();
+    }
+  }
+  RETURN_IF_ERROR(resident_->Send());
   if (resident_->job_id != 0 && resident_->session->reports_progress()) {
     RETURN_IF_ERROR(Wait().status());
   }
@@ -97,14 +118,15 @@ absl::StatusOr<Matrix> Matrix::Persist(const std::string& name,
                                        std::optional<absl::Duration> ttl) const {
   Matrix whole = *this;
   if (is_view_) {
-    ASSIGN_OR_RETURN(whole, Copy(internal::Access::SessionOf(*this), *this));
+    ASSIGN_OR_RETURN(whole, Copy({internal::Access::SessionOf(*this), {}}, *this));
   }
   RETURN_IF_ERROR(whole.Wait().status());
   v1::PersistMatrixRequest request;
   request.mutable_matrix()->set_id(whole.id());
   request.set_name(name);
   if (ttl) *request.mutable_ttl() = internal::ToProto(*ttl);
-  const std::shared_ptr<internal::SessionState>& session = resident_->session;
+  const std::shared_ptr<internal::SessionState> session = resident_->session->shared_from_this();
+  session->recorder().Flush();  // a recorded step may use the matrix that loses the name
   request.set_session_id(session->id());
   ASSIGN_OR_RETURN(const auto named, session->CallPatiently<v1::Matrix>("PersistMatrix", request));
   if (named.id() != whole.id())

@@ -21,7 +21,7 @@ struct Resident;
 // once, and a failure shows in Wait or Download.
 class Matrix {
  public:
-  // That of the whole stored matrix, even in a view.
+  // That of the whole stored matrix, even in a view. Sends its batch; 0 if its step is refused.
   uint64_t id() const;
   // The name that this handle was given or found under. A view has none.
   const std::string& name() const { return name_; }
@@ -36,8 +36,9 @@ class Matrix {
   Matrix Adjoint() const;
   absl::StatusOr<Matrix> Window(Rect rect) const;
 
-  // Blocks until the matrix is complete. Returns the report of the step that made it, which is
-  // blank for an upload, a matrix found by name, or a job that the service no longer lists.
+  // Blocks until the matrix's job or batch has ended. Returns the report of the step that made it,
+  // which is blank for an upload, a matrix found by name, or a job that the service no longer
+  // lists.
   absl::StatusOr<StepReport> Wait() const;
 
   // `out` has this matrix's shape and type. After an error it may be partly written.

@@ -54,6 +54,8 @@ struct SessionOptions {
   Credentials credentials;
   // For the steps that state none.
   Precision precision;
+  // The longest that a recorded step waits for others to join its batch.
+  absl::Duration batch_delay = absl::Milliseconds(2);
 };
 
 // What is left unset takes the default of `tilewise serve`.

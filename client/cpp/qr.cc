@@ -9,30 +9,31 @@ enum QrOutput { kR, kVectors, kTau, kBlockFactors };
 
 }  // namespace
 
-absl::StatusOr<Matrix> HouseholderQ::Q(bool full) const {
-  return internal::SubmitForOutput(session_, FormQStep(operands(), full));
+absl::StatusOr<Matrix> HouseholderQ::Q(bool full, std::source_location origin) const {
+  return internal::SubmitForOutput({session_, origin}, FormQStep(operands(), full));
 }
 
-absl::StatusOr<Matrix> HouseholderQ::Apply(const Operand& c, const ApplyQOptions& options) const {
-  return internal::SubmitForOutput(session_, ApplyQStep(operands(), c, options));
+absl::StatusOr<Matrix> HouseholderQ::Apply(const Operand& c, const ApplyQOptions& options,
+                                           std::source_location origin) const {
+  return internal::SubmitForOutput({session_, origin}, ApplyQStep(operands(), c, options));
 }
 
-absl::StatusOr<QrFactors> Qr(const Session& session, const Operand& a, const QrOptions& options) {
+absl::StatusOr<QrFactors> Qr(Caller caller, const Operand& a, const QrOptions& options) {
   ASSIGN_OR_RETURN(const std::vector<Matrix> parts,
-                   internal::SubmitForOutputs(session, QrStep(a, /*r_only=*/false, options)));
-  return QrFactors({session, parts[kVectors], parts[kTau], parts[kBlockFactors]}, parts[kR]);
+                   internal::SubmitForOutputs(caller, QrStep(a, /*r_only=*/false, options)));
+  return QrFactors({caller.session, parts[kVectors], parts[kTau], parts[kBlockFactors]}, parts[kR]);
 }
 
-absl::StatusOr<Matrix> QrROnly(const Session& session, const Operand& a, const QrOptions& options) {
-  return internal::SubmitForOutput(session, QrStep(a, /*r_only=*/true, options));
+absl::StatusOr<Matrix> QrROnly(Caller caller, const Operand& a, const QrOptions& options) {
+  return internal::SubmitForOutput(caller, QrStep(a, /*r_only=*/true, options));
 }
 
-absl::StatusOr<HouseholderQ> Householder(const Session& session, const Matrix& reflectors,
+absl::StatusOr<HouseholderQ> Householder(Caller caller, const Matrix& reflectors,
                                          const Matrix& tau) {
   ASSIGN_OR_RETURN(Matrix block_factors,
-                   internal::SubmitForOutput(session, BlockFactorsStep(reflectors, tau)));
-  return HouseholderQ(session, internal::Access::ViewOf(reflectors), internal::Access::ViewOf(tau),
-                      std::move(block_factors));
+                   internal::SubmitForOutput(caller, BlockFactorsStep(reflectors, tau)));
+  return HouseholderQ(caller.session, internal::Access::ViewOf(reflectors),
+                      internal::Access::ViewOf(tau), std::move(block_factors));
 }
 
 Step QrStep(const Operand& a, bool r_only, const QrOptions& options) {

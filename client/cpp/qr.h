@@ -40,9 +40,11 @@ class HouseholderQ {
   ReflectorOperands operands() const { return {reflectors_, tau_, block_factors_}; }
 
   // Q's first columns, one for each reflector, or all m of them.
-  absl::StatusOr<Matrix> Q(bool full = false) const;
+  absl::StatusOr<Matrix> Q(bool full = false,
+                           std::source_location origin = std::source_location::current()) const;
   // Q·c, Qᴴ·c, c·Q or c·Qᴴ, without forming Q. From the right, a vector is a row.
-  absl::StatusOr<Matrix> Apply(const Operand& c, const ApplyQOptions& options = {}) const;
+  absl::StatusOr<Matrix> Apply(const Operand& c, const ApplyQOptions& options = {},
+                               std::source_location origin = std::source_location::current()) const;
   absl::StatusOr<StepReport> Wait() const { return block_factors_.Wait(); }
 
  private:
@@ -64,13 +66,11 @@ class QrFactors : public HouseholderQ {
 };
 
 // a = Q·R, for any finite matrix.
-absl::StatusOr<QrFactors> Qr(const Session& session, const Operand& a,
-                             const QrOptions& options = {});
+absl::StatusOr<QrFactors> Qr(Caller caller, const Operand& a, const QrOptions& options = {});
 // R alone.
-absl::StatusOr<Matrix> QrROnly(const Session& session, const Operand& a,
-                               const QrOptions& options = {});
+absl::StatusOr<Matrix> QrROnly(Caller caller, const Operand& a, const QrOptions& options = {});
 // The Q of LAPACK's geqrf, or of a factorization whose parts were kept.
-absl::StatusOr<HouseholderQ> Householder(const Session& session, const Matrix& reflectors,
+absl::StatusOr<HouseholderQ> Householder(Caller caller, const Matrix& reflectors,
                                          const Matrix& tau);
 
 // The outputs are R and, unless `r_only`, the three parts that QrStepReflectors names.

@@ -1,6 +1,7 @@
 #include "client/cpp/session.h"
 
 #include "client/cpp/internal/download.h"
+#include "client/cpp/internal/recorder.h"
 #include "client/cpp/internal/step_writer.h"
 #include "client/cpp/internal/upload.h"
 
@@ -21,27 +22,20 @@ absl::Status ForEachPage(SessionState& state, std::string_view method, Request r
   return absl::OkStatus();
 }
 
-// Sends a job's request, with the ids of the dropped matrices and settled jobs riding along.
+// Sends a job's request, after the steps that were recorded before it.
 template <typename Send>
 absl::StatusOr<JobInfo> SendJob(const Session& session, const std::vector<Step>& steps, Send send) {
   RETURN_IF_ERROR(internal::CheckProcess());
   SessionState& state = *Access::State(session);
   internal::StepWriter writer(session);
-  v1::SubmitRequest request;
-  ASSIGN_OR_RETURN(*request.mutable_steps(), writer.Prepare(steps));
-  request.set_session_id(state.id());
-  request.set_scratch(state.scratch());
-  if (const auto timeout = state.job_timeout(); timeout && *timeout != absl::InfiniteDuration()) {
-    *request.mutable_timeout() = internal::ToProto(*timeout);
-  }
-  const std::vector<uint64_t> released = state.TakeReleased();
-  request.mutable_release()->Assign(released.begin(), released.end());
-  const std::vector<uint64_t> settled = state.TakeSettled();
-  request.mutable_settled_jobs()->Assign(settled.begin(), settled.end());
+  ASSIGN_OR_RETURN(auto messages, writer.Prepare(steps));
+  state.recorder().Flush();
+  const v1::SubmitRequest empty = state.NewJob();
+  v1::SubmitRequest request = empty;
+  *request.mutable_steps() = std::move(messages);
   const absl::StatusOr<v1::Job> job = send(std::move(request));
   if (job.ok()) return internal::FromProto(*job);
-  for (const uint64_t id : released) state.Release(id);
-  for (const uint64_t id : settled) state.Settle(id);
+  state.TakeBack(empty);
   return job.status();
 }
 
@@ -75,6 +69,7 @@ absl::StatusOr<std::vector<MatrixInfo>> Session::ListMatrices(bool include_unnam
 }
 
 absl::Status Session::DeleteMatrix(const std::string& name) const {
+  state_->recorder().Flush();  // a recorded step may use the matrix
   v1::DeleteMatrixRequest request;
   request.mutable_matrix()->set_name(name);
   absl::Status status = state_->Call<google::protobuf::Empty>("DeleteMatrix", request).status();

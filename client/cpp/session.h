@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <source_location>
 #include <string>
 #include <vector>
 
@@ -57,6 +58,15 @@ class Session {
   explicit Session(std::shared_ptr<internal::SessionState> state) : state_(std::move(state)) {}
 
   std::shared_ptr<internal::SessionState> state_;
+};
+
+// A session, and the line that passed it to an operation. An error that comes late names that line.
+struct Caller {
+  Caller(const Session& session, std::source_location origin = std::source_location::current())
+      : session(session), origin(origin) {}
+
+  const Session& session;
+  std::source_location origin;
 };
 
 // `address` is HOST:PORT, tls://HOST:PORT or unix:PATH.

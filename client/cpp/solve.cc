@@ -21,9 +21,8 @@ Step CholeskyStep(const Operand& a, const CholeskyOptions& options) {
   });
 }
 
-absl::StatusOr<Matrix> Cholesky(const Session& session, const Operand& a,
-                                const CholeskyOptions& options) {
-  return internal::SubmitForOutput(session, CholeskyStep(a, options));
+absl::StatusOr<Matrix> Cholesky(Caller caller, const Operand& a, const CholeskyOptions& options) {
+  return internal::SubmitForOutput(caller, CholeskyStep(a, options));
 }
 
 Step SolveStep(const Operand& a, const Operand& b, const SolveOptions& options) {
@@ -40,9 +39,9 @@ Step SolveStep(const Operand& a, const Operand& b, const SolveOptions& options) 
   return step;
 }
 
-absl::StatusOr<Matrix> Solve(const Session& session, const Operand& a, const Operand& b,
+absl::StatusOr<Matrix> Solve(Caller caller, const Operand& a, const Operand& b,
                              const SolveOptions& options) {
-  return internal::SubmitForOutput(session, SolveStep(a, b, options));
+  return internal::SubmitForOutput(caller, SolveStep(a, b, options));
 }
 
 }  // namespace tilewise

@@ -17,7 +17,7 @@ struct CholeskyOptions {
 // The lower triangular L with a = L·Lᴴ. It fails, naming the pivot, if `a` is not positive
 // definite.
 Step CholeskyStep(const Operand& a, const CholeskyOptions& options = {});
-absl::StatusOr<Matrix> Cholesky(const Session& session, const Operand& a,
+absl::StatusOr<Matrix> Cholesky(Caller caller, const Operand& a,
                                 const CholeskyOptions& options = {});
 
 struct SolveOptions {
@@ -33,7 +33,7 @@ struct SolveOptions {
 
 // The x with a·x = b.
 Step SolveStep(const Operand& a, const Operand& b, const SolveOptions& options = {});
-absl::StatusOr<Matrix> Solve(const Session& session, const Operand& a, const Operand& b,
+absl::StatusOr<Matrix> Solve(Caller caller, const Operand& a, const Operand& b,
                              const SolveOptions& options = {});
 
 }  // namespace tilewise

@@ -9,24 +9,24 @@ namespace {
 
 enum SvdOutput { kValues, kLeftVectors, kRightVectors };
 
-absl::StatusOr<SvdFactors> Submit(const Session& session, const Step& step) {
-  ASSIGN_OR_RETURN(const std::vector<Matrix> parts, internal::SubmitForOutputs(session, step));
+absl::StatusOr<SvdFactors> Submit(Caller caller, const Step& step) {
+  ASSIGN_OR_RETURN(const std::vector<Matrix> parts, internal::SubmitForOutputs(caller, step));
   return SvdFactors{parts[kLeftVectors], parts[kValues], parts[kRightVectors]};
 }
 
 }  // namespace
 
-absl::StatusOr<SvdFactors> Svd(const Session& session, const Operand& a) {
-  return Submit(session, SvdStep(a));
+absl::StatusOr<SvdFactors> Svd(Caller caller, const Operand& a) {
+  return Submit(caller, SvdStep(a));
 }
 
-absl::StatusOr<Matrix> SingularValues(const Session& session, const Operand& a) {
-  return internal::SubmitForOutput(session, SvdStep(a, /*values_only=*/true));
+absl::StatusOr<Matrix> SingularValues(Caller caller, const Operand& a) {
+  return internal::SubmitForOutput(caller, SvdStep(a, /*values_only=*/true));
 }
 
-absl::StatusOr<SvdFactors> TruncatedSvd(const Session& session, const Operand& a, Index rank,
+absl::StatusOr<SvdFactors> TruncatedSvd(Caller caller, const Operand& a, Index rank,
                                         const TruncatedSvdOptions& options) {
-  return Submit(session, TruncatedSvdStep(a, rank, options));
+  return Submit(caller, TruncatedSvdStep(a, rank, options));
 }
 
 Step SvdStep(const Operand& a, bool values_only) {

@@ -21,9 +21,9 @@ struct SvdFactors {
 };
 
 // All k = min(m, n) triplets of a finite matrix, for k up to 8192.
-absl::StatusOr<SvdFactors> Svd(const Session& session, const Operand& a);
+absl::StatusOr<SvdFactors> Svd(Caller caller, const Operand& a);
 // s alone.
-absl::StatusOr<Matrix> SingularValues(const Session& session, const Operand& a);
+absl::StatusOr<Matrix> SingularValues(Caller caller, const Operand& a);
 
 struct TruncatedSvdOptions {
   // How many more columns than `rank` the sketch has; 10 if unset.
@@ -34,7 +34,7 @@ struct TruncatedSvdOptions {
 };
 
 // The leading `rank` triplets of any finite matrix, from a random sketch.
-absl::StatusOr<SvdFactors> TruncatedSvd(const Session& session, const Operand& a, Index rank,
+absl::StatusOr<SvdFactors> TruncatedSvd(Caller caller, const Operand& a, Index rank,
                                         const TruncatedSvdOptions& options = {});
 
 // The outputs are s and, unless `values_only`, u and vh.

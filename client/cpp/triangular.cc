@@ -32,9 +32,9 @@ Step MultiplyTriangularStep(const Operand& a, const Operand& b, const Triangular
                    [](v1::Step& step) -> auto& { return *step.mutable_triangular_multiply(); });
 }
 
-absl::StatusOr<Matrix> MultiplyTriangular(const Session& session, const Operand& a,
-                                          const Operand& b, const TriangularOptions& options) {
-  return internal::SubmitForOutput(session, MultiplyTriangularStep(a, b, options));
+absl::StatusOr<Matrix> MultiplyTriangular(Caller caller, const Operand& a, const Operand& b,
+                                          const TriangularOptions& options) {
+  return internal::SubmitForOutput(caller, MultiplyTriangularStep(a, b, options));
 }
 
 Step SolveTriangularStep(const Operand& a, const Operand& b, const TriangularOptions& options,
@@ -45,10 +45,10 @@ Step SolveTriangularStep(const Operand& a, const Operand& b, const TriangularOpt
   });
 }
 
-absl::StatusOr<Matrix> SolveTriangular(const Session& session, const Operand& a, const Operand& b,
+absl::StatusOr<Matrix> SolveTriangular(Caller caller, const Operand& a, const Operand& b,
                                        const TriangularOptions& options,
                                        std::optional<double> rcond) {
-  return internal::SubmitForOutput(session, SolveTriangularStep(a, b, options, rcond));
+  return internal::SubmitForOutput(caller, SolveTriangularStep(a, b, options, rcond));
 }
 
 }  // namespace tilewise

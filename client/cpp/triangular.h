@@ -21,13 +21,13 @@ struct TriangularOptions {
 // α·a·b, or α·b·a from the right, where a vector is a row.
 Step MultiplyTriangularStep(const Operand& a, const Operand& b,
                             const TriangularOptions& options = {});
-absl::StatusOr<Matrix> MultiplyTriangular(const Session& session, const Operand& a,
-                                          const Operand& b, const TriangularOptions& options = {});
+absl::StatusOr<Matrix> MultiplyTriangular(Caller caller, const Operand& a, const Operand& b,
+                                          const TriangularOptions& options = {});
 
 // α·a⁻¹·b or α·b·a⁻¹. It fails if a's scaled condition number is above 1/rcond, by default 1/ε.
 Step SolveTriangularStep(const Operand& a, const Operand& b, const TriangularOptions& options = {},
                          std::optional<double> rcond = std::nullopt);
-absl::StatusOr<Matrix> SolveTriangular(const Session& session, const Operand& a, const Operand& b,
+absl::StatusOr<Matrix> SolveTriangular(Caller caller, const Operand& a, const Operand& b,
                                        const TriangularOptions& options = {},
                                        std::optional<double> rcond = std::nullopt);
 

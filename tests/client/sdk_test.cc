@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <fstream>
 #include <random>
+#include <thread>
 
 #include "absl/strings/match.h"
 #include "absl/time/clock.h"
@@ -633,6 +634,183 @@ TEST_F(Sdk, VerifiedStepsReportTheirResiduals) {
   EXPECT_FALSE(Must(Must(Multiply(session, a, a)).Wait()).residual.has_value());
   EXPECT_TRUE(Fails(MultiplyTriangular(session, a, a, {.verify = true}).status(),
                     Code::kInvalidArgument, "cannot be verified"));
+}
+
+// A session whose batches leave only when a value is needed.
+class Batches : public Sdk {
+ protected:
+  using Names = std::vector<std::string>;
+
+  Matrix Do(const Step& step) const { return Must(Compute(lazy, step)); }
+  Matrix Times(const Matrix& a, const Matrix& b) const { return Must(Multiply(lazy, a, b)); }
+  // The operations of the batch that makes `result`.
+  Names Sent(const Matrix& result) const {
+    Must(result.Wait());
+    const Job job = Must(lazy.GetJob(Must(lazy.ListJobs()).back().id));
+    Names names;
+    for (const StepInfo& step : job.info().steps) names.push_back(step.plan.operation);
+    return names;
+  }
+
+  const Session lazy = Must(Connect(pool->address(), {.batch_delay = absl::InfiniteDuration()}));
+  const HostMatrix host = Random(kFloat64, {40, 40});
+  const Matrix x = Must(lazy.Upload(host.view(), {.layout = Layout::kGrid}));
+};
+
+TEST_F(Batches, FusesWhatHasNoHandleAndDropsWhatNobodyWants) {
+  const auto chain = [&](const Matrix& square) {
+    Must(Cholesky(lazy, square));
+    return Do(
+        ReduceStep(Do(CombineStep(Do(MapStep(square, Function::kSqrt)), square)), Reduction::kSum));
+  };
+  const Matrix fused = chain(Do(MultiplyElementsStep(x, x)));
+  EXPECT_EQ(Sent(fused), Names{"evaluate"});
+  const Matrix square = Do(MultiplyElementsStep(x, x));
+  const Matrix cut = chain(square);
+  EXPECT_EQ(Sent(cut), (Names{"multiply_elements", "evaluate"}));
+  double sum = 0;
+  for (Index i = 0; i < 1600; ++i) {
+    const double value = host.at<double>(i % 40, i / 40);
+    sum += std::abs(value) + value * value;
+  }
+  EXPECT_TRUE(Equal(fused, RowMajor(&sum, 1, 1)));
+  EXPECT_TRUE(Equal(cut, RowMajor(&sum, 1, 1)));
+}
+
+TEST_F(Batches, FoldsScalingsAndSumsIntoAProductButHidesNoNan) {
+  const Matrix folded =
+      Do(CombineStep(Do(CombineStep(x, Times(x, x), {.alpha = 3, .beta = -1})), {}, {.alpha = 2}));
+  EXPECT_EQ(Sent(folded), Names{"multiply"});
+  const HostMatrix square = Product(host.view(), host.view());
+  EXPECT_TRUE(Holds(Must(folded.Download()).view(), host.shape(), [&](Index i, Index j) {
+    return 6.0 * At(host.view(), i, j) - 2.0 * At(square.view(), i, j);
+  }));
+  const Matrix nan = Do(FillStep(kFloat64, host.shape(), std::nan("")));
+  const Matrix of_addend = Do(CombineStep(Times(x, x), nan, {.beta = 0}));
+  const Matrix of_factor = Do(CombineStep(Times(x, nan), x, {.alpha = 0}));
+  EXPECT_TRUE(std::isnan(Must(of_addend.Download()).at<double>(0, 0)));
+  EXPECT_TRUE(std::isnan(Must(of_factor.Download()).at<double>(0, 0)));
+}
+
+TEST_F(Batches, WhereABatchIsCutChangesNoElement) {
+  for (int seed = 0; seed < 24; ++seed) {
+    SCOPED_TRACE(seed);
+    const ScalarType type = kScalarTypes[seed % 4];
+    const HostMatrix start = Random(type, {5, 5});
+    const auto run = [&](bool cut) {
+      std::minstd_rand random(seed + 1);
+      std::vector<Matrix> live(3, Must(lazy.Upload(start.view())));
+      for (int i = 0; i < 40; ++i) {
+        const Matrix a = live[random() % 3];
+        Matrix b = live[random() % 3];
+        if (random() % 8 == 0) b = b.Transposed();
+        if (random() % 8 == 0) b = Must(b.Window({1, 0, 1, 5}));
+        const Step steps[] = {CombineStep(a, b, {.alpha = 0.3, .beta = -0.7}),
+                              CombineStep(a, start),
+                              CombineStep(a, {}),
+                              CombineStep(a, b, {.alpha = 0.1, .gamma = 1}),
+                              MultiplyElementsStep(a, Do(MapStep(b, Function::kLogistic))),
+                              DivideElementsStep(a, Do(FillStep(type, {1, 1}, 3))),
+                              MapStep(a, Function::kConjugate)};
+        const Matrix result = Do(steps[random() % std::size(steps)]);
+        if (cut) Must(result.Download());
+        live[random() % 3] = result;
+      }
+      const Matrix all = Do(CombineStep(Do(CombineStep(live[0], live[1])), live[2]));
+      live.clear();
+      return Must(all.Download());
+    };
+    EXPECT_TRUE(Equal(run(false).view(), run(true).view()));
+  }
+}
+
+TEST_F(Batches, ALongLoopKeepsOnlyItsResult) {
+  const size_t before = Must(lazy.ListMatrices(true)).size();
+  Matrix sum = x;
+  for (int i = 1; i < 1000; ++i) sum = Do(CombineStep(sum, x));
+  EXPECT_TRUE(Holds(Must(sum.Download()).view(), host.shape(),
+                    [&](Index i, Index j) { return 1000.0 * At(host.view(), i, j); }));
+  EXPECT_EQ(Must(lazy.ListMatrices(true)).size(), before + 1);
+}
+
+TEST_F(Batches, ShapesFailAtOnceAndLateErrorsNameTheirLineAndSpareTheRest) {
+  const Matrix zeros = Do(FillStep(kFloat64, {3, 3}));
+  EXPECT_TRUE(Fails(Multiply(lazy, zeros, x).status(), Code::kInvalidArgument, "3×3"));
+  const std::string line = "sdk_test.cc:" + std::to_string(__LINE__ + 1);
+  const Matrix factor = Must(Cholesky(lazy, zeros));
+  const Matrix spoiled = Do(MapStep(factor, Function::kExp));
+  const Matrix huge = Do(FillStep(kFloat64, {1 << 20, 1 << 20}));
+  const Matrix sound = Must(Copy(lazy, x));
+  EXPECT_TRUE(Fails(spoiled.Download().status(), Code::kInvalidArgument, line));
+  EXPECT_TRUE(Fails(factor.Wait().status(), Code::kInvalidArgument, line));
+  EXPECT_EQ(huge.Wait().status().code(), Code::kResourceExhausted);
+  EXPECT_EQ(Copy(lazy, huge).status().code(), Code::kResourceExhausted);
+  EXPECT_EQ(Must(sound.Wait()).operation, "copy");
+  EXPECT_TRUE(Equal(sound, host.view()));
+}
+
+TEST_F(Batches, AStepKeepsItsOperandAndItsHostMemoryAsTheyWere) {
+  double one = 1;
+  const Matrix sum =
+      Do(CombineStep(Must(lazy.Upload(host.view(), {.name = "a"})), RowMajor(&one, 1, 1)));
+  one = 2;
+  EXPECT_EQ(lazy.DeleteMatrix("a"), absl::OkStatus());
+  const Matrix copy = Must(Copy(session, Must(Copy(lazy, sum))));
+  EXPECT_TRUE(Holds(Must(copy.Download()).view(), host.shape(),
+                    [&](Index i, Index j) { return At(host.view(), i, j) + 1.0; }));
+}
+
+TEST_F(Batches, ABatchLeavesByItself) {
+  const size_t before = Must(pool->ListMatrices(true)).size();
+  const Matrix unread = Must(Compute(session, FillStep(kFloat64, {2, 2})));
+  for (int tries = 0; Must(pool->ListMatrices(true)).size() == before; ++tries) {
+    ASSERT_LT(tries, 1000);
+    absl::SleepFor(absl::Milliseconds(10));
+  }
+}
+
+TEST_F(Batches, ABrokenStreamLosesAndRepeatsNothing) {
+  FaultyProxy proxy(pool->address());
+  const Session distant = Must(Connect(proxy.address(), {.batch_delay = absl::InfiniteDuration()}));
+  for (const auto direction :
+       {FaultyProxy::Direction::kToServer, FaultyProxy::Direction::kToClient}) {
+    const size_t before = Must(distant.ListMatrices(true)).size();
+    const Matrix copy = Must(Copy(distant, host));
+    proxy.Arm(direction, FaultyProxy::Fault::kCut, 5000);
+    EXPECT_TRUE(Equal(copy, host.view()));
+    EXPECT_EQ(Must(distant.ListMatrices(true)).size(), before + 1);
+  }
+  EXPECT_EQ(proxy.faults(), 2);
+}
+
+TEST_F(Batches, ThreadsShareASession) {
+  std::vector<std::jthread> threads;
+  for (const double term : {1, 2, 3, 4}) {
+    threads.emplace_back([this, term] {
+      Matrix sum = Must(Compute(session, FillStep(kFloat64, {1, 1})));
+      for (int i = 1; i <= 300; ++i) {
+        sum = Must(Compute(session, CombineStep(sum, RowMajor(&term, 1, 1))));
+        if (i % 30 != 0) continue;
+        EXPECT_EQ(Must(sum.Download()).at<double>(0, 0), i * term);
+      }
+    });
+  }
+}
+
+TEST_F(Batches, AStopRequestDropsWorkThatHasNoHandle) {
+  std::stop_source stop;
+  const Session stopping = Must(Connect(
+      pool->address(), {.stop = stop.get_token(), .batch_delay = absl::InfiniteDuration()}));
+  const Matrix a = Must(Compute(stopping, FillStep(kFloat64, {1500, 1500})));
+  std::optional<Matrix> power = a;
+  for (int i = 0; i < 200; ++i) power = Must(Multiply(stopping, *power, a));
+  ASSERT_NE(power->id(), 0);
+  const Job batch = Must(session.GetJob(Must(session.ListJobs()).back().id));
+  power.reset();
+  stop.request_stop();
+  EXPECT_EQ(Copy(stopping, a).status().code(), Code::kCancelled);
+  batch.Wait().IgnoreError();
+  EXPECT_FALSE(Must(batch.Poll()).steps.back().report.has_value());
 }
 
 TEST(StartLocal, SaysWhyAPoolDidNotStart) {

@@ -2,20 +2,48 @@
 
 #include "absl/time/clock.h"
 #include "client/cpp/internal/messages.h"
+#include "client/cpp/internal/recorder.h"
 
 namespace tilewise::internal {
 
-Resident::Resident(std::shared_ptr<SessionState> session, const MatrixInfo& info, uint64_t job_id,
-                   size_t step, uint64_t hold_id)
-    : session(std::move(session)),
-      id(info.id),
-      claim(hold_id != 0 ? hold_id : info.id),
+Resident::Resident(SessionState& session, const MatrixInfo& info, uint64_t job_id, size_t step,
+                   uint64_t hold_id)
+    : session(&session),
       type(info.spec.type),
       shape(info.spec.shape),
       vector(info.vector),
-      job_id(job_id),
-      step(step) {
-  this->session->Hold(claim);
+      unsent(info.id == 0) {
+  Accept(info.id, job_id, step, hold_id);
+}
+
+Resident::~Resident() {
+  if (claim != 0) session->Drop(claim);
+}
+
+absl::Status Resident::Send() const {
+  if (unsent) {
+    RETURN_IF_ERROR(CheckProcess());
+    session->recorder().Flush();
+  }
+  return refusal;
+}
+
+void Resident::Accept(uint64_t new_id, uint64_t new_job_id, size_t new_step, uint64_t hold_id) {
+  id = new_id;
+  claim = hold_id != 0 ? hold_id : id;
+  job_id = new_job_id;
+  step = new_step;
+  if (claim != 0) session->Hold(claim);
+}
+
+Matrix Access::MakeMatrix(std::shared_ptr<const Resident> resident, std::string name) {
+  struct Owner {
+    std::shared_ptr<SessionState> session;
+    std::shared_ptr<const Resident> resident;
+  };
+  const auto owner =
+      std::make_shared<Owner>(Owner{resident->session->shared_from_this(), std::move(resident)});
+  return {std::shared_ptr<const Resident>(owner, owner->resident.get()), std::move(name)};
 }
 
 absl::StatusOr<Found> Find(const std::shared_ptr<SessionState>& session, const std::string& name) {

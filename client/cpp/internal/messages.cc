@@ -36,6 +36,10 @@ StepReport ToReport(const v1::StepReport& report) {
 
 }  // namespace
 
+absl::Status FromProto(const v1::JobError& error) {
+  return {static_cast<absl::StatusCode>(error.code()), error.message()};
+}
+
 MatrixSpec FromProto(const v1::MatrixSpec& spec) {
   return {FromWire(spec.type(), ScalarType::kInt64),
           {spec.rows(), spec.cols()},
@@ -78,22 +82,22 @@ StepPlan FromProto(const v1::StepPlan& plan) {
 }
 
 JobInfo FromProto(const v1::Job& job) {
-  JobInfo info = {
-      .id = job.id(),
-      .request_id = job.request_id(),
-      .state = FromWire(job.state(), JobState::kCancelled),
-      .done = job.done(),
-      .error = {static_cast<absl::StatusCode>(job.error().code()), job.error().message()},
-      .progress = job.progress(),
-      .create_time = ToTime(job.create_time()),
-      .queue_position = job.queue_position(),
-      .message = std::make_shared<v1::Job>(job)};
+  JobInfo info = {.id = job.id(),
+                  .request_id = job.request_id(),
+                  .state = FromWire(job.state(), JobState::kCancelled),
+                  .done = job.done(),
+                  .error = FromProto(job.error()),
+                  .progress = job.progress(),
+                  .create_time = ToTime(job.create_time()),
+                  .queue_position = job.queue_position(),
+                  .message = std::make_shared<v1::Job>(job)};
   if (job.has_end_time()) info.end_time = ToTime(job.end_time());
   for (const v1::StepStatus& status : job.steps()) {
     StepInfo& step = info.steps.emplace_back();
     step.plan = FromProto(status.plan());
     for (const v1::Matrix& output : status.outputs()) step.outputs.push_back(FromProto(output));
     if (status.has_report()) step.report = ToReport(status.report());
+    step.error = FromProto(status.error());
   }
   return info;
 }

@@ -12,6 +12,7 @@ namespace tilewise::internal {
 using tilewise::FromProto;
 using tilewise::ToProto;
 
+absl::Status FromProto(const v1::JobError& error);
 MatrixSpec FromProto(const v1::MatrixSpec& spec);
 MatrixInfo FromProto(const v1::Matrix& matrix);
 StepPlan FromProto(const v1::StepPlan& plan);

@@ -6,6 +6,7 @@
 
 #include "absl/time/clock.h"
 #include "client/cpp/internal/messages.h"
+#include "client/cpp/internal/recorder.h"
 
 namespace tilewise::internal {
 namespace {
@@ -81,6 +82,7 @@ absl::StatusOr<std::shared_ptr<SessionState>> SessionState::Open(const std::stri
     state->durable_ = described.ok() && described->durable();
   }
   state->keep_alive_ = std::thread(&SessionState::KeepAlive, state.get(), options.lease);
+  state->recorder_ = std::make_unique<Recorder>(*state, options, state->stop_.get_token());
   return state;
 }
 
@@ -107,11 +109,14 @@ absl::StatusOr<v1::Session> SessionState::OpenSession(const SessionOptions& opti
   return Parse<v1::Session>(*response);
 }
 
+SessionState::~SessionState() { Close(); }
+
 void SessionState::Close() {
   if (InForkedChild()) return;
   std::call_once(closed_, [this] {
     stop_.request_stop();
     if (keep_alive_.joinable()) keep_alive_.join();
+    if (recorder_) recorder_->Join();
     if (id_ != 0 && !pool_) {
       v1::CloseSessionRequest request;
       request.set_session_id(id_);
@@ -171,16 +176,34 @@ void SessionState::Drop(uint64_t matrix_id) {
   Release(matrix_id);
 }
 
+bool SessionState::DropIfLast(uint64_t matrix_id) {
+  const std::scoped_lock lock(mutex_);
+  return holders_[matrix_id] == 1 && holders_.erase(matrix_id) > 0;
+}
+
 void SessionState::Release(uint64_t matrix_id) {
   const std::scoped_lock lock(mutex_);
   released_.push_back(matrix_id);
   if (released_.size() == 1) changed_.notify_all();
 }
 
-std::vector<uint64_t> SessionState::TakeReleased() {
+v1::SubmitRequest SessionState::NewJob() {
+  v1::SubmitRequest job;
+  job.set_session_id(id_);
+  job.set_scratch(scratch_);
+  if (job_timeout_ && *job_timeout_ != absl::InfiniteDuration()) {
+    *job.mutable_timeout() = ToProto(*job_timeout_);
+  }
   // A job must not overtake the renewal that frees the memory it needs.
   const std::scoped_lock lock(renew_mutex_);
-  return DrainReleased();
+  for (const uint64_t id : DrainReleased()) job.add_release(id);
+  for (const uint64_t id : TakeSettled()) job.add_settled_jobs(id);
+  return job;
+}
+
+void SessionState::TakeBack(const v1::SubmitRequest& job) {
+  for (const uint64_t id : job.release()) Release(id);
+  for (const uint64_t id : job.settled_jobs()) Settle(id);
 }
 
 std::vector<uint64_t> SessionState::DrainReleased() {
@@ -195,6 +218,7 @@ std::vector<uint64_t> SessionState::DrainReleased() {
 
 absl::Status SessionState::FlushReleased() {
   RETURN_IF_ERROR(CheckProcess());
+  recorder_->Flush();
   for (int failures = 1;; ++failures) {
     absl::Status status = Renew(false);
     if (!absl::IsUnavailable(status) || !PauseBeforeRetry(failures)) return status;

@@ -31,19 +31,21 @@ absl::StatusOr<Message> Parse(const absl::Cord& bytes) {
 // 128 random bits, in hexadecimal.
 std::string NewRequestId();
 
-// Owns the connections, the thread that renews the lease, and any private pool. Thread-safe.
-// In a forked child every call fails, no lock is taken, and the object is never destroyed.
-class SessionState {
+class Recorder;
+
+// Owns the connections, the recorded steps, the thread that renews the lease, and any private pool.
+// Thread-safe. In a forked child every call fails, no lock is taken, and it is never destroyed.
+class SessionState : public std::enable_shared_from_this<SessionState> {
  public:
   static absl::StatusOr<std::shared_ptr<SessionState>> Open(const std::string& address,
                                                             const SessionOptions& options,
                                                             std::unique_ptr<LocalPool> pool);
-  ~SessionState() { Close(); }
+  ~SessionState();
   void Close();
 
   uint64_t id() const { return id_; }
   const std::string& address() const { return address_; }
-  std::optional<absl::Duration> job_timeout() const { return job_timeout_; }
+  Recorder& recorder() { return *recorder_; }
   bool scratch() const { return scratch_; }
   Precision precision() const { return precision_; }
   // The service has a state directory.
@@ -78,16 +80,21 @@ class SessionState {
   // Counts the users of an id, which is a matrix's or a hold's, and releases it after the last.
   void Hold(uint64_t matrix_id);
   void Drop(uint64_t matrix_id);
+  // Drops the id only for its last user, who must then release it.
+  bool DropIfLast(uint64_t matrix_id);
   // Queues an id for the next job, or for the renewal that follows shortly.
   void Release(uint64_t matrix_id);
-  std::vector<uint64_t> TakeReleased();
-  // Returns when the service has freed all that was released.
+  // Returns when the service has all that was recorded, and has freed all that was released.
   absl::Status FlushReleased();
 
   // The job's request will not be sent again, so the service may forget its id. The next job says
   // so, or else Close.
   void Settle(uint64_t job_id);
-  std::vector<uint64_t> TakeSettled();
+
+  // A job without steps. The ids of the dropped matrices and settled jobs ride along.
+  v1::SubmitRequest NewJob();
+  // Queues those ids again, after the job's request has failed.
+  void TakeBack(const v1::SubmitRequest& job);
 
   bool reports_progress() const { return progress_ != nullptr; }
   void Report(Progress progress);
@@ -98,6 +105,7 @@ class SessionState {
   absl::StatusOr<v1::Session> OpenSession(const SessionOptions& options);
   void KeepAlive(absl::Duration lease);
   std::vector<uint64_t> DrainReleased();
+  std::vector<uint64_t> TakeSettled();
   absl::Status Renew(bool even_if_nothing_is_released);
 
   const std::string address_;
@@ -125,6 +133,7 @@ class SessionState {
   std::vector<uint64_t> settled_;
 
   std::thread keep_alive_;
+  std::unique_ptr<Recorder> recorder_;
 };
 
 // Adds up the elements that the threads of one transfer have moved. Thread-safe.

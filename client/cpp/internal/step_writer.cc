@@ -1,9 +1,11 @@
 #include "client/cpp/internal/step_writer.h"
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "client/cpp/blas.h"
 #include "client/cpp/files.h"
+#include "client/cpp/internal/recorder.h"
 #include "client/cpp/internal/upload.h"
 
 namespace tilewise::internal {
@@ -40,6 +42,13 @@ absl::Status Renumber(const absl::Status& status, int stand_ins) {
   int number = 0;
   if (!absl::SimpleAtoi(digits, &number) || number < stand_ins) return status;
   return {status.code(), absl::StrCat("step ", number - stand_ins, rest.substr(digits.size()))};
+}
+
+// Such as "fit.cc:12". A file's name need not be UTF-8 or short, as the message's field must be.
+std::string OriginText(std::source_location origin) {
+  const std::string_view path = origin.file_name();
+  const std::string name = absl::CHexEscape(path.substr(path.rfind('/') + 1));
+  return absl::StrCat(name.substr(0, 200), ":", origin.line());
 }
 
 }  // namespace
@@ -85,7 +94,7 @@ absl::Status StepWriter::Write(const Operand& operand, v1::Operand* field) {
       return absl::OkStatus();
     }
   }
-  if (mode_ == Mode::kStandIn) {
+  if (mode_ != Mode::kUpload) {
     WriteStandIn(type, shape, field);
     return absl::OkStatus();
   }
@@ -94,8 +103,16 @@ absl::Status StepWriter::Write(const Operand& operand, v1::Operand* field) {
   return WriteResident(resident, field);
 }
 
-absl::Status StepWriter::WriteResident(const Matrix& matrix, v1::Operand* field) const {
+absl::Status StepWriter::WriteResident(const Matrix& matrix, v1::Operand* field) {
   const Resident& resident = Access::ResidentOf(matrix);
+  const Rect window = Access::WindowOf(matrix);
+  if (window != Whole(resident.shape)) *field->mutable_window() = ToProto(window);
+  if (mode_ == Mode::kRecord) {
+    field->set_id(operands_.size());
+    operands_.push_back(&resident);
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(resident.Send());
   // Another server would take the id for a matrix of its own.
   if (resident.session->address() != session_.address()) {
     return absl::InvalidArgumentError(absl::StrCat("matrix ", resident.id, " lives at ",
@@ -103,8 +120,6 @@ absl::Status StepWriter::WriteResident(const Matrix& matrix, v1::Operand* field)
                                                    session_.address(), "; upload it there"));
   }
   field->set_id(resident.id);
-  const Rect window = Access::WindowOf(matrix);
-  if (window != Whole(resident.shape)) *field->mutable_window() = ToProto(window);
   return absl::OkStatus();
 }
 
@@ -122,7 +137,7 @@ absl::StatusOr<Matrix> StepWriter::MakeResident(const Operand& operand, bool con
   if (const auto* matrix = std::get_if<Matrix>(&operand.source_)) {
     Matrix stored = Access::IsConjugated(*matrix) ? matrix->Adjoint() : *matrix;
     if (Access::IsTransposed(stored)) stored = stored.Transposed();
-    return Copy(session_, stored, {.type = type, .conjugate = conjugate});
+    return Copy({session_, {}}, stored, {.type = type, .conjugate = conjugate});
   }
   const auto* const view = std::get_if<HostView>(&operand.source_);
   MatrixFile* const file =
@@ -137,11 +152,11 @@ absl::StatusOr<Matrix> StepWriter::MakeResident(const Operand& operand, bool con
                                            : file->Load(session_, {.type = type}));
     uploads_.emplace(key, std::move(uploaded));
   }
-  if (conjugate) return Copy(session_, uploads_.at(key), {.conjugate = true});
+  if (conjugate) return Copy({session_, {}}, uploads_.at(key), {.conjugate = true});
   return uploads_.at(key);
 }
 
-absl::StatusOr<StepWriter::Steps> StepWriter::WriteAll(const std::vector<Step>& steps, Mode mode) {
+absl::StatusOr<StepWriter::Steps> StepWriter::WriteAll(std::span<const Step> steps, Mode mode) {
   mode_ = mode;
   inline_bytes_ = 0;
   stand_ins_.Clear();
@@ -191,9 +206,17 @@ absl::StatusOr<StepWriter::Steps> StepWriter::Prepare(const std::vector<Step>& s
   return WriteAll(steps, Mode::kUpload);
 }
 
-absl::StatusOr<std::vector<Matrix>> SubmitForOutputs(const Session& session, const Step& step) {
-  ASSIGN_OR_RETURN(const Job job, session.Submit({step}));
-  std::vector<Matrix> outputs;
+std::vector<Matrix> StepWriter::Record(const Step& step, std::source_location origin) {
+  absl::StatusOr<Steps> messages = WriteAll({&step, 1}, Mode::kRecord);
+  if (!messages.ok() || !stand_ins_.empty() || InForkedChild()) return {};
+  if (origin.line() != 0) step_->set_origin(OriginText(origin));
+  return Access::State(session_)->recorder().Record(std::move(*step_), operands_);
+}
+
+absl::StatusOr<std::vector<Matrix>> SubmitForOutputs(Caller caller, const Step& step) {
+  std::vector<Matrix> outputs = StepWriter(caller.session).Record(step, caller.origin);
+  if (!outputs.empty()) return outputs;
+  ASSIGN_OR_RETURN(const Job job, caller.session.Submit({step}));
   for (const StepInfo& only : job.info().steps) {
     for (int position = 0; position < std::ssize(only.outputs); ++position) {
       ASSIGN_OR_RETURN(Matrix output, job.Output(0, position));
@@ -203,9 +226,10 @@ absl::StatusOr<std::vector<Matrix>> SubmitForOutputs(const Session& session, con
   return outputs;
 }
 
-absl::StatusOr<Matrix> SubmitForOutput(const Session& session, const Step& step) {
-  ASSIGN_OR_RETURN(const Job job, session.Submit({step}));
-  return job.Output(0);
+absl::StatusOr<Matrix> SubmitForOutput(Caller caller, const Step& step) {
+  ASSIGN_OR_RETURN(std::vector<Matrix> outputs, SubmitForOutputs(caller, step));
+  if (outputs.empty()) return absl::OutOfRangeError("the step has no output");
+  return std::move(outputs.front());
 }
 
 Operand VectorAsRow(const Operand& operand) {

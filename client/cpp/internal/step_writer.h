@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <vector>
 
 #include "client/cpp/internal/handles.h"
@@ -26,14 +27,16 @@ class StepWriter {
                                              const std::optional<PoolModel>& pool);
   // Uploads the operands that cannot go inline, but only after the service has accepted the plan.
   absl::StatusOr<Steps> Prepare(const std::vector<Step>& steps);
+  // Adds the step to the session's batch and returns its outputs, or none if it cannot wait there.
+  std::vector<Matrix> Record(const Step& step, std::source_location origin);
 
  private:
-  enum class Mode { kUpload, kStandIn };
+  enum class Mode { kUpload, kStandIn, kRecord };
 
-  absl::StatusOr<Steps> WriteAll(const std::vector<Step>& steps, Mode mode);
+  absl::StatusOr<Steps> WriteAll(std::span<const Step> steps, Mode mode);
   absl::StatusOr<std::vector<StepPlan>> PlanWithStandIns(Steps steps,
                                                          const std::optional<PoolModel>& pool = {});
-  absl::Status WriteResident(const Matrix& matrix, v1::Operand* field) const;
+  absl::Status WriteResident(const Matrix& matrix, v1::Operand* field);
   void WriteStandIn(ScalarType type, Shape shape, v1::Operand* field);
   absl::StatusOr<Matrix> MakeResident(const Operand& operand, bool conjugate);
 
@@ -46,13 +49,15 @@ class StepWriter {
   // The references to real steps, which move down when the stand-ins go in front.
   std::vector<v1::StepOutputRef*> references_;
   std::vector<Matrix> temporaries_;
+  // Those of a step that is being recorded. They may have no ids yet.
+  std::vector<const Resident*> operands_;
   // What has been uploaded, so that the operand of AᴴA goes up once.
   std::map<std::vector<int64_t>, Matrix> uploads_;
 };
 
-// Submits one step and returns handles on its outputs, without waiting for them.
-absl::StatusOr<std::vector<Matrix>> SubmitForOutputs(const Session& session, const Step& step);
-absl::StatusOr<Matrix> SubmitForOutput(const Session& session, const Step& step);
+// Records or submits one step, and returns handles on its outputs, without waiting for them.
+absl::StatusOr<std::vector<Matrix>> SubmitForOutputs(Caller caller, const Step& step);
+absl::StatusOr<Matrix> SubmitForOutput(Caller caller, const Step& step);
 
 // These turn a vector the right way and leave a matrix as it is.
 Operand VectorAsRow(const Operand& operand);

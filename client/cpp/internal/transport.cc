@@ -13,7 +13,7 @@ namespace tilewise::internal {
 namespace {
 
 std::string PathOf(std::string_view method) {
-  return absl::StrCat("/tilewise.v1.TilewiseService/", method);
+  return absl::StrCat(method.starts_with('/') ? "" : "/tilewise.v1.TilewiseService/", method);
 }
 
 std::shared_ptr<grpc::ChannelCredentials> CredentialsFor(const Endpoint& endpoint) {

@@ -37,7 +37,8 @@ class Stream {
   virtual absl::Status Finish() = 0;
 };
 
-// A set of connections to one service, each made at its first use. Thread-safe.
+// A set of connections to one service, each made at its first use. Thread-safe. A method is
+// one of TilewiseService, or a whole path.
 class Transport {
  public:
   static std::unique_ptr<Transport> Create(const Endpoint& endpoint, int connections);
