@@ -11,6 +11,7 @@ namespace tilewise {
 namespace {
 
 absl::Status Plan(const v1::SaveNpy& save, Planner& planner) {
+  planner.AllowAllTypes();
   ASSIGN_OR_RETURN(const PlannedOperand a, planner.Operand("A", save.a()));
   RETURN_IF_ERROR(CheckDataPath(save.path()));
   // So that a request cannot replace a file of any other kind.

@@ -499,7 +499,7 @@ TEST_F(Sdk, MovesListsAndSavesBoolAndInt64) {
     EXPECT_TRUE(Equal(gaps, view));
     EXPECT_TRUE(Equal(Must(Copy(session, Operand(view).As(kFloat64))), view));
 
-    for (const std::string name : {"a.npy", "a.mtx", "a.tsv.gz", "a.csv"}) {
+    for (const std::string name : {"a.npy", "root/a.npy", "a.mtx", "a.tsv.gz", "a.csv"}) {
       SCOPED_TRACE(name);
       ASSERT_EQ(Save(a, folder / name), absl::OkStatus());
       const Matrix loaded = Must(Load(session, folder / name));

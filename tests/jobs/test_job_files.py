@@ -11,6 +11,7 @@ from pathlib import Path
 import jsonschema
 import numpy as np
 import pytest
+import scipy.io
 import yaml
 
 import tilewise as tw
@@ -169,6 +170,37 @@ def test_results_are_taken_by_name():
     close("n.npy", np.zeros((6, 1)))
     with pytest.raises(jsonschema.ValidationError):
         write(text.replace("{r: r,", "{q: r,"))
+
+
+def test_evaluate_gives_bool_and_int64_that_every_command_takes():
+    write("""
+      inputs: {a: A.npy, b: b.npy}
+      steps:
+        - evaluate:
+            operands: [a, b]
+            terms: [{operand: 0}, {operand: 1}, {function: greater, arguments: [0, 1]}]
+          as: mask
+        - evaluate:
+            operands: [mask.T]
+            terms: [{operand: 0}, {integer: 9007199254740993}, {function: add, arguments: [0, 1]}]
+            reduction: sum
+            axis: 1
+          as: sums
+      outputs: {mask: "@mask", sums: sums.npy}
+    """)
+    assert [output["type"] for output in result("run job.yaml")["outputs"]] == ["int64", "bool"]
+    mask = A > B
+    sums = (mask.T + (2**53 + 1)).sum(axis=1, keepdims=True)
+    np.testing.assert_array_equal(np.load("sums.npy"), sums, strict=True)
+    (listed,) = (each for each in result("ls")["matrices"] if each["name"] == "mask")
+    assert (listed["type"], listed["bytes"]) == ("bool", mask.size)
+    for name in ("mask.npy", "mask.csv", "mask.mtx"):
+        cli(f"get mask -o {name}")
+    np.testing.assert_array_equal(np.load("mask.npy"), mask, strict=True)
+    np.testing.assert_array_equal(np.loadtxt("mask.csv", delimiter=","), mask)
+    np.testing.assert_array_equal(scipy.io.mmread("mask.mtx"), mask)
+    cli("multiply @mask @mask --op-a t -o counts.npy")
+    close("counts.npy", mask.T @ mask.astype(float))
 
 
 def test_triangles_are_found_or_stated():
