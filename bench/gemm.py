@@ -142,6 +142,12 @@ def _square_on_gpu(pool: tw.Session, options: Options, n: int) -> Iterator[Row]:
 def _latency(options: Options) -> Iterator[Row]:
     if options.wants(name := "Latency of an 8×8 inline multiply in one Run call"):
         with service_over_tcp(1 if options.device == "cuda" else 2, options.device) as address:
-            ours, empty = run_program("wire", "latency", address, 100 if options.quick else 2000)
-        micros = [line["median_seconds"] * 1e6 for line in (ours, empty)]
-        yield Row(name, "µs", micros[0], "an empty round trip", micros[1], at_most=4)
+            lines = run_program("wire", "latency", address, 100 if options.quick else 2000)
+        ours, empty, number, step = (line["median_seconds"] * 1e6 for line in lines)
+        yield Row(name, "µs", ours, "an empty round trip", empty, at_most=4)
+        yield Row(
+            "Latency of one step and its number, C++", "µs", number, "an empty round trip", empty
+        )
+        yield Row(
+            "Latency of a tiny step in a chain, C++", "µs", step, "an empty round trip", empty
+        )

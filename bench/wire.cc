@@ -156,6 +156,27 @@ void PrintMedian(std::string_view name, std::vector<double> seconds) {
                seconds[seconds.size() * 99 / 100]);
 }
 
+// Adds 1 to a number `steps` times and reads it. Prints the time for each step.
+absl::Status PrintChain(const Session& session, std::string_view name, int steps, int rounds) {
+  ASSIGN_OR_RETURN(const Matrix one, Compute(session, FillStep(ScalarType::kFloat64, {1, 1}, 1)));
+  const auto chain = [&]() -> absl::Status {
+    Matrix sum = one;
+    for (int step = 0; step < steps; ++step) {
+      ASSIGN_OR_RETURN(sum, Compute(session, CombineStep(sum, one)));
+    }
+    ASSIGN_OR_RETURN(const HostMatrix number, sum.Download());
+    return number.at<double>(0, 0) == steps + 1 ? absl::OkStatus()
+                                                : absl::DataLossError("a wrong sum");
+  };
+  std::vector<double> times;
+  for (int round = 0; round < rounds; ++round) {
+    ASSIGN_OR_RETURN(const double seconds, Seconds(chain));
+    times.push_back(seconds / steps);
+  }
+  PrintMedian(name, times);
+  return absl::OkStatus();
+}
+
 absl::Status Latency(const std::string& server, int calls) {
   ASSIGN_OR_RETURN(const Session session, Connect(server));
   const std::unique_ptr<Stub> stub = Dial(server);
@@ -184,7 +205,8 @@ absl::Status Latency(const std::string& server, int calls) {
   }
   PrintMedian("multiply_8x8", multiplies);
   PrintMedian("empty_round_trip", round_trips);
-  return absl::OkStatus();
+  RETURN_IF_ERROR(PrintChain(session, "number", 1, calls));
+  return PrintChain(session, "chained_step", 1000, 1 + calls / 100);
 }
 
 absl::Status Main(const std::vector<std::string>& arguments) {
