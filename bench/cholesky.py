@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
+import scipy.linalg
 from numpy.typing import NDArray
 
 import cuda
 import scalapack
 import tilewise as tw
-from harness import Options, Row, Timer, interleave, timed_step
+from harness import Options, Row, Timer, interleave, timed, timed_step
 from inputs import random_matrix
 
 Peers = dict[str, Timer]
@@ -28,6 +29,8 @@ def run(options: Options) -> Iterator[Row]:
             yield _solve(pool, options, work, m)
         if options.wants(work := f"{label} Gram product n={m}"):
             yield _gram(pool, options, work, m)
+        if options.wants(work := f"{label} triangular solve with a vector, n={m}"):
+            yield _substitution(pool, options, work, m)
 
 
 def _row(
@@ -86,6 +89,20 @@ def _solve(pool: tw.Session, options: Options, work: str, n: int) -> Row:
     else:
         peers = _scalapack(options, "gesv", ["N"], n, 1)
     return _row(options, work, 2 * n**3 / 3, lambda: pool.solve(a, b), peers)
+
+
+def _substitution(pool: tw.Session, options: Options, work: str, n: int) -> Row:
+    """With a matrix that has been used before, as in a loop. SciPy checks nothing."""
+    host, vector = np.asfortranarray(np.tril(_dominant(n))), random_matrix(n, 1)[:, 0]
+    a, b = pool.upload(host), pool.upload(vector)
+    timers = {
+        "ours": timed_step(lambda: pool.solve_triangular(a, b)),
+        "SciPy": timed(
+            lambda: scipy.linalg.solve_triangular(host, vector, lower=True, check_finite=False)
+        ),
+    }
+    ours, theirs = (1e3 * took for took in interleave(timers, options.repeats).values())
+    return Row(work, "ms", ours, "SciPy", theirs, at_most=2)
 
 
 def _gram(pool: tw.Session, options: Options, work: str, n: int) -> Row:

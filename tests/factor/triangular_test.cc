@@ -1,4 +1,5 @@
 #include <cmath>
+#include <functional>
 #include <optional>
 #include <random>
 #include <utility>
@@ -222,6 +223,56 @@ TEST_P(TriangularTest, ANamedTriangleIsTakenEvenIfItIsEmpty) {
 TEST_P(TriangularTest, AUnitDiagonalDoesNotHideASingularMatrix) {
   ExpectRefusal(Compute(GetParam(), {.unit = true}, Dense({100, 100}, -1), Dense({100, 1}, 1)),
                 "numerically singular");
+}
+
+// The estimate takes a copy of the triangle, so the workspace tells whether it was made.
+TEST_P(TriangularTest, TheEstimateIsKeptOnlyForTheSameQuestion) {
+  constexpr Index kOrder = 60;
+  TestPool pool(GetParam());
+  Dense a({kOrder + 1, kOrder + 1}, -1);
+  for (Index i = 0; i < kOrder; ++i) a(i, i) = 100;
+  a(kOrder, kOrder) = 0;
+  a(5, 2) = INFINITY;
+  v1::Step step;
+  v1::TriangularSolve& solve = *step.mutable_triangular_solve();
+  v1::Operand& matrix = *solve.mutable_a()->mutable_matrix() = pool.Put(a, kDouble, Layout::kGrid);
+  *matrix.mutable_window() = ToProto(Rect{0, 0, kOrder, kOrder});
+  *solve.mutable_b() = pool.Put(Dense({kOrder, 1}, 1), kDouble, Layout::kReplicated);
+  const auto run = [&](const v1::Step& asked) { return pool.Run(asked, [](v1::StepPlan&) {}); };
+  const auto estimates = [&] {
+    EXPECT_TRUE(run(step).ok());
+    return pool.report().peak_workspace_bytes();
+  };
+  const int64_t first = estimates();
+  const int64_t second = estimates();
+  if (GetParam().ranks() == 1) {
+    EXPECT_LT(second, first / 4);
+  }
+  EXPECT_EQ(pool.Get(run(step)->front()), pool.Get(run(step)->front()));
+  if (pool.rank().communicator.rank() == 0) {
+    (*pool.rank().shards.Find(matrix.id()))->triangles.clear();
+  }
+  EXPECT_EQ(estimates(), first);
+
+  const std::function<void(v1::TriangularSolve&)> changes[] = {
+      [](auto& other) { other.set_rcond(0.99); },
+      [](auto& other) { other.mutable_a()->set_unit_diagonal(true); },
+      [](auto& other) { other.mutable_a()->set_lower(true); },
+      [](auto& other) { other.mutable_a()->mutable_matrix()->set_op(v1::OP_TRANSPOSE); },
+      [](auto& other) {
+        *other.mutable_a()->mutable_matrix()->mutable_window() =
+            ToProto(Rect{1, 1, kOrder, kOrder});
+      }};
+  for (const auto& change : changes) {
+    v1::Step other = step;
+    change(*other.mutable_triangular_solve());
+    for (int turn = 0; turn < 2; ++turn) {
+      const absl::Status status = run(other).status();
+      EXPECT_TRUE(absl::IsInvalidArgument(status) &&
+                  !absl::StrContains(status.message(), "solution"))
+          << status;
+    }
+  }
 }
 
 TEST_P(TriangularTest, SolvesNearOverflowAndUnderflow) {

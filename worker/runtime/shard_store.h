@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -14,6 +15,12 @@
 #include "worker/linalg/matrix.h"
 
 namespace tilewise {
+
+// What a triangular step has found out about its matrix, which later steps need not find again.
+struct KnownTriangle {
+  std::string question;
+  Uplo uplo;
+};
 
 struct Shard {
   static int64_t BytesOf(const MatrixSpec& spec, const PoolShape& pool, int rank);
@@ -33,6 +40,8 @@ struct Shard {
   View local;
   // Only for a history, whose buffer is laid out as in HistorySizes. Used by the running step.
   HistoryState history;
+  // The newest last. Used by the running step.
+  std::vector<KnownTriangle> triangles;
   // `buffer` is pinned host memory.
   bool on_host = false;
   uint64_t last_use = 0;  // on Placement's clock
