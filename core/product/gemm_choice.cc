@@ -71,6 +71,13 @@ GemmStrategy ChooseGemmStrategy(const Distribution& a, const Distribution& b, co
          cost(2 * width).workspace <= kFreeWorkspace) {
     width *= 2;
   }
+  // BLAS packs a resting factor again for each panel, so where little travels, wider ones do gain.
+  const auto [m, n, k] = LocalSizes(a, b, c, stationary);
+  const double flops = 2 * static_cast<double>(m) * static_cast<double>(n) * static_cast<double>(k);
+  if (stationary != Stationary::kC &&
+      device.flops_per_element() * static_cast<double>(cost(width).received) < flops / 20) {
+    width = std::max(width, 4 * widest);
+  }
   while (width > device.panel_width() && cost(width).workspace > budget) width /= 2;
   return {stationary, width, cost(width)};
 }

@@ -72,6 +72,12 @@ TEST(Plan, KeepsTheLargestOperandInPlace) {
   }
 }
 
+TEST(Plan, ALongSumOfLocalProductsIsNotCutIntoPanels) {
+  const auto plan = Plan("multiply {a {name: '1024x262144'} b {name: '262144x1024'}}", {{2, 4}});
+  EXPECT_EQ(plan->algorithm(), "stationary-a");
+  EXPECT_GE(plan->panel_width(), 1024);
+}
+
 TEST(Plan, WithoutSpareMemoryWorkspaceIsAQuarterOfTheOperandsAtMost) {
   for (const Grid grid : {Grid{1, 2}, Grid{2, 2}, Grid{2, 3}, Grid{4, 4}}) {
     for (const std::string op_a : {"OP_NONE", "OP_TRANSPOSE"}) {
