@@ -32,6 +32,14 @@ def handle(create: str) -> ctypes.c_void_p:
     return made
 
 
+def blas_name() -> str:
+    """Names the release too, since later ones can emulate float64 themselves."""
+    parts = [ctypes.c_int() for _ in range(3)]
+    for index, part in enumerate(parts):
+        call("cublasGetProperty", index, ctypes.byref(part))
+    return "cuBLAS " + ".".join(str(part.value) for part in parts)
+
+
 class DeviceArray:
     """A copy of a contiguous array on the GPU. ctypes passes it as its pointer."""
 

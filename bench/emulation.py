@@ -35,8 +35,8 @@ def _ran(product: tw.Matrix) -> str:
 
 def _speed(pool: tw.Session, options: Options, dtype: str, largest: int) -> Iterator[Row]:
     names = {
-        n: f"Emulated {dtype} n={n}"
-        for n in (largest // 4, largest // 2, 3 * largest // 4, largest)
+        n: f"Default {dtype} n={n}"
+        for n in (largest * sixteenths // 16 for sixteenths in (1, 2, 3, 4, 6, 8, 12, 16))
     }
     if not any(map(options.wants, names.values())):
         return
@@ -45,14 +45,13 @@ def _speed(pool: tw.Session, options: Options, dtype: str, largest: int) -> Iter
         if not options.wants(name):
             continue
         a, b = (pool.random((n, n), seed=seed, dtype=dtype) for seed in (1, 2))
-        step = functools.partial(pool.multiply, a, b, precision="emulated")
+        step = functools.partial(pool.multiply, a, b)
         note = _ran(step())
         timers = {"ours": timed_step(step), "cuBLAS": cuda.gemm("NN", n, dtype, *copies)}
         flops = (8 if dtype == "complex128" else 2) * n**3 / 1e12
         ours, theirs = (flops / took for took in interleave(timers, options.repeats).values())
-        goal = 1.25 if n == largest else None
         point = Point("emulation", dtype, n)
-        yield Row(name, "TFLOP/s", ours, "cuBLAS", theirs, goal, note=note, point=point)
+        yield Row(name, "TFLOP/s", ours, cuda.blas_name(), theirs, 0.95, note=note, point=point)
 
 
 def _other_modes(pool: tw.Session, options: Options, n: int) -> Iterator[Row]:
@@ -70,7 +69,7 @@ def _other_modes(pool: tw.Session, options: Options, n: int) -> Iterator[Row]:
         note = _ran(multiply(a, b))
         timers = {
             "ours": timed_step(functools.partial(multiply, a, b)),
-            "native": timed_step(functools.partial(pool.multiply, a, b)),
+            "native": timed_step(functools.partial(pool.multiply, a, b, precision="native")),
         }
         ours, native = (1e3 * took for took in interleave(timers, options.repeats).values())
         yield Row(name, "ms", ours, "our native product", native, note=note)
@@ -107,7 +106,7 @@ def _errors(pool: tw.Session, options: Options, n: int) -> Iterator[Row]:
         left, right = sampled_rows(a, rows), sampled_rows(b.T, cols)
         with ThreadPoolExecutor() as threads:
             exact = np.array(list(threads.map(functools.partial(_doubled_dots, right), left)))
-        products = [pool.multiply(a, b, precision="emulated"), a @ b]
+        products = [a @ b, pool.multiply(a, b, precision="native")]
         ours, native = (
             np.abs(sampled_rows(product, rows)[:, cols] - exact[:, 0] - exact[:, 1])
             / (np.abs(left) @ np.abs(right).T * np.finfo(float).eps)

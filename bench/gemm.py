@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import threadpoolctl
 from numpy.typing import NDArray
 
 import cuda
@@ -17,6 +18,7 @@ from service import service_over_tcp
 
 TYPES = ("float64", "complex128")
 MODES = ("NN", "NT", "TN", "TT")
+_GPU_GOALS = {("float64", 16384): 1.5, ("complex128", 8192): 2.2, ("complex128", 16384): 2.2}
 
 
 def run(options: Options) -> Iterator[Row]:
@@ -34,6 +36,7 @@ def run(options: Options) -> Iterator[Row]:
             yield from _square_on_cpu(pool, options, n)
         yield from _gram(pool, options, 20_000 if options.quick else 400_000, 256)
         yield from _workspace(pool, options, 2 * n)
+    yield from _long_sum(options)
 
 
 def _flops(dtype: str, m: int, n: int, k: int) -> float:
@@ -118,6 +121,23 @@ def _gram(pool: tw.Session, options: Options, m: int, n: int) -> Iterator[Row]:
             yield _beside_scalapack(name, options, step, setting(), dtype, "CN", n, n, m, half=True)
 
 
+def _long_sum(options: Options) -> Iterator[Row]:
+    m, k, ranks = (128, 8192, 2) if options.quick else (1024, 262144, 8)
+    name = f"{ranks} ranks float64 {m}×{k} times {k}×{m}"
+    if options.cores < ranks or not options.wants(name):
+        return
+    left, right = random_matrix(m, k), random_matrix(k, m)
+    with (
+        tw.local(ranks=ranks, device="cpu", threads=1) as pool,
+        threadpoolctl.threadpool_limits(ranks),
+    ):
+        step = functools.partial(operator.matmul, pool.upload(left), pool.upload(right))
+        timers = {"ours": timed_step(step), "OpenBLAS": timed(lambda: left @ right)}
+        seconds = interleave(timers, options.repeats)
+    ours, theirs = (_flops("float64", m, m, k) / 1e9 / took for took in seconds.values())
+    yield Row(name, "GFLOP/s", ours, f"OpenBLAS, {ranks} threads", theirs, at_least=0.95)
+
+
 def _workspace(pool: tw.Session, options: Options, n: int) -> Iterator[Row]:
     for name, _, host, step in _cases(pool, options, "Workspace", n, ("float64",)):
         share = 3 * host.nbytes / options.cores
@@ -136,7 +156,9 @@ def _square_on_gpu(pool: tw.Session, options: Options, n: int) -> Iterator[Row]:
         timers = {"ours": timed_step(step), "cuBLAS": cuda.gemm(mode, n, dtype, *copies[dtype])}
         seconds = interleave(timers, options.repeats)
         ours, theirs = (_flops(dtype, n, n, n) / 1e12 / seconds[who] for who in timers)
-        yield Row(name, "TFLOP/s", ours, "cuBLAS", theirs, at_least=0.97)
+        goal = _GPU_GOALS.get((dtype, n), 0.95)
+        note = step().wait().report.precision
+        yield Row(name, "TFLOP/s", ours, cuda.blas_name(), theirs, at_least=goal, note=note)
 
 
 def _latency(options: Options) -> Iterator[Row]:

@@ -18,8 +18,12 @@ def _cuda_object(ctx):
     # False alarms about template lambdas and constrained conversions in core/.
     flags.add("-diag-suppress=445,554")
 
-    # Machine code for Ampere and Hopper, and PTX that the driver compiles for later cards.
-    flags.add("-gencode=arch=compute_80,code=[sm_80,sm_90,compute_80]")
+    if ctx.file.src.basename.endswith("_hopper.cu"):
+        # Its instructions exist on no other card.
+        flags.add("-gencode=arch=compute_90a,code=sm_90a")
+    else:
+        # Machine code for Ampere and Hopper, and PTX that the driver compiles for later cards.
+        flags.add("-gencode=arch=compute_80,code=[sm_80,sm_90,compute_80]")
     flags.add_all(["-c", ctx.file.src, "-o", output])
     ctx.actions.run(
         executable = CUDA_HOME + "/bin/nvcc",

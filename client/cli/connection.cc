@@ -137,20 +137,22 @@ Option JobTimeoutOption() {
 }
 
 Option PrecisionOption() {
-  return {"--precision", "The arithmetic of large products; native by default",
-          "native|emulated|tf32|BITS"};
+  return {"--precision", "The arithmetic of large products; auto by default",
+          "auto|native|emulated|tf32|BITS"};
 }
 
-absl::StatusOr<Precision> ParsePrecision(std::string_view text) {
+absl::StatusOr<std::optional<Precision>> ParsePrecision(std::string_view text) {
+  if (absl::EqualsIgnoreCase(text, "auto")) return std::nullopt;
   for (const Precision named : {Precision(), Precision::Emulated(), Precision::Tf32()}) {
     if (absl::EqualsIgnoreCase(text, named.name())) return named;
   }
   if (int bits = 0; absl::SimpleAtoi(text, &bits) && bits > 0 && bits <= Precision::kMaxBits) {
     return Precision::Emulated(bits);
   }
-  return absl::InvalidArgumentError(absl::StrCat(
-      "the precision is '", text,
-      "' but must be native, emulated, tf32 or a number of bits from 1 to ", Precision::kMaxBits));
+  return absl::InvalidArgumentError(
+      absl::StrCat("the precision is '", text,
+                   "' but must be auto, native, emulated, tf32 or a number of bits from 1 to ",
+                   Precision::kMaxBits));
 }
 
 Option TimeToLiveOption() {

@@ -52,8 +52,8 @@ Option JobTimeoutOption();
 
 // --precision, which the session obeys.
 Option PrecisionOption();
-// "native", "emulated", "tf32" or a number of bits.
-absl::StatusOr<Precision> ParsePrecision(std::string_view text);
+// "native", "emulated", "tf32" or a number of bits; nothing for "auto".
+absl::StatusOr<std::optional<Precision>> ParsePrecision(std::string_view text);
 
 // --ttl.
 Option TimeToLiveOption();

@@ -41,9 +41,9 @@ absl::StatusOr<ReadOptions> ReadTextOptions(const YamlValue& input,
   return options.ok() ? options : input.Error(options.status().message());
 }
 
-absl::StatusOr<Precision> ReadPrecision(const YamlValue& value) {
+absl::StatusOr<std::optional<Precision>> ReadPrecision(const YamlValue& value) {
   ASSIGN_OR_RETURN(const std::string text, value.Text());
-  const absl::StatusOr<Precision> precision = ParsePrecision(text);
+  const auto precision = ParsePrecision(text);
   return precision.ok() ? precision : value.Error(precision.status().message());
 }
 
@@ -156,7 +156,7 @@ class Reader {
     known.insert(known.end(), {"as", "precision"});
     ASSIGN_OR_RETURN(YamlValue::Fields fields, value.Map(known));
     const auto names = fields.extract("as");
-    Precision precision = precision_;
+    std::optional<Precision> precision = precision_;
     if (const auto own = fields.extract("precision")) {
       ASSIGN_OR_RETURN(precision, ReadPrecision(own.mapped()));
     }
@@ -168,7 +168,7 @@ class Reader {
         v1::Step step,
         ReadStep(operation, operands.Labelled(absl::StrCat("step ", index, " (", operation, ")")),
                  [this](const std::string& name) { return IsDefined(name); }));
-    if (precision != Precision()) *step.mutable_precision() = ToProto(precision);
+    if (precision) *step.mutable_precision() = ToProto(*precision);
     Fingerprint(job_.steps.emplace_back(std::move(step)).SerializeAsString());
     if (names.empty()) return absl::OkStatus();
     ASSIGN_OR_RETURN(const auto results, ReadResults(operation, names.mapped()));
@@ -223,7 +223,7 @@ class Reader {
 
   const Arguments& arguments_;
   JobFile job_;
-  Precision precision_;
+  std::optional<Precision> precision_;
   std::set<std::string> resident_inputs_;
   std::set<std::string> destinations_;
   absl::crc32c_t checksum_{0};

@@ -62,7 +62,7 @@ constexpr char kFrame[] = R"json({
     "precision": {
       "description": "The arithmetic of large products, or the bits that they keep",
       "anyOf": [
-        {"enum": ["native", "emulated", "tf32"]},
+        {"enum": ["auto", "native", "emulated", "tf32"]},
         {"type": "integer", "minimum": 1, "maximum": 128}
       ]
     },

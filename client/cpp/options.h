@@ -52,8 +52,8 @@ struct SessionOptions {
   bool scratch = false;
   // Not used with a private pool.
   Credentials credentials;
-  // For the steps that state none.
-  Precision precision;
+  // For the steps that state none. If unset, the fastest arithmetic with native's error bound.
+  std::optional<Precision> precision;
 };
 
 // What is left unset takes the default of `tilewise serve`.

@@ -6,6 +6,10 @@
 namespace tilewise {
 
 constexpr Index CholeskyPanelWidth(const DeviceProfile& device) { return device.panel_width(); }
+// Emulated updates gain from depth. One rank's panels may be so wide while much is left.
+constexpr Index DeepCholeskyPanelWidth(const DeviceProfile& device) {
+  return 2 * CholeskyPanelWidth(device);
+}
 constexpr Index LuPanelWidth(const DeviceProfile& device) { return device.Tuned(256, 512); }
 // The search for zeros beside the diagonal goes in panels of so many columns.
 constexpr Index ZeroSearchWidth(const DeviceProfile& device) { return device.panel_width(); }

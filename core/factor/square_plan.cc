@@ -50,13 +50,17 @@ absl::StatusOr<Cost> AddCholesky(v1::HermitianPart part, const PlannedOperand& a
   return InSequence({cost, StructureCost(a.distribution, device), {0, upper.workspace}});
 }
 
+Index WidestCholeskyPanel(const Planner& planner, const Distribution& l) {
+  return PanelWidthAt(l, 0, DeepCholeskyPanelWidth(planner.pool().device));
+}
+
 absl::Status PlanCholesky(const v1::Cholesky& cholesky, Planner& planner) {
   ASSIGN_OR_RETURN(const PlannedOperand a, SquareOperand(cholesky.a(), "", planner));
   ASSIGN_OR_RETURN(const Distribution l, planner.AddOutput(a.type, a.shape()));
   ASSIGN_OR_RETURN(const Cost cost, AddCholesky(cholesky.triangle(), a, l, planner));
   planner.AddPhase(a.type, cost);
   if (cholesky.verify()) PlanVerification(planner, {a.distribution, l}, l.rows.size);
-  PlanUpdatePrecision(planner, a.type, l, Accuracy::kAny);
+  PlanUpdatePrecision(planner, a.type, l, Accuracy::kAny, WidestCholeskyPanel(planner, l));
   return absl::OkStatus();
 }
 
@@ -113,7 +117,9 @@ absl::Status PlanSolve(const v1::Solve& solve, Planner& planner) {
   if (solve.verify()) {
     PlanVerification(planner, {a.distribution, b.distribution, x}, std::max(n, b.shape().cols));
   }
-  PlanUpdatePrecision(planner, a.type, factors, Accuracy::kFull);
+  PlanUpdatePrecision(planner, a.type, factors, Accuracy::kFull,
+                      solve.positive_definite() ? WidestCholeskyPanel(planner, factors)
+                                                : planner.plan().panel_width());
   // Two substitutions, and after LU a residual.
   planner.AddFlops(a.type, (solve.positive_definite() ? 2 : 4) * static_cast<double>(n) *
                                static_cast<double>(b.shape().elements()));

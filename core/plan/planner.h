@@ -78,6 +78,8 @@ class Planner {
   int64_t RoomBytes() const;
   // The part of that which no other matrix takes.
   int64_t SpareBytes() const;
+  // The part of that which no phase takes either.
+  int64_t UnusedBytes() const { return SpareBytes() - phase_bytes_; }
   // Whether some matrices must stay in host memory if a phase has this workspace.
   bool Overflows(int64_t phase_bytes) const;
   // What a phase may then take, which leaves a little for small matrices.

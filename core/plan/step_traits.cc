@@ -28,6 +28,18 @@ v1::Step StepThatCopies(const v1::Operand& operand) {
   return step;
 }
 
+v1::Step StepToStore(v1::Step step, const v1::StepPlan& plan) {
+  if (plan.has_precision()) *step.mutable_precision() = plan.precision();
+  return step;
+}
+
+v1::Step StepToReplay(v1::Step stored) {
+  if (stored.precision().mode() == v1::PRECISION_MODE_UNSPECIFIED) {
+    stored.mutable_precision()->set_mode(v1::PRECISION_MODE_NATIVE);
+  }
+  return stored;
+}
+
 void StateDefaultsOfFormat1(v1::Step& step, ScalarType type) {
   const auto state_triangle = [](v1::Triangular& a) { a.set_lower(a.lower()); };
   if (step.has_triangular_solve()) state_triangle(*step.mutable_triangular_solve()->mutable_a());

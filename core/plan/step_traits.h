@@ -26,6 +26,12 @@ bool IsAmbiguous(const v1::Step& step);
 // A step whose one output equals the operand.
 v1::Step StepThatCopies(const v1::Operand& operand);
 
+// The default arithmetic follows rates and memory that differ from run to run, and the result of an
+// ambiguous step follows the arithmetic. So a step is stored with its plan's choice, and one that
+// was stored with none runs natively.
+v1::Step StepToStore(v1::Step step, const v1::StepPlan& plan);
+v1::Step StepToReplay(v1::Step stored);
+
 // Spells out what a step's absent fields meant when state format 1 stored it, so that it gives the
 // same result when it runs again. `type` is that of its first output.
 void StateDefaultsOfFormat1(v1::Step& step, ScalarType type);

@@ -6,26 +6,29 @@
 namespace tilewise {
 namespace {
 
-// Σ|a|·|b| / (‖a‖·‖b‖) is 2/π for normal elements. The least of many estimates is somewhat lower.
-constexpr double kUsualOverlap = 0.5;
+// What OverlapOfUnevenLines proves for normal elements. Their true overlap is 2/π.
+constexpr double kUsualOverlap = 0.2;
 constexpr Index kSmallestEdge = PaddedLines(1);
 
-// As sustained by an H100.
-constexpr double kNativeFlops = 55e12;
-constexpr double kIntegerOperations = 1250e12;
-constexpr double kBytesPerSecond = 2.4e12;
-constexpr double kFixedSeconds = 0.3e-3;
+// The conversions reach this share of a copy's rate.
+constexpr double kShareOfBandwidth = 0.85;
+// The launches, and one wait for the device.
+constexpr double kFixedSeconds = 60e-6;
 
 Index Evenly(Index size, Index most) { return CeilDiv(size, CeilDiv(size, most)); }
 
 }  // namespace
 
-// Scaling a line's norm to at least 2^(L − 1) leaves errors of 0.41·‖a‖·‖b‖·2^(1 − L) in a sum, and
-// a native one has 0.3·Σ|a|·|b|·2^−digits or more, both as root mean squares. This L keeps the
-// first below twice the second.
+// The vectors |a| and |b| lie at known angles from (1, …, 1), so at most their sum apart.
+double OverlapOfUnevenLines(double row, double col) {
+  constexpr double kRoundingOfNorms = 1e-9;
+  return std::cos(std::acos(1 - kRoundingOfNorms - row) + std::acos(1 - kRoundingOfNorms - col));
+}
+
+// With norms scaled to within a factor of two of R = 1/(2u·overlap), rounding the lines moves a
+// real sum by at most 2·√k·‖a‖·‖b‖/R ≤ 4·√k·u·Σ|a|·|b|. docs/algorithms/precision.md has the rest.
 const ResidueSystem* SystemForAccuracy(ScalarType type, double overlap) {
-  const double digits = 1 - std::log2(Epsilon(type));
-  return SmallestSystem(IsComplex(type), 2 * (digits + 0.5 - std::log2(overlap)));
+  return SmallestSystem(IsComplex(type), -2 * std::log2(Epsilon(type) * overlap));
 }
 
 const ResidueSystem* SystemForBits(ScalarType type, int bits, Index length) {
@@ -37,21 +40,26 @@ const ResidueSystem& UsualSystem(ScalarType type) {
   return *SystemForAccuracy(type, kUsualOverlap);
 }
 
-double EmulatedTimeRatio(ScalarType type, ProductSizes sizes, const ResidueSystem& system) {
-  const auto planes = static_cast<double>(system.planes.size());
-  const auto size = static_cast<double>(SizeOf(type));
+double EmulatedTimeRatio(const Rates& rates, ScalarType type, ProductSizes sizes,
+                         const ResidueSystem& system, int sum_bytes) {
   const double outputs = static_cast<double>(sizes.m) * static_cast<double>(sizes.n);
   const double inputs = static_cast<double>(sizes.m + sizes.n) * static_cast<double>(sizes.k);
   const double flops = 2 * outputs * static_cast<double>(sizes.k);
-  // The inputs are read for their norms, their overlap and their residues.
-  const double bytes = inputs * (3 * size + planes) + outputs * (2 * size + 6 * (planes + 1));
-  const double seconds =
-      kFixedSeconds + (planes + 0.25) * flops / kIntegerOperations + bytes / kBytesPerSecond;
-  return seconds / ((IsComplex(type) ? 4 : 1) * flops / kNativeFlops);
+  if (rates.integer_ops_per_second == 0 || flops == 0) return HUGE_VAL;
+  const auto planes = static_cast<double>(system.planes.size());
+  const auto size = static_cast<double>(SizeOf(type));
+  // The inputs are read for their norms and for their residues. The sums are written and read.
+  const double bytes = inputs * (2 * size + planes) + outputs * 2 * (size + sum_bytes * planes);
+  const double seconds = kFixedSeconds + planes * flops / rates.integer_ops_per_second +
+                         bytes / (kShareOfBandwidth * rates.memory_bytes_per_second);
+  const bool single = RealType(type) == ScalarType::kFloat32;
+  return seconds * (single ? rates.single_flops_per_second : rates.flops_per_second) /
+         ((IsComplex(type) ? 4 : 1) * flops);
 }
 
-bool EmulationPays(ScalarType type, ProductSizes sizes, const ResidueSystem& system) {
-  return EmulatedTimeRatio(type, sizes, system) < 1;
+ProductSizes TypicalUpdate(const Distribution& matrix, Index width) {
+  const auto [rows, cols] = matrix.MaxLocalShape();
+  return {rows / 2, cols / 2, std::min({width, matrix.rows.size, matrix.cols.size})};
 }
 
 int64_t ResidueBytes(ProductSizes tile, int planes) {
@@ -88,9 +96,7 @@ int64_t ResidueBudget(ProductSizes tile, int planes, int64_t spare, const Device
       ResidueBytes({std::max<Index>(1, tile.m), std::max<Index>(1, tile.n), tile.k}, planes));
 }
 
-Index LineWorkspace(ProductSizes sizes) {
-  return 2 * (sizes.m + sizes.n) + 16 * std::min<Index>(65536, std::max(sizes.m, sizes.n)) + 1;
-}
+Index LineWorkspace(ProductSizes sizes) { return 2 * (sizes.m + sizes.n) + 2; }
 
 Index WindowHolding(const Axis& axis, Index most) {
   if (axis.MaxLocalSize() <= most) return axis.size;

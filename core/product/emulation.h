@@ -10,6 +10,8 @@ namespace tilewise {
 
 // The longest sum that is scaled as one. Longer ones are added up in floating point.
 inline constexpr Index kMaxEmulatedDepth = 32768;
+// From this length on, the emulated bound of (6·√k + 5)·u is below the native one of k·u.
+inline constexpr Index kLeastEmulatedDepth = 64;
 
 // Below this overlap, the moduli that full accuracy needs are slower than native arithmetic.
 inline constexpr double kLeastOverlap = 0x1p-20;
@@ -18,16 +20,25 @@ inline constexpr double kLeastOverlap = 0x1p-20;
 constexpr Index PaddedLines(Index lines) { return CeilDiv(lines, 16) * 16; }
 constexpr Index PaddedLength(Index length) { return CeilDiv(length, 128) * 128; }
 
-// For the type's own accuracy, if Σ|a|·|b| ≥ overlap·‖a‖·‖b‖ for every row a and column b.
+// The overlap of a row a and a column b is Σ|a|·|b| / (‖a‖·‖b‖). This is a lower bound on it, from
+// how far ‖x‖₁ / (√k·‖x‖₂) is below 1 for each.
+double OverlapOfUnevenLines(double row, double col);
+
+// For the type's own accuracy, if no row and column have less than this overlap.
 const ResidueSystem* SystemForAccuracy(ScalarType type, double overlap);
 // For sums of `length` products, of integers that have `bits` between the two.
 const ResidueSystem* SystemForBits(ScalarType type, int bits, Index length);
 // What normally distributed elements need.
 const ResidueSystem& UsualSystem(ScalarType type);
 
-// The emulated time over the native one, on a Hopper GPU.
-double EmulatedTimeRatio(ScalarType type, ProductSizes sizes, const ResidueSystem& system);
-bool EmulationPays(ScalarType type, ProductSizes sizes, const ResidueSystem& system);
+// The emulated time over the native one, on a device that stores a sum of one plane in so many
+// bytes. Infinite if the device has no rate for integers.
+double EmulatedTimeRatio(const Rates& rates, ScalarType type, ProductSizes sizes,
+                         const ResidueSystem& system, int sum_bytes = 1);
+// A product that costs about as much as the lower triangle of this one.
+constexpr ProductSizes LowerHalf(ProductSizes sizes) { return {sizes.m, sizes.n / 2, sizes.k}; }
+// A middling update of `matrix` by a factorization's panel of `width` columns.
+ProductSizes TypicalUpdate(const Distribution& matrix, Index width);
 
 // The residues of a tile's two factors, and their products.
 int64_t ResidueBytes(ProductSizes tile, int planes);
@@ -41,8 +52,6 @@ ProductSizes LargestExactTile(ProductSizes sizes, const DeviceProfile& device);
 // What to give the residues of `tile` and of smaller ones, if `spare` bytes are free.
 int64_t ResidueBudget(ProductSizes tile, int planes, int64_t spare, const DeviceProfile& device);
 
-// The slices in which the norms of so many lines are summed side by side.
-constexpr Index NormSlices(Index lines) { return lines > 65536 ? 1 : 16; }
 // The float64 values that describe the lines of a product, beside its residues.
 Index LineWorkspace(ProductSizes sizes);
 

@@ -78,15 +78,20 @@ class ProductPlanner {
     const Index n = c_.rows.size;
     planner_.AddFlops(type_, static_cast<double>(gram.method == GramMethod::kFull ? 2 * n : n + 1) *
                                  static_cast<double>(a_.shape().elements()));
-    // Of a triangle, only the squares below the diagonal can be emulated.
-    const Index edge = gram.method == GramMethod::kFull ? n : CeilDiv(n, 2);
-    PlanPrecision(planner_, type_, {edge, edge, a_.cols.size}, Accuracy::kAny);
+    const auto [rows, cols] = c_.MaxLocalShape();
+    const ProductSizes share =
+        gram.method == GramMethod::kPanels
+            ? ProductSizes{rows, cols, std::min(a_.cols.size, gram.panel_width)}
+            : ProductSizes{n, n, a_.cols.MaxLocalSize()};
+    PlanPrecision(planner_, type_, {n, n, a_.cols.size},
+                  gram.method == GramMethod::kFull ? share : LowerHalf(share), Accuracy::kAny);
     return true;
   }
 
   void PlanGeneral() {
-    const bool emulated =
-        pool_.device.tensor_cores && precision_.mode == Precision::Mode::kEmulated;
+    ProductSizes deep = LocalSizes(a_, b_, c_, Stationary::kC);
+    deep.k = std::min(deep.k, kEmulatedDepth);
+    const bool emulated = WouldEmulate(planner_, type_, deep);
     const ProductStrategy strategy = ChooseProductStrategy(pool_, product_, planner_.SpareBytes(),
                                                            emulated ? kEmulatedDepth : 0);
     const Cost cost = ProductCost(product_, strategy);
@@ -95,10 +100,10 @@ class ProductPlanner {
     Describe(strategy);
     planner_.AddPhase(type_, cost.workspace, ProductTraffic(product_, strategy));
     const ProductSizes panel = PanelSizes(product_, strategy);
-    PlanPrecision(planner_, type_, panel, Accuracy::kAny);
+    PlanPrecision(planner_, type_, panel, panel, Accuracy::kAny);
     Work work = ProductWork(product_, strategy, pool_.device);
     if (FromProto(planner_.plan().precision()) == Precision::Emulated()) {
-      work.flops *= EmulatedTimeRatio(type_, panel, UsualSystem(type_));
+      work.flops *= EmulatedTimeRatio(pool_.rates, type_, panel, UsualSystem(type_));
     }
     planner_.plan().set_predicted_seconds(PredictSeconds(pool_, type_, work));
   }
@@ -128,7 +133,8 @@ class ProductPlanner {
     planner_.AddPhase(type_, cost);
     const ProductCase first{type_, a_.Sub({0, 0, window.m, window.k}),
                             b_.Sub({0, 0, window.k, window.n}), c_.Sub({0, 0, window.m, window.n})};
-    PlanPrecision(planner_, type_, PanelSizes(first, strategy), Accuracy::kAny);
+    const ProductSizes panel = PanelSizes(first, strategy);
+    PlanPrecision(planner_, type_, panel, panel, Accuracy::kAny);
     planner_.plan().set_predicted_seconds(
         std::max(PredictSeconds(pool_, type_, ProductWork(product_, strategy, pool_.device)),
                  fetched * static_cast<double>(SizeOf(type_)) / kHostToDeviceBytesPerSecond));

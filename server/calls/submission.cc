@@ -27,14 +27,17 @@ PoolShape LoadedPool(const Gateway::Access& state) {
 }
 
 absl::StatusOr<JobPlan> PlanToFit(const Gateway::Access& state, const v1::SubmitRequest& request,
-                                  JobMode mode, const std::string& owner) {
+                                  JobMode mode, const UserCall& call) {
+  const std::string& owner = call.owner();
   const auto find = [&](const v1::Operand& one) {
     return FindOperand(state->catalogue, owner, one);
   };
   PoolShape pool = LoadedPool(state);
   ASSIGN_OR_RETURN(JobPlan job, PlanJob(request.steps(), request.precision(), mode, pool, find));
-  if (job.peak_bytes > pool.capacity_bytes() - pool.held_bytes) {
-    // A step may have taken spare memory that the job's own earlier outputs need.
+  if (job.peak_bytes > pool.capacity_bytes() - pool.held_bytes ||
+      !CheckQuota(state, call.user(), job.peak_bytes, "the job").ok()) {
+    // A step may have taken spare memory that the job's own earlier outputs need, or that its user
+    // may not have.
     pool.held_bytes = pool.capacity_bytes();
     ASSIGN_OR_RETURN(job, PlanJob(request.steps(), request.precision(), mode, pool, find));
   }
@@ -110,7 +113,7 @@ absl::StatusOr<Accepted> Accept(Gateway::Access& state, const v1::SubmitRequest&
     if (!room)
       return absl::DeadlineExceededError("the job's timeout passed while the queue was full");
     RETURN_IF_ERROR(state->sessions.Check(call.owner(), session_id));
-    ASSIGN_OR_RETURN(plan, PlanToFit(state, request, mode, call.owner()));
+    ASSIGN_OR_RETURN(plan, PlanToFit(state, request, mode, call));
     RETURN_IF_ERROR(
         state->catalogue.CheckQuota(call.user(), plan.kept_outputs, plan.peak_bytes, "the job"));
     if (CheckQuota(state, call.user(), plan.peak_bytes, "the job").ok()) break;

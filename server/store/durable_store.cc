@@ -197,7 +197,9 @@ absl::Status DurableStore::SaveForName(Lock& lock, Matrix& matrix, Waiter wait) 
 
 void DurableStore::OnSubmitted(const std::shared_ptr<Job>& job, bool scratch) {
   for (int position = 0; JobStep& step : job->steps) {
-    Recipe recipe{.job_id = job->status.id(), .position = position, .step = step.command.step()};
+    Recipe recipe{.job_id = job->status.id(),
+                  .position = position,
+                  .step = StepToStore(step.command.step(), step.command.plan())};
     const bool from_scratch = std::ranges::any_of(step.inputs, &Matrix::scratch);
     for (int i = 0; Matrix* output : step.outputs) {
       v1::Matrix& description = *job->status.mutable_steps(position)->mutable_outputs(i++);

@@ -188,7 +188,7 @@ std::vector<Matrix*> Lineage::KeepersOfDeletedFiles(size_t limit) {
 
 absl::StatusOr<internal::RunStep> Lineage::Replan(const Recipe& recipe, const PoolShape& pool) {
   internal::RunStep command;
-  v1::Step& step = *command.mutable_step() = recipe.step;
+  v1::Step& step = *command.mutable_step() = StepToReplay(recipe.step);
   command.set_fingerprint(IsAmbiguous(step));
   for (int i = 0; i < std::ssize(recipe.outputs); ++i) {
     command.add_outputs();

@@ -72,6 +72,14 @@ def test_the_sessions_precision_holds_until_a_call_states_its_own(s, random):
     assert relative_error(own, a @ b) < 1e-15
 
 
+def test_the_default_runs_small_products_natively_without_a_note(s, random):
+    assert s.precision == "auto"
+    a = s.upload(random((30, 30)))
+    s.precision = 16
+    report = s.multiply(a, a, precision="auto").report
+    assert (report.precision, report.precision_note) == ("native", "")
+
+
 @pytest.mark.parametrize("precision", ["emulated", "tf32"])
 def test_the_report_says_why_a_product_ran_natively(s, random, precision):
     a = random((30, 30))
@@ -145,12 +153,13 @@ def test_a_job_files_steps_take_its_precision_or_their_own(command, tmp_path):
         "steps": [
             {"multiply": {"a": "a", "b": "b"}, "as": "c"},
             {"multiply": {"a": "a", "b": "b"}, "precision": "Native"},
+            {"multiply": {"a": "a", "b": "b"}, "precision": "auto"},
         ],
         "outputs": {"c": "c.npy"},
     }
     (tmp_path / "job.json").write_text(json.dumps(job))
     steps = json.loads(command("run", "job.json").stdout)["steps"]
-    assert [step["precision"] for step in steps] == ["emulated", "native"]
+    assert [step["precision"] for step in steps] == ["emulated", "native", "native"]
     (tmp_path / "job.json").write_text(json.dumps(job | {"precision": "fast"}))
     refused = command("run", "job.json")
     assert refused.returncode == 2
@@ -171,11 +180,31 @@ def distance(ours, reference):
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
 def test_a_large_product_is_emulated_at_full_accuracy(gpu, dtype):
     a, b = (gpu.random((8200, 8100), seed=seed, dtype=dtype) for seed in (1, 2))
-    # Half of a real Gram product is too small to gain.
-    for left, right in [(a, b.H), (a.H, b)] + [(a.H, a)] * (dtype == "complex128"):
-        product = gpu.multiply(left, right, precision="emulated", verify=True)
-        assert product.report.precision == "emulated"
-        assert 0 < distance(product, left @ right) < 1e-14
+    for left, right in [(a, b.H), (a.H, b), (a.H, a), (a, a.T)]:
+        product = gpu.multiply(left, right, verify=True)
+        native = gpu.multiply(left, right, precision="native")
+        assert (product.report.precision, native.report.precision) == ("emulated", "native")
+        assert 0 < distance(product, native) < 1e-14
+
+
+@on_gpu
+@pytest.mark.parametrize(("dtype", "n"), [("float64", 14000), ("complex128", 9000)])
+def test_a_large_cholesky_factor_is_emulated(gpu, dtype, n):
+    x = gpu.random((n, n), seed=1, dtype=dtype)
+    a = (x + x.H + gpu.eye(n, dtype=dtype) * n).wait()
+    del x
+    factor = gpu.cholesky(a, verify=True)
+    assert factor.report.precision == "emulated"
+    assert distance(factor, gpu.cholesky(a, precision="native")) < 1e-14
+
+
+@on_gpu
+def test_the_default_gives_way_to_what_it_cannot_bound(gpu):
+    a = gpu.random((8192, 8192), seed=1)
+    for left, why in [(gpu.eye(8192), "exponents"), (a / 0, "infinity")]:
+        product = left @ a
+        assert product.report.precision == "native"
+        assert why in product.report.precision_note
 
 
 @on_gpu

@@ -109,6 +109,37 @@ struct Elements {
   bool single;
 };
 
+// The sums behind a line's 2-norm and a lower bound on its 1-norm.
+struct LineSums {
+  // Values of Unevenness for lines that cannot be scaled.
+  static constexpr double kTooSmall = 2;
+  static constexpr double kNotFinite = 3;
+
+  TILEWISE_EVERYWHERE void Add(double re) {
+    squares += re * re;
+    sizes += std::fabs(re);
+  }
+  // The octagon around the unit circle needs no root, and does not underflow.
+  TILEWISE_EVERYWHERE void Add(double re, double im) {
+    squares += re * re + im * im;
+    re = std::fabs(re);
+    im = std::fabs(im);
+    sizes += std::fmax(std::fmax(re, im), 0.7071 * (re + im));
+  }
+
+  // At least 1 − ‖x‖₁ / (√length·‖x‖₂), which is 0 if all elements have one size.
+  TILEWISE_EVERYWHERE double Unevenness(Index length) const {
+    if (!(squares < 0x1p1000)) return kNotFinite;
+    if (sizes == 0) return 0;
+    // Squares that underflowed could matter.
+    if (squares < 0x1p-960) return kTooSmall;
+    return std::fmax(0.0, 1 - sizes / std::sqrt(static_cast<double>(length) * squares));
+  }
+
+  double squares = 0;
+  double sizes = 0;
+};
+
 // A long line is gauged on every fourth run of 16 elements.
 TILEWISE_EVERYWHERE constexpr Index SampleCount(Index length) {
   return length < 4096 ? length : length / 64 * 16;
@@ -230,7 +261,13 @@ class Blender {
         beta_{blend.beta.real(), blend.beta.imag()},
         from_(blend.from),
         to_(blend.to),
+        diagonal_(blend.diagonal),
         single_(RealType(blend.to.type) == ScalarType::kFloat32) {}
+
+  TILEWISE_EVERYWHERE bool reads() const { return beta_[0] != 0 || beta_[1] != 0; }
+  TILEWISE_EVERYWHERE const std::byte* Source(Index i, Index j) const {
+    return from_.data + (i + j * from_.ld) * kParts * (single_ ? 4 : 8);
+  }
 
   template <int kWords>
   TILEWISE_EVERYWHERE void Store(Index i, Index j, const Rebuilder<kWords> (&sums)[kParts],
@@ -240,6 +277,11 @@ class Blender {
       product[part] =
           sums[part].Rounded(table, exponent, single_ ? 24 : 53, single_ ? -149 : -1074);
     }
+    Store(i, j, product);
+  }
+
+  TILEWISE_EVERYWHERE void Store(Index i, Index j, const double (&product)[2]) const {
+    if (j - i > diagonal_) return;
     single_ ? StoreAs<float>(i, j, product) : StoreAs<double>(i, j, product);
   }
 
@@ -260,9 +302,7 @@ class Blender {
   TILEWISE_EVERYWHERE void StoreAs(Index i, Index j, const double (&wide)[2]) const {
     const R product[2] = {static_cast<R>(wide[0]), static_cast<R>(wide[1])};
     R sum[kParts] = {};
-    if (beta_[0] != 0 || beta_[1] != 0) {
-      AddTimes(beta_, reinterpret_cast<const R*>(from_.data) + (i + j * from_.ld) * kParts, sum);
-    }
+    if (reads()) AddTimes(beta_, reinterpret_cast<const R*>(Source(i, j)), sum);
     AddTimes(alpha_, product, sum);
     R* const to = reinterpret_cast<R*>(to_.data) + (i + j * to_.ld) * kParts;
     // Processors differ in the NaN that they make.
@@ -277,6 +317,7 @@ class Blender {
   double beta_[2];
   ConstView from_;
   View to_;
+  Index diagonal_;
   bool single_;
 };
 

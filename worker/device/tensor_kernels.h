@@ -2,7 +2,7 @@
 //
 // Each row of A and column of B is scaled by a power of two and rounded to integers. Their residues
 // are bytes, which multiply exactly, and the Chinese remainder theorem rebuilds the result. Every
-// backend gives the same bits. No argument is empty.
+// backend gives the same bits, but for TakeNorms and MultiplyAndRebuild. No argument is empty.
 #pragma once
 
 #include <cstdint>
@@ -48,12 +48,17 @@ struct LineScales {
 
 // For each plane, PaddedLines(lines) lines of PaddedLength(length) bytes, with zeros as padding.
 struct BytePlanes {
-  int64_t plane_bytes() const { return PaddedLines(lines) * PaddedLength(length); }
+  int64_t plane_bytes() const { return PaddedLines(all_lines) * PaddedLength(length); }
+  // For products alone. `first` is a number of lines that needs no padding.
+  BytePlanes Sub(Index first, Index count) const {
+    return {data + first * PaddedLength(length), count, length, planes, all_lines};
+  }
 
   int8_t* data = nullptr;
   Index lines = 0;
   Index length = 0;
   int planes = 0;
+  Index all_lines = lines;
 };
 
 // For each plane, a column-major matrix of PaddedLines(rows)×PaddedLines(cols).
@@ -72,18 +77,26 @@ struct SumPlanes {
 
 // to = α·product + β·from. β = 0 never reads `from`, which may be `to`.
 struct Blend {
-  Blend Sub(Rect rect) const { return {alpha, beta, from.Sub(rect), to.Sub(rect)}; }
+  static constexpr Index kWhole = Index{1} << 62;
+
+  Blend Sub(Rect rect) const {
+    return {alpha, beta, from.Sub(rect), to.Sub(rect), diagonal + rect.row - rect.col};
+  }
 
   Coefficient alpha;
   Coefficient beta;
   ConstView from;
   View to;
+  // Element (i, j) is left alone if j − i is above this.
+  Index diagonal = kWhole;
 };
 
 class TensorKernels {
  public:
   virtual ~TensorKernels() = default;
 
+  // Sets norms[l] to line l's 2-norm, and raises *unevenness to its residue::LineSums::Unevenness.
+  virtual void TakeNorms(const LineSet& lines, double* norms, double* unevenness) = 0;
   // Raises largest[l] to line l's largest real or imaginary part, with NaN as infinity, and
   // fineness[l] to the largest residue::Fineness of those.
   virtual void Measure(const LineSet& lines, double* largest, double* fineness) = 0;
@@ -101,6 +114,16 @@ class TensorKernels {
   // The product is rounded once, to the nearest number of the result's type.
   virtual void Rebuild(const ResidueSystem& system, const SumPlanes& sums, LineScales rows,
                        LineScales cols, const Blend& result) = 0;
+  // The bytes of a sum on its way through MultiplyAndRebuild.
+  virtual int sum_bytes() { return sizeof(int32_t); }
+  // For lines no longer than kMaxEmulatedDepth. It may use the memory of `sums` in any way, and
+  // round a near tie or a subnormal number to the other side.
+  virtual void MultiplyAndRebuild(const ResidueSystem& system, const BytePlanes& a,
+                                  const BytePlanes& b, const SumPlanes& sums, LineScales rows,
+                                  LineScales cols, const Blend& result) {
+    Multiply(a, b, /*accumulate=*/false, sums);
+    Rebuild(system, sums, rows, cols, result);
+  }
 };
 
 }  // namespace tilewise

@@ -25,7 +25,7 @@ Context::Context(Device& device, Communicator& communicator, const PoolShape& po
                  StepSignals& signals)
     : device_(device),
       communicator_(communicator),
-      pool_{pool.grid, pool.block, pool.device},
+      pool_{.grid = pool.grid, .block = pool.block, .device = pool.device, .rates = pool.rates},
       signals_(signals),
       timer_(device) {}
 

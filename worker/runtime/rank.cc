@@ -177,6 +177,7 @@ absl::Status RunRank(RankOptions options) {
   if (!rates.ok()) return GiveUp(*control, rates.status());
 
   RankState rank{**device, **communicator, pool, settings.data_root()};
+  rank.pool.rates = *rates;
   if (mailboxes.ok()) rank.mailboxes = (*shared)->bytes();
   Serve(rank, *control, options.link, settings.data_streams(), launched);
 }

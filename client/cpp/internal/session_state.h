@@ -45,7 +45,7 @@ class SessionState {
   const std::string& address() const { return address_; }
   std::optional<absl::Duration> job_timeout() const { return job_timeout_; }
   bool scratch() const { return scratch_; }
-  Precision precision() const { return precision_; }
+  std::optional<Precision> precision() const { return precision_; }
   // The service has a state directory.
   bool durable() const { return durable_; }
   // How many connections a transfer of `bytes` should use.
@@ -104,7 +104,7 @@ class SessionState {
   const int connections_;
   const std::optional<absl::Duration> job_timeout_;
   const bool scratch_;
-  const Precision precision_;
+  const std::optional<Precision> precision_;
   const std::function<void(Progress)> progress_;
   std::unique_ptr<LocalPool> pool_;
   const std::unique_ptr<Transport> transport_;

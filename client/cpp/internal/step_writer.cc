@@ -150,8 +150,8 @@ absl::StatusOr<StepWriter::Steps> StepWriter::WriteAll(const std::vector<Step>& 
   for (const Step& step : steps) {
     step_ = messages.Add();
     for (const OutputOptions& output : step.outputs_) WriteOutput(output, *step_->add_outputs());
-    const Precision precision = step.precision_.value_or(Access::State(session_)->precision());
-    if (precision != Precision()) *step_->mutable_precision() = ToProto(precision);
+    const auto precision = step.precision_ ? step.precision_ : Access::State(session_)->precision();
+    if (precision) *step_->mutable_precision() = ToProto(*precision);
     RETURN_IF_ERROR(step.write_(*this));
   }
   return messages;

@@ -53,8 +53,9 @@ class Session:
     def precision(self) -> Precision:
         """The arithmetic of large products from now on, in `@` too, unless a call states its own.
 
-        "native", "emulated" (the type's accuracy, on a GPU's integer tensor cores), "tf32", or the
-        number of bits that each row and column keeps. `report.precision` says what ran.
+        "auto" (the default: the fastest that keeps native's error bound), "native", "emulated" (on
+        a GPU's integer tensor cores), "tf32", or the number of bits that each row and column keeps.
+        `report.precision` says what ran.
         """
         return self._graph.precision
 

@@ -89,6 +89,23 @@ void Widen(const BytePlanes& from, int plane, Rect block, std::vector<float>& to
 
 class CpuTensor final : public TensorKernels {
  public:
+  void TakeNorms(const LineSet& lines, double* norms, double* unevenness) override {
+    std::vector<residue::LineSums> sums(lines.lines);
+    residue::DispatchParts(lines.type, [&]<int kParts>() {
+      const residue::Elements<kParts> elements(lines);
+      ForEachRun({nullptr, lines.lines, lines.length, 1}, [&](Index line, Index first) {
+        for (Index i = first; line < lines.lines && i < first + kRun; ++i) {
+          kParts == 1 ? sums[line].Add(elements(line, i, 0))
+                      : sums[line].Add(elements(line, i, 0), elements(line, i, 1));
+        }
+      });
+    });
+    for (Index line = 0; line < lines.lines; ++line) {
+      norms[line] = std::sqrt(sums[line].squares);
+      *unevenness = std::max(*unevenness, sums[line].Unevenness(lines.length));
+    }
+  }
+
   void Measure(const LineSet& lines, double* largest, double* fineness) override {
     residue::DispatchParts(lines.type, [&]<int kParts>() {
       const residue::Elements<kParts> elements(lines);

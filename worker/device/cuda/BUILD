@@ -80,6 +80,7 @@ cuda_library(
     name = "launch_residues",
     srcs = [
         "launch.cuh",
+        "launch_residues_hopper.cu",
         "launch_residues_rebuild.cu",
         "launch_residues_split.cu",
     ],

@@ -15,10 +15,10 @@ constexpr int kMaxKernels = 8;
 // Smaller products end too soon to be timed.
 constexpr double kLeastTimedTerms = 1e11;
 
-absl::Status OpenLayout(lt::Layout& layout, cudaDataType type, Shape shape, int32_t planes) {
+absl::Status OpenLayout(lt::Layout& layout, cudaDataType type, Shape shape, int32_t planes,
+                        int64_t stride) {
   RETURN_IF_ERROR(
       Open(layout, cublasLtMatrixLayoutCreate, type, shape.rows, shape.cols, shape.rows));
-  const int64_t stride = shape.elements();
   RETURN_IF_ERROR(Check(cublasLtMatrixLayoutSetAttribute(
       layout.get(), CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &planes, sizeof planes)));
   return Check(cublasLtMatrixLayoutSetAttribute(
@@ -34,7 +34,7 @@ absl::StatusOr<ByteMultiplier::Recipe> ByteMultiplier::Prepare(const Key& key) {
     workspace_.reset(workspace);
     RETURN_IF_ERROR(Open(handle_, cublasLtCreate));
   }
-  const auto [m, n, k, count] = key;
+  const auto [m, n, k, count, a_stride, b_stride] = key;
   const auto planes = static_cast<int32_t>(count);
   Recipe recipe;
   RETURN_IF_ERROR(Open(recipe.product, cublasLtMatmulDescCreate, CUBLAS_COMPUTE_32I, CUDA_R_32I));
@@ -42,9 +42,9 @@ absl::StatusOr<ByteMultiplier::Recipe> ByteMultiplier::Prepare(const Key& key) {
   RETURN_IF_ERROR(Check(cublasLtMatmulDescSetAttribute(
       recipe.product.get(), CUBLASLT_MATMUL_DESC_TRANSA, &transposed, sizeof transposed)));
   auto& [a, b, c] = recipe.layouts;
-  RETURN_IF_ERROR(OpenLayout(a, CUDA_R_8I, {k, m}, planes));
-  RETURN_IF_ERROR(OpenLayout(b, CUDA_R_8I, {k, n}, planes));
-  RETURN_IF_ERROR(OpenLayout(c, CUDA_R_32I, {m, n}, planes));
+  RETURN_IF_ERROR(OpenLayout(a, CUDA_R_8I, {k, m}, planes, a_stride));
+  RETURN_IF_ERROR(OpenLayout(b, CUDA_R_8I, {k, n}, planes, b_stride));
+  RETURN_IF_ERROR(OpenLayout(c, CUDA_R_32I, {m, n}, planes, m * n));
   lt::Preference preference;
   RETURN_IF_ERROR(Open(preference, cublasLtMatmulPreferenceCreate));
   RETURN_IF_ERROR(Check(cublasLtMatmulPreferenceSetAttribute(
@@ -74,7 +74,8 @@ absl::Status ByteMultiplier::KeepFastest(Recipe& recipe) {
 absl::Status ByteMultiplier::Queue(const BytePlanes& a, const BytePlanes& b, bool accumulate,
                                    const SumPlanes& sums) {
   cudaStream_t stream = stream_.Use();
-  const Key key{PaddedLines(a.lines), PaddedLines(b.lines), PaddedLength(a.length), sums.planes};
+  const Key key{PaddedLines(a.lines), PaddedLines(b.lines), PaddedLength(a.length),
+                sums.planes,          a.plane_bytes(),      b.plane_bytes()};
   if (!recipes_.contains(key)) {
     if (recipes_.size() == kMaxRecipes) recipes_.clear();
     ASSIGN_OR_RETURN(Recipe made, Prepare(key));

@@ -32,8 +32,8 @@ class ByteMultiplier {
     std::vector<cublasLtMatmulHeuristicResult_t> kernels;
     std::vector<Trial> trials;
   };
-  // m, n, k and the planes
-  using Key = std::array<Index, 4>;
+  // m, n, k, the planes, and the bytes of one of A and of B
+  using Key = std::array<Index, 6>;
 
   absl::StatusOr<Recipe> Prepare(const Key& key);
   static absl::Status KeepFastest(Recipe& recipe);

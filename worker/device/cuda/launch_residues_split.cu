@@ -140,6 +140,47 @@ __global__ void MeasureKernel(residue::Elements<kParts> elements, Shape threads,
   });
 }
 
+// A block takes kLines lines, each of which is dealt in turn to kSlices threads.
+constexpr int kSlices = 32;
+
+template <typename E>
+__global__ void __launch_bounds__(kLines* kSlices)
+    NormsKernel(LineSet lines, double* norms, double* unevenness) {
+  constexpr int kBatch = 64 / sizeof(E);
+  __shared__ double2 parts[kLines][kSlices + 1];
+  const bool along = lines.step == 1;
+  const int slot = along ? threadIdx.x / kSlices : threadIdx.x % kLines;
+  const int slice = along ? threadIdx.x % kSlices : threadIdx.x / kLines;
+  const Index line = Index{blockIdx.x} * kLines + slot;
+  const E* const elements = reinterpret_cast<const E*>(lines.data) + line * lines.line_step;
+  residue::LineSums sums;
+  for (Index first = slice; line < lines.lines && first < lines.length; first += kBatch * kSlices) {
+    E loaded[kBatch] = {};
+#pragma unroll
+    for (int k = 0; k < kBatch; ++k) {
+      if (const Index i = first + k * kSlices; i < lines.length)
+        loaded[k] = elements[i * lines.step];
+    }
+#pragma unroll
+    for (const E x : loaded) {
+      if constexpr (std::is_floating_point_v<E>) {
+        sums.Add(x);
+      } else {
+        sums.Add(x.re, x.im);
+      }
+    }
+  }
+  parts[slot][slice] = {sums.squares, sums.sizes};
+  __syncthreads();
+  if (slice > 0 || line >= lines.lines) return;
+  for (int other = 1; other < kSlices; ++other) {
+    sums.squares += parts[slot][other].x;
+    sums.sizes += parts[slot][other].y;
+  }
+  norms[line] = sqrt(sums.squares);
+  Raise(unevenness, sums.Unevenness(lines.length));
+}
+
 template <int kParts, int kWords>
 void SplitAs(cudaStream_t stream, const LineSet& lines, LineScales scales,
              const ResidueSystem& system, Tiling tiling) {
@@ -148,6 +189,13 @@ void SplitAs(cudaStream_t stream, const LineSet& lines, LineScales scales,
 }
 
 }  // namespace
+
+void TakeLineNorms(cudaStream_t stream, const LineSet& lines, double* norms, double* unevenness) {
+  Dispatch(lines.type, [&]<Scalar T>() {
+    NormsKernel<Native<T>>
+        <<<CeilDiv(lines.lines, kLines), kLines * kSlices, 0, stream>>>(lines, norms, unevenness);
+  });
+}
 
 void MeasureLines(cudaStream_t stream, const LineSet& lines, double* largest, double* fineness) {
   const Index slices = CeilDiv(lines.length, 64);

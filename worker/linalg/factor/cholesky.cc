@@ -8,12 +8,14 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "core/product/emulation.h"
 #include "core/status_macros.h"
 #include "worker/device/lapack.h"
 #include "worker/linalg/columns.h"
 #include "worker/linalg/copy.h"
 #include "worker/linalg/factor/condition.h"
 #include "worker/linalg/factor/look_ahead.h"
+#include "worker/linalg/product/large_product.h"
 #include "worker/linalg/product/update.h"
 
 namespace tilewise {
@@ -21,6 +23,8 @@ namespace {
 
 // cuBLAS's gemm outruns its herk, and the panel's kernels fill the gaps between the smaller calls.
 constexpr Index kMaxTriangle = 4096;
+// Nearer the end, the updates are too short to hide a deep panel's own factorization.
+constexpr Index kLeastDeepPanelsLeft = 3;
 
 // A matrix with A's lower triangle, dealt as L is: where it lies if that will do, and otherwise
 // copied into L.
@@ -104,11 +108,10 @@ class RightLooking {
       : ctx_(ctx), a_(a), l_(l), n_(l.shape().rows) {}
 
   absl::Status Run() {
-    const Index widest = CholeskyPanelWidth(ctx_.pool().device);
-    Index width = PanelWidthAt(l_.distribution, 0, widest);
+    Index width = WidthAt(0);
     RETURN_IF_ERROR(CopyLower(ctx_, a_, l_, 0, width));
     for (Index first = 0; first < n_; first += width) {
-      width = PanelWidthAt(l_.distribution, first, widest);
+      if (first > 0) width = WidthAt(first);
       RETURN_IF_ERROR(ctx_.Checkpoint(1 - std::pow(static_cast<double>(n_ - first) / n_, 3)));
       RETURN_IF_ERROR(Step(first, width));
     }
@@ -116,6 +119,30 @@ class RightLooking {
   }
 
  private:
+  Index WidthAt(Index first) const {
+    const Index deep = DeepCholeskyPanelWidth(ctx_.pool().device);
+    const Index rest = n_ - first - deep;
+    const bool gains = HeldWhole(l_.distribution) && rest >= kLeastDeepPanelsLeft * deep &&
+                       ctx_.arithmetic().precision.mode == Precision::Mode::kEmulated &&
+                       LeavesNative(ctx_, l_.type(), LowerHalf({rest, rest, deep}));
+    return gains ? deep
+                 : PanelWidthAt(l_.distribution, first, CholeskyPanelWidth(ctx_.pool().device));
+  }
+
+  // The kernel takes no more than the usual width.
+  void FactorDiagonal(Stream& stream, View square) const {
+    const Index head = std::min(square.rows, CholeskyPanelWidth(ctx_.pool().device));
+    const Index tail = square.rows - head;
+    if (tail == 0) return stream.factors().FactorCholesky(square);
+    const View top = square.Sub({0, 0, head, head});
+    const View below = square.Sub({head, 0, tail, head});
+    const View corner = square.Sub({head, head, tail, tail});
+    stream.factors().FactorCholesky(top);
+    stream.factors().TrsmRightLowerAdjoint(top, below);
+    stream.RankK(Uplo::kLower, Op::kNone, Op::kAdjoint, -1, below, 1, corner);
+    FactorDiagonal(stream, corner);
+  }
+
   absl::Status Step(Index first, Index width) {
     const Index end = first + width;
     const Index rest = n_ - end;
@@ -126,7 +153,7 @@ class RightLooking {
       // L₁₁·L₁₁ᴴ = A₁₁
       const LookAhead ahead(ctx_, l_.distribution);
       if (broadcast_) ApplyLowerUpdate(ctx_, ahead.stream(), update_.Sub({0, 0, width, width}));
-      ahead.stream().factors().FactorCholesky(diagonal.local);
+      FactorDiagonal(ahead.stream(), diagonal.local);
       if (rest == 0) return absl::OkStatus();
 
       // L₂₁ = A₂₁·L₁₁⁻ᴴ

@@ -1,10 +1,10 @@
 #include "worker/linalg/product/line_sizes.h"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "core/status_macros.h"
-#include "worker/device/array_kernels.h"
 #include "worker/device/residue_math.h"
 
 namespace tilewise {
@@ -21,15 +21,8 @@ void LineSizes::Measure(const LineSet& lines, Index first) const {
   ctx_->stream().tensor().Measure(lines, largest, largest + values_.local().rows);
 }
 
-absl::Status LineSizes::TakeNorms(ConstView matrix, bool rows) const {
-  const View norms = values_.local().Cols(0, 1);
-  ASSIGN_OR_RETURN(const Scratch slices,
-                   ctx_->Allocate(norms.type, Shape{norms.rows, NormSlices(norms.rows)}));
-  ArrayKernels& arrays = ctx_->stream().arrays();
-  arrays.Reduce({tilewise::Measure::kNorm, rows ? Lines::kRows : Lines::kColumns}, matrix, {},
-                slices.local());
-  arrays.Reduce({tilewise::Measure::kNorm, Lines::kRows}, slices.local(), {}, norms);
-  return absl::OkStatus();
+void LineSizes::TakeNorms(const LineSet& lines, double* unevenness) const {
+  ctx_->stream().tensor().TakeNorms(lines, values_.local().as<double>(), unevenness);
 }
 
 LineScales LineSizes::Keeping(int bits) const {
@@ -46,7 +39,6 @@ absl::StatusOr<LineSizes::Summary> LineSizes::Summarize() const {
     const double bound = values[line];
     if (!std::isfinite(bound)) return Summary{.finite = false};
     if (bound == 0) continue;
-    summary.least_bound = std::min(summary.least_bound, bound);
     const int lowest = residue::kFinenessBias - static_cast<int>(values[lines + line]);
     summary.width = std::max(summary.width, std::ilogb(bound) + 1 - lowest);
   }

@@ -1,7 +1,6 @@
 // How large the rows of A and the columns of B are, which decides how they are scaled to integers.
 #pragma once
 
-#include <cmath>
 #include <utility>
 
 #include "worker/device/tensor_kernels.h"
@@ -17,8 +16,8 @@ class LineSizes {
 
   // `lines` are parts of the lines from `first` on.
   void Measure(const LineSet& lines, Index first = 0) const;
-  // Sets the bounds to the 2-norms of the rows, or else the columns, of a matrix.
-  absl::Status TakeNorms(ConstView matrix, bool rows) const;
+  // Sets the bounds to the lines' 2-norms, as TensorKernels::TakeNorms does.
+  void TakeNorms(const LineSet& lines, double* unevenness) const;
 
   const double* bounds() const { return values_.local().as<double>(); }
   // For integers of so many bits, after Measure.
@@ -26,7 +25,6 @@ class LineSizes {
 
   struct Summary {
     bool finite = true;
-    double least_bound = HUGE_VAL;  // of those that are not 0
     // After Measure: the most bits between a line's highest and its lowest.
     int width = 1;
   };

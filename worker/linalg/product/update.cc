@@ -31,6 +31,10 @@ void ApplyLowerUpdate(Context& ctx, Stream& stream, const Update& update, Index 
   const Axis& axis = c.distribution.cols;
   const Index skipped = axis.offset % axis.block;
   const Index blocks = CeilDiv(skipped + axis.size, axis.block);
+  if ((blocks == 1 || HeldWhole(c.distribution)) && &stream == &ctx.stream() &&
+      EmulateLowerProduct(ctx, left.op, right.op, alpha, left.local, beta, c.local)) {
+    return;
+  }
   const ProductSizes below{axis.size / 2, axis.size / 2, Apply(left.op, left.local.shape()).cols};
   if (blocks == 1 || (HeldWhole(c.distribution) && axis.size <= max_triangle &&
                       !LeavesNative(ctx, c.type(), below))) {

@@ -24,8 +24,8 @@ void ApplyUpdate(Context& ctx, Stream& stream, const Update& update);
 
 // Touches only the lower triangle. C is a square on the diagonal of a whole matrix, and `right` is
 // `left` transposed. If that is the adjoint, α and β are real. A triangle that one rank holds
-// is split at its blocks until its order is at most `max_triangle`, and while its square parts
-// would leave native arithmetic.
+// is emulated whole, or else split at its blocks until its order is at most `max_triangle`, and
+// while its square parts would leave native arithmetic.
 void ApplyLowerUpdate(Context& ctx, Stream& stream, const Update& update,
                       Index max_triangle = std::numeric_limits<Index>::max());
 

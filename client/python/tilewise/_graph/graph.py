@@ -24,7 +24,7 @@ class Graph:
 
     def __init__(self, client: Client) -> None:
         self.client = client
-        self.precision: Precision = "native"
+        self.precision: Precision = "auto"
 
     def add(self, steps: Sequence[Step], ndims: Sequence[int]) -> list[StoredMatrix]:
         """Queues the steps as one job. Returns the last step's outputs, or waits if it has none.

@@ -12,7 +12,7 @@ from tilewise.v1 import precision_pb2
 from tilewise.v1.operand_pb2 import Number
 
 Layout = Literal["grid", "tall", "wide", "replicated"]
-PrecisionName = Literal["native", "emulated", "tf32"]
+PrecisionName = Literal["auto", "native", "emulated", "tf32"]
 # A number is the bits that each row and column of a product keeps.
 Precision = PrecisionName | int
 Seconds = float | datetime.timedelta
@@ -35,7 +35,8 @@ def layout_name(layout: Layout | None) -> str:
 
 def precision_message(precision: Precision) -> precision_pb2.Precision:
     if isinstance(precision, str) and precision in get_args(PrecisionName):
-        return precision_pb2.Precision(mode=f"PRECISION_MODE_{precision.upper()}")
+        mode = "UNSPECIFIED" if precision == "auto" else precision.upper()
+        return precision_pb2.Precision(mode=f"PRECISION_MODE_{mode}")
     whole = isinstance(precision, numbers.Integral) and not isinstance(precision, bool)
     if whole and 0 < int(precision) <= _MAX_BITS:
         return precision_pb2.Precision(mode="PRECISION_MODE_EMULATED", bits=int(precision))

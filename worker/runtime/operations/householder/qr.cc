@@ -1,9 +1,11 @@
 #include <algorithm>
 
 #include "core/householder/blocking.h"
+#include "core/product/emulation.h"
 #include "core/status_macros.h"
 #include "worker/linalg/copy.h"
 #include "worker/linalg/householder/qr.h"
+#include "worker/linalg/product/large_product.h"
 #include "worker/linalg/verify/given_factors.h"
 #include "worker/linalg/verify/verify.h"
 #include "worker/runtime/operations/fields.h"
@@ -40,6 +42,9 @@ absl::Status ExecuteQr(const v1::Qr& qr, StepScope& scope) {
   ASSIGN_OR_RETURN(const Scratch factors,
                    AllocateWhole(ctx, a.type(), BlockFactorsShape(ctx.pool(), k)));
   RETURN_IF_ERROR(Copy(ctx, a, factored));
+  // The factors of a rank-deficient matrix depend on every bit, and a replay must find them again.
+  TreatProductsAlike(ctx, a.type(),
+                     TypicalUpdate(factored.distribution, ctx.pool().device.panel_width()));
   ASSIGN_OR_RETURN(const QrMethod method, Qr(ctx, factored, tau.local(), factors.local()));
   scope.set_algorithm(Name(method));
   RETURN_IF_ERROR(ExtractR(ctx, {factored}, scope.output(0)));
