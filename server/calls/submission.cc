@@ -33,7 +33,8 @@ PoolShape LoadedPool(const Gateway::Access& state) {
 }
 
 absl::StatusOr<JobPlan> PlanFor(const Gateway::Access& state, const v1::SubmitRequest& request,
-                                JobMode mode, const std::string& owner) {
+                                JobMode mode, const UserCall& call) {
+  const std::string& owner = call.owner();
   const bool durable = state->store->durable() && !request.scratch();
   const auto find = [&](const v1::Operand& one) {
     absl::StatusOr<FoundMatrix> found = FindOperand(state->catalogue, owner, one, mode);
@@ -42,8 +43,12 @@ absl::StatusOr<JobPlan> PlanFor(const Gateway::Access& state, const v1::SubmitRe
   };
   PoolShape pool = LoadedPool(state);
   ASSIGN_OR_RETURN(JobPlan job, PlanJob(request.steps(), request.precision(), mode, pool, find));
-  if (job.peak_bytes <= pool.capacity_bytes() - pool.held_bytes) return job;
-  // A step may have taken spare memory that the job's own earlier outputs need.
+  if (job.peak_bytes <= pool.capacity_bytes() - pool.held_bytes &&
+      CheckQuota(state, call.user(), job.peak_bytes, "the job").ok()) {
+    return job;
+  }
+  // A step may have taken spare memory that the job's own earlier outputs need, or that its user
+  // may not have.
   pool.held_bytes = pool.capacity_bytes();
   return PlanJob(request.steps(), request.precision(), mode, pool, find);
 }
@@ -168,7 +173,7 @@ absl::StatusOr<Accepted> Accept(Gateway::Access& state, const v1::SubmitRequest&
     if (!room)
       return absl::DeadlineExceededError("the job's timeout passed while the queue was full");
     RETURN_IF_ERROR(state->sessions.Check(call.owner(), session_id));
-    ASSIGN_OR_RETURN(plan, PlanFor(state, request, options.mode, call.owner()));
+    ASSIGN_OR_RETURN(plan, PlanFor(state, request, options.mode, call));
     if (batch) {
       ReleaseUnread(state->catalogue, request, plan, call.owner());
       FitBatch(state, options.fetch, call.user(), plan);

@@ -199,8 +199,13 @@ absl::Status DurableStore::SaveForName(Lock& lock, Matrix& matrix, Waiter wait) 
 void DurableStore::OnSubmitted(const std::shared_ptr<Job>& job, bool scratch) {
   for (StepGroup& group : job->groups) {
     Recipe recipe{.job_id = job->status.id(), .position = group.first};
-    for (const internal::StepCommand& command : group.command.steps())
-      recipe.AddStep(command.step());
+    for (const internal::StepCommand& command : group.command.steps()) {
+      if (command.plan().has_precision()) {
+        recipe.AddStep(StepToStore(command.step(), command.plan()));
+      } else {
+        recipe.AddStep(command.step());
+      }
+    }
     const bool from_scratch = std::ranges::any_of(group.inputs, &Matrix::scratch);
     for (const auto& [step, index, output] : group.outputs) {
       recipe.outputs.push_back({step - group.first, index, output->id});

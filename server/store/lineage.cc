@@ -267,7 +267,9 @@ std::vector<Matrix*> Lineage::KeepersOfDeletedFiles(size_t limit) {
 absl::StatusOr<internal::GroupCommand> Lineage::Replan(const Recipe& recipe,
                                                        const PoolShape& pool) {
   internal::GroupCommand group;
-  for (v1::Step& step : recipe.ParseSteps()) *group.add_steps()->mutable_step() = std::move(step);
+  for (v1::Step& step : recipe.ParseSteps()) {
+    *group.add_steps()->mutable_step() = StepToReplay(std::move(step));
+  }
   group.mutable_steps(0)->set_fingerprint(recipe.ambiguous);
   std::vector<std::pair<RecipeOutput, const Matrix*>> outputs;
   for (const RecipeOutput& made : recipe.outputs) {

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "core/host/shared_memory.h"
+#include "core/wire.h"
 #include "server/transfer/transfer.h"
 #include "tilewise/v1/local.pb.h"
 

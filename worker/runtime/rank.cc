@@ -193,6 +193,7 @@ absl::Status RunRank(RankOptions options) {
   if (!rates.ok()) return GiveUp(*control, rates.status());
 
   RankState rank{**device, **communicator, pool, settings.data_root()};
+  rank.pool.rates = *rates;
   if (mailboxes.ok()) rank.mailboxes = (*shared)->bytes();
   std::byte* const channel =
       channels.ok() ? &(*channels)->bytes()[backend->rank() * SharedChannel::kBytes] : nullptr;

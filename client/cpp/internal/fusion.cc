@@ -13,6 +13,9 @@
 #include "core/plan/planner.h"
 
 namespace tilewise::internal {
+
+using tilewise::FromProto;
+
 namespace {
 
 // Builds an Evaluate in which equal operands are one. Each function returns its term's position.

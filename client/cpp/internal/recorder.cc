@@ -10,6 +10,9 @@
 #include "tilewise/v1/batch.pb.h"
 
 namespace tilewise::internal {
+
+using tilewise::FromProto;
+
 namespace {
 
 constexpr char kMethod[] = "/tilewise.v1.BatchService/RunBatches";

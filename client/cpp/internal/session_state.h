@@ -48,7 +48,7 @@ class SessionState : public std::enable_shared_from_this<SessionState> {
   const std::string& address() const { return address_; }
   Recorder& recorder() { return *recorder_; }
   bool scratch() const { return scratch_; }
-  Precision precision() const { return precision_; }
+  std::optional<Precision> precision() const { return precision_; }
   // The service has a state directory.
   bool durable() const { return durable_; }
   // How many connections a transfer of `bytes` should use.
@@ -114,7 +114,7 @@ class SessionState : public std::enable_shared_from_this<SessionState> {
   const int connections_;
   const std::optional<absl::Duration> job_timeout_;
   const bool scratch_;
-  const Precision precision_;
+  const std::optional<Precision> precision_;
   const std::function<void(Progress)> progress_;
   std::unique_ptr<LocalPool> pool_;
   const std::unique_ptr<Transport> transport_;
