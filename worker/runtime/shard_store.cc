@@ -21,7 +21,8 @@ absl::StatusOr<std::shared_ptr<Shard>> Shard::Allocate(Device& device, Stream& f
   ASSIGN_OR_RETURN(Buffer buffer,
                    on_host ? device.AllocatePinned(bytes) : device.Allocate(bytes, first_user));
   const View local = buffer.view(spec.type, pool.Distribute(spec).LocalShape(rank));
-  return std::make_shared<Shard>(spec, std::move(buffer), local, HistoryState(), on_host);
+  return std::make_shared<Shard>(spec, std::move(buffer), local, HistoryState(),
+                                 std::vector<KnownTriangle>(), on_host);
 }
 
 void ShardStore::Insert(uint64_t id, std::shared_ptr<Shard> shard) {
