@@ -40,7 +40,10 @@ Step CombineStep(const Operand& a, const std::optional<Operand>& b,
 Step MultiplyElementsStep(const Operand& a, const Operand& b);
 Step DivideElementsStep(const Operand& a, const Operand& b);
 
+// The planner, which the SDK links, has a Function too.
+inline namespace sdk {
 enum class Function { kConjugate, kReal, kImag, kAbs, kSqrt, kExp, kLog, kLogistic };
+}
 Step MapStep(const Operand& a, Function function);
 
 enum class Reduction { kSum, kMean, kTrace, kFrobeniusNorm, kOneNorm, kInfinityNorm, kMaxNorm };
