@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/host/secrets.h"
 #include "core/status_macros.h"
+#include "server/calls/batches.h"
 #include "server/calls/downloads.h"
 #include "server/calls/uploads.h"
 #include "server/host/host.h"
@@ -15,7 +16,7 @@ namespace tilewise::server {
 namespace {
 
 // Bounds the shared memory. Further clients use gRPC.
-constexpr size_t kMaxConnections = 128;
+constexpr size_t kMaxConnections = 256;
 
 class SocketCall : public UserCall {
  public:
@@ -48,7 +49,12 @@ class Conversation {
   template <typename Message>
   absl::StatusOr<Message> Read() {
     std::string bytes;
-    if (!socket_.Read(bytes)) return CallEnded();
+    if (!socket_.Read(bytes)) {
+      return socket_.Ended()
+                 ? CallEnded()
+                 : absl::ResourceExhaustedError(absl::StrCat(
+                       "a message may have ", MessageSocket::kMaxMessageBytes, " bytes"));
+    }
     Message message;
     if (message.ParseFromString(bytes)) return message;
     return absl::InvalidArgumentError(absl::StrCat("a ", message.GetTypeName(), " is malformed"));
@@ -76,6 +82,7 @@ class Conversation {
       case v1::LocalCall::kDownload:
         return Transfer(DownloadToMemory, request.download(), call);
       case v1::LocalCall::kRunBatches:
+        return RunBatches(request.authorization(), call);
       case v1::LocalCall::CALL_NOT_SET:
         break;
     }
@@ -99,6 +106,17 @@ class Conversation {
     };
     RETURN_IF_ERROR(method(gateway_, request, *memory_, next, call));
     return Acknowledge();
+  }
+
+  absl::Status RunBatches(const std::string& authorization, UserCall& call) {
+    for (v1::LocalAnswer answer; socket_.Write(answer.SerializeAsString());) {
+      ASSIGN_OR_RETURN(v1::RunBatchesRequest request, Read<v1::RunBatchesRequest>());
+      RETURN_IF_ERROR(users_.ContinueCall(call.user(), authorization));
+      ASSIGN_OR_RETURN(const v1::RunBatchesResponse response,
+                       RunBatch(gateway_, std::move(request), call));
+      answer.set_response(response.SerializeAsString());
+    }
+    return CallEnded();
   }
 
   const MessageSocket& socket_;
