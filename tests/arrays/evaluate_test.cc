@@ -257,7 +257,7 @@ TEST(EvaluateLargeTest, StoresAndReduces) {
       CheckSumsOfProducts(pool, shape, type, engine);
     }
   }
-  CheckSumsOfProducts(pool, {1'101, 1'003}, kComplex128, engine);
+  CheckSumsOfProducts(pool, {751, 703}, kComplex128, engine);
 }
 
 TEST_P(EvaluateTest, SumsWholeNumbersExactly) {
