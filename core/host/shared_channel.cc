@@ -122,9 +122,21 @@ void SharedChannel::Poll() {
   if (const std::unique_lock lock(receiving_, std::try_to_lock); lock) Receive();
 }
 
+// On a busy host, a thread that yields may get its core back only after another's whole time slice,
+// where one that sleeps would get it at once. So after such a wait, nobody spins for a while.
 bool SpinUntil(std::chrono::steady_clock::time_point end, absl::FunctionRef<bool()> done) {
-  for (; !done(); std::this_thread::yield()) {
-    if (std::chrono::steady_clock::now() > end) return false;
+  using Clock = std::chrono::steady_clock;
+  constexpr auto kLongestYield = std::chrono::microseconds(500);
+  constexpr int kRestFactor = 100;
+  constexpr Clock::duration kLongestRest = std::chrono::seconds(1);
+  static std::atomic<Clock::time_point> resting_until;
+  while (!done()) {
+    const Clock::time_point before = Clock::now();
+    if (before > end || before < resting_until.load()) return false;
+    std::this_thread::yield();
+    if (const Clock::duration away = Clock::now() - before; away > kLongestYield) {
+      resting_until = before + std::min(kRestFactor * away, kLongestRest);
+    }
   }
   return true;
 }

@@ -1,6 +1,7 @@
 #include "server/calls/submission.h"
 
 #include <algorithm>
+#include <map>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
@@ -78,12 +79,36 @@ void ReleaseUnread(Catalogue& catalogue, const v1::SubmitRequest& request, const
   }
 }
 
-void FitBatch(const Gateway::Access& state, const v1::StepOutputRef* fetch, const User& user,
-              JobPlan& job) {
+// The inputs that go when the batch has released and read them, with the last step that does.
+std::map<Matrix*, int> LastReaders(Catalogue& catalogue, const v1::SubmitRequest& request,
+                                   const JobPlan& job) {
+  const absl::flat_hash_set<uint64_t> released(request.release().begin(), request.release().end());
+  std::map<Matrix*, int> readers;
+  for (int index = 0; index < std::ssize(job.steps); ++index) {
+    for (const v1::Operand* operand : job.steps[index].operands) {
+      if (!operand->has_id() || !released.contains(operand->id())) continue;
+      Matrix* const input = catalogue.Record(operand->id());
+      const bool kept = !input->naming.name.empty() || input->session_holds > 0;
+      if (!kept && input->session_id == request.session_id()) readers[input] = index;
+    }
+  }
+  return readers;
+}
+
+// Refuses the steps that cannot fit, and groups the others. If the batch fits only in the space of
+// inputs that it releases, as a loop over large matrices may, returns those.
+std::vector<Matrix*> FitBatch(const Gateway::Access& state, const v1::SubmitRequest& request,
+                              const v1::StepOutputRef* fetch, const User& user, JobPlan& job) {
   const PoolShape& pool = *state->shape;
-  if (fetch != nullptr) PlanFetch(*fetch, pool, job);
   const int64_t room =
       std::min(state->admission.free(), user.quota - state->catalogue.bytes(user.name));
+  const bool tight = job.peak_bytes > room;
+  if (fetch != nullptr) PlanFetch(*fetch, pool, job);
+  std::vector<int64_t> freed_after(job.steps.size());
+  if (tight) {
+    for (const auto& [input, step] : LastReaders(state->catalogue, request, job))
+      freed_after[step] += input->bytes;
+  }
   const auto check = [&](const PlannedStep& step, int64_t bytes) {
     RETURN_IF_ERROR(CheckStepFits(step.plan, step.input_bytes, pool));
     if (bytes > room) {
@@ -92,8 +117,14 @@ void FitBatch(const Gateway::Access& state, const v1::StepOutputRef* fetch, cons
     }
     return state->residency.Check(step.input_bytes + ClaimOf(step.plan), "it");
   };
-  RefuseSteps(check, job);
+  const int64_t peak = RefuseSteps(check, std::move(freed_after), job);
   GroupSteps(pool, room, job);
+  if (job.peak_bytes <= room) return {};
+  job.peak_bytes = peak;
+  std::vector<Matrix*> reused;
+  for (const auto& [input, step] : LastReaders(state->catalogue, request, job))
+    reused.push_back(input);
+  return reused;
 }
 
 // Only a fetched output that is not kept needs its elements to stay with the job.
@@ -155,6 +186,7 @@ absl::StatusOr<Accepted> Accept(Gateway::Access& state, const v1::SubmitRequest&
   for (const uint64_t id : request.settled_jobs()) state->jobs.Settle(call.owner(), id);
   const int64_t weight = JobTable::Weigh(request);
   JobPlan plan;
+  std::vector<Matrix*> reused;
   // Any wait may change the answers before it, so the checks start again after one.
   while (true) {
     std::optional<uint64_t> earlier;
@@ -176,7 +208,7 @@ absl::StatusOr<Accepted> Accept(Gateway::Access& state, const v1::SubmitRequest&
     ASSIGN_OR_RETURN(plan, PlanFor(state, request, options.mode, call));
     if (batch) {
       ReleaseUnread(state->catalogue, request, plan, call.owner());
-      FitBatch(state, options.fetch, call.user(), plan);
+      reused = FitBatch(state, request, options.fetch, call.user(), plan);
       if (std::ranges::none_of(plan.steps, &absl::Status::ok, &PlannedStep::refusal)) {
         Accepted nothing;
         for (const PlannedStep& step : plan.steps) nothing.refusals.push_back(step.refusal);
@@ -197,6 +229,7 @@ absl::StatusOr<Accepted> Accept(Gateway::Access& state, const v1::SubmitRequest&
   job->mode = options.mode;
   job->deadline = deadline;
   job->request = reading.Identify(state->catalogue, call.owner());
+  job->lasting = std::move(reused);
   job->fetched = UnkeptFetch(plan, options.fetch);
   RETURN_IF_ERROR(state->scheduler.Submit(job, request, std::move(plan), options.result_order));
   if (batch) release();

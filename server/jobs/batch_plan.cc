@@ -13,16 +13,19 @@ namespace {
 // Users take turns, and unwanted work is dropped, only between groups.
 constexpr double kMaxGroupSeconds = 0.02;
 constexpr int kMaxGroupSteps = 1024;
+// A group should fit wherever its steps would, so it may add only one part in this many of a rank.
+constexpr int kMemoryShare = 32;
 
-// The longest group that starts at `first`. All its inputs are on the ranks at once, so it takes at
-// most `most_bytes` with them.
-PlannedGroup GroupFrom(int first, const std::vector<PlannedStep>& steps, int64_t most_bytes) {
+// The longest group that starts at `first`. All its inputs are on the ranks at once. With them, it
+// takes at most `extra_bytes` more than its largest step would alone.
+PlannedGroup GroupFrom(int first, const std::vector<PlannedStep>& steps, int64_t extra_bytes) {
   PlannedGroup group{first + 1, ClaimOf(steps[first].plan)};
   if (MustRunAlone(steps[first])) return group;
   const int limit = std::min<int>(std::ssize(steps), first + kMaxGroupSteps);
   std::vector<int64_t> freed_after(limit - first);
   absl::flat_hash_set<std::tuple<uint64_t, int, int>> inputs;
   int64_t input_bytes = 0;
+  int64_t largest_step = 0;
   int64_t live = 0;
   double seconds = 0;
   for (int index = first; index < limit; ++index) {
@@ -34,10 +37,12 @@ PlannedGroup GroupFrom(int first, const std::vector<PlannedStep>& steps, int64_t
       has_new_input |= inputs.emplace(operand->id(), ref.step(), ref.output()).second;
     }
     input_bytes += has_new_input ? step.input_bytes : 0;  // a bound is enough
+    largest_step = std::max(largest_step, step.input_bytes + ClaimOf(step.plan));
     seconds += step.plan.predicted_seconds();
     const int64_t claim = std::max(group.claim_bytes, live + ClaimOf(step.plan));
-    if (index > first && (seconds > kMaxGroupSeconds || input_bytes + claim > most_bytes ||
-                          MustRunAlone(step) || step.reads_scratch != steps[first].reads_scratch)) {
+    if (index > first &&
+        (seconds > kMaxGroupSeconds || input_bytes + claim > largest_step + extra_bytes ||
+         MustRunAlone(step) || step.reads_scratch != steps[first].reads_scratch)) {
       break;
     }
     group = {index + 1, claim};
@@ -100,10 +105,10 @@ void PlanFetch(const v1::StepOutputRef& fetch, const PoolShape& pool, JobPlan& j
   step->step.mutable_outputs(index)->set_layout(v1::LAYOUT_REPLICATED);
 }
 
-void RefuseSteps(absl::FunctionRef<absl::Status(const PlannedStep&, int64_t bytes)> check,
-                 JobPlan& job) {
-  std::vector<int64_t> freed_after(job.steps.size());
+int64_t RefuseSteps(absl::FunctionRef<absl::Status(const PlannedStep&, int64_t bytes)> check,
+                    std::vector<int64_t> freed_after, JobPlan& job) {
   int64_t live = 0;
+  int64_t peak = 0;
   for (int index = 0; PlannedStep& step : job.steps) {
     absl::Status refusal = step.refusal;
     for (const v1::Operand* operand : step.operands) {
@@ -115,6 +120,7 @@ void RefuseSteps(absl::FunctionRef<absl::Status(const PlannedStep&, int64_t byte
       if (!refusal.ok()) refusal = Prefixed(StepPrefix(index, step.step), refusal);
     }
     if (!refusal.ok()) step = {.refusal = std::move(refusal)};
+    peak = std::max(peak, live + ClaimOf(step.plan));
     for (const OutputPlan& output : step.outputs) {
       live += output.bytes;
       if (!output.outlives_job()) freed_after[std::max(index, output.last_use)] += output.bytes;
@@ -130,12 +136,13 @@ void RefuseSteps(absl::FunctionRef<absl::Status(const PlannedStep&, int64_t byte
     }
     ++index;
   }
+  return peak;
 }
 
 void GroupSteps(const PoolShape& pool, int64_t room_bytes, JobPlan& job) {
   job.groups.clear();
   for (int first = 0; first < std::ssize(job.steps); first = job.groups.back().end) {
-    job.groups.push_back(GroupFrom(first, job.steps, pool.memory_bytes / 2));
+    job.groups.push_back(GroupFrom(first, job.steps, pool.memory_bytes / kMemoryShare));
   }
   Measure(job);
   if (job.peak_bytes <= room_bytes) return;

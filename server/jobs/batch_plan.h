@@ -20,9 +20,10 @@ absl::Status CheckFetchable(const MatrixSpec& spec);
 void PlanFetch(const v1::StepOutputRef& fetch, const PoolShape& pool, JobPlan& job);
 
 // Refuses each step for which `check` fails, and those that use its outputs. `check` also gets the
-// bytes per rank that the job would have added while the step runs.
-void RefuseSteps(absl::FunctionRef<absl::Status(const PlannedStep&, int64_t bytes)> check,
-                 JobPlan& job);
+// bytes per rank that the job would have added while the step runs, and the most of those is
+// returned. `freed_after` has, for each step, the bytes of inputs that go when it has run.
+int64_t RefuseSteps(absl::FunctionRef<absl::Status(const PlannedStep&, int64_t bytes)> check,
+                    std::vector<int64_t> freed_after, JobPlan& job);
 
 // Joins short steps into groups, unless the job's peak would then pass `room_bytes`.
 void GroupSteps(const PoolShape& pool, int64_t room_bytes, JobPlan& job);

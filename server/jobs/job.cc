@@ -143,6 +143,7 @@ void BindJob(JobPlan plan, v1::ElementOrder result_order, Catalogue& catalogue, 
     group.inputs.erase(std::ranges::unique(group.inputs).begin(), group.inputs.end());
     for (Matrix* input : group.inputs) ++input->pins;
   }
+  job.temporary_bytes = std::max<int64_t>(0, job.temporary_bytes);
 }
 
 JobResult InlineSource(const v1::Job& batch, const Fetched& asked) {

@@ -170,9 +170,11 @@ bool Scheduler::TryAdmit(Job& job) {
   // A job that held space while it waited for another could keep that one from starting.
   if (!job.awaited.empty() || !admission_.TryStart(job.ticket)) return false;
   job.space = Job::Space::kAdmitted;
-  for (Matrix* output : std::exchange(job.lasting, {})) {
-    output->memory.admitted = true;
-    job.admitted_bytes -= output->bytes;
+  // An output takes its bytes out of the claim. An input whose space a batch uses again adds its
+  // own.
+  for (Matrix* matrix : std::exchange(job.lasting, {})) {
+    matrix->memory.admitted = !matrix->memory.admitted;
+    job.admitted_bytes += matrix->memory.admitted ? -matrix->bytes : matrix->bytes;
   }
   return true;
 }

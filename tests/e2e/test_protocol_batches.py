@@ -145,6 +145,18 @@ def test_a_step_takes_only_its_dependants_with_it(client, connect):
     assert (again.job_id, again.refused[0].error) == (0, error)
 
 
+def test_a_loop_uses_the_space_of_the_matrix_that_it_releases(connect):
+    with Gateway("--ranks=1", "--memory-limit=20MB") as gateway:
+        batches, array = connect(gateway.client), integers(1000, 1000)
+        last = gateway.client.upload(array, session_id=batches.session)
+        for _ in range(3):
+            steps = copy(last), copy((0, 0)), copy((1, 0), keep=True)
+            (last,) = batches(*steps, release=[last]).output_ids
+        equal(gateway.client.download(last), array)
+        (refusal,) = batches(copy(last), copy((0, 0))).refused
+        assert code(refusal.error) == "RESOURCE_EXHAUSTED"
+
+
 def test_unwanted_steps_are_dropped(client, connect):
     batches = connect(client)
     endless = endless_steps(client.upload(np.eye(600)))

@@ -77,7 +77,7 @@ class Scenario {
   Scenario(bool durable, int seed)
       : durable_(durable),
         random_(seed),
-        memory_bytes_(std::array{10, 14, 20, 40, 1000}[seed % 5] * kMatrixBytes),
+        memory_bytes_(std::array{10, 14, 20, 100, 1000}[seed % 5] * kMatrixBytes),
         service_(durable, memory_bytes_) {}
 
   void Run() {
@@ -322,7 +322,10 @@ class Scenario {
       results[step.step()].fate = Fate::kError;
       refused.insert(step.step());
     }
-    if (request.has_fetch_output()) CheckFetch(*response, results[fetched]);
+    // There may be no room for the step that gathers what is fetched.
+    const bool no_room =
+        IsFull(ToStatus(response->fetch_error()), batch.steps_size() + batch.release_size() + 1);
+    if (request.has_fetch_output() && !no_room) CheckFetch(*response, results[fetched]);
     if (response->job_id() == 0) return;
     Submitted job{batch,
                   response->job_id(),
