@@ -93,3 +93,10 @@ def test_matrices_overflow_into_host_memory(start_pool, random, assert_close, ra
         with pytest.raises(tw.OutOfMemoryError, match="per rank"):
             s.zeros((6000, 6000))
         np.testing.assert_array_equal(a.numpy(), x)
+
+
+def test_the_ranks_measure_the_rate_of_each_kind_of_product(bulk):
+    pool = bulk.status()
+    rates = pool.rates
+    assert rates.single_flops_per_second not in (0, 2 * rates.flops_per_second)  # the guess
+    assert (rates.integer_ops_per_second > 0) == (pool.ranks[0].device != "cpu")
