@@ -21,6 +21,13 @@ constexpr int kSearchPauseFactor = 100;
 // The factors that a loop makes and drops are not worth saving.
 constexpr auto kLastingResultAge = std::chrono::seconds(5);
 
+// Weighing a recipe's ancestry can take longer than its steps did, so only one small recipe in 16
+// is weighed. The golden ratio spreads those evenly over any sessions that take turns.
+bool IsWorthWeighing(const Recipe& recipe) {
+  return recipe.microseconds > 5000 || recipe.steps.size() > 4096 ||
+         (recipe.id * 0x9E3779B97F4A7C15) >> 60 == 0;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<SessionRecord>> DurableStore::Load() {
@@ -293,8 +300,10 @@ void DurableStore::OnGroupRan(Job& job, const StepGroup& group) {
   recipe.microseconds = static_cast<int64_t>(seconds * 1e6);
   const bool replayable = std::ranges::none_of(group.inputs, &Matrix::scratch);
   const bool repeatable = replayable && !recipe.ReadsWhatMayChange();
-  const bool costly = repeatable && !group.outputs.empty() && lineage_.IsCostly(recipe);
-  must_record_ |= !job.is_batch() || job.deadline != kNever || !group.command.steps(0).untimed();
+  const bool is_short = job.is_batch() && group.command.steps(0).untimed();
+  const bool weighed = !group.outputs.empty() && (!is_short || IsWorthWeighing(recipe));
+  const bool costly = repeatable && weighed && lineage_.IsCostly(recipe);
+  must_record_ |= !is_short || job.deadline != kNever;
   if (!job.fetched.elements.empty()) NoteUnfinished(job);
   for (const auto& [step, index, output] : group.outputs) {
     if (output->scratch || output->failed()) continue;
