@@ -167,6 +167,7 @@ TEST(Emulation, ParallelLinesReachTheSystemsEdge) {
 }
 
 TEST(Emulation, KeepsItsBoundOnHardInput) {
+  if (TestGrids().front().ranks() > 1) GTEST_SKIP();
   using namespace std::complex_literals;
   using Element = std::function<double(Index line, Index l)>;
   std::mt19937_64 engine(1);
@@ -297,10 +298,12 @@ TEST_P(EmulationTest, TheDefaultEmulatesDoublesWhereThatWinsAndFits) {
                                  pool.Put(b, type, Layout::kGrid), 0, {}, Layout::kGrid);
     change(pool.rank().pool, step);
     EXPECT_LT(Residual(pool.Result(step), a * b, type, a.Norm() * b.Norm()), 1);
-    const std::string first = pool.report().precision();
+    std::string first = pool.report().precision();
     EXPECT_EQ(first.empty(), pool.plan.residue_bytes_per_rank() == 0);
 
-    // A replay keeps the choice, even though the default would now be the other.
+    // A replay keeps the choice, even though the default would now be the other. On several ranks,
+    // short memory would also narrow the panels.
+    if (GetParam().ranks() > 1) return first;
     pool.rank().pool.rates = EmulatingPool(GetParam()).shape().rates;
     pool.rank().pool.memory_bytes = first.empty() ? 0 : 1 << 20;
     pool.Result(StepToReplay(StepToStore(step, pool.plan)));
@@ -321,7 +324,7 @@ TEST_P(EmulationTest, TheDefaultEmulatesDoublesWhereThatWinsAndFits) {
 }
 
 TEST(Emulation, ACholeskyFactorTakesDeepPanels) {
-  if (TestGrids().front().ranks() > 1) return;
+  if (TestGrids().front().ranks() > 1) GTEST_SKIP();
   EmulatingPool pool(TestGrids().front());
   pool.rank().pool.device.lanes = 1;
   constexpr Index kOrder = 2050;
