@@ -59,7 +59,7 @@ double EmulatedTimeRatio(const Rates& rates, ScalarType type, ProductSizes sizes
 
 ProductSizes TypicalUpdate(const Distribution& matrix, Index width) {
   const auto [rows, cols] = matrix.MaxLocalShape();
-  return {rows / 2, cols / 2, std::min({width, matrix.rows.size, matrix.cols.size})};
+  return {rows / 4 * 3, cols / 4 * 3, std::min({width, matrix.rows.size, matrix.cols.size})};
 }
 
 int64_t ResidueBytes(ProductSizes tile, int planes) {

@@ -37,7 +37,8 @@ double EmulatedTimeRatio(const Rates& rates, ScalarType type, ProductSizes sizes
                          const ResidueSystem& system, int sum_bytes = 1);
 // A product that costs about as much as the lower triangle of this one.
 constexpr ProductSizes LowerHalf(ProductSizes sizes) { return {sizes.m, sizes.n / 2, sizes.k}; }
-// A middling update of `matrix` by a factorization's panel of `width` columns.
+// An update of `matrix` by a factorization's panel of `width` columns. Half of the work is in
+// larger ones.
 ProductSizes TypicalUpdate(const Distribution& matrix, Index width);
 
 // The residues of a tile's two factors, and their products.

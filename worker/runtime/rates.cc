@@ -61,6 +61,13 @@ absl::StatusOr<Rates> MeasureRates(Device& device, Communicator& communicator,
                      }));
     return static_cast<double>(amount) / seconds;
   };
+  // On a large device, one call is too short beside the wait for it.
+  const auto repeated_rate = [&](Index amount, const auto& queue_work) {
+    const Index repeats = profile.Tuned(1, 8);
+    return rate(repeats * amount, [&] {
+      for (Index i = 0; i < repeats; ++i) queue_work();
+    });
+  };
   const auto product_rate = [&](ScalarType type) {
     const View ones = View::Packed(from.data, type, {n, n});
     const View sums = View::Packed(to.data, type, {n, n});
@@ -74,12 +81,12 @@ absl::StatusOr<Rates> MeasureRates(Device& device, Communicator& communicator,
 
   ASSIGN_OR_RETURN(rates.flops_per_second, product_rate(ScalarType::kFloat64));
   ASSIGN_OR_RETURN(rates.memory_bytes_per_second,
-                   rate(2 * to.bytes(), [&] { stream.Copy(Op::kNone, from, to); }));
+                   repeated_rate(2 * to.bytes(), [&] { stream.Copy(Op::kNone, from, to); }));
   ASSIGN_OR_RETURN(rates.single_flops_per_second, product_rate(ScalarType::kFloat32));
   if (profile.tensor_cores && profile.exact_products) {
     const BytePlanes bytes{reinterpret_cast<int8_t*>(from.data), n, n, 1};
     const SumPlanes sums{reinterpret_cast<int32_t*>(to.data), n, n, 1};
-    ASSIGN_OR_RETURN(rates.integer_ops_per_second, rate(2 * n * n * n, [&] {
+    ASSIGN_OR_RETURN(rates.integer_ops_per_second, repeated_rate(2 * n * n * n, [&] {
                        stream.tensor().Multiply(bytes, bytes, /*accumulate=*/false, sums);
                      }));
   }

@@ -48,12 +48,10 @@ absl::StatusOr<bool> OnlyZerosFrom(Context& ctx, const ConstDistView& a, Uplo si
 }
 
 // sums += sign·(this rank's part of a row or column that is dealt along `axis`).
-absl::Status AddPart(Context& ctx, double sign, ConstView part, const Axis& axis, Values& sums) {
-  ASSIGN_OR_RETURN(const Values mine, Download(ctx, part));
-  for (Index i = 0; i < std::ssize(mine); ++i) {
-    sums[axis.GlobalIndex(i, axis.PartOf(ctx.rank()))] += sign * mine[i];
+void AddPart(double sign, const Coefficient* part, const Axis& axis, int rank, Values& sums) {
+  for (const Run& run : axis.Runs(axis.PartOf(rank))) {
+    for (Index i = 0; i < run.length; ++i) sums[run.from + i] += sign * part[run.to + i];
   }
-  return absl::OkStatus();
 }
 
 absl::Status SumOverRanks(Context& ctx, Values& values) {
@@ -67,7 +65,8 @@ absl::StatusOr<Values> Line(Context& ctx, const Operand& a, Rect rect) {
   const auto& [rows, cols] = line.distribution;
   Values values(line.shape().elements());
   if (line.distribution.CopyOf(line.rank) == 0) {
-    RETURN_IF_ERROR(AddPart(ctx, 1, line.local, rows.size > 1 ? rows : cols, values));
+    ASSIGN_OR_RETURN(const Values mine, Download(ctx, line.local));
+    if (!mine.empty()) AddPart(1, mine.data(), rows.size > 1 ? rows : cols, line.rank, values);
   }
   RETURN_IF_ERROR(SumOverRanks(ctx, values));
   if (a.op == Op::kAdjoint) {
@@ -128,20 +127,25 @@ class HermitianCheck {
     const ConstDistView& a = a_.matrix;
     Values sums(n_);
     if (!a.local.empty() && a.distribution.CopyOf(a.rank) == 0) {
-      for (const Op op : {Op::kNone, Op::kAdjoint}) {
-        const auto [rows, cols] = a.distribution.After(op);
-        const Shape local = Apply(op, a.local.shape());
-        std::vector<double> probe(local.cols);
-        for (Index j = 0; j < local.cols; ++j) {
-          const Index index = cols.GlobalIndex(j, cols.PartOf(a.rank));
-          probe[j] = verify::ProbeEntry(index) / roots_[index];
+      // Both vectors hold this rank's rows, and then its columns.
+      const auto [m, n] = a.local.shape();
+      std::vector<double> probe;
+      probe.reserve(m + n);
+      for (const Axis& axis : {a.distribution.rows, a.distribution.cols}) {
+        for (const tilewise::Run& run : axis.Runs(axis.PartOf(a.rank))) {
+          for (Index i = run.from; i < run.from + run.length; ++i) {
+            probe.push_back(verify::ProbeEntry(i) / roots_[i]);
+          }
         }
-        ASSIGN_OR_RETURN(const Scratch x, ctx_.Allocate(a.type(), Shape{local.cols, 1}));
-        ASSIGN_OR_RETURN(const Scratch y, ctx_.Allocate(a.type(), Shape{local.rows, 1}));
-        RETURN_IF_ERROR(Upload(ctx_, probe, x.local()));
-        ctx_.stream().Gemv(op, 1, a.local, x.local(), 0, y.local());
-        RETURN_IF_ERROR(AddPart(ctx_, op == Op::kNone ? 1 : -1, y.local(), rows, sums));
       }
+      ASSIGN_OR_RETURN(const Scratch x, ctx_.Allocate(a.type(), Shape{m + n, 1}));
+      ASSIGN_OR_RETURN(const Scratch y, ctx_.Allocate(a.type(), Shape{m + n, 1}));
+      RETURN_IF_ERROR(Upload(ctx_, probe, x.local()));
+      ctx_.stream().Gemv(Op::kNone, 1, a.local, x.local().Rows(m, n), 0, y.local().Rows(0, m));
+      ctx_.stream().Gemv(Op::kAdjoint, 1, a.local, x.local().Rows(0, m), 0, y.local().Rows(m, n));
+      ASSIGN_OR_RETURN(const Values products, Download(ctx_, y.local()));
+      AddPart(1, products.data(), a.distribution.rows, a.rank, sums);
+      AddPart(-1, products.data() + m, a.distribution.cols, a.rank, sums);
     }
     RETURN_IF_ERROR(SumOverRanks(ctx_, sums));
     std::vector<double> gaps(n_);
