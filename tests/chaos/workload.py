@@ -36,6 +36,7 @@ class Workload(threading.Thread):
             self._upload: 2,
             self._multiply: 4,
             self._chain: 1,
+            self._loop: 1,
             self._download: 4,
             self._persist: 1,
             self._upload_named: 1,
@@ -98,6 +99,16 @@ class Workload(threading.Thread):
 
     def _chain(self):
         self._multiply(times=self._random.randint(2, 8))
+
+    def _loop(self):
+        """Batches of short steps, some ended by a fetch, on a matrix that is then let go."""
+        handle, expected = self._random.choice(self._held)
+        for _ in range(self._random.randint(1, 4)):
+            for _ in range(self._random.randint(1, 20)):
+                handle, expected = 1 - handle.T, 1 - expected.T
+            assert float(handle.sum()) == expected.sum(), f"the sum of {handle!r} is wrong"
+            self.checks += 1
+        self._hold(handle, expected)
 
     def _download(self):
         self._check(*self._random.choice(self._held))

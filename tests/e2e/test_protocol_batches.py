@@ -165,7 +165,8 @@ def test_unwanted_steps_are_dropped(client, connect):
     later = batches(
         copy(SMALL), copy((0, 0), keep=True), copy(SMALL), fetch=(1, 0), fetch_seconds=0.05
     )
-    assert not later.HasField("fetched") and not later.HasField("fetch_error")
+    assert not later.HasField("fetched")
+    assert not later.HasField("fetch_error")
     batches(drop_unwanted=True)
     assert not client.GetJob(job_id=slow.job_id).done
     answer = batches(release=slow.output_ids, drop_unwanted=True, fetch=later.output_ids[0])
