@@ -97,7 +97,10 @@ std::vector<Matrix> Recorder::Record(v1::Step step, const std::vector<const Resi
   bytes_ += step.ByteSizeLong();
   recorded.message = std::move(step);
   steps_.push_back(std::move(recorded));
-  if (steps_.size() == 1) began_.notify_one();
+  if (steps_.size() == 1) {
+    first_step_time_ = std::chrono::steady_clock::now();
+    began_.notify_one();
+  }
   return handles;
 }
 
@@ -114,12 +117,12 @@ std::optional<std::string> Recorder::Fetch(const Resident& matrix) {
 }
 
 void Recorder::SendWhenDue(absl::Duration delay, const std::stop_token& callers_stop) {
+  const auto longest = absl::ToChronoNanoseconds(std::min(delay, absl::Hours(1)));
   std::condition_variable_any clock;
   std::unique_lock lock(mutex_);
   while (began_.wait(lock, stop_, [this] { return !steps_.empty(); })) {
     const int64_t batch = batches_;
-    clock.wait_for(lock, stop_, absl::ToChronoNanoseconds(std::min(delay, absl::Hours(1))),
-                   [] { return false; });
+    clock.wait_until(lock, stop_, first_step_time_ + longest, [] { return false; });
     if (batches_ == batch) Send();
   }
   if (!callers_stop.stop_requested() || batches_ == 0) return;

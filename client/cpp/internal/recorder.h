@@ -1,6 +1,7 @@
 // Gathers a session's steps, and sends them as batches over one stream.
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -59,6 +60,7 @@ class Recorder {
   std::vector<Outputs> outputs_;
   // What the steps use of earlier batches and uploads, held until the service has taken it.
   std::set<uint64_t> claims_;
+  std::chrono::steady_clock::time_point first_step_time_;
   size_t bytes_ = 0;
   int64_t batches_ = 0;
   std::unique_ptr<Stream> stream_;

@@ -40,7 +40,7 @@ class RefusedStream final : public Stream {
 }  // namespace
 
 std::string NewRequestId() {
-  std::random_device entropy;
+  thread_local std::random_device entropy;
   std::string id;
   for (int i = 0; i < 4; ++i) absl::StrAppend(&id, absl::Hex(entropy(), absl::kZeroPad8));
   return id;
@@ -246,7 +246,7 @@ absl::Status SessionState::Renew(bool even_if_nothing_is_released) {
   request.set_session_id(id_);
   request.mutable_release()->Assign(released.begin(), released.end());
   absl::Status status = Call<v1::Session>("RenewSession", request).status();
-  if (absl::IsUnavailable(status)) {
+  if (absl::IsUnavailable(status) || absl::IsCancelled(status)) {
     for (const uint64_t id : released) Release(id);
   }
   return status;
