@@ -9,6 +9,7 @@ import results
 from harness import Options
 
 BENCHMARKS = [
+    "loops",
     "gemm",
     "emulation",
     "streaming",

@@ -1,6 +1,7 @@
 """Pools that the tests share. TILEWISE_TEST_DEVICE and TILEWISE_TEST_COMM choose their kind."""
 
 import os
+import signal
 import time
 
 import numpy as np
@@ -102,6 +103,14 @@ def assert_close():
         )
 
     return check
+
+
+@pytest.fixture
+def interruptible():
+    """A shell starts background commands with SIGINT ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
 
 
 @pytest.fixture(scope="session")

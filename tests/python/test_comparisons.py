@@ -1,4 +1,4 @@
-"""Handles compare by value, or raise."""
+"""Handles compare by value."""
 
 import fractions
 import operator
@@ -30,15 +30,23 @@ def test_numbers_compare_as_in_numpy(s):
         _ = s.full((), 2j) < 3
 
 
-@pytest.mark.parametrize("relation", [*RELATIONS, operator.contains])
-def test_more_elements_are_refused_with_the_way_out(s, relation):
-    y = s.upload([3.0, 1, 3])
-    pairs = [(y, 3), (y, y), (y, np.ones(3)), (y[0], [3, 3]), (y[:0], 3), (y[0], y)]
-    if relation is not operator.contains:
-        pairs += [(3, y), (np.float64(3), y), (np.ones(3), y), (np.ones(3), y[0])]
-    for left, right in pairs:
-        with pytest.raises(TypeError, match=r"\.numpy\(\)"):
-            relation(left, right)
+@pytest.mark.parametrize("relation", RELATIONS)
+def test_more_elements_give_a_handle_of_bools(s, relation):
+    def pairs(y):
+        return [(y, 3), (y, y), (y, np.ones(3)), (y[0], [3, 3]), (y[:0], 3), (np.float64(3), y)]
+
+    Y = np.array([3.0, 1, np.nan])
+    for ours, theirs in zip(pairs(s.upload(Y)), pairs(Y), strict=True):
+        for order in 1, -1:
+            result = relation(*ours[::order])
+            np.testing.assert_array_equal(result.numpy(), relation(*theirs[::order]), strict=True)
+            with pytest.raises(ValueError, match="not a single number"):
+                bool(result)
+
+
+def test_in_looks_at_every_element(s):
+    y = s.upload([3.0, 1])
+    assert (1 in y, 2 in y, 1 in y[:0]) == (True, False, False)
 
 
 def test_what_holds_no_numbers_equals_no_matrix(s):

@@ -160,7 +160,7 @@ def test_ten_thousand_rounds_leave_memory_flat(bulk, eventually):
     assert (memory[1] - memory[0]).max() < 8 << 20
 
 
-def test_ctrl_c_cancels_the_job_and_spares_the_pool(start_pool):
+def test_ctrl_c_cancels_the_step_and_spares_the_pool(start_pool):
     code = """
 import os, signal, threading
 signal.signal(signal.SIGINT, signal.default_int_handler)

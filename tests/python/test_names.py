@@ -112,6 +112,7 @@ def test_a_found_history_lasts_until_its_handle_goes(s, other, eventually):
     assert (history.pairs, s.open_lbfgs("h").pairs) == (1, 0)
     del history
     eventually(lambda: other.status().matrices == 1)
+    s.delete("h")
 
 
 def test_a_reader_beside_a_busy_writer_gets_whole_versions(s, other):

@@ -3,6 +3,7 @@
 import concurrent.futures
 import contextlib
 import io
+import itertools
 import signal
 import sys
 import threading
@@ -17,10 +18,15 @@ from google.protobuf.empty_pb2 import Empty
 import tilewise as tw
 from tilewise._transport import progress, routes
 from tilewise._transport.tiles import TileEncoder
-from tilewise.v1 import matrix_pb2, service_pb2
+from tilewise.v1 import batch_pb2, matrix_pb2, service_pb2
 from tilewise.v1.job_pb2 import Job, Step
 
-SERVICE = service_pb2.DESCRIPTOR.services_by_name["TilewiseService"]
+METHODS = {
+    method.name: method
+    for module in (service_pb2, batch_pb2)
+    for service in module.DESCRIPTOR.services_by_name.values()
+    for method in service.methods
+}
 
 
 class ScriptedService(grpc.GenericRpcHandler):
@@ -35,17 +41,30 @@ class ScriptedService(grpc.GenericRpcHandler):
             "CloseSession": lambda *_: Empty(),
             "GetMatrix": lambda *_: self.matrix(),
             "CreateMatrix": lambda *_: self.matrix(),
-            "Submit": lambda *_: Job(id=5, steps=[{"outputs": [self.matrix()]}]),
-            "CancelJob": lambda *_: Job(id=5),
+            "RunBatches": self.run_batches,
+            "Batch": self.accept,
         }
+        self.job_ids = itertools.count(5)
+
+    def run_batches(self, requests, context):
+        for request in requests:
+            self.requests.append(("Batch", request, dict(context.invocation_metadata())))
+            yield self.answers["Batch"](request, context)
+
+    def accept(self, request, _):
+        """It never has the elements to fetch."""
+        ids = [9 for step in request.batch.steps if step.outputs[0].keep]
+        job_id = next(self.job_ids) if request.batch.steps else 0
+        return batch_pb2.RunBatchesResponse(
+            job_id=job_id, output_ids=ids, output_layouts=[4] * len(ids)
+        )
 
     def matrix(self):
         spec = {"type": "ELEMENT_TYPE_FLOAT64", "rows": self.shape[0], "cols": self.shape[1]}
-        return matrix_pb2.Matrix(id=9, spec=spec)
+        return matrix_pb2.Matrix(id=9, spec=spec, state="MATRIX_STATE_PENDING")
 
     def service(self, details):
-        method = SERVICE.methods_by_name.get(details.method.rpartition("/")[2])
-        if method is None:
+        if (method := METHODS.get(details.method.rpartition("/")[2])) is None:
             return None
 
         def answer(request, context):
@@ -86,12 +105,10 @@ def either_route(request, monkeypatch):
         monkeypatch.setattr(routes, "MIN_SOCKET_BYTES", 0)
 
 
-@pytest.fixture
-def interruptible():
-    """A shell starts background commands with SIGINT ignored."""
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, previous)
+def product(session):
+    """Recorded, and not yet sent."""
+    a = session.matrix("a")
+    return a @ a
 
 
 def tile(row, rows, *, cols=2, data=None, crc_error=0):
@@ -120,14 +137,11 @@ def test_protobuf_reads_the_framed_tiles_and_they_never_change(random, dtype):
 
 
 def test_each_job_is_settled_once_its_answer_has_arrived(service, session):
-    ids = iter([5, 6])
-    service.answers["Submit"] = lambda *_: Job(
-        id=next(ids), steps=[{"outputs": [service.matrix()]}]
-    )
-    session.eye(2)
-    session.eye(2)
+    for _ in range(2):
+        assert product(session).layout == "replicated"
     session.close()
-    requests = service.received("Submit") + service.received("CloseSession")
+    batches = [request.batch for request in service.received("Batch") if request.batch.steps]
+    requests = batches + service.received("CloseSession")
     assert [request.settled_jobs for request in requests] == [[], [5], [6]]
 
 
@@ -179,25 +193,23 @@ def test_a_refused_transfer_gives_the_services_error(service, session):
             transfer()
 
 
-def test_a_retried_submit_is_the_same_request(service, session):
-    submit = service.answers["Submit"]
-
+def test_a_retried_batch_is_the_same_request(service, session):
     def fail_once(request, context):
-        service.answers["Submit"] = submit
+        service.answers["Batch"] = service.accept
         context.abort(grpc.StatusCode.UNAVAILABLE, "gone for a moment")
 
-    service.answers["Submit"] = fail_once
-    session.multiply(np.eye(2), np.eye(2))
-    first, second = service.received("Submit")
+    service.answers["Batch"] = fail_once
+    assert product(session).layout == "replicated"
+    first, second = (request.batch for request in service.received("Batch")[:2])
     assert first.request_id
     assert first == second
 
 
 def test_a_later_failure_is_raised_on_every_use(service, session):
     service.answers["WaitJob"] = lambda *_: Job(done=True, error={"code": 15, "message": "lost"})
-    product = session.multiply(np.eye(2), np.eye(2))
+    lost = product(session)
     assert not service.received("WaitJob")
-    for use in product.wait, product.T.numpy, lambda: product.persist("p"):
+    for use in lost.wait, lost.T.numpy, lambda: lost.persist("p"):
         with pytest.raises(tw.DataLossError, match="lost"):
             use()
 
@@ -208,7 +220,7 @@ def test_a_failure_outlasts_the_record_of_its_job(service, session):
         grpc.StatusCode.DATA_LOSS, "lost"
     )
     with pytest.raises(tw.DataLossError, match="lost"):
-        session.multiply(np.eye(2), np.eye(2)).wait()
+        product(session).wait()
 
 
 @pytest.mark.parametrize("method", ["WaitJob", "UploadTiles", "DownloadTiles"])
@@ -229,7 +241,7 @@ def test_ctrl_c_ends_the_call(service, session, eventually, method, size):
     service.shape = (size, size)
     service.answers[method] = interrupt_and_hang
     action = {
-        "WaitJob": lambda: session.multiply([1], [1]).wait(),
+        "WaitJob": lambda: product(session).wait(),
         "UploadTiles": lambda: session.upload(np.ones(service.shape)),
         "DownloadTiles": lambda: session.matrix("a").numpy(),
     }[method]
@@ -237,7 +249,7 @@ def test_ctrl_c_ends_the_call(service, session, eventually, method, size):
         action()
     eventually(lambda: len(ended) == len(service.received(method)))
     if method == "WaitJob":
-        assert [cancel.job_id for cancel in service.received("CancelJob")] == [5]
+        eventually(lambda: service.received("Batch")[-1].drop_unwanted)
     if method == "UploadTiles":
         assert service.received("RenewSession")[0].release == [9]
 
@@ -263,9 +275,9 @@ def test_progress_is_shown_only_on_a_terminal(service, session, monkeypatch, ter
     stderr.isatty = lambda: terminal
     monkeypatch.setattr(sys, "stderr", stderr)
     monkeypatch.setattr(progress, "_DELAY_SECONDS", 0)
-    states = iter([Job(progress=0.25), Job(progress=0.5), Job(done=True, steps=[{}])])
+    states = iter([Job(progress=0.25), Job(progress=0.5), Job(done=True, steps=[{"report": {}}])])
     service.answers["WaitJob"] = lambda *_: next(states)
-    session.multiply([1], [1]).wait()
+    product(session).wait()
     assert "job 5:  25%" in stderr.getvalue() if terminal else not stderr.getvalue()
 
 

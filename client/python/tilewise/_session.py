@@ -12,12 +12,11 @@ from tilewise._functions.factor import square, triangular
 from tilewise._functions.householder import least_squares, reflectors
 from tilewise._graph import names, steps
 from tilewise._graph.graph import Graph
-from tilewise._graph.node import Node
 from tilewise._matrix.matrix import Matrix
 from tilewise._transport import fork
 from tilewise._transport.client import Client
 from tilewise._transport.endpoint import FilePath, resolve
-from tilewise._transport.options import Precision, Seconds, duration, precision_message
+from tilewise._transport.options import Precision, Seconds, duration
 from tilewise.v1.job_pb2 import StepPlan
 from tilewise.v1.pool_pb2 import Pool, PoolModel
 from tilewise.v1.service_pb2 import GetPoolRequest
@@ -47,6 +46,7 @@ class Session:
     @job_timeout.setter
     def job_timeout(self, timeout: Seconds | None) -> None:
         duration("job_timeout", timeout)
+        self._graph.flush()
         self._client.jobs.timeout = timeout
 
     @property
@@ -61,7 +61,6 @@ class Session:
 
     @precision.setter
     def precision(self, precision: Precision) -> None:
-        precision_message(precision)
         self._graph.precision = precision
 
     # Each operation is a function whose first argument is the session, so it serves as a method.
@@ -99,13 +98,13 @@ class Session:
         self, operation: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs
     ) -> StepPlan:
         """How an operation would run, without running it: `s.plan(s.multiply, a, b)`."""
-        return steps.plan(lambda: operation(*args, **kwargs))
+        return steps.plan(self._graph, lambda: operation(*args, **kwargs))
 
     def plan_on[**P](
         self, pool: PoolModel, operation: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs
     ) -> StepPlan:
         """The same for a pool that need not exist, such as `tw.PoolModel(ranks=1024)`."""
-        return steps.plan(lambda: operation(*args, **kwargs), pool)
+        return steps.plan(self._graph, lambda: operation(*args, **kwargs), pool)
 
     def matrix(self, name: str) -> Matrix:
         """The matrix that has this name now. The handle keeps it when another takes the name."""
@@ -114,14 +113,12 @@ class Session:
             raise errors.InvalidArgumentError(
                 f"{name!r} is an L-BFGS history, not a matrix; find it with open_lbfgs()"
             )
-        return Matrix(Node(found))
+        return Matrix(found)
 
     def matrices(self) -> dict[str, Matrix]:
         """Every named matrix on the pool, by name."""
         named = names.find_all(self._graph)
-        return {
-            name: Matrix(Node(found)) for name, found in named.items() if not found.history_slots
-        }
+        return {name: Matrix(found) for name, found in named.items() if not found.history_slots}
 
     def delete(self, matrix: Matrix | history.Lbfgs | str) -> None:
         """Deletes a matrix or history, by handle or by name. Jobs that already use it go on.
@@ -129,7 +126,7 @@ class Session:
         A handle whose name has gone to another matrix only lets go of its own.
         """
         if isinstance(matrix, history.Lbfgs):
-            matrix = Matrix(Node(matrix._stored))
+            matrix = Matrix(matrix._stored)
         if isinstance(matrix, str):
             names.delete_by_name(self._graph, matrix)
         elif isinstance(matrix, Matrix) and not matrix._node.is_view:
@@ -143,13 +140,13 @@ class Session:
 
     def status(self) -> Pool:
         """The pool's ranks, grid, memory and counters."""
-        self._client.lease.flush()
+        self._graph.flush()
         pool: Pool = self._client.connection.call_patiently("GetPool", GetPoolRequest())
         return pool
 
     def close(self) -> None:
         """Frees the unnamed matrices, cancels their jobs, and stops a private pool."""
-        self._client.lease.close()
+        self._graph.close()
 
     def __enter__(self) -> Self:
         return self

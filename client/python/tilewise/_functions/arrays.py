@@ -9,14 +9,15 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from tilewise import errors
 from tilewise._functions.arguments import HasGraph
-from tilewise._graph import expressions, transfer
-from tilewise._graph.node import Value
+from tilewise._graph import elementwise, transfer
+from tilewise._graph.node import Node, Value
+from tilewise._graph.product import dot
 from tilewise._graph.steps import submit
 from tilewise._matrix.matrix import Matrix, as_term, as_value
 from tilewise._transport.elements import ELEMENT_TYPES, as_array, checked_dtype, pool_dtype
 from tilewise._transport.options import MAX_EXTENT, Layout, Seconds, checked_axis, integer, number
 from tilewise._transport.upload import array_blocks
-from tilewise.v1.elements_pb2 import Concatenate, Fill, MakeDiagonal, Random, Vdot
+from tilewise.v1.elements_pb2 import Combine, Concatenate, Fill, MakeDiagonal, Random
 
 Shape = int | Sequence[int]
 RandomDistribution = Literal["normal", "uniform"]
@@ -128,8 +129,24 @@ def combine(
     layout: Layout | None = None,
 ) -> Matrix:
     """Submits α·a + β·b + γ·I as one pass over memory, with NumPy's broadcasting."""
-    left, right = as_term(a), None if b is None else as_term(b)
-    return Matrix(expressions.combine(session._graph, left, right, alpha, beta, gamma, layout))
+    terms = [as_term(a)] if b is None else [as_term(a), as_term(b)]
+    # A Python number takes the precision of the other side.
+    dtypes = [pool_dtype(term.dtype) for term in terms if isinstance(term, Node | np.ndarray)]
+    values = [
+        term
+        if isinstance(term, Node | np.ndarray)
+        else np.asarray(term, np.result_type(*dtypes or [np.dtype(float)], term))
+        for term in terms
+    ]
+    ndim = len(elementwise.broadcast(values[0].shape, values[-1].shape))
+    if complex(gamma) and ndim != 2:
+        raise errors.InvalidArgumentError(
+            f"gamma adds to a diagonal, which a {ndim}-D result does not have"
+        )
+    # Beside a matrix, a vector is a row.
+    left, right, *_ = *(value[None] if value.ndim == 1 < ndim else value for value in values), None
+    message = Combine(alpha=number(alpha), beta=number(beta), gamma=number(gamma))
+    return Matrix(*submit(session._graph, message, [ndim], layout, a=left, b=right))
 
 
 def concatenate(
@@ -163,7 +180,8 @@ def vdot(session: HasGraph, a: ArrayLike, b: ArrayLike) -> Matrix:
         raise errors.InvalidArgumentError(
             f"vdot needs equal shapes or vectors of one length, not {left.shape} and {right.shape}"
         )
-    return Matrix(*submit(session._graph, Vdot(), [0], a=values[0], b=values[1]))
+    left, right = values
+    return Matrix(dot(session._graph, left.conj() if left.dtype.kind == "c" else left, right))
 
 
 def _fill(

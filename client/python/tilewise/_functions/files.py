@@ -11,11 +11,12 @@ import numpy as np
 
 from tilewise import errors
 from tilewise._functions.arguments import HasGraph
-from tilewise._graph import transfer
-from tilewise._graph.graph import Graph, StoredMatrix
-from tilewise._graph.node import Node
+from tilewise._graph import elementwise, transfer
+from tilewise._graph.graph import Graph
+from tilewise._graph.node import Node, StoredMatrix, ViewNode
 from tilewise._graph.steps import submit
 from tilewise._matrix.matrix import Matrix
+from tilewise._transport.elements import pool_dtype
 from tilewise._transport.endpoint import FilePath
 from tilewise._transport.options import Layout, Seconds, layout_name, time_to_live
 from tilewise._transport.progress import Progress
@@ -55,9 +56,10 @@ def load(
             decimal=decimal,
             skip_rows=skip_rows,
         )
-        own = functools.partial(StoredMatrix, graph)
-        stored, notes = upload_files(graph.client, list(map(file_bytes, paths)), options, own)
-        node = Node(stored)
+        graph.flush()  # The dropped matrices may hold the memory that this one needs.
+        own = functools.partial(StoredMatrix.claim, graph)
+        node: Node
+        node, notes = upload_files(graph.client, list(map(file_bytes, paths)), options, own)
     else:
         source = open_matrix(paths)
         shape = (source.shape[0] * source.shape[1],) if source.vector else source.shape
@@ -76,6 +78,8 @@ def save(session: HasGraph, matrix: Matrix, path: FilePath) -> None:
         )
     graph, node = session._graph, matrix._node
     node.check_owner(graph)
+    if node.dtype.kind not in "fc":
+        node = elementwise.convert(node, pool_dtype(node.dtype))
     if not node.ndim:
         node = node[None]
     if (relative := _under_data_root(graph, path)) is None:
@@ -117,7 +121,7 @@ def _as_file_errors() -> Iterator[None]:
 
 
 def _write_bands(node: Node, path: FilePath, generation: int | None) -> None:
-    matrix = Node(node.stored, node.view.as_2d())
+    matrix = ViewNode(node.stored, node.view.as_2d())
     with create_matrix(path, node.dtype, node.shape) as sink:
         node.stored.wait()
         with Progress("save", node.nbytes) as progress:

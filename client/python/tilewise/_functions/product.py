@@ -4,7 +4,8 @@ from numpy.typing import ArrayLike
 
 from tilewise import errors
 from tilewise._functions.arguments import HasGraph
-from tilewise._graph.expressions import matmul
+from tilewise._graph.product import product_shape
+from tilewise._graph.steps import submit
 from tilewise._matrix.matrix import Matrix, as_value
 from tilewise._transport.options import Layout, Precision, number
 from tilewise.v1.blas_pb2 import Multiply
@@ -39,4 +40,15 @@ def multiply(
         reproducible=bool(reproducible),
     )
     left, right, addend = as_value(a), as_value(b), None if c is None else as_value(c)
-    return Matrix(matmul(session._graph, message, left, right, addend, layout, precision))
+    shape = product_shape(left.shape, right.shape)
+    if addend is None and beta:
+        raise errors.InvalidArgumentError("beta is not 0, so c is needed")
+    if addend is not None and addend.shape != shape:
+        raise errors.InvalidArgumentError(
+            f"c has shape {addend.shape} but the product has shape {shape}"
+        )
+    if left.ndim == 1:  # A vector on the left is a row, and so is the product.
+        left, addend = left[None], None if addend is None else addend[None]
+    graph = session._graph
+    outputs = submit(graph, message, [len(shape)], layout, precision, a=left, b=right, c=addend)
+    return Matrix(*outputs)

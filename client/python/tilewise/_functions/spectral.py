@@ -9,6 +9,7 @@ from tilewise import errors
 from tilewise._functions.arguments import HasGraph, as_matrix
 from tilewise._graph.node import Node
 from tilewise._graph.steps import submit
+from tilewise._matrix.comparison import refuse_comparison
 from tilewise._matrix.matrix import Matrix
 from tilewise.v1.svd_pb2 import Svd, TruncatedSvd
 
@@ -27,6 +28,15 @@ class SVD(NamedTuple):
         """Blocks until it is computed, and raises its job's error."""
         self.s.wait()
         return self
+
+    def __eq__(self, other: object) -> bool:
+        return refuse_comparison(self, other)
+
+    def __ne__(self, other: object) -> bool:
+        return refuse_comparison(self, other)
+
+    def __hash__(self) -> int:
+        return id(self)
 
 
 @overload

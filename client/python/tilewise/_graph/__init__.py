@@ -1,1 +1,1 @@
-"""The layer that turns operands into submitted steps, and owns the matrices stored on the pool."""
+"""The layer that records operations, sends them in batches, and owns the matrices on the pool."""

@@ -3,7 +3,8 @@
 import contextlib
 
 from tilewise import errors
-from tilewise._graph.graph import Graph, StoredMatrix
+from tilewise._graph.graph import Graph
+from tilewise._graph.node import StoredMatrix
 from tilewise._transport.client import Client
 from tilewise._transport.shield import shielded
 from tilewise.v1.matrix_pb2 import MatrixRef
@@ -21,7 +22,7 @@ def find(graph: Graph, name: str) -> StoredMatrix:
     request = GetMatrixRequest(matrix=MatrixRef(name=name), session_id=client.lease.session_id)
     # In one piece, so that the hold has an owner to end it even after Ctrl-C.
     return shielded(
-        lambda: StoredMatrix(graph, client.connection.call_patiently("GetMatrix", request))
+        lambda: StoredMatrix.claim(graph, client.connection.call_patiently("GetMatrix", request))
     )
 
 
@@ -32,7 +33,7 @@ def find_all(graph: Graph) -> dict[str, StoredMatrix]:
     def read_page() -> dict[str, StoredMatrix]:
         page = client.connection.call_patiently("ListMatrices", request)
         request.page_token = page.next_page_token
-        return {found.name: StoredMatrix(graph, found) for found in page.matrices}
+        return {found.name: StoredMatrix.claim(graph, found) for found in page.matrices}
 
     named = shielded(read_page)
     while request.page_token:
@@ -49,7 +50,7 @@ def persist(stored: StoredMatrix, request: PersistMatrixRequest) -> StoredMatrix
     def give_name() -> StoredMatrix:
         named = client.connection.call_patiently("PersistMatrix", request)
         if named.id != stored.id:
-            return StoredMatrix(stored.graph, named, ndim=len(stored.whole.axes))
+            return StoredMatrix.claim(stored.graph, named, ndim=stored.ndim)
         stored.name = request.name
         return stored
 
@@ -57,18 +58,20 @@ def persist(stored: StoredMatrix, request: PersistMatrixRequest) -> StoredMatrix
 
 
 def delete_by_name(graph: Graph, name: str) -> None:
+    graph.flush()  # Recorded operations may read it.
     _delete(graph.client, MatrixRef(name=name))
 
 
 def delete(stored: StoredMatrix) -> None:
     """One that has lost its name may be another client's by now, so only the claim on it ends."""
     client = stored.graph.client
+    stored.graph.flush()  # Recorded operations may read it.
     now = client.connection.call_patiently("GetMatrix", GetMatrixRequest(matrix=stored.ref()))
     if now.name == (stored.name or ""):
         _delete(client, stored.ref())
     else:
         stored.release()
-        client.lease.flush()
+        stored.graph.flush()
 
 
 def _delete(client: Client, matrix: MatrixRef) -> None:

@@ -1,47 +1,41 @@
-"""Turns arrays and nodes into the operands of a step, and its outputs into nodes."""
+"""Records any operation that has a message of its own, and asks the service for plans."""
 
-import contextvars
+import re
 from collections.abc import Callable, Sequence
-from typing import cast
+from typing import Any
 
-import numpy as np
 from google.protobuf.message import Message
 
 from tilewise import errors
-from tilewise._graph.graph import Graph
-from tilewise._graph.node import Node, Value
-from tilewise._graph.transfer import upload
-from tilewise._transport.elements import ELEMENT_TYPES, Array, DType, as_2d, on_wire, pool_dtype
-from tilewise._transport.options import Layout, Precision, layout_name, precision_message
-from tilewise._transport.upload import array_blocks
-from tilewise.v1.blas_pb2 import Copy
-from tilewise.v1.elements_pb2 import Fill
+from tilewise._graph import pieces
+from tilewise._graph.arrays import stand_in
+from tilewise._graph.batch import Batch
+from tilewise._graph.graph import Graph, sketch
+from tilewise._graph.node import StoredMatrix, Value
+from tilewise._graph.operands import Operands
+from tilewise._graph.operations import Call, Operation, Plain, Shape
+from tilewise._transport.elements import DType
+from tilewise._transport.options import Layout, Precision, layout_name
 from tilewise.v1.job_pb2 import OutputOptions, Step, StepPlan
-from tilewise.v1.matrix_pb2 import InlineMatrix
-from tilewise.v1.operand_pb2 import Number, Operand
+from tilewise.v1.operand_pb2 import Number
 from tilewise.v1.pool_pb2 import PoolModel
 from tilewise.v1.service_pb2 import PlanRequest
 
-# Up to this size an array travels inside the request.
-MAX_INLINE_BYTES = 256 << 10
-# Up to this size all of a step's arrays together do, which leaves room within a 4 MiB message.
-MAX_INLINE_TOTAL_BYTES = 2 << 20
-# Up to this size a resident operand is converted to a wider type unasked.
-MAX_WIDENED_BYTES = 64 << 20
+# A longer step is sent at once: the pool starts sooner, and a refusal comes on the caller's line.
+_MAX_DELAYED_SECONDS = 1e-3
+_MAX_PLANS = 4096
+# The most that an operand's reference, window and framing add to a request.
+_OPERAND_BYTES = 100
 
-# The field of `Step` for each operation's message.
-_STEP_FIELDS = {
-    field.message_type: field.name for field in Step.DESCRIPTOR.oneofs_by_name["operation"].fields
+# The key in `Step` of each operation's message.
+_STEP_KEYS = {
+    field.message_type: pieces.key(Step.DESCRIPTOR, field.name)
+    for field in Step.DESCRIPTOR.oneofs_by_name["operation"].fields
 }
-# While `plan` runs: its request, but for the steps.
-_planning = contextvars.ContextVar[PlanRequest | None]("planning", default=None)
 
 
-class _Planned(BaseException):
-    """Carries a plan out of the operation that `plan` called."""
-
-    def __init__(self, step_plan: StepPlan) -> None:
-        self.step_plan = step_plan
+class _Sketched(BaseException):
+    """Leaves the operation that `plan` called."""
 
 
 def submit(
@@ -50,122 +44,116 @@ def submit(
     ndims: Sequence[int] = (2,),
     layout: Layout | None = None,
     precision: Precision | None = None,
+    *,
+    options: OutputOptions | None = None,
+    history: StoredMatrix | None = None,
     **operands: Value | list[Value] | dict[str, Value] | None,
-) -> list[Node]:
-    """Submits an operation, and returns its outputs. Waits only for one that has no output.
+) -> list[StoredMatrix]:
+    """Records an operation, and returns its outputs. Waits only for one that has no output.
 
     Each of `operands` fills the operation's field of that name: a list fills a repeated field, and
     a dict the fields of a nested message. They are brought to their common type, which is
     complex if one of the operation's numbers is. A vector becomes a column.
-    `ndims` has the dimensions of each output.
+    `ndims` has the dimensions of each output. `history` is one that the message refers to.
     """
-    outputs = [OutputOptions(keep=True, layout=layout_name(layout), vector=n == 1) for n in ndims]
-    arithmetic = precision_message(graph.precision if precision is None else precision)
-    step = Step(outputs=outputs, precision=arithmetic)
-    message = getattr(step, _STEP_FIELDS[operation.DESCRIPTOR])
-    message.CopyFrom(operation)
-    slots: list[tuple[Operand, Value]] = []
-    for name, given in operands.items():
-        field = getattr(message, name)
-        if isinstance(given, list):
-            slots += [(field.add(), value) for value in given]
-        elif isinstance(given, dict):
-            slots += [(getattr(field, part), value) for part, value in given.items()]
-        elif given is not None:
-            slots.append((field, given))
-    numbers = [value for _, value in operation.ListFields() if isinstance(value, Number)]
-    converter = _Converter(graph, [value for _, value in slots], numbers)
-    for slot, value in slots:
-        slot.CopyFrom(converter.operand(value))
-    steps = [*converter.conversions, step]
-    if (request := _planning.get()) is not None:
-        request.steps.extend(steps)
-        raise _Planned(graph.client.connection.call_patiently("Plan", request).steps[-1])
-    return [Node(stored) for stored in graph.add(steps, ndims)]
+    if layout is not None:
+        options = OutputOptions(layout=layout_name(layout))
+    places, values = _flatten(operation, operands)
+    call = Call(
+        _STEP_KEYS[operation.DESCRIPTOR],
+        operation.SerializeToString(),
+        tuple(places),
+        graph.precision_piece if precision is None else pieces.precision(precision),
+        tuple(ndims),
+        b"" if options is None else options.SerializeToString(),
+    )
+    is_complex = any(isinstance(n, Number) and n.imag for _, n in operation.ListFields())
+    converter = Operands(graph, values, is_complex)
+    sketching = sketch.get() is not None
+    known = None if sketching else _check(graph, call, converter.dtype, [v.shape for v in values])
+    nodes: list[Any] = converter.nodes()
+    step = Plain(call, [node.source for node in nodes], (nodes, history))
+    if known is None:
+        graph.record(step)
+        raise _Sketched
+    outputs = [
+        StoredMatrix.of_spec(graph, result, spec, ndim)
+        for result, spec, ndim in zip(step.siblings or [step], known.outputs, ndims, strict=False)
+    ]
+    size = len(call.message) + converter.inline_bytes + _OPERAND_BYTES * len(nodes)
+    graph.record(step, known.predicted_seconds, size)
+    if not outputs:
+        graph.wait(step)
+    elif (
+        known.predicted_seconds > _MAX_DELAYED_SECONDS
+        or _memory_of(known, nodes, graph) > graph.client.memory_bytes / 2
+        or (history is not None and history.name)  # Other clients may be changing it.
+    ):
+        graph.submit(step)
+    return outputs
 
 
-def copy(node: Node, dtype: DType) -> Node:
-    """Submits a node's elements as a matrix of their own, of type `dtype`."""
-    operand, conjugate = node.operand()
-    message = Copy(a=operand, type=ELEMENT_TYPES[dtype], conjugate=conjugate)
-    unchanged = node.view == node.stored.whole and dtype == node.dtype
-    layout = cast(Layout, node.stored.layout) if unchanged else None
-    return submit(node.stored.graph, message, [node.ndim], layout)[0]
-
-
-def plan(operation: Callable[[], object], pool: PoolModel | None = None) -> StepPlan:
-    """Runs `operation` as far as its first `submit`, and plans that step instead."""
-    token = _planning.set(PlanRequest(pool=pool))
+def plan(graph: Graph, operation: Callable[[], object], pool: PoolModel | None = None) -> StepPlan:
+    """Runs `operation` as far as its first `submit` or to its end, and plans its last step."""
+    graph.flush()
+    sketched: list[Operation] = []
+    token = sketch.set(sketched)
     try:
         operation()
-    except _Planned as planned:
-        return planned.step_plan
+    except _Sketched:
+        pass
     finally:
-        _planning.reset(token)
-    raise errors.InvalidArgumentError("the operation has no step to plan")
+        sketch.reset(token)
+    if not sketched:
+        raise errors.InvalidArgumentError("the operation has no step to plan")
+    return _plan_last(graph, sketched, pool)
 
 
-class _Converter:
-    """Brings values to a common type. Holds what it uploads, so it must outlive the submission."""
+def _flatten(
+    message: Message, operands: dict[str, Value | list[Value] | dict[str, Value] | None]
+) -> tuple[list[tuple[bytes, ...]], list[Value]]:
+    places: list[tuple[bytes, ...]] = []
+    values: list[Value] = []
+    for name, given in operands.items():
+        key = pieces.key(message.DESCRIPTOR, name)
+        if isinstance(given, dict):
+            nested = message.DESCRIPTOR.fields_by_name[name].message_type
+            places += [(pieces.key(nested, part), key) for part in given]
+            values += given.values()
+        elif given is not None:
+            parts = given if isinstance(given, list) else [given]
+            places += [(key,)] * len(parts)
+            values += parts
+    return places, values
 
-    def __init__(self, graph: Graph, values: Sequence[Value], numbers: Sequence[Number]) -> None:
-        self._graph = graph
-        self._uploads: dict[int, Node] = {}
-        self._inline_room = MAX_INLINE_TOTAL_BYTES
-        self.conversions: list[Step] = []
-        # Numbers change the kind but not the precision, as Python's own do in NumPy.
-        dtypes = [value.dtype for value in values] or [np.dtype(float)]
-        imaginary = [1j for value in numbers if value.imag]
-        self._dtype: DType = pool_dtype(np.result_type(*dtypes, *imaginary))
-        for value in values:
-            if isinstance(value, Node):
-                value.check_owner(graph)
-                self._check_widening(value)
 
-    def operand(self, value: Value) -> Operand:
-        if not isinstance(value, Node):
-            size = value.size * self._dtype.itemsize
-            if size <= min(MAX_INLINE_BYTES, self._inline_room):
-                self._inline_room -= size
-                return self._inline(as_2d(value))
-            if _planning.get() is not None:
-                rows, cols = as_2d(value).shape
-                zeros = Fill(type=ELEMENT_TYPES[self._dtype], rows=rows, cols=cols)
-                self.conversions.append(Step(fill=zeros))
-                return Operand(step_output={"step": len(self.conversions) - 1})
-            value = self._upload(value)
-        operand, conjugate = value.operand()
-        if value.dtype == self._dtype and not conjugate:
-            return operand
-        # A matrix is converted once and before its op, so that `a.H @ a` stays a Gram product.
-        op = operand.op
-        operand.ClearField("op")
-        step = Step(copy=Copy(a=operand, type=ELEMENT_TYPES[self._dtype], conjugate=conjugate))
-        if step not in self.conversions:
-            self.conversions.append(step)
-        return Operand(step_output={"step": self.conversions.index(step)}, op=op)
+def _check(graph: Graph, call: Call, dtype: DType, shapes: list[Shape]) -> StepPlan:
+    """Only the service knows a step's rules and outputs. It is asked once for each kind of step."""
+    kind = call, dtype, *shapes
+    if (known := graph.plans.get(kind)) is None:
+        zeros = {shape: stand_in(shape, dtype) for shape in shapes}
+        step = Plain(call, [zeros[shape] for shape in shapes], None)
+        known = _plan_last(graph, [*zeros.values(), step], None)
+        if len(graph.plans) >= _MAX_PLANS:
+            graph.plans.clear()
+        graph.plans[kind] = known
+    return known
 
-    def _check_widening(self, matrix: Node) -> None:
-        if matrix.dtype != self._dtype and matrix.nbytes > MAX_WIDENED_BYTES:
-            raise errors.ElementTypeError(
-                f"the operation is in {self._dtype}, so it would convert the resident "
-                f"{matrix.dtype} matrix of shape {matrix.shape} each time; above "
-                f"{MAX_WIDENED_BYTES >> 20} MiB, do that once with .astype('{self._dtype}'), "
-                f"or give the other operands as {matrix.dtype}"
-            )
 
-    def _inline(self, array: Array) -> Operand:
-        inline = InlineMatrix(
-            type=ELEMENT_TYPES[self._dtype],
-            rows=array.shape[0],
-            cols=array.shape[1],
-            order="ELEMENT_ORDER_COLUMN_MAJOR",
-            data=np.asarray(array, on_wire(self._dtype)).tobytes("F"),
-        )
-        return Operand(inline_matrix=inline)
+def _plan_last(graph: Graph, operations: list[Operation], pool: PoolModel | None) -> StepPlan:
+    batch = Batch(operations, pieces.key(PlanRequest.DESCRIPTOR, "steps"))
+    if batch.failure is not None:
+        batch.failure.check()
+    request = PlanRequest(pool=pool)
+    request.MergeFromString(batch.steps)
+    try:
+        step_plan: StepPlan = graph.client.connection.call_patiently("Plan", request).steps[-1]
+    except errors.Error as error:  # The caller has made one step, and knows no others.
+        raise type(error)(re.sub(r"^step \d+ \((\w+)\)", r"\1", str(error))) from None
+    return step_plan
 
-    def _upload(self, array: Array) -> Node:
-        if id(array) not in self._uploads:
-            blocks = array_blocks(array, self._dtype)
-            self._uploads[id(array)] = upload(self._graph, blocks, self._dtype, array.shape)
-        return self._uploads[id(array)]
+
+def _memory_of(step_plan: StepPlan, operands: Sequence[Value], graph: Graph) -> int:
+    """Over all ranks."""
+    own = step_plan.output_bytes_per_rank + step_plan.workspace_bytes_per_rank
+    return own * graph.client.ranks + sum(operand.nbytes for operand in operands)

@@ -1,15 +1,14 @@
 """How a handle shows a stored matrix: slices, transposes and conjugates, with no data."""
 
+import functools
 import operator
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 from tilewise import errors
 from tilewise._transport.window import Window
 
 
-@dataclass(frozen=True, slots=True)
-class View:
+class View(NamedTuple):
     """A window of a stored matrix, seen as an array.
 
     `axes` has the stored axis behind each dimension of the array: (0, 1) for the matrix as it is,
@@ -20,30 +19,34 @@ class View:
     axes: tuple[int, ...]
     conjugated: bool = False
 
-    @classmethod
-    def whole(cls, rows: int, cols: int, ndim: int) -> Self:
-        return cls(Window(0, 0, rows, cols), ((), (0 if cols == 1 else 1,), (0, 1))[ndim])
+    @staticmethod
+    @functools.lru_cache(1024)
+    def whole(shape: tuple[int, ...], is_row: bool) -> "View":
+        if is_row:
+            return View(Window(0, 0, 1, *shape), (1,))
+        return View(Window(0, 0, *(*shape, 1, 1)[:2]), (0, 1)[: len(shape)])
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple((self.window.rows, self.window.cols)[axis] for axis in self.axes)
+        sizes = self.window[2:]
+        return tuple([sizes[axis] for axis in self.axes])
 
     @property
     def transposed(self) -> bool:
         """Whether the array, with a vector taken as a column, is the transpose of the window."""
         return self.axes[:1] == (1,)
 
-    def transpose(self) -> Self:
-        return replace(self, axes=self.axes[::-1])
+    def transpose(self) -> "View":
+        return View(self.window, self.axes[::-1], self.conjugated)
 
-    def conjugate(self) -> Self:
-        return replace(self, conjugated=not self.conjugated)
+    def conjugate(self) -> "View":
+        return View(self.window, self.axes, not self.conjugated)
 
-    def as_2d(self) -> Self:
+    def as_2d(self) -> "View":
         """A vector as one column."""
-        return replace(self, axes=(1, 0) if self.transposed else (0, 1))
+        return View(self.window, (1, 0) if self.transposed else (0, 1), self.conjugated)
 
-    def index(self, key: object) -> Self:
+    def select(self, key: object) -> "View":
         """NumPy's basic indexing, as far as its result is a window."""
         first = [self.window.row, self.window.col]
         count = [self.window.rows, self.window.cols]
@@ -64,11 +67,8 @@ class View:
             raise errors.IndexingError(f"the result would be {len(axes)}-D; a matrix is 1-D or 2-D")
         # A stored axis that the array does not show has length 1, so it can serve as a new one.
         hidden = (axis for axis in (0, 1) if axis not in axes)
-        return replace(
-            self,
-            window=Window(*first, *count),
-            axes=tuple(next(hidden) if axis is None else axis for axis in axes),
-        )
+        shown = tuple([next(hidden) if axis is None else axis for axis in axes])
+        return View(Window(*first, *count), shown, self.conjugated)
 
 
 def _expand(key: object, ndim: int) -> list[object]:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-import operator
-from collections.abc import Callable
+import numbers
 from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
@@ -12,20 +11,22 @@ from google.protobuf.message import Message
 from numpy.typing import ArrayLike, DTypeLike
 
 from tilewise import errors
-from tilewise._graph import expressions, names, steps, transfer
-from tilewise._graph.node import Node, Value
-from tilewise._matrix.comparison import compare
+from tilewise._graph import names, steps, transfer
+from tilewise._graph.elementwise import FUNCTIONS, Term, apply, arithmetic, convert, reduce
+from tilewise._graph.graph import Graph
+from tilewise._graph.node import Node, Value, ViewNode
+from tilewise._graph.product import matmul
+from tilewise._matrix.comparison import RELATIONS, compare_numbers, may_hold_numbers
 from tilewise._transport.elements import Array, DType, as_array, checked_dtype
-from tilewise._transport.options import Seconds, checked_axis, diagonal_offset, number, time_to_live
-from tilewise.v1.blas_pb2 import Multiply
-from tilewise.v1.elements_pb2 import DivideElements, Map, Reduce, TakeDiagonal, TakeTriangle
+from tilewise._transport.options import Seconds, checked_axis, diagonal_offset, time_to_live
+from tilewise.v1.elements_pb2 import Reduce, TakeDiagonal, TakeTriangle
 from tilewise.v1.job_pb2 import StepReport
 from tilewise.v1.service_pb2 import PersistMatrixRequest
 
 NormOrder = float | Literal["fro", "max"] | None
 
-_PRODUCT = Multiply(alpha=number(1), beta=number(0))
-_FROBENIUS, _MAX, _ONE = "REDUCTION_FROBENIUS_NORM", "REDUCTION_MAX_NORM", "REDUCTION_ONE_NORM"
+_POWERS: dict[object, str] = {2: "square", 0.5: "sqrt"}
+_FROBENIUS, _MAX, _ONE = "FROBENIUS_NORM", "MAX_NORM", "ONE_NORM"
 _VECTOR_NORMS: dict[NormOrder, str] = {
     None: _FROBENIUS,
     1: _ONE,
@@ -37,7 +38,7 @@ _MATRIX_NORMS: dict[NormOrder, str] = {
     None: _FROBENIUS,
     "fro": _FROBENIUS,
     1: _ONE,
-    math.inf: "REDUCTION_INFINITY_NORM",
+    math.inf: "INFINITY_NORM",
     "max": _MAX,
 }
 
@@ -45,18 +46,21 @@ _MATRIX_NORMS: dict[NormOrder, str] = {
 class Matrix:
     """An immutable matrix, vector or single number on the pool. A session's methods make these.
 
-    Arithmetic and reductions submit a step and return without waiting. Slices and transposes are
+    Arithmetic and reductions are recorded, and return without waiting. Slices and transposes are
     views, and move no data. Naming or deleting a view never touches its source. An unnamed matrix
     is freed when its last handle and view are dropped. Thread-safe.
     """
 
-    __slots__ = ("__weakref__", "_graph", "_node")
-    # Makes NumPy leave `array @ handle` to us, and never download an operand unasked.
-    __array_ufunc__ = None
+    __slots__ = ("__weakref__", "_node")
+    # Makes subclasses of NumPy's array leave their operators to us, and not download an operand.
+    __array_priority__ = 100
 
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._graph = node.stored.graph
+
+    @property
+    def _graph(self) -> Graph:
+        return self._node.graph
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -91,7 +95,7 @@ class Matrix:
     @property
     def T(self) -> Matrix:
         """The transpose."""
-        return Matrix(Node(self._node.stored, self._node.view.transpose()))
+        return Matrix(ViewNode(self._node.stored, self._node.view.transpose()))
 
     @property
     def H(self) -> Matrix:
@@ -101,25 +105,24 @@ class Matrix:
     @property
     def report(self) -> StepReport | None:
         """Waits, then tells how the step that made the matrix ran. None for an upload."""
-        return self.wait()._node.stored.report
+        return self.wait()._node.stored.result.report
 
     def conj(self) -> Matrix:
         """The complex conjugate, as a view."""
-        view = self._node.view.conjugate() if self.dtype.kind == "c" else self._node.view
-        return Matrix(Node(self._node.stored, view))
+        return Matrix(self._node.conj())
 
     def copy(self) -> Matrix:
         """An unnamed matrix of its own with the same values, made on the pool."""
-        return Matrix(steps.copy(self._node, self.dtype))
+        return Matrix(convert(self._node, self.dtype))
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Matrix:
         """A copy in this type, made on the pool. `copy=False` gives a view if the type is right."""
-        target = checked_dtype(dtype)
+        target = self.dtype if np.dtype(dtype) == self.dtype else checked_dtype(dtype)
         if self.dtype.kind == "c" and target.kind != "c":
             raise errors.ElementTypeError(
                 f"converting {self.dtype} to {target} would discard the imaginary part; use .real"
             )
-        return Matrix(steps.copy(self._node, target)) if copy or target != self.dtype else self[...]
+        return Matrix(convert(self._node, target)) if copy or target != self.dtype else self[...]
 
     def wait(self) -> Self:
         """Blocks until the matrix is computed, and raises its job's error. Ctrl-C cancels it."""
@@ -144,39 +147,39 @@ class Matrix:
         request = PersistMatrixRequest(name=name, ttl=time_to_live(name, ttl))
         source = self.copy() if self._node.is_view else self
         named = names.persist(source.wait()._node.stored, request)
-        return source if named is source._node.stored else Matrix(Node(named))
+        return source if named is source._node.stored else Matrix(named)
 
     def abs(self) -> Matrix:
         """The magnitude of each element."""
-        return self._apply("FUNCTION_ABS")
+        return self._apply("absolute")
 
     __abs__ = abs
 
     @property
     def real(self) -> Matrix:
         """The real parts. Those of a real matrix are a view."""
-        return self._apply("FUNCTION_REAL") if self.dtype.kind == "c" else self[...]
+        return self._apply("real") if self.dtype.kind == "c" else self[...]
 
     @property
     def imag(self) -> Matrix:
         """The imaginary parts."""
-        return self._apply("FUNCTION_IMAG")
+        return self._apply("imag")
 
     def sqrt(self) -> Matrix:
         """The square root of each element. That of a negative real number is NaN."""
-        return self._apply("FUNCTION_SQRT")
+        return self._apply("sqrt")
 
     def exp(self) -> Matrix:
         """e to the power of each element."""
-        return self._apply("FUNCTION_EXP")
+        return self._apply("exp")
 
     def log(self) -> Matrix:
         """The natural logarithm of each element."""
-        return self._apply("FUNCTION_LOG")
+        return self._apply("log")
 
     def logistic(self) -> Matrix:
         """1 / (1 + exp(−x)) of each element, without overflow."""
-        return self._apply("FUNCTION_LOGISTIC")
+        return self._apply("logistic")
 
     def triu(self, k: int = 0) -> Matrix:
         """The matrix with zeros below diagonal `k`. Those above the main one are positive."""
@@ -192,15 +195,15 @@ class Matrix:
 
     def trace(self) -> Matrix:
         """The sum of the main diagonal."""
-        return self._2d("trace")._reduce("REDUCTION_TRACE", None, False)
+        return self._2d("trace")._submit(Reduce(reduction="REDUCTION_TRACE"), 0)
 
     def sum(self, axis: int | None = None, *, keepdims: bool = False) -> Matrix:
         """The sum of all elements, or along an axis, accumulated in double precision."""
-        return self._reduce("REDUCTION_SUM", axis, keepdims)
+        return self._reduce("SUM", axis, keepdims)
 
     def mean(self, axis: int | None = None, *, keepdims: bool = False) -> Matrix:
         """The mean of all elements, or along an axis, accumulated in double precision."""
-        return self._reduce("REDUCTION_MEAN", axis, keepdims)
+        return self._reduce("MEAN", axis, keepdims)
 
     def norm(
         self, ord: NormOrder = None, axis: int | None = None, *, keepdims: bool = False
@@ -217,64 +220,92 @@ class Matrix:
                 f"ord is {ord!r}; for a {'matrix' if of_matrix else 'vector'} it must be one of "
                 + ", ".join(map(repr, norms))
             )
-        if ord == 1 and self.ndim == 2 and axis is not None:
-            return self.abs().sum(axis, keepdims=keepdims)
-        return self._reduce(norms[ord], axis, keepdims)
+        if norms[ord] in (_FROBENIUS, _MAX):
+            return self._reduce(norms[ord], axis, keepdims)
+        if of_matrix:
+            return self._submit(Reduce(reduction=f"REDUCTION_{norms[ord]}"), 2 * bool(keepdims))
+        magnitudes = self.abs() if self.dtype.kind in "fc" else self.astype(float).abs()
+        return magnitudes.sum(axis, keepdims=keepdims)
 
     def __add__(self, other: ArrayLike) -> Matrix:
-        return Matrix(expressions.combine(self._graph, self._node, as_term(other)))
+        return Matrix(arithmetic("add", self._node, as_term(other)))
 
     __radd__ = __add__
 
     def __sub__(self, other: ArrayLike) -> Matrix:
-        return Matrix(expressions.combine(self._graph, self._node, as_term(other), beta=-1))
+        return Matrix(arithmetic("subtract", self._node, as_term(other)))
 
     def __rsub__(self, other: ArrayLike) -> Matrix:
-        return Matrix(expressions.combine(self._graph, as_term(other), self._node, beta=-1))
+        return Matrix(arithmetic("subtract", self._node, as_term(other), reflected=True))
 
     def __mul__(self, other: ArrayLike) -> Matrix:
-        return Matrix(expressions.multiply(self._graph, self._node, as_term(other)))
+        return Matrix(arithmetic("multiply", self._node, as_term(other)))
 
     __rmul__ = __mul__
 
     def __truediv__(self, other: ArrayLike) -> Matrix:
-        return Matrix(expressions.binary(self._graph, DivideElements(), self._node, as_term(other)))
+        return Matrix(arithmetic("divide", self._node, as_term(other)))
 
     def __rtruediv__(self, other: ArrayLike) -> Matrix:
-        return Matrix(expressions.binary(self._graph, DivideElements(), as_term(other), self._node))
+        return Matrix(arithmetic("divide", self._node, as_term(other), reflected=True))
+
+    def __pow__(self, exponent: float) -> Matrix:
+        if not isinstance(exponent, int | float) or exponent not in _POWERS:
+            raise errors.ElementTypeError(
+                f"the exponent is {exponent!r}; the pool has ** 2 and ** 0.5, and exp and log"
+            )
+        inexact = isinstance(exponent, float) and self.dtype.kind in "bi"
+        return (self.astype(float) if inexact else self)._apply(_POWERS[exponent])
 
     def __neg__(self) -> Matrix:
-        return self * -1
+        return self._apply("negative")
 
     def __pos__(self) -> Matrix:
         return self.copy()
 
     def __matmul__(self, other: ArrayLike) -> Matrix:
-        return Matrix(expressions.matmul(self._graph, _PRODUCT, self._node, as_value(other)))
+        return Matrix(matmul(self._node.graph, self._node, as_value(other)))
 
     def __rmatmul__(self, other: ArrayLike) -> Matrix:
-        return Matrix(expressions.matmul(self._graph, _PRODUCT, as_value(other), self._node))
+        return Matrix(matmul(self._node.graph, as_value(other), self._node))
 
-    def __eq__(self, other: object) -> bool:
-        return self._compare(operator.eq, other)
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        """Runs NumPy's functions on the pool, and never downloads an operand unasked."""
+        name = ufunc.__name__
+        if method == "__call__" and not options:
+            if name in RELATIONS:
+                return self._compare(name, *inputs)
+            if FUNCTIONS.get(name) is ufunc:
+                return Matrix(apply(self._node.graph, name, *map(as_term, inputs)))
+            if ufunc is np.matmul:
+                return Matrix(matmul(self._node.graph, *map(as_value, inputs)))
+        call = name if method == "__call__" else f"{name}.{method}"
+        given = f" with {', '.join(options)}=" if options else ""
+        raise errors.ElementTypeError(
+            f"the pool cannot run {call}{given}; download the operands with .numpy()"
+        )
 
-    def __ne__(self, other: object) -> bool:
-        return self._compare(operator.ne, other)
+    def __eq__(self, other: object) -> Any:
+        return self._compare("equal", self, other)
 
-    def __lt__(self, other: object) -> bool:
-        return self._compare(operator.lt, other)
+    def __ne__(self, other: object) -> Any:
+        return self._compare("not_equal", self, other)
 
-    def __le__(self, other: object) -> bool:
-        return self._compare(operator.le, other)
+    def __lt__(self, other: object) -> Any:
+        return self._compare("less", self, other)
 
-    def __gt__(self, other: object) -> bool:
-        return self._compare(operator.gt, other)
+    def __le__(self, other: object) -> Any:
+        return self._compare("less_equal", self, other)
 
-    def __ge__(self, other: object) -> bool:
-        return self._compare(operator.ge, other)
+    def __gt__(self, other: object) -> Any:
+        return self._compare("greater", self, other)
+
+    def __ge__(self, other: object) -> Any:
+        return self._compare("greater_equal", self, other)
 
     def __contains__(self, value: object) -> bool:
-        return self == value
+        found = self == value
+        return bool(found.sum() if isinstance(found, Matrix) else found)
 
     def __hash__(self) -> int:
         # `total in {15, 16}` would be False whatever its value.
@@ -305,6 +336,9 @@ class Matrix:
             raise errors.ElementTypeError(f"a {self.dtype} number is not a float; use complex()")
         return float(self._item())
 
+    def __int__(self) -> int:
+        return int(self._item() if self.dtype.kind in "bi" else float(self))
+
     def __complex__(self) -> complex:
         return complex(self._item())
 
@@ -329,17 +363,20 @@ class Matrix:
         return Matrix(*steps.submit(self._graph, operation, [ndim], a=self._node))
 
     def _apply(self, function: str) -> Matrix:
-        return self._submit(Map(function=function), self.ndim)
+        return Matrix(apply(self._node.graph, function, self._node))
 
     def _reduce(self, reduction: str, axis: int | None, keepdims: bool) -> Matrix:
         axis = None if axis is None else checked_axis(axis, self.shape)
-        if self.ndim == 1:
-            axis = None
-        ndim = self.ndim if keepdims else int(axis is not None)
-        return self._submit(Reduce(reduction=reduction, axis=axis), ndim)
+        return Matrix(reduce(self._node, reduction, axis, keepdims))
 
-    def _compare(self, relation: Callable[[Any, Any], Any], other: object) -> bool:
-        return compare(relation, self._node, other._node if isinstance(other, Matrix) else other)
+    def _compare(self, relation: str, *sides: Any) -> Any:
+        """A Python bool for single elements, and otherwise a handle of them."""
+        if not all(map(may_hold_numbers, sides)):
+            return NotImplemented
+        terms = [side if isinstance(side, numbers.Number) else as_value(side) for side in sides]
+        if all(getattr(term, "size", 1) == 1 for term in terms):
+            return compare_numbers(relation, terms)
+        return Matrix(apply(self._node.graph, relation, *map(as_term, sides)))
 
     def _2d(self, method: str) -> Matrix:
         if self.ndim != 2:
@@ -362,7 +399,7 @@ class Matrix:
             raise errors.InvalidArgumentError(
                 f"out has shape {out.shape} but the matrix has shape {self.shape}"
             )
-        if out.dtype.kind not in "fc" or not np.can_cast(self.dtype, out.dtype):
+        if out.dtype.kind not in f"fc{self.dtype.kind}" or not np.can_cast(self.dtype, out.dtype):
             raise errors.ElementTypeError(f"out is {out.dtype}, which cannot hold {self.dtype}")
         if not out.flags.writeable:
             raise errors.InvalidArgumentError("out is read-only")
@@ -373,6 +410,10 @@ def as_value(value: object) -> Value:
     return value._node if isinstance(value, Matrix) else as_array(value)
 
 
-def as_term(value: object) -> expressions.Term:
-    """Like `as_value`, but a Python number stays one."""
-    return value if expressions.is_python_number(value) else as_value(value)
+def as_term(value: object) -> Term:
+    """Like `as_value`, but a Python number stays one. NumPy's scalars keep their precision."""
+    if isinstance(value, Matrix):
+        return value._node
+    if type(value) in (float, int, complex, bool):
+        return value  # type: ignore[return-value]
+    return as_array(value)

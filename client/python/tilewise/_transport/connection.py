@@ -34,6 +34,7 @@ _SOCKET_PAUSE_SECONDS = 60.0
 
 
 _SERVICE = service_pb2.DESCRIPTOR.services_by_name["TilewiseService"]
+_RUN_BATCHES = "/tilewise.v1.BatchService/RunBatches"
 _CHANNEL_OPTIONS = (
     # Otherwise channels to one address share a connection, and parallel streams gain nothing.
     ("grpc.use_local_subchannel_pool", 1),
@@ -62,7 +63,7 @@ class Connection:
         self._endpoint = endpoint
         self._metadata = endpoint.metadata
         self.durable = False
-        self._closed = False
+        self.closed = False
         self._control, *self._data = (
             endpoint.open_channel(_CHANNEL_OPTIONS) for _ in range(1 + self.streams)
         )
@@ -95,6 +96,9 @@ class Connection:
             return shielded(lambda: call(request, timeout=timeout, metadata=self._metadata))
         except grpc.RpcError as error:
             raise self.translate(error) from None
+        except ValueError:
+            self.check_open()  # Another thread may just have closed the channel.
+            raise
 
     def call_patiently(self, method: str, request: Message) -> Any:
         """Makes a call that is harmless to repeat, again if the connection breaks."""
@@ -132,6 +136,15 @@ class Connection:
         download = self._data[stream].unary_stream(path_of("DownloadTiles"))
         return download(request.SerializeToString(), metadata=self._metadata)
 
+    def start_batches(self, messages: object, deserialize: Callable[[bytes], object]) -> Any:
+        """Sends an iterator of serialized requests. Returns a gRPC iterator of the answers."""
+        try:
+            run = self._control.stream_stream(_RUN_BATCHES, None, deserialize)
+            return run(messages, metadata=self._metadata)
+        except ValueError:
+            self.check_open()  # Another thread may just have closed the channel.
+            raise
+
     def open_http2(self) -> Http2Connection | None:
         """A connection for one stream of tiles, if one can be had without grpcio."""
         if time.monotonic() < self._next_socket:
@@ -163,11 +176,11 @@ class Connection:
 
     def check_open(self) -> None:
         fork.check_process()
-        if self._closed:
+        if self.closed:
             raise errors.PreconditionError(f"the session on {self.address} is closed")
 
     def close(self) -> None:
-        self._closed = True
+        self.closed = True
         for cancel in self._cancellers.copy():
             cancel()
         self.channels.close()

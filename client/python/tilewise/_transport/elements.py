@@ -1,4 +1,4 @@
-"""NumPy's arrays and types, and the four element types of the pool."""
+"""NumPy's arrays and types, and the element types of the pool."""
 
 from typing import Any
 
@@ -16,12 +16,14 @@ ELEMENT_TYPES: dict[DType, matrix_pb2.ElementType] = {
     np.dtype(np.float64): matrix_pb2.ELEMENT_TYPE_FLOAT64,
     np.dtype(np.complex64): matrix_pb2.ELEMENT_TYPE_COMPLEX64,
     np.dtype(np.complex128): matrix_pb2.ELEMENT_TYPE_COMPLEX128,
+    np.dtype(bool): matrix_pb2.ELEMENT_TYPE_BOOL,
+    np.dtype(np.int64): matrix_pb2.ELEMENT_TYPE_INT64,
 }
 DTYPES = {element_type: dtype for dtype, element_type in ELEMENT_TYPES.items()}
 
 
 def pool_dtype(dtype: DType) -> DType:
-    """The type in which the pool keeps elements of `dtype`."""
+    """The floating type in which the pool keeps an array, or does linear algebra with it."""
     if dtype.kind in "biu":
         return np.dtype(np.float64)
     if dtype.kind in "fc" and (held := np.promote_types(dtype, np.float32)) in ELEMENT_TYPES:
@@ -33,11 +35,11 @@ def pool_dtype(dtype: DType) -> DType:
 
 
 def checked_dtype(dtype: DTypeLike) -> DType:
-    """One of the pool's own types."""
+    """One of the pool's floating types."""
     target = np.dtype(dtype)
-    if target not in ELEMENT_TYPES:
+    if target not in ELEMENT_TYPES or target.kind not in "fc":
         raise errors.ElementTypeError(
-            f"the pool has no type {target}; it has float32, float64, complex64 and complex128"
+            f"the type is {target}; it must be float32, float64, complex64 or complex128"
         )
     return target
 

@@ -23,6 +23,8 @@ class _Closable(Protocol):
 
 # The process that made the first connection.
 _owner: int | None = None
+# Tells a forked child without the system call that `check_process` makes.
+in_child = False
 _kept: weakref.WeakSet[object] = weakref.WeakSet()
 _closed: weakref.WeakSet[_Closable] = weakref.WeakSet()
 
@@ -72,6 +74,8 @@ def _without_fork_handlers() -> Iterator[None]:
 
 
 def _start_child() -> None:
+    global in_child
+    in_child = _owner is not None
     for holder in _kept:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(holder))
     for held in _closed:

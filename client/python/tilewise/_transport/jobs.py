@@ -1,9 +1,9 @@
-"""Submits jobs and waits for them."""
+"""Describes a session's jobs, and waits for their steps."""
 
 import contextlib
 import datetime
+import itertools
 import uuid
-from collections.abc import Sequence
 
 from tilewise import errors
 from tilewise._transport.connection import Connection
@@ -11,8 +11,14 @@ from tilewise._transport.lease import Lease
 from tilewise._transport.options import Seconds, duration
 from tilewise._transport.progress import POLL_SECONDS, Progress
 from tilewise._transport.status import error_for
-from tilewise.v1.job_pb2 import Job, Step
-from tilewise.v1.service_pb2 import CancelJobRequest, SubmitRequest, WaitJobRequest
+from tilewise.v1.job_pb2 import Job, StepStatus
+from tilewise.v1.matrix_pb2 import MATRIX_STATE_PENDING
+from tilewise.v1.service_pb2 import (
+    CancelJobRequest,
+    GetMatrixRequest,
+    SubmitRequest,
+    WaitJobRequest,
+)
 
 _CANCEL_SECONDS = 2.0
 
@@ -23,49 +29,45 @@ class Jobs:
     def __init__(self, connection: Connection, lease: Lease) -> None:
         self._connection = connection
         self._lease = lease
+        self._request_ids = map(f"{uuid.uuid4().hex}-{{}}".format, itertools.count())
         self.timeout: Seconds | None = None
         self.scratch = False
 
-    def submit(self, steps: Sequence[Step]) -> Job:
-        """Returns once the service has validated and queued the job.
+    def describe(self, request: SubmitRequest) -> None:
+        """Fills in what a new job needs beside its steps."""
+        request.request_id = next(self._request_ids)
+        request.scratch = self.scratch
+        if self._lease.settled_job:
+            request.settled_jobs.append(self._lease.settled_job)
+        if (timeout := duration("job_timeout", self.timeout)) is not None:
+            request.timeout.CopyFrom(timeout)
 
-        The service holds the call back while the session's queue is full.
-        """
-        with self._lease.releasing() as dropped, self._lease.settling() as settled:
-            request = SubmitRequest(
-                steps=steps,
-                session_id=self._lease.session_id,
-                request_id=uuid.uuid4().hex,
-                release=dropped,
-                settled_jobs=settled,
-                scratch=self.scratch,
-                timeout=duration("job_timeout", self.timeout),
-            )
-            job: Job = self._connection.call_patiently("Submit", request)
-        self._lease.settle(job.id)
-        return job
-
-    def wait(self, job_id: int) -> Job | None:
-        """The job once it has succeeded, or None if the service no longer remembers it.
-
-        Raises the job's error. Ctrl-C cancels the job.
-        """
-        try:
-            job = self._watch(job_id)
-        except KeyboardInterrupt:
-            request = CancelJobRequest(job_id=job_id)
-            self._connection.call_briefly("CancelJob", request, _CANCEL_SECONDS)
-            raise
-        if job is not None and job.HasField("error"):
-            raise error_for(job.error.code, job.error.message)
-        return job
-
-    def _watch(self, job_id: int) -> Job | None:
+    def wait(self, job_id: int, position: int) -> StepStatus | None:
+        """A step once it has succeeded, or None if the service no longer remembers its job."""
         request = WaitJobRequest(job_id=job_id, timeout=datetime.timedelta(seconds=POLL_SECONDS))
-        with Progress(f"job {job_id}") as progress, contextlib.suppress(errors.NotFoundError):
+        with Progress(f"job {job_id}") as progress:
             while True:
-                job: Job = self._connection.call_patiently("WaitJob", request)
+                try:
+                    job: Job = self._connection.call_patiently("WaitJob", request)
+                except errors.NotFoundError:
+                    return None
+                step = job.steps[position] if position < len(job.steps) else StepStatus()
+                if step.HasField("report"):
+                    return step
+                for error in step.error, job.error:
+                    if error.code:
+                        raise error_for(error.code, error.message)
                 if job.done:
-                    return job
+                    return None
                 progress.show(job.progress)
-        return None
+
+    def cancel(self, job_id: int) -> None:
+        self._connection.call_briefly("CancelJob", CancelJobRequest(job_id=job_id), _CANCEL_SECONDS)
+
+    def is_pending(self, matrix_id: int) -> bool:
+        """False also if the service does not answer soon."""
+        request = GetMatrixRequest(matrix={"id": matrix_id})
+        with contextlib.suppress(errors.Error):
+            matrix = self._connection.call("GetMatrix", request, _CANCEL_SECONDS)
+            return bool(matrix.state == MATRIX_STATE_PENDING)
+        return False

@@ -34,7 +34,6 @@ def upload_files[Owner](
     options.session_id = client.lease.session_id
     options.scratch = client.jobs.scratch
     options.file_count = len(files)
-    client.lease.flush()  # The dropped matrices may hold the memory that this one needs.
     patience = Patience(client.connection)
     furthest = 0
     with Progress("load", sum(file.size for file in files)) as progress:

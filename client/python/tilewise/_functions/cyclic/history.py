@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -11,16 +11,15 @@ from tilewise import errors
 from tilewise._functions.arguments import HasGraph
 from tilewise._functions.cyclic.blas import as_integer
 from tilewise._graph import names
-from tilewise._graph.graph import StoredMatrix
-from tilewise._graph.node import Node, Value
-from tilewise._graph.steps import copy, submit
+from tilewise._graph.elementwise import convert
+from tilewise._graph.node import Node, StoredMatrix, Value
+from tilewise._graph.steps import submit
 from tilewise._matrix.comparison import Incomparable
 from tilewise._matrix.matrix import Matrix, as_value
 from tilewise._transport.elements import ELEMENT_TYPES, DType, pool_dtype
 from tilewise._transport.options import Seconds, time_to_live
 from tilewise.v1.cyclic_pb2 import LbfgsApply, LbfgsCreate, LbfgsInspect, LbfgsPush
-from tilewise.v1.job_pb2 import OutputOptions, Step
-from tilewise.v1.operand_pb2 import Operand
+from tilewise.v1.job_pb2 import OutputOptions
 
 
 class Lbfgs(Incomparable):
@@ -40,7 +39,7 @@ class Lbfgs(Incomparable):
     @property
     def shape(self) -> tuple[int, ...]:
         """Of each vector."""
-        return self._stored.whole.shape
+        return self._stored.shape
 
     @property
     def dtype(self) -> DType:
@@ -122,24 +121,26 @@ class Lbfgs(Incomparable):
             )
         if value.dtype == self.dtype:
             return value
-        return copy(value, self.dtype) if isinstance(value, Node) else value.astype(self.dtype)
+        return convert(value, self.dtype) if isinstance(value, Node) else value.astype(self.dtype)
 
-    def _operand(self) -> Operand:
-        return Operand(id=self._stored.id)
+    def _submit(
+        self, message: LbfgsPush | LbfgsApply | LbfgsInspect, ndim: int, **operands: Any
+    ) -> Matrix:
+        stored = self._stored
+        message.history.id = stored.id
+        return Matrix(*submit(stored.graph, message, [ndim], history=stored, **operands))
 
     def _push(self, pair: Sequence[Value], version: int) -> bool:
-        message = LbfgsPush(history=self._operand(), expected_version=version)
-        (answer,) = submit(self._stored.graph, message, [1], step=pair[0], gradient_change=pair[1])
-        accepted, self._version, _ = map(int, Matrix(answer).numpy())
+        message = LbfgsPush(expected_version=version)
+        answer = self._submit(message, 1, step=pair[0], gradient_change=pair[1])
+        accepted, self._version, _ = map(int, answer.numpy())
         return bool(accepted)
 
     def _apply(self, vector: Value, hessian: bool, gamma: float | None) -> Matrix:
-        message = LbfgsApply(history=self._operand(), hessian=hessian, gamma=gamma)
-        return Matrix(*submit(self._stored.graph, message, [vector.ndim], vector=vector))
+        return self._submit(LbfgsApply(hessian=hessian, gamma=gamma), vector.ndim, vector=vector)
 
     def _inspect(self) -> list[int]:
-        (answer,) = submit(self._stored.graph, LbfgsInspect(history=self._operand()), [1])
-        return [int(value) for value in Matrix(answer).numpy()]
+        return [int(value) for value in self._submit(LbfgsInspect(), 1).numpy()]
 
 
 def lbfgs(
@@ -167,8 +168,8 @@ def lbfgs(
         cols=(*sizes, 1)[1],
         slots=as_integer("history", history, 32),
     )
-    output = OutputOptions(name=name, ttl=time_to_live(name, ttl), vector=len(sizes) == 1)
-    (stored,) = session._graph.add([Step(lbfgs_create=message, outputs=[output])], [len(sizes)])
+    options = OutputOptions(name=name, ttl=time_to_live(name, ttl))
+    (stored,) = submit(session._graph, message, [len(sizes)], options=options)
     stored.wait()
     stored.name = name
     return Lbfgs(stored)

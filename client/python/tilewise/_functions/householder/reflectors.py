@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from tilewise._functions.arguments import HasGraph, Side, as_matrix, as_target, side_name
 from tilewise._graph import transfer
+from tilewise._graph.elementwise import convert
 from tilewise._graph.node import Node, Value
-from tilewise._graph.steps import copy, submit
+from tilewise._graph.steps import submit
 from tilewise._matrix.comparison import Incomparable
 from tilewise._matrix.matrix import Matrix, as_value
 from tilewise._transport.elements import DType, pool_dtype
@@ -131,7 +132,7 @@ def householder(session: HasGraph, reflectors: ArrayLike, tau: ArrayLike) -> Hou
 
     def on_pool(value: Value) -> Node:
         if isinstance(value, Node):
-            return value[...] if value.dtype == dtype else copy(value, dtype)
+            return value[...] if value.dtype == dtype else convert(value, dtype)
         return transfer.upload(session._graph, array_blocks(value, dtype), dtype, value.shape)
 
     vectors, factors = map(on_pool, values)

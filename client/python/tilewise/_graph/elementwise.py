@@ -1,0 +1,218 @@
+"""Records element-wise functions and reductions, with NumPy's rules for shapes and types."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from tilewise import errors
+from tilewise._graph import pieces
+from tilewise._graph.arrays import Arrays
+from tilewise._graph.graph import Graph
+from tilewise._graph.node import Node, StoredMatrix, Value
+from tilewise._graph.operations import Elementwise, Reduction, Shape, Source
+from tilewise._transport.elements import ELEMENT_TYPES, DType, pool_dtype
+
+# An argument of a function. A Python number takes the precision of what it meets.
+Term = Value | complex
+
+# The service's functions, each with the ufunc whose rules for types it follows.
+FUNCTIONS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "subtract": np.subtract,
+    "multiply": np.multiply,
+    "divide": np.divide,
+    "negative": np.negative,
+    "conjugate": np.conjugate,
+    "real": np.absolute,
+    "imag": np.absolute,
+    "absolute": np.absolute,
+    "square": np.square,
+    "sqrt": np.sqrt,
+    "exp": np.exp,
+    "log": np.log,
+    "logistic": np.exp,
+    "maximum": np.maximum,
+    "minimum": np.minimum,
+    "equal": np.equal,
+    "not_equal": np.not_equal,
+    "less": np.less,
+    "less_equal": np.less_equal,
+    "greater": np.greater,
+    "greater_equal": np.greater_equal,
+    "logical_and": np.logical_and,
+    "logical_or": np.logical_or,
+    "logical_not": np.logical_not,
+    "isnan": np.isnan,
+}
+_ORDERED = {"maximum", "minimum", "less", "less_equal", "greater", "greater_equal"}
+
+
+def apply(graph: Graph, function: str, *terms: Term) -> StoredMatrix:
+    """A function of `FUNCTIONS`. At least one term is a node or an array."""
+    shape: Shape = ()
+    kinds: list[object] = []
+    for term in terms:
+        if isinstance(term, (Node, np.ndarray)):
+            kinds.append(term.dtype)
+            if term.shape != shape:
+                shape = broadcast(shape, term.shape) if shape else term.shape
+        else:
+            kinds.append(type(term))
+    dtypes, dtype = _resolve(function, *kinds)
+
+    arguments: list[Source | bytes] = []
+    holds: list[Node] = []
+    operation = Elementwise(function, arguments, holds, shape)
+    arrays = None
+    grows = True
+    for position, term in enumerate(terms):
+        wanted = dtypes[position]
+        if isinstance(term, np.ndarray):
+            if term.ndim == 0 and (holds or isinstance(terms[-1], Node)):
+                term = term.astype(wanted).item()
+            else:
+                arrays = arrays or Arrays(graph)
+                term = arrays.node(term[None] if term.ndim == 1 < len(shape) else term, wanted)
+        if not isinstance(term, Node):
+            arguments.append(_number(term, wanted))
+            operation.broadcasts = True
+            continue
+        if term.graph is not graph:
+            term.check_owner(graph)
+        if term.shape == shape:
+            grows = False
+        else:
+            operation.broadcasts = True
+            if len(term.shape) == 1 < len(shape):  # Beside a matrix, a vector is a row.
+                term = term[None]
+        if term.source is None or term.dtype is not wanted:
+            term = operand(term, wanted)
+        holds.append(term)
+        arguments.append(term.source)  # type: ignore[arg-type]
+    result = StoredMatrix(graph, operation, shape, dtype)
+    graph.record(operation, 0, arrays.inline_bytes if arrays else 0)
+    if grows:
+        check_room(result, result.nbytes)
+    return result
+
+
+def arithmetic(function: str, node: Node, other: Term, reflected: bool = False) -> StoredMatrix:
+    """+, −, × or ÷. It is `apply` with a short way for the real operands that loops mostly have."""
+    dtype, shape = node.dtype, node.shape
+    second: Source | bytes | None = None
+    broadcasts = True
+    if dtype.kind != "f":
+        pass
+    elif type(other) is float or type(other) is int:
+        second = _number(other, dtype)
+    elif isinstance(other, Node) and other.dtype is dtype and other.graph is node.graph:
+        broadcasts = other.shape != shape
+        if not (broadcasts and shape and other.shape):
+            second, shape = other.source, shape or other.shape
+    if second is None:
+        return apply(node.graph, function, *((other, node) if reflected else (node, other)))
+    arguments: Any = (second, node.source) if reflected else (node.source, second)
+    operation = Elementwise(function, arguments, (node, other), shape, broadcasts)
+    result = StoredMatrix(node.graph, operation, shape, dtype)
+    node.graph.record(operation)
+    return result
+
+
+def convert(node: Node, dtype: DType) -> StoredMatrix:
+    """A matrix of its own, with the node's elements in this type."""
+    node = operand(node, node.dtype)
+    arguments: Any = (node.source,)
+    operation = Elementwise("astype", arguments, node, node.shape)
+    operation.element_type = ELEMENT_TYPES[dtype]
+    result = StoredMatrix(node.graph, operation, node.shape, dtype)
+    node.graph.record(operation)
+    return result
+
+
+def operand(node: Node, dtype: DType) -> Node:
+    """The node's elements in this type, in a form that has a `source`."""
+    if node.source is None:
+        node = apply(node.graph, "conjugate", node.conj())
+    return node if node.dtype == dtype else convert(node, dtype)
+
+
+def reduce(node: Node, name: str, axis: int | None = None, keepdims: bool = False) -> StoredMatrix:
+    """A `Reduction` that `Evaluate` takes. `axis` counts from the first."""
+    dtype = node.dtype
+    if name == "SUM" and dtype.kind in "bi":
+        node, dtype = operand(node, dtype), np.dtype(np.int64)
+    else:
+        if node.source is None or dtype.kind in "bi":
+            node = operand(node, pool_dtype(dtype))
+        dtype = _real_type(node.dtype) if name.endswith("NORM") else node.dtype
+    shape: Shape
+    if axis is None or len(node.shape) == 1:
+        axis, shape = None, (1,) * len(node.shape) if keepdims else ()
+    elif keepdims:
+        shape = (node.shape[0], 1) if axis else (1, node.shape[1])
+    else:
+        shape = (node.shape[1 - axis],)
+    vector = len(shape) == 1
+    arguments: Any = (node.source,)
+    operation = Reduction(arguments, node, node.shape, pieces.reduction(name, axis), vector)
+    result = StoredMatrix(node.graph, operation, shape, dtype, vector and axis == 0)
+    node.graph.record(operation)
+    if axis is not None:
+        check_room(result, result.nbytes)
+    return result
+
+
+def check_room(result: StoredMatrix, nbytes: int) -> None:
+    """If the operation's matrices may never fit, has the service say so on the caller's line."""
+    if nbytes > result.graph.client.memory_bytes:
+        result.graph.submit(result.result)
+
+
+@functools.lru_cache(1024)
+def broadcast(a: Shape, b: Shape) -> Shape:
+    first, second = (1,) * (len(b) - len(a)) + a, (1,) * (len(a) - len(b)) + b
+    if any(m != n and 1 not in (m, n) for m, n in zip(first, second, strict=True)):
+        raise errors.InvalidArgumentError(
+            f"shapes {a} and {b} do not broadcast; "
+            "counted from the last, each size must be the other's, or 1"
+        )
+    return tuple(n if m == 1 else m for m, n in zip(first, second, strict=True))
+
+
+@functools.lru_cache(None, typed=True)
+def _resolve(function: str, *kinds: Any) -> tuple[list[DType], DType]:
+    """The types that the arguments are converted to, and that of the result."""
+    kinds = tuple(np.dtype(bool) if kind is bool else kind for kind in kinds)
+    try:
+        found = FUNCTIONS[function].resolve_dtypes((*kinds, None))
+    except TypeError:
+        names = " and ".join(getattr(kind, "__name__", str(kind)) for kind in kinds)
+        raise errors.ElementTypeError(f"{function} does not take {names}") from None
+    *dtypes, dtype = map(_stored_type, found)
+    if function in _ORDERED and dtypes[0].kind == "c":
+        raise errors.ElementTypeError("complex numbers have no order; compare .real or abs()")
+    if np.dtype(np.uint64) in found:  # An int64 does not hold every value.
+        raise errors.ElementTypeError(f"{function} cannot be done in uint64; convert the array")
+    return dtypes, dtype
+
+
+def _stored_type(dtype: DType) -> DType:
+    """The narrowest of the pool's types that holds one of NumPy's."""
+    if dtype.kind in "fc":
+        return pool_dtype(dtype)
+    return np.dtype(bool if dtype.kind == "b" else np.int64)
+
+
+@functools.cache
+def _real_type(dtype: DType) -> DType:
+    return np.finfo(dtype).dtype
+
+
+def _number(value: complex, dtype: DType) -> bytes:
+    try:
+        return pieces.number_term(bool(value) if dtype.kind == "b" else value, dtype)
+    except (OverflowError, ValueError):
+        size = f"about 2**{round(math.log2(abs(value)))}"
+        raise errors.InvalidArgumentError(f"a number of {size} does not fit in {dtype}") from None
