@@ -129,14 +129,15 @@ def either_stream(request, small_block_pool, monkeypatch):
 
 
 @pytest.mark.usefixtures("interruptible")
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
-def test_ctrl_c_at_any_moment_loses_and_leaks_nothing(either_stream, eventually):
+def test_ctrl_c_at_any_moment_loses_and_leaks_nothing(either_stream, eventually, monkeypatch):
+    # A finalizer of any library may swallow an interrupt, and pytest would keep its frames.
+    monkeypatch.setattr("sys.unraisablehook", lambda _: None)
     s = either_stream
     a, state = s.upload(TURN), (s.upload(np.arange(8)), 0)
     for delay in np.linspace(0.001, 0.01, 60):
         with contextlib.suppress(KeyboardInterrupt):
             interrupt_after(delay)
-            end = time.monotonic() + 2  # A finalizer, of any library, may swallow the interrupt.
+            end = time.monotonic() + 2
             while time.monotonic() < end:
                 state = a @ state[0] + 0, state[1] + 1
                 if state[1] % 70 == 0:

@@ -5,9 +5,8 @@ from collections.abc import Callable
 
 
 class _Claim(weakref.ref[object]):
-    __slots__ = ("alarm", "id")
     alarm: object
-    id: int
+    id = 0  # No matrix has it. Ctrl-C may leave a claim so.
 
 
 class Claims:

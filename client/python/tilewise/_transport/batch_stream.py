@@ -26,7 +26,11 @@ class BatchStream:
         self._requests: queue.SimpleQueue[tuple[bytes, bool] | None] = queue.SimpleQueue()
         self._written: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._answers: queue.SimpleQueue[bytes | errors.Error] = queue.SimpleQueue()
-        self._call = shielded(self._start)
+        try:
+            self._call = shielded(self._start)
+        except BaseException:
+            self._requests.put(None)  # The call may start all the same, and then ends at once.
+            raise
 
     def send(self, request: bytes, ahead: bool) -> None:
         """`ahead` says that the caller goes on working, and will ask for the answer later."""
