@@ -257,7 +257,10 @@ TEST(EvaluateLargeTest, StoresAndReduces) {
       CheckSumsOfProducts(pool, shape, type, engine);
     }
   }
-  CheckSumsOfProducts(pool, {751, 703}, kComplex128, engine);
+  const Dense a = SmallNumbers({751, 703}, kComplex128, engine);
+  const std::vector operands{pool.PutAs(a, kComplex128, Layout::kGrid, Op::kNone),
+                             pool.PutAs(a, kComplex128, Layout::kGrid, Op::kAdjoint)};
+  EXPECT_TRUE(AreEqual(pool.Result(StepOf(operands, Call("add", {0, 1}))), 2.0 * a));
 }
 
 TEST_P(EvaluateTest, SumsWholeNumbersExactly) {
