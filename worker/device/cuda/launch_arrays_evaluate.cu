@@ -1,4 +1,6 @@
 // One kernel computes elements, and then stores or reduces them.
+#include <cstring>
+
 #include "worker/device/cuda/interpreter.cuh"
 #include "worker/device/cuda/launch.cuh"
 #include "worker/device/cuda/launch_arrays.h"
@@ -11,17 +13,20 @@ constexpr int kMaxThreads = 256;
 // What a block may have without asking.
 constexpr int kSharedBytes = 48 << 10;
 
-// Thread (i, j) starts at element (i, j), and jumps by the threads' extent down its column or along
-// its row. In a reduction each slice of a column has 2^lane_bits threads: part of a warp, or a
-// block.
+// Each thread walks down a column or along a row, and the elements of its batch are `stride` apart.
 struct Walk {
   Shape threads;
   Index length;
   bool down;
-  int lane_bits;
+  Index stride;
+  // Of a thread's position, the bits that count whole tiles. The batches of a block fill one tile.
+  // If there are none, a line's elements are dealt to all of its threads in turn.
+  Index tile_mask = 0;
+  // The threads that reduce one slice of a column are part of a warp, or a block.
+  int lane_bits = 0;
 };
 
-// What becomes of the elements. Those that are reduced have double precision, or are int64.
+// What becomes of the elements.
 struct Sink {
   bool reduces;
   Walked to;
@@ -30,22 +35,45 @@ struct Sink {
   element::Results results;
 };
 
-using AnyTally = Cell<4>;
+// Any tally, in a form that stays in registers.
+struct AnyTally {
+  template <typename Tally>
+  __device__ static AnyTally Of(const Tally& tally) {
+    if constexpr (requires { tally.sums; }) {
+      return {Bits(tally.sums.small), Bits(tally.sums.middle), Bits(tally.sums.large)};
+    } else {
+      const auto cell = ToCell<ulonglong2>(tally.value);
+      return {cell.x, cell.y};
+    }
+  }
+
+  template <typename Tally>
+  __device__ Tally As() const {
+    if constexpr (requires(Tally tally) { tally.sums; }) {
+      return {{FromCell<double>(words[0]), FromCell<double>(words[1]), FromCell<double>(words[2])}};
+    } else {
+      return {FromCell<typename Tally::Value>(ulonglong2{words[0], words[1]})};
+    }
+  }
+
+  uint64_t words[3];
+};
 
 // Calls visit(tally, E{}) with the tally that the sink needs.
-template <int kWords, typename Visitor>
+template <typename Cell, typename Visitor>
 __device__ __forceinline__ void WithTally(const Sink& sink, Visitor visit) {
-  const auto floating = [&](auto zero) {
+  WithElement<Cell>(static_cast<int>(sink.type), [&](auto zero) {
     using E = decltype(zero);
-    if (sink.measure == Measure::kSum) return visit(element::Tally<Measure::kSum, E>{}, zero);
-    if (sink.measure == Measure::kNorm) return visit(element::CarefulNorm<E>{}, zero);
-    visit(element::Tally<Measure::kLargest, E>{}, zero);
-  };
-  if (sink.type == ScalarType::kFloat64) return floating(double{});
-  if (sink.type == ScalarType::kInt64) {
-    return visit(element::Tally<Measure::kSum, int64_t>{}, int64_t{});
-  }
-  if constexpr (kWords == 2) floating(element::Wide{});
+    using Norm = std::conditional_t<sizeof(element::RealPart(zero)) == sizeof(double),
+                                    element::CarefulNorm<E>, element::Tally<Measure::kNorm, E>>;
+    if constexpr (!std::is_same_v<E, Bool>) {
+      if (sink.measure == Measure::kSum) return visit(element::Tally<Measure::kSum, E>{}, zero);
+    }
+    if constexpr (!std::is_integral_v<E>) {
+      if (sink.measure == Measure::kNorm) return visit(Norm{}, zero);
+      visit(element::Tally<Measure::kLargest, E>{}, zero);
+    }
+  });
 }
 
 // Returns whether this thread is the first of its slice, and so holds the slice's tally.
@@ -60,7 +88,7 @@ __device__ bool MergeLanes(Tally& tally, int lanes, void* shared) {
     for (size_t k = 0; k < sizeof(Tally) / 8; ++k) {
       other.words[k] = __shfl_xor_sync(group, other.words[k], distance);
     }
-    tally.Merge(other.Get<Tally>());
+    tally.Merge(other.As<Tally>());
   }
   if (lanes > kWarp) {
     auto* const warps = static_cast<Tally*>(shared);
@@ -73,56 +101,69 @@ __device__ bool MergeLanes(Tally& tally, int lanes, void* shared) {
   return (thread & (lanes - 1)) == 0;
 }
 
-template <int kWords>
+template <typename Cell>
+__device__ __forceinline__ void Store(const Batch<Cell>& values, int count, char* at,
+                                      const Walked& to) {
+  WithWord<Cell>(to.size, [&](auto word) {
+    using Word = decltype(word);
+#pragma unroll
+    for (int k = 0; k < kBatch<Cell>; ++k, at += to.jump) {
+      if (k < count) *reinterpret_cast<Word*>(at) = FromCell<Word>(values[k]);
+    }
+  });
+}
+
+// Three blocks for each multiprocessor were fastest: with four, the batches spill.
+template <typename Cell>
 __global__ void __launch_bounds__(kMaxThreads, 3)
     EvaluateKernel(const __grid_constant__ Walk walk, const __grid_constant__ Sink sink,
                    const __grid_constant__ Code code) {
   extern __shared__ ulonglong2 shared[];
-  constexpr int kCount = kBatch<kWords>;
-  const Interpreter<kWords> interpreter(code, shared);
-  const Index stride = walk.down ? walk.threads.rows : walk.threads.cols;
+  constexpr int kCount = kBatch<Cell>;
+  const Interpreter<Cell> interpreter(code, shared);
+  const Index stride = walk.stride;
   ForEach(walk.threads.rows, walk.threads.cols, [&](Index i, Index j) {
     AnyTally state{};
-    for (Index at = walk.down ? i : j; at < walk.length; at += kCount * stride) {
+    const Index thread = walk.down ? i : j;
+    for (Index at = thread + (thread & walk.tile_mask) * (kCount - 1); at < walk.length;
+         at += kCount * stride) {
       int count = kCount;
-      while (at + (count - 1) * stride >= walk.length) --count;
+      if (walk.length - at <= (kCount - 1) * stride) {
+        count = 1;
+        for (Index next = at + stride; next < walk.length; next += stride) ++count;
+      }
       const Index row = walk.down ? at : i;
       const Index col = walk.down ? j : at;
-      Batch<kWords> values = {};
+      Batch<Cell> values = {};
       interpreter.Run(row, col, count, values);
-      if (sink.reduces) {
-        WithTally<kWords>(sink, [&](auto empty, auto zero) {
-          auto tally = state.Get<decltype(empty)>();
+      if (!sink.reduces) return Store<Cell>(values, count, sink.to.At(row, col), sink.to);
+      WithTally<Cell>(sink, [&](auto empty, auto zero) {
+        auto tally = state.As<decltype(empty)>();
 #pragma unroll
-          for (int k = 0; k < kCount; ++k) {
-            if (k < count) tally.Add(values[k].template Get<decltype(zero)>());
-          }
-          state = AnyTally::Of(tally);
-        });
-        continue;
-      }
-      char* to = sink.to.At(row, col);
-      WithWord<kWords>(sink.to.size, [&](auto word) {
-        using Word = decltype(word);
-#pragma unroll
-        for (int k = 0; k < kCount; ++k, to += sink.to.jump) {
-          if (k < count) *reinterpret_cast<Word*>(to) = values[k].template Get<Word>();
+        for (int k = 0; k < kCount; ++k) {
+          if (k < count) tally.Add(FromCell<decltype(zero)>(values[k]));
         }
+        state = AnyTally::Of(tally);
       });
     }
     if (!sink.reduces) return;
-    WithTally<kWords>(sink, [&](auto empty, auto) {
-      auto tally = state.Get<decltype(empty)>();
-      if (!MergeLanes(tally, 1 << walk.lane_bits, shared)) return;
+    WithTally<Cell>(sink, [&](auto empty, auto) {
+      auto tally = state.As<decltype(empty)>();
+      if (walk.lane_bits > 0 && !MergeLanes(tally, 1 << walk.lane_bits, shared)) return;
       sink.results.Set(walk.down ? j : i, walk.down ? i >> walk.lane_bits : j, tally.Result());
     });
   });
 }
 
-bool HasComplex(const Program& program) {
-  return std::ranges::any_of(program.code, [](const Instruction& instruction) {
-    return IsComplex(instruction.type) || IsComplex(instruction.result);
-  });
+// The size of the narrowest cell that holds each of the program's values.
+int64_t CellBytes(const Program& program) {
+  int64_t bytes = 4;
+  for (const Instruction& instruction : program.code) {
+    for (const ScalarType type : {instruction.type, instruction.result}) {
+      bytes = std::max(bytes, IsComplex(type) ? 16 : SizeOf(type));
+    }
+  }
+  return bytes;
 }
 
 // A program with many registers gets smaller blocks.
@@ -134,8 +175,7 @@ Index BlockSize(const Program& program) {
 
 Walked Along(const Walk& walk, const Strided& input) {
   const int size = static_cast<int>(SizeOf(input.type));
-  const Index jump =
-      walk.down ? walk.threads.rows * input.row_step : walk.threads.cols * input.col_step;
+  const Index jump = walk.stride * (walk.down ? input.row_step : input.col_step);
   return {const_cast<char*>(reinterpret_cast<const char*>(input.data)),
           input.row_step * size,
           input.col_step * size,
@@ -144,9 +184,15 @@ Walked Along(const Walk& walk, const Strided& input) {
           input.conjugate};
 }
 
-// A block has at least `across` columns.
+// Short columns share a block, which has at least `across` columns.
+dim3 BlockFor(const Program& program, Index rows, Index across = 1) {
+  const Index threads = BlockSize(program);
+  const Index down = std::bit_ceil<uint64_t>(std::min(rows, threads / across));
+  return dim3(down, threads / down);
+}
+
 void Start(cudaStream_t stream, const Elements& elements, const Walk& walk, const Sink& sink,
-           Index across) {
+           dim3 block) {
   const Program& program = *elements.program;
   Code code;
   code.length = 0;
@@ -155,51 +201,51 @@ void Start(cudaStream_t stream, const Elements& elements, const Walk& walk, cons
     memcpy(&code.constants[k], program.constants[k].bytes.data(), sizeof code.constants[k]);
   }
   for (const Instruction& instruction : program.code) code.Append(instruction);
-  if (sink.type != program.type()) {
-    code.Append(
-        {.type = program.type(), .result = sink.type, .arguments = {{Source::Kind::kLatest}}});
-  }
-  const Index threads = BlockSize(program);
-  const Index down = std::bit_ceil<uint64_t>(std::min(walk.threads.rows, threads / across));
-  const dim3 block(down, threads / down);
-  const Index x = std::min(CeilDiv(walk.threads.rows, down), Index{kMaxBlocks});
+  const Index x = std::min(CeilDiv(walk.threads.rows, block.x), Index{kMaxBlocks});
   const dim3 grid(x, std::min(CeilDiv(walk.threads.cols, block.y), kMaxBlocks / x));
-  const size_t shared = std::max<size_t>(program.registers * kBatchBytes * threads,
+  const size_t shared = std::max<size_t>(program.registers * kBatchBytes * block.x * block.y,
                                          sizeof(AnyTally) * kMaxThreads / kWarp);
-  const auto kernel = HasComplex(program) ? EvaluateKernel<2> : EvaluateKernel<1>;
+  const int64_t cell = CellBytes(program);
+  const auto kernel = cell == 4   ? EvaluateKernel<uint32_t>
+                      : cell == 8 ? EvaluateKernel<uint64_t>
+                                  : EvaluateKernel<ulonglong2>;
   kernel<<<grid, block, shared, stream>>>(walk, sink, code);
 }
 
 }  // namespace
 
 void Evaluate(cudaStream_t stream, const Elements& elements, View to) {
-  constexpr Index kManyColumns = 64;
-  const Index batch = HasComplex(*elements.program) ? kBatch<2> : kBatch<1>;
-  const Walk walk = to.cols < kManyColumns && to.rows > to.cols
-                        ? Walk{{CeilDiv(to.rows, batch * kWarp) * kWarp, to.cols}, to.rows, true}
-                        : Walk{{to.rows, CeilDiv(to.cols, batch)}, to.cols, false};
-  // Each warp then takes a patch, and so reads whole sectors along both rows and columns.
-  const Index across =
-      std::ranges::any_of(elements.inputs(), &Strided::transposed)
-          ? std::bit_ceil<uint64_t>(std::min(walk.threads.cols, BlockSize(*elements.program) / 8))
-          : 1;
-  Start(stream, elements, walk, {false, Along(walk, Strided::Of(to)), {}, to.type, {to, 1}},
-        across);
+  const Program& program = *elements.program;
+  // With a transposed input each warp takes a patch, and reads whole sectors in both directions.
+  const Index across = std::ranges::any_of(elements.inputs(), &Strided::transposed)
+                           ? std::bit_ceil<uint64_t>(std::min(to.cols, BlockSize(program) / 8))
+                           : 1;
+  const dim3 block = BlockFor(program, to.rows, across);
+  const Index batch = kBatchBytes / CellBytes(program);
+  const bool down = to.rows >= batch * block.x || to.cols == 1;
+  const Index stride = down ? block.x : block.y;
+  Walk walk{to.shape(), down ? to.rows : to.cols, down, stride, -stride};
+  (down ? walk.threads.rows : walk.threads.cols) = CeilDiv(walk.length, batch * stride) * stride;
+  Start(stream, elements, walk, {false, Along(walk, Strided::Of(to)), {}, to.type, {to, 1}}, block);
 }
 
 void Reduce(cudaStream_t stream, LineReduction how, const Elements& terms, View to) {
-  Walk walk{to.shape(), terms.shape.cols, false};
+  Walk walk{to.shape(), terms.shape.cols, false, to.cols};
   if (how.lines == Lines::kColumns) {
     const Index share = terms.shape.rows / to.cols;
     const Index block = BlockSize(*terms.program);
     const uint64_t lanes =
         share >= 8 * block ? block : std::clamp<Index>(share / 8, 1, Index{kWarp});
     const int lane_bits = std::bit_width(lanes) - 1;
-    walk = {{to.cols << lane_bits, to.rows}, terms.shape.rows, true, lane_bits};
+    walk = {{to.cols << lane_bits, to.rows},
+            terms.shape.rows,
+            true,
+            to.cols << lane_bits,
+            0,
+            lane_bits};
   }
-  const ScalarType type = terms.program->type();
-  const ScalarType doubled = IsFloating(type) ? Promote(type, ScalarType::kFloat64) : type;
-  Start(stream, terms, walk, {true, {}, how.measure, doubled, {to, how.divisor}}, 1);
+  Start(stream, terms, walk, {true, {}, how.measure, terms.program->type(), {to, how.divisor}},
+        BlockFor(*terms.program, walk.threads.rows));
 }
 
 }  // namespace tilewise::gpu
