@@ -17,7 +17,7 @@ from test_access import STRANGER, needs_root
 
 import tilewise as tw
 from service import TIMEOUT, Client, Gateway, eventually, integers, rect, refused
-from tilewise._transport import channels, routes
+from tilewise._transport import batches, channels, routes
 from tilewise._transport.channel import Channel
 from tilewise._transport.local_connection import LocalConnection
 from tilewise.v1.local_pb2 import LocalAnswer, LocalCall, LocalSocket, LocalTile
@@ -26,7 +26,7 @@ MEMORY_BYTES = 4 << 20
 A = integers(1024, 768)
 TOKENS = {user: f"{user}-0123456789abcdef" for user in ("ada", "bob")}
 OK, INVALID_ARGUMENT, NOT_FOUND, FAILED_PRECONDITION, OUT_OF_RANGE = 0, 3, 5, 9, 11
-UNAUTHENTICATED = 16
+RESOURCE_EXHAUSTED, UNAUTHENTICATED = 8, 16
 
 
 def find_socket(client, token=None):
@@ -54,6 +54,9 @@ class Local(contextlib.AbstractContextManager):
         """The code of the answer."""
         data = message if isinstance(message, bytes) else message.SerializeToString()
         self.socket.sendall(struct.pack("<I", len(data)) + data)
+        return self.answer()
+
+    def answer(self):
         length, descriptors, _, _ = socket.recv_fds(self.socket, 4, 1)
         self.descriptors += descriptors
         (size,) = struct.unpack("<I", length)
@@ -252,3 +255,21 @@ def test_transfers_go_on_after_the_loss_of_the_pool_or_the_gateway(service, monk
             faults.append(fault)
             np.testing.assert_array_equal(a.numpy(), big)
             assert not faults
+
+
+def test_batches_pass_by_grpc_and_go_on_after_a_restart(service, monkeypatch):
+    service.start()
+    with tw.connect(service.address) as session:
+        with monkeypatch.context() as patch:
+            patch.delattr(batches, "BatchStream")
+            x = session.upload(A[:4]) + 1
+            assert float(x.sum()) == (A[:4] + 1).sum()
+        service.start()
+        assert float((2 * x).sum()) == 2 * (A[:4] + 1).sum()
+
+
+def test_an_overlong_batch_is_refused(client):
+    with Local(client) as local:
+        assert local.call(run_batches=True) == OK
+        local.socket.sendall(struct.pack("<I", 2**32 - 1))
+        assert local.answer() == RESOURCE_EXHAUSTED

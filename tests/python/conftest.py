@@ -71,6 +71,12 @@ def each_grid(request):
         yield pool
 
 
+@pytest.fixture
+def as_if_remote(monkeypatch):
+    """Sessions that start from now on use only gRPC."""
+    monkeypatch.setenv("TILEWISE_SHARED_MEMORY", "0")
+
+
 @pytest.fixture(params=["float32", "float64", "complex64", "complex128"])
 def dtype(request):
     return np.dtype(request.param)

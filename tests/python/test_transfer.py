@@ -33,11 +33,6 @@ def proxy(bulk):
         yield proxy
 
 
-@pytest.fixture
-def as_if_remote(monkeypatch):
-    monkeypatch.setenv("TILEWISE_SHARED_MEMORY", "0")
-
-
 @pytest.fixture(params=["shared memory", "sockets", "grpcio"])
 def routed(request, proxy, monkeypatch):
     """A session whose tiles all take one route, or fail."""

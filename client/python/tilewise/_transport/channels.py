@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable
 
 from tilewise import errors
@@ -28,6 +29,7 @@ class Channels:
         wanted = sys.platform == "linux" and os.environ.get("TILEWISE_SHARED_MEMORY") != "0"
         self._next_try = -math.inf if wanted else math.inf
         self._idle: collections.deque[tuple[Channel, float]] = collections.deque()
+        self._connections: set[weakref.ref[LocalConnection]] = set()
         self._first_use = threading.Lock()
         self._closed = threading.Event()
 
@@ -50,6 +52,9 @@ class Channels:
                 return None
             connection = LocalConnection(address, self._authorization)
             undo.callback(connection.close)
+            self._connections.add(weakref.ref(connection, self._connections.discard))
+            if self._closed.is_set():
+                return None
             started = start(connection)
             undo.pop_all()
             return started
@@ -64,7 +69,11 @@ class Channels:
             threading.Thread(target=self._watch, name="tilewise-channels", daemon=True).start()
 
     def close(self) -> None:
+        """Also ends the connections that are in use."""
         self._closed.set()
+        for reference in self._connections.copy():
+            if connection := reference():
+                connection.cancel()
         with contextlib.suppress(IndexError):
             while True:
                 self._idle.pop()[0].close()

@@ -48,8 +48,7 @@ class Routes:
         connection.check_open()
         if self._shared and (channel := connection.channels.take()):
             try:
-                with connection.cancel_on_close(channel.cancel):
-                    yield channel
+                yield channel
             except BaseException:
                 channel.close()
                 raise
