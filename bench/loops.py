@@ -13,6 +13,7 @@ import psutil
 
 import programs
 import tilewise as tw
+import transfers
 from harness import Options, Row, Timer, interleave, timed
 from inputs import random_matrix
 from service import service_over_tcp
@@ -60,6 +61,7 @@ def run(options: Options) -> Iterator[Row]:
     steps = 20_000 if options.quick else 1_000_000
     if options.wants(work := f"{label} memory over {steps:,} steps"):
         yield _memory(work, steps, options)
+    yield from transfers.run(options)
 
 
 def _gpu_cases(quick: bool) -> Iterator[Case]:

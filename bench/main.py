@@ -17,7 +17,6 @@ BENCHMARKS = [
     "roofline",
     "qr",
     "wire",
-    "transfers",
     "files",
     "lbfgs",
     "durable",

@@ -1,9 +1,11 @@
 """A client that does random work through the SDK, and checks all that the service tells it."""
 
+import os
 import random
 import threading
 import time
 import traceback
+from unittest import mock
 
 import numpy as np
 
@@ -24,7 +26,9 @@ class Workload(threading.Thread):
         self.failure = None
         self.last_progress = time.monotonic()
         self.stopping = threading.Event()
-        self._session = tw.connect(address, lease=600)
+        # Every other client keeps to gRPC, as one on another host would.
+        with mock.patch.dict(os.environ, TILEWISE_SHARED_MEMORY=str(number % 2)):
+            self._session = tw.connect(address, lease=600)
         self._prefix = f"client{number}-"
         self._random = random.Random(f"{seed}-{number}")
         self._elements = np.random.default_rng([seed, number])
