@@ -168,7 +168,7 @@ def test_every_call_carries_the_token(service, session):
     [
         ([tile(0, 2, crc_error=1)], "checksum"),
         ([tile(0, 2, data=b"short")], "5 bytes"),
-        ([tile(0, 1)], "ended without"),
+        ([tile(0, 1, cols=1, data=bytes(8))], "ended without"),
         ([tile(0, 1), tile(0, 1)], "overlaps"),
         ([tile(1, 2)], "not asked for"),
     ],
