@@ -6,28 +6,75 @@
 namespace tilewise {
 namespace {
 
+constexpr Index kCacheLine = 64;
+// A block of a transposition gives this many columns of the target a run of this many bytes.
+constexpr Index kBlockColumns = 32;
+constexpr Index kRunBytes = 1024;
+// The padding keeps the runs of a block in different cache sets.
+constexpr Index kRunPitch = kRunBytes + kCacheLine;
+// Shorter runs would not repay the buffer.
+constexpr Index kFewColumns = 8;
+
+// Puts `kCount` neighbouring columns side by side into `rows` runs that lie `pitch` bytes apart.
+template <Stored T, bool kConjugate, Index kCount>
+void Interleave(const T* first, Index ld, Index rows, std::byte* __restrict runs, Index pitch) {
+#pragma GCC unroll 4
+  for (Index i = 0; i < rows; ++i) {
+#pragma GCC unroll 16
+    for (Index k = 0; k < kCount; ++k) {
+      T value;
+      std::memcpy(&value, first + i + k * ld, sizeof(T));
+      if constexpr (kConjugate) value = Conjugate(value);
+      std::memcpy(runs + i * pitch + k * sizeof(T), &value, sizeof(T));
+    }
+  }
+}
+
 // Goes through a small buffer, so that both matrices are walked along their columns. Leading
-// dimensions that are powers of two would otherwise map a whole row to one cache set.
+// dimensions that are powers of two would otherwise map a whole row to one cache set. The runs are
+// too short for the processor to guess, so both sides are prefetched while the buffer fills.
 template <Stored T, bool kConjugate>
 void Transpose(ConstView from, View to) {
-  constexpr Index kEdge = sizeof(T) > 8 ? 32 : 64;
-  alignas(64) std::byte storage[kEdge * kEdge * sizeof(T)];
-  T* const buffer = reinterpret_cast<T*>(storage);
-  for (Index j0 = 0; j0 < from.cols; j0 += kEdge) {
-    const Index cols = std::min(kEdge, from.cols - j0);
-    for (Index i0 = 0; i0 < from.rows; i0 += kEdge) {
-      const Index rows = std::min(kEdge, from.rows - i0);
-      for (Index j = 0; j < cols; ++j) {
-        std::memcpy(storage + j * kEdge * sizeof(T), from.as<T>() + i0 + (j0 + j) * from.ld,
-                    rows * sizeof(T));
+  constexpr Index kSize = sizeof(T);
+  constexpr Index kGroup = std::min<Index>(16 / kSize, 4);
+  constexpr Index kAhead = 8;
+  // Spreads the prefetching of the target over the block.
+  constexpr Index kColumnsPerRun = kRunBytes / kSize / kBlockColumns;
+  alignas(kCacheLine) std::byte runs[kBlockColumns * kRunPitch];
+  for (Index j0 = 0; j0 < from.cols; j0 += kRunBytes / kSize) {
+    const Index cols = std::min(kRunBytes / kSize, from.cols - j0);
+    for (Index i0 = 0; i0 < from.rows; i0 += kBlockColumns) {
+      const Index rows = std::min(kBlockColumns, from.rows - i0);
+      const T* const source = from.as<T>() + i0 + j0 * from.ld;
+      std::byte* const target = to.data + (j0 + i0 * to.ld) * kSize;
+      if (cols <= kFewColumns) {
+        for (Index j = 0; j < cols; ++j) {
+          Interleave<T, kConjugate, 1>(source + j * from.ld, from.ld, rows, target + j * kSize,
+                                       to.ld * kSize);
+        }
+        continue;
+      }
+      Index j = 0;
+      for (; j + kGroup <= cols; j += kGroup) {
+        for (Index k = j + kAhead; k < std::min(j + kAhead + kGroup, cols); ++k) {
+          for (Index i = 0; i < rows; i += kCacheLine / kSize) {
+            __builtin_prefetch(source + i + k * from.ld);
+          }
+        }
+        if (const Index run = j / kColumnsPerRun; run < rows && j % kColumnsPerRun == 0) {
+          for (Index byte = 0; byte < cols * kSize; byte += kCacheLine) {
+            __builtin_prefetch(target + run * to.ld * kSize + byte, /*rw=*/1, /*locality=*/2);
+          }
+        }
+        Interleave<T, kConjugate, kGroup>(source + j * from.ld, from.ld, rows, runs + j * kSize,
+                                          kRunPitch);
+      }
+      for (; j < cols; ++j) {
+        Interleave<T, kConjugate, 1>(source + j * from.ld, from.ld, rows, runs + j * kSize,
+                                     kRunPitch);
       }
       for (Index i = 0; i < rows; ++i) {
-        std::byte* const column = to.data + (j0 + (i0 + i) * to.ld) * sizeof(T);
-        for (Index j = 0; j < cols; ++j) {
-          T value = buffer[i + j * kEdge];
-          if constexpr (kConjugate) value = Conjugate(value);
-          std::memcpy(column + j * sizeof(T), &value, sizeof(T));
-        }
+        std::memcpy(target + i * to.ld * kSize, runs + i * kRunPitch, cols * kSize);
       }
     }
   }
@@ -39,10 +86,11 @@ void HostCopy(Op op, ConstView from, View to) {
   if (from.empty()) return;
   if (op == Op::kAdjoint && IsComplex(from.type)) {
     Dispatch(from.type, [&]<Scalar T>() { Transpose<T, kIsComplex<T>>(from, to); });
+  } else if (from.packed() && to.packed() &&
+             (op == Op::kNone || from.rows == 1 || from.cols == 1)) {
+    std::memcpy(to.data, from.data, from.bytes());
   } else if (op != Op::kNone) {
     DispatchStored(from.type, [&]<Stored T>() { Transpose<T, false>(from, to); });
-  } else if (from.packed() && to.packed()) {
-    std::memcpy(to.data, from.data, from.bytes());
   } else {
     const int64_t size = SizeOf(from.type);
     for (Index j = 0; j < from.cols; ++j) {
