@@ -327,7 +327,7 @@ def test_tls_with_tokens(pem, monkeypatch):
 def test_pythons_own_sockets_keep_to_tls_and_tokens(pem, monkeypatch):
     monkeypatch.chdir(pem)
     monkeypatch.setenv("TILEWISE_SHARED_MEMORY", "0")
-    monkeypatch.delattr(routes, "_GrpcioRoute")
+    monkeypatch.delattr(routes._GrpcioRoute, "upload")
     big, token = integers(1500, 1500), "x" * 4096
     (pem / "long-tokens").write_text(f"ada {token}\n")
     identity = {"tls_cert": "client.crt", "tls_key": "client.key"}

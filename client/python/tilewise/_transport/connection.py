@@ -62,6 +62,7 @@ class Connection:
         self.streams = min(max(os.cpu_count() or 1, 2), 8)
         self._endpoint = endpoint
         self._metadata = endpoint.metadata
+        self.encrypted = endpoint.tls is not None
         self.durable = False
         self.closed = False
         self._control, *self._data = (

@@ -65,7 +65,7 @@ class Download:
         tiles = -(-out.size // tile)
         self._count = max(min(self._connection.streams, tiles), 1)
         piece = tile * max(min(tiles // self._count, _MAX_PIECE_TILES), 1)
-        routes = Routes(connection, out.size * dtype.itemsize)
+        routes = Routes(connection, out.size * dtype.itemsize, download=True)
         self._streams = Streams(routes, cut(out.shape, piece, self._column_major))
         self._received = [0] * self._count
 

@@ -3,6 +3,8 @@
 grpcio copies every message while it holds the GIL, which caps all streams together. A socket sends
 and receives in place, without the GIL. This is only as much of HTTP/2 as a call needs that goes
 well: it reads no header, and so not why a call failed. The caller repeats that one through grpcio.
+
+Each system call hands the GIL to another stream and waits to get it back, so there are few.
 """
 
 import contextlib
@@ -19,6 +21,8 @@ _CONNECT_SECONDS = 5
 # As long as gRPC's keepalive takes to give up.
 _SILENCE_SECONDS = 40
 _MAX_MESSAGE_BYTES = 8 << 20
+# Enough for the small frames that arrive together.
+_READ_AHEAD_BYTES = 256
 
 _PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _DATA, _HEADERS, _RESET, _SETTINGS, _PING, _GO_AWAY, _WINDOW_UPDATE = 0, 1, 3, 4, 6, 7, 8
@@ -45,18 +49,19 @@ class Http2Connection:
         self._endpoint = endpoint
         self._socket = endpoint.open_socket(_CONNECT_SECONDS)
         fork.close_in_children(self)
-        self._receive_flags = 0
-        if endpoint.tls is None and sys.platform == "linux":
+        self._blocks = endpoint.tls is None and sys.platform == "linux"
+        if self._blocks:
             # With the kernel's timeouts in place of Python's, one system call moves a whole frame.
             self._socket.settimeout(None)
             timeout = struct.pack("ll", _SILENCE_SECONDS, 0)
             for option in socket.SO_RCVTIMEO, socket.SO_SNDTIMEO:
                 self._socket.setsockopt(socket.SOL_SOCKET, option, timeout)
-            self._receive_flags = socket.MSG_WAITALL
         else:
             self._socket.settimeout(_SILENCE_SECONDS)
         self._stream = -1
         self._ended = True
+        self._ahead = b""  # Received, and not yet looked at.
+        self._taken = 0  # Of our window, since it was last opened.
         self._unread = 0  # Of the current DATA frame.
         self._max_frame = _DEFAULT_FRAME
         self._initial_window = self._connection_window = self._stream_window = _DEFAULT_WINDOW
@@ -66,8 +71,7 @@ class Http2Connection:
         """Sends all the requests, and then yields the responses. Each lasts until the next."""
         self._start(path)
         for request in requests:
-            self._send_data(memoryview(_MESSAGE.pack(0, len(request))))
-            self._send_data(memoryview(request))
+            self._send_data(_MESSAGE.pack(0, len(request)), memoryview(request))
         self._send(self._frame(_DATA, _END_STREAM, self._stream))
         prefix = memoryview(bytearray(_MESSAGE.size))
         while self._has_data():
@@ -77,7 +81,10 @@ class Http2Connection:
             if size > len(self._buffer):
                 self._buffer = memoryview(bytearray(size + 1024))
             yield self._receive_data(self._buffer[:size])
-            self._send(self._window_update(len(prefix) + size))
+            self._taken += len(prefix) + size
+            if self._taken > _OUR_WINDOW // 16:
+                self._send(self._window_update(self._taken))
+                self._taken = 0
 
     def broken(self) -> BrokenCallError:
         return BrokenCallError(f"a stream of tiles to {self._endpoint.address} broke")
@@ -111,18 +118,19 @@ class Http2Connection:
         block = b"".join(b"\0" + _literal(name) + _literal(value) for name, value in headers)
         self._send(self._frame(_HEADERS, _END_HEADERS, self._stream, block))
 
-    def _send_data(self, data: memoryview) -> None:
-        while data:
-            while (room := min(self._connection_window, self._stream_window)) <= 0:
+    def _send_data(self, prefix: bytes, data: memoryview) -> None:
+        while prefix or data:
+            while self._ahead or min(self._connection_window, self._stream_window) <= 0:
                 self._next_frame()
                 if self._ended or self._unread:  # The service answers only once it has all.
                     raise self.broken()
-            size = min(room, self._max_frame, len(data))
+            room = min(self._connection_window, self._stream_window, self._max_frame)
+            first, prefix = prefix[:room], prefix[room:]
+            second, data = data[: room - len(first)], data[room - len(first) :]
+            size = len(first) + len(second)
             self._connection_window -= size
             self._stream_window -= size
-            self._send(_FRAME.pack(size << 8 | _DATA, 0, self._stream))
-            self._send(data[:size])
-            data = data[size:]
+            self._send(_FRAME.pack(size << 8 | _DATA, 0, self._stream) + first, second)
 
     def _has_data(self) -> bool:
         while not self._unread and not self._ended:
@@ -134,14 +142,20 @@ class Http2Connection:
         while rest:
             if not self._has_data():
                 raise self.broken()
-            size = len(self._receive(rest[: self._unread]))
+            size = min(self._unread, len(rest))
+            if size + _FRAME.size <= len(rest) and len(self._ahead) <= size:
+                # Another frame must follow, so its header can come with this payload.
+                self._receive_into(rest[: size + _FRAME.size])
+                self._ahead = bytes(rest[size : size + _FRAME.size])
+            else:
+                self._receive_into(rest[:size])
             self._unread -= size
             rest = rest[size:]
         return into
 
     def _next_frame(self) -> None:
         """Acts on a frame. It leaves the payload of a DATA frame unread."""
-        word, flags, stream = _FRAME.unpack(self._receive(memoryview(bytearray(_FRAME.size))))
+        word, flags, stream = _FRAME.unpack(self._receive(_FRAME.size))
         size, kind, ours = word >> 8, word & 0xFF, stream == self._stream
         if kind == _GO_AWAY or (kind == _DATA and (flags & _PADDED or not ours)):
             raise self.broken()
@@ -150,7 +164,7 @@ class Http2Connection:
         if kind == _DATA:
             self._unread = size
             return
-        payload = bytes(self._receive(memoryview(bytearray(size))))
+        payload = self._receive(size)
         if kind == _WINDOW_UPDATE and stream == 0:
             self._connection_window += int.from_bytes(payload)
         elif kind == _WINDOW_UPDATE and ours:
@@ -174,22 +188,37 @@ class Http2Connection:
     def _frame(kind: int, flags: int, stream: int, payload: bytes = b"") -> bytes:
         return _FRAME.pack(len(payload) << 8 | kind, flags, stream) + payload
 
-    def _send(self, data: bytes | memoryview) -> None:
+    def _send(self, first: bytes, second: bytes | memoryview = b"") -> None:
         try:
-            self._socket.sendall(data)
+            sent = self._socket.sendmsg([first, second]) if self._blocks else 0
+            for rest in first[sent:], second[max(sent - len(first), 0) :]:
+                if rest:
+                    self._socket.sendall(rest)
         except OSError as error:
             raise self.broken() from error
 
-    def _receive(self, into: memoryview) -> memoryview:
-        rest = into
+    def _receive(self, size: int) -> bytes:
         try:
-            while rest:
-                if not (size := self._socket.recv_into(rest, len(rest), self._receive_flags)):
+            while len(self._ahead) < size:
+                if not (more := self._socket.recv(max(size, _READ_AHEAD_BYTES))):
                     raise self.broken()
-                rest = rest[size:]
+                self._ahead += more
         except OSError as error:
             raise self.broken() from error
-        return into
+        data, self._ahead = self._ahead[:size], self._ahead[size:]
+        return data
+
+    def _receive_into(self, into: memoryview) -> None:
+        done = min(len(self._ahead), len(into))
+        into[:done] = self._receive(done)
+        flags = socket.MSG_WAITALL if self._blocks else 0
+        try:
+            while done < len(into):
+                if not (size := self._socket.recv_into(into[done:], len(into) - done, flags)):
+                    raise self.broken()
+                done += size
+        except OSError as error:
+            raise self.broken() from error
 
 
 def _literal(text: str) -> bytes:

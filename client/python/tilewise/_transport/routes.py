@@ -37,10 +37,11 @@ class Route(Protocol):
 class Routes:
     """Lends routes to the streams of one transfer of `size` bytes. Thread-safe."""
 
-    def __init__(self, connection: Connection, size: int) -> None:
+    def __init__(self, connection: Connection, size: int, download: bool = False) -> None:
         self._connection = connection
         self._shared = size >= MIN_SHARED_BYTES
-        self._sockets = size >= MIN_SOCKET_BYTES
+        # `ssl` takes the GIL for each 16 KiB that it reads, which costs more than grpcio's copy.
+        self._sockets = size >= MIN_SOCKET_BYTES and not (download and connection.encrypted)
 
     @contextlib.contextmanager
     def lend(self, stream: int) -> Iterator[Route]:
