@@ -5,7 +5,6 @@ import functools
 import os
 import socket
 import struct
-import weakref
 
 from tilewise import errors
 from tilewise._transport import fork
@@ -29,7 +28,6 @@ class LocalConnection:
         self.call = functools.partial(LocalCall, key=address.key, authorization=authorization)
         self._unread = bytearray()
         self._socket = socket.socket(socket.AF_UNIX)
-        weakref.finalize(self, self._socket.close).atexit = False
         fork.close_in_children(self)
         try:
             self._connect(address)
