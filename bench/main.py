@@ -9,6 +9,7 @@ import results
 from harness import Options
 
 BENCHMARKS = [
+    "loops",
     "gemm",
     "emulation",
     "streaming",
@@ -16,7 +17,6 @@ BENCHMARKS = [
     "roofline",
     "qr",
     "wire",
-    "transfers",
     "files",
     "lbfgs",
     "durable",

@@ -1,9 +1,11 @@
 """A client that does random work through the SDK, and checks all that the service tells it."""
 
+import os
 import random
 import threading
 import time
 import traceback
+from unittest import mock
 
 import numpy as np
 
@@ -24,7 +26,9 @@ class Workload(threading.Thread):
         self.failure = None
         self.last_progress = time.monotonic()
         self.stopping = threading.Event()
-        self._session = tw.connect(address, lease=600)
+        # Every other client keeps to gRPC, as one on another host would.
+        with mock.patch.dict(os.environ, TILEWISE_SHARED_MEMORY=str(number % 2)):
+            self._session = tw.connect(address, lease=600)
         self._prefix = f"client{number}-"
         self._random = random.Random(f"{seed}-{number}")
         self._elements = np.random.default_rng([seed, number])
@@ -36,6 +40,7 @@ class Workload(threading.Thread):
             self._upload: 2,
             self._multiply: 4,
             self._chain: 1,
+            self._loop: 1,
             self._download: 4,
             self._persist: 1,
             self._upload_named: 1,
@@ -98,6 +103,16 @@ class Workload(threading.Thread):
 
     def _chain(self):
         self._multiply(times=self._random.randint(2, 8))
+
+    def _loop(self):
+        """Batches of short steps, some ended by a fetch, on a matrix that is then let go."""
+        handle, expected = self._random.choice(self._held)
+        for _ in range(self._random.randint(1, 4)):
+            for _ in range(self._random.randint(1, 20)):
+                handle, expected = 1 - handle.T, 1 - expected.T
+            assert float(handle.sum()) == expected.sum(), f"the sum of {handle!r} is wrong"
+            self.checks += 1
+        self._hold(handle, expected)
 
     def _download(self):
         self._check(*self._random.choice(self._held))

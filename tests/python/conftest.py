@@ -1,6 +1,7 @@
 """Pools that the tests share. TILEWISE_TEST_DEVICE and TILEWISE_TEST_COMM choose their kind."""
 
 import os
+import signal
 import time
 
 import numpy as np
@@ -70,6 +71,12 @@ def each_grid(request):
         yield pool
 
 
+@pytest.fixture
+def as_if_remote(monkeypatch):
+    """Sessions that start from now on use only gRPC."""
+    monkeypatch.setenv("TILEWISE_SHARED_MEMORY", "0")
+
+
 @pytest.fixture(params=["float32", "float64", "complex64", "complex128"])
 def dtype(request):
     return np.dtype(request.param)
@@ -102,6 +109,14 @@ def assert_close():
         )
 
     return check
+
+
+@pytest.fixture
+def interruptible():
+    """A shell starts background commands with SIGINT ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
 
 
 @pytest.fixture(scope="session")
