@@ -25,7 +25,10 @@ Context::Context(Device& device, Communicator& communicator, const PoolShape& po
                  StepSignals& signals, bool timed)
     : device_(device),
       communicator_(communicator),
-      pool_{.grid = pool.grid, .block = pool.block, .device = pool.device, .rates = pool.rates},
+      pool_{.grid = communicator.grid(),
+            .block = pool.block,
+            .device = pool.device,
+            .rates = pool.rates},
       signals_(signals),
       timer_(device, timed) {}
 
