@@ -14,7 +14,7 @@ namespace {
 
 constexpr Index kStripLength = 128;
 constexpr Index kTileElements = 4096;
-constexpr Shape kTransposedTile{256, 64};
+constexpr Shape kTransposedTile{512, 64};
 // A loop over fewer rows is mostly overhead.
 constexpr Index kShortColumn = 32;
 
