@@ -237,7 +237,7 @@ def test_a_history_survives_with_its_last_pairs_whenever_it_is_named(service, le
                 np.testing.assert_allclose(history.solve(steps[0]).numpy(), expected, atol=1e-12)
             np.testing.assert_allclose(early.numpy(), expected_early, atol=1e-12)
         with pytest.raises(tw.DataLossError, match="was lost"):
-            scratch.solve(steps[0])
+            scratch.solve(steps[0]).wait()
         assert kept[0].push(steps[6], steps[6])
         session.delete("h")
         session.delete("late")

@@ -16,6 +16,8 @@ equal = np.testing.assert_array_equal
 def steps(s, monkeypatch):
     """Waits for its arguments, and returns the steps since its last call. No timer cuts a batch."""
     monkeypatch.setattr(s._graph._sender, "exchange", _only_when_asked(s._graph._sender.exchange))
+    monkeypatch.setattr(graph, "_FIRST_BATCH_OPERATIONS", 256)
+    s._graph._limit = 256
     sent, receive = {}, s._client.batches.receive
 
     def note(request, patient):
@@ -261,8 +263,7 @@ def run(s, calls, operands, cuts, wanted):
 @pytest.mark.parametrize("exact", [True, False])
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.usefixtures("steps")
-def test_where_a_batch_is_cut_changes_no_bit(s, monkeypatch, exact, seed):
-    monkeypatch.setattr(graph, "_FIRST_BATCH_OPERATIONS", 256)
+def test_where_a_batch_is_cut_changes_no_bit(s, exact, seed):
     rng = np.random.default_rng(seed)
     types = ["f4", "f8"] if exact else ["f4", "f8", "c8", "c16"]
     arrays = []

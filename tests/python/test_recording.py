@@ -149,7 +149,7 @@ def test_ctrl_c_at_any_moment_loses_and_leaks_nothing(either_stream, eventually,
 @pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("steps", [1000, 10**9], ids=["in a wait", "behind a full queue"])
 def test_ctrl_c_drops_the_steps_that_nobody_wants(start_pool, monkeypatch, steps):
-    monkeypatch.setattr("tilewise._graph.graph._MAX_BATCH_OPERATIONS", 48)
+    monkeypatch.setattr("tilewise._graph.graph._MAX_BATCH_OPERATIONS", 40)
 
     def loop(x):
         for _ in range(steps):

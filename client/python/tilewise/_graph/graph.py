@@ -19,8 +19,10 @@ from tilewise._transport.status import error_for
 from tilewise.v1.batch_pb2 import RunBatchesResponse
 from tilewise.v1.job_pb2 import StepPlan
 
-# After a wait the pool is idle, so the first batch is short. Each later one is twice as long.
-_FIRST_BATCH_OPERATIONS = 48
+# The pool is idle while the first batch after a wait is recorded, and the program while the last
+# one runs. So batches start short and grow slowly.
+_FIRST_BATCH_OPERATIONS = 40
+_BATCH_GROWTH = 8
 _MAX_BATCH_OPERATIONS = 256
 # Timeouts, progress and the limit on a session's queue count jobs, so a job should stay short.
 _MAX_BATCH_SECONDS = 0.25
@@ -85,7 +87,7 @@ class Graph:
             sketched.append(operation)
             return
         if len(self._pending) >= self._limit or (seconds and self._seconds > _MAX_BATCH_SECONDS):
-            self._limit = min(2 * self._limit, _MAX_BATCH_OPERATIONS)
+            self._limit = min(self._limit + _BATCH_GROWTH, _MAX_BATCH_OPERATIONS)
             self._locked(self._send_ahead)
         self._seconds += seconds
         if size:
