@@ -25,6 +25,7 @@ from service import (
     tile,
     tiles_of,
 )
+from tilewise._graph import transfer
 from tilewise.v1 import job_pb2, pool_pb2
 
 equal = np.testing.assert_array_equal
@@ -357,16 +358,15 @@ def test_a_python_download_never_mixes_generations(service, monkeypatch):
     big = integers(1024, 1024)
     with tw.connect(service.address) as session:
         matrix = session.multiply(big, np.eye(1024)).wait()
-        connection, asked = session._client.connection, []
-        start = connection.start_download
+        fetch, asked = transfer.fetch, []
 
-        def start_after_a_fault(stream, request):
-            asked.append(request.generation)
+        def fetch_after_a_fault(node, out, report, generation):
+            asked.append(generation)
             if len(asked) == 1:
                 service.lose_pool()
-            return start(stream, request)
+            return fetch(node, out, report, generation)
 
-        monkeypatch.setattr(connection, "start_download", start_after_a_fault)
+        monkeypatch.setattr(transfer, "fetch", fetch_after_a_fault)
         equal(matrix.numpy(), big)
     assert (asked[0], asked[-1]) == (0, 1)
 
