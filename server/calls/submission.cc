@@ -79,19 +79,36 @@ void ReleaseUnread(Catalogue& catalogue, const v1::SubmitRequest& request, const
   }
 }
 
+// Whether only the session's own jobs use the matrix. Those run before its next one.
+bool IsUsedBySessionAlone(const Gateway::Access& state, const Matrix& matrix) {
+  int64_t pins = matrix.memory.claims;
+  for (const auto& job : state->jobs.queue().lane(matrix.owner, matrix.session_id)) {
+    for (const StepGroup& group : job->groups) {
+      pins += std::ranges::count(group.inputs, &matrix) +
+              std::ranges::count(group.outputs, &matrix, &GroupOutput::matrix);
+    }
+  }
+  return pins == matrix.pins;
+}
+
 // The inputs that go when the batch has released and read them, with the last step that does.
-std::map<Matrix*, int> LastReaders(Catalogue& catalogue, const v1::SubmitRequest& request,
+std::map<Matrix*, int> LastReaders(const Gateway::Access& state, const v1::SubmitRequest& request,
                                    const JobPlan& job) {
   const absl::flat_hash_set<uint64_t> released(request.release().begin(), request.release().end());
   std::map<Matrix*, int> readers;
   for (int index = 0; index < std::ssize(job.steps); ++index) {
     for (const v1::Operand* operand : job.steps[index].operands) {
-      if (!operand->has_id() || !released.contains(operand->id())) continue;
-      Matrix* const input = catalogue.Record(operand->id());
-      const bool kept = !input->naming.name.empty() || input->session_holds > 0;
-      if (!kept && input->session_id == request.session_id()) readers[input] = index;
+      if (operand->has_id() && released.contains(operand->id()))
+        readers[state->catalogue.Record(operand->id())] = index;
     }
   }
+  std::erase_if(readers, [&](const auto& reader) {
+    const Matrix& input = *reader.first;
+    // A store can spill what others still use.
+    return !input.naming.name.empty() || input.session_holds > 0 ||
+           input.session_id != request.session_id() ||
+           !(state->store->durable() || IsUsedBySessionAlone(state, input));
+  });
   return readers;
 }
 
@@ -104,11 +121,6 @@ std::vector<Matrix*> FitBatch(const Gateway::Access& state, const v1::SubmitRequ
       std::min(state->admission.free(), user.quota - state->catalogue.bytes(user.name));
   const bool tight = job.peak_bytes > room;
   if (fetch != nullptr) PlanFetch(*fetch, pool, job);
-  std::vector<int64_t> freed_after(job.steps.size());
-  if (tight) {
-    for (const auto& [input, step] : LastReaders(state->catalogue, request, job))
-      freed_after[step] += input->bytes;
-  }
   const auto check = [&](const PlannedStep& step, int64_t bytes) {
     RETURN_IF_ERROR(CheckStepFits(step.plan, step.input_bytes, pool));
     if (bytes > room) {
@@ -117,13 +129,25 @@ std::vector<Matrix*> FitBatch(const Gateway::Access& state, const v1::SubmitRequ
     }
     return state->residency.Check(step.input_bytes + ClaimOf(step.plan), "it");
   };
-  const int64_t peak = RefuseSteps(check, std::move(freed_after), job);
+  std::map<Matrix*, int> readers;
+  if (tight) readers = LastReaders(state, request, job);
+  int64_t peak = 0;
+  // A refusal may take an input's last reader, and with it the space that others counted on.
+  for (bool settled = false; !settled;) {
+    std::vector<int64_t> freed_after(job.steps.size());
+    for (const auto& [input, step] : readers) freed_after[step] += input->bytes;
+    peak = RefuseSteps(check, std::move(freed_after), job);
+    if (!tight) break;
+    std::map<Matrix*, int> left = LastReaders(state, request, job);
+    settled = left == readers;
+    readers = std::move(left);
+  }
   GroupSteps(pool, room, job);
   if (job.peak_bytes <= room) return {};
   job.peak_bytes = peak;
   std::vector<Matrix*> reused;
-  for (const auto& [input, step] : LastReaders(state->catalogue, request, job))
-    reused.push_back(input);
+  reused.reserve(readers.size());
+  for (const auto& [input, step] : readers) reused.push_back(input);
   return reused;
 }
 

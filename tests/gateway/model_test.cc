@@ -633,6 +633,9 @@ void RunScenarios(bool durable) {
 
 TEST(GatewayModelTest, Scratch) { RunScenarios(/*durable=*/false); }
 
+// A batch releases a matrix whose space it cannot have, because it is still in use.
+TEST(GatewayModelTest, ReleasedSpace) { Scenario(/*durable=*/false, 6290).Run(); }
+
 TEST(GatewayModelTest, Durable) { RunScenarios(/*durable=*/true); }
 
 }  // namespace
