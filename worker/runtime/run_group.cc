@@ -126,7 +126,7 @@ class GroupRunner {
     const int64_t received_before = communicator.bytes_received();
     auto ctx =
         std::make_unique<Context>(device, communicator, rank_.pool, signals_, !command.untimed());
-    const absl::Status status = Execute(position, *ctx, answer);
+    absl::Status status = Execute(position, *ctx, answer);
     ctx->timer().Stop();
     v1::StepReport& report = *answer.mutable_report();
     report.set_peak_memory_bytes(device.memory().peak);
