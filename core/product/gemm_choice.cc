@@ -78,6 +78,10 @@ GemmStrategy ChooseGemmStrategy(const Distribution& a, const Distribution& b, co
       device.flops_per_element() * static_cast<double>(cost(width).received) < flops / 20) {
     width = std::max(width, 4 * widest);
   }
+  // A panel of a long product with a vector is too short to fill a large device.
+  if (stationary == Stationary::kC && std::min(m, n) == 1 && cost(width).workspace == 0) {
+    while (width < k && std::max(m, n) <= device.Tuned(1, Index{1} << 31) / width) width *= 2;
+  }
   while (width > device.panel_width() && cost(width).workspace > budget) width /= 2;
   return {stationary, width, cost(width)};
 }

@@ -1,5 +1,7 @@
 #include "worker/linalg/product/update.h"
 
+#include <algorithm>
+
 #include "core/cost/panels.h"
 #include "worker/linalg/product/large_product.h"
 
@@ -36,6 +38,8 @@ void ApplyLowerUpdate(Context& ctx, Stream& stream, const Update& update, Index 
     return;
   }
   const ProductSizes below{axis.size / 2, axis.size / 2, Apply(left.op, left.local.shape()).cols};
+  // A shallow update is bound by memory, at which cuBLAS's rank-k kernels are three times slower.
+  if (below.k < 64) max_triangle = std::min<Index>(max_triangle, 2048);
   if (blocks == 1 || (HeldWhole(c.distribution) && axis.size <= max_triangle &&
                       !LeavesNative(ctx, c.type(), below))) {
     return stream.RankK(Uplo::kLower, left.op, right.op, alpha, left.local, beta, c.local);
