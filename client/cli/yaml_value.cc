@@ -23,7 +23,7 @@ auto AsArgument(const YamlValue& value, auto parse, More... more)
   ASSIGN_OR_RETURN(const std::string text, value.Text());
   std::map<std::string, std::vector<std::string>> values;
   values[kSubject] = {text};
-  const auto parsed = (Arguments(std::move(values)).*parse)(kSubject, more...);
+  auto parsed = (Arguments(std::move(values)).*parse)(kSubject, more...);
   if (parsed.ok()) return parsed;
   return value.Error(parsed.status().message());
 }

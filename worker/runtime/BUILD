@@ -27,13 +27,13 @@ cc_library(
 cc_library(
     name = "steps",
     srcs = [
-        "run_group.cc",
         "group_queue.cc",
+        "run_group.cc",
         "step_scope.cc",
     ],
     hdrs = [
-        "run_group.h",
         "group_queue.h",
+        "run_group.h",
         "step_scope.h",
     ],
     deps = [
