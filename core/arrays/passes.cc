@@ -55,6 +55,8 @@ CopyStrategy ChoosePass(std::span<const PassOperand> operands, const Distributio
     pass.panel_width = std::min(pass.panel_width, ChooseCopyStrategy(operand, to).panel_width);
   }
   for (const auto& [type, operand] : operands) {
+    // A rank that wants all of a replicated operand reads it in place.
+    if (travels(operand) && HeldWhole(operand) && to.MaxLocalShape() == to.shape()) continue;
     // The panel in use and the next, with that one's packed and unpacked pieces.
     const Cost cost = travels(operand) ? Cost{CopyCost(operand, to).received,
                                               3 * LargestPanel(to, pass.cut, pass.panel_width) +
