@@ -6,10 +6,12 @@ TILEWISE_FUZZ_SEED and TILEWISE_FUZZ_REQUESTS give other and longer runs.
 import collections
 import os
 import random
+import re
 
 import grpc
 import numpy as np
 from google.protobuf.descriptor import FieldDescriptor as Field
+from google.protobuf.text_format import MessageToString, Parse
 
 from service import METHODS, TIMEOUT, Gateway, copy, eventually, integers, multiply, operand, tile
 from tilewise.v1 import job_pb2
@@ -85,6 +87,13 @@ class Fuzzer:
         self.accepted["save_npy"] = [job_pb2.Step(save_npy={"a": {"name": "a"}, "path": "b.npy"})]
         load = self.client.InspectFiles(pattern="a.npy")
         self.accepted["load_npy"] = [job_pb2.Step(load_npy=load)]
+        for function in "add", "less", "divide":
+            terms = [{"operand": 0}, {"integer": 2}, {"function": function, "arguments": [0, 1]}]
+            evaluate = {"operands": [{"name": "a"}], "terms": terms}
+            self.accepted["evaluate"] += [
+                job_pb2.Step(evaluate=evaluate | reduction)
+                for reduction in ({}, {"reduction": "REDUCTION_SUM"})
+            ]
         for field in job_pb2.Step.DESCRIPTOR.oneofs_by_name["operation"].fields:
             for _ in range(1500):
                 step = job_pb2.Step()
@@ -94,6 +103,22 @@ class Fuzzer:
                 if len(self.accepted[field.name]) >= 5 or field.name.endswith("_npy"):
                     break
             assert self.accepted[field.name], f"no valid {field.name} step was found"
+
+    def try_whole_numbers(self):
+        """Gives every valid step bool and int64 in place of float64. Returns those that ran."""
+        ran = set()
+        for kind in "ELEMENT_TYPE_BOOL", "ELEMENT_TYPE_INT64":
+            for name in "a", "column":
+                step = {"copy": {"a": {"name": name}, "type": kind}}
+                self.client.wait(self.client.submit(step | {"outputs": [{"name": f"{name}2"}]}))
+            for name, steps in self.accepted.items():
+                for step in steps:
+                    text = re.sub(r'name: "(a|column)"', r'name: "\g<1>2"', MessageToString(step))
+                    changed = Parse(text.replace("ELEMENT_TYPE_FLOAT32", kind), job_pb2.Step())
+                    request = self.client.request("Run", job={"steps": [changed]})
+                    if changed != step and self.send("Run", request):
+                        ran.add(name)
+        return ran
 
     def request(self, method):
         known = {
@@ -177,6 +202,7 @@ def test_no_request_harms_the_service(tmp_path):
         fuzzer = Fuzzer(client, int(os.environ.get("TILEWISE_FUZZ_SEED", "1")))
         fuzzer.restock()
         fuzzer.learn_steps()
+        assert {"copy", "evaluate", "reduce", "save_npy"} <= fuzzer.try_whole_numbers()
         succeeded = set()
         for i in range(int(os.environ.get("TILEWISE_FUZZ_REQUESTS", "2000"))):
             if i % 50 == 0:

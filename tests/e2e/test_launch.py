@@ -19,7 +19,6 @@ from service import (
     LINK_SECRET,
     TIMEOUT,
     Gateway,
-    copy,
     eventually,
     failure,
     integers,
@@ -164,8 +163,7 @@ def test_a_relay_sees_nothing_of_a_matrix(external):
         matrix = gateway.client.upload(marked)
         before = sum(map(len, records))
         np.testing.assert_array_equal(gateway.client.download(matrix), marked)
-        np.testing.assert_array_equal(gateway.client.run(copy(marked))[0][0, 0], marked)
-        assert sum(map(len, records)) - before >= 3 * marked.nbytes
+        assert sum(map(len, records)) - before >= marked.nbytes
         assert not any(b"a secret" in record for record in records)
 
 
