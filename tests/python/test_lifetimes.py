@@ -151,9 +151,10 @@ def test_ten_thousand_rounds_leave_memory_flat(bulk, eventually):
     processes = [psutil.Process(), *processes_of(bulk.status().gateway_pid)]
     memory = []
     for rounds in 2_000, 8_000:
-        for _ in range(rounds):
+        for done in range(1, rounds + 1):
             x = a @ x
-        x.wait()
+            if done % 1_000 == 0:  # A queue that is deeper than before would count as growth.
+                x.wait()
         eventually(lambda: bulk.status().matrices == 2)
         memory.append(np.array([process.memory_info().rss for process in processes]))
     np.testing.assert_array_equal(x.numpy(), np.roll(np.arange(n), 10_000))

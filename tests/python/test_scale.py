@@ -29,7 +29,7 @@ def test_planned_traffic_is_near_the_lower_bound(bulk, shape, ranks, slack):
     memory = slack * (m * k + k * n + m * n) // ranks
     pool = tw.PoolModel(ranks=ranks, memory_limit_bytes=8 * memory, block_size=256)
     pool.rates.MergeFrom(type(pool.rates)(flops_per_second=50e9, bytes_per_second=2e9))
-    plan = bulk.plan_on(pool, bulk.multiply, zeros(m, k), zeros(k, n))
+    plan = bulk.plan_on(pool, bulk.multiply, zeros(m, k), zeros(k, n), precision="native")
     share = m * n * k / ranks
     assert plan.received_bytes_per_rank / 8 <= 2 * max(
         2 * share / math.sqrt(memory), 3 * share ** (2 / 3)
