@@ -12,11 +12,15 @@
 namespace tilewise {
 namespace {
 
-constexpr Index kStripLength = 128;
 constexpr Index kTileElements = 4096;
 constexpr Shape kTransposedTile{512, 64};
 // A loop over fewer rows is mostly overhead.
 constexpr Index kShortColumn = 32;
+
+// Longer strips ask for more lines of memory at once than a core can have on their way.
+Index StripLength(const Program& program) {
+  return program.type() == ScalarType::kFloat32 ? 128 : 64;
+}
 
 bool IsOneSequence(const Strided& input, Shape shape) {
   return shape.cols == 1 || input.col_step == shape.rows * input.row_step;
@@ -81,7 +85,7 @@ Shape Interpreter::TileShape(const Elements& elements) {
 Interpreter::Interpreter(const Elements& elements, bool streamed)
     : elements_(elements),
       streamed_(streamed),
-      strip_length_(std::min(kStripLength, elements.shape.elements())),
+      strip_length_(std::min(StripLength(*elements.program), elements.shape.elements())),
       strip_lines_(CeilDiv(strip_length_ * SizeOf(ScalarType::kComplex128), kCacheLine)) {
   const Program& program = *elements.program;
   const int constants = static_cast<int>(elements.input_count);
