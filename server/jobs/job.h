@@ -91,8 +91,8 @@ struct Job {
   Space space = Space::kWaiting;
   Admission::Ticket ticket = 0;
   int64_t admitted_bytes = 0;
-  // While it waits: the inputs that other jobs have yet to send to the ranks, and the outputs that
-  // will take their bytes out of the claim.
+  // While it waits: the inputs that other jobs have yet to send to the ranks, and the outputs and
+  // reused inputs that will take their bytes out of the claim.
   std::vector<Matrix*> awaited;
   std::vector<Matrix*> lasting;
 

@@ -49,7 +49,8 @@ class Scratch {
 // Agree() or comes from Checkpoint(). Used by one thread.
 class Context {
  public:
-  // Keeps the pool's grid, block and profile, which are the same on every rank and in every step.
+  // Takes the block and the profile from `pool`, and the grid from the communicator, which in a
+  // rank-local step has one rank.
   // A step that is not `timed` is too short to be worth any event.
   Context(Device& device, Communicator& communicator, const PoolShape& pool, StepSignals& signals,
           bool timed = true);
