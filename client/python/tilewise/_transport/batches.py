@@ -1,5 +1,6 @@
 """Exchanges requests for answers over a stream that is opened again when it breaks."""
 
+import functools
 import time
 
 from tilewise import errors
@@ -57,7 +58,8 @@ class Batches:
 
     def _open(self) -> _Stream:
         self._connection.check_open()
-        return self._connection.channels.connect(LocalBatchStream) or BatchStream(self._connection)
+        local = functools.partial(LocalBatchStream, ranks_use_cpu=self._connection.ranks_use_cpu)
+        return self._connection.channels.connect(local) or BatchStream(self._connection)
 
     def _send(self, request: bytes, ahead: bool) -> _Stream:
         if self._awaited is not None:

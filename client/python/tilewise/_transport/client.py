@@ -35,6 +35,7 @@ class Client:
         with contextlib.suppress(errors.Error):  # The caller's own next call meets the same error.
             pool = self.connection.call_patiently("GetPool", GetPoolRequest())
         self.connection.durable = pool.durable
+        self.connection.ranks_use_cpu = all(rank.device == "cpu" for rank in pool.ranks)
         # Of all ranks together. They only help to choose when operations are sent.
         self.ranks = len(pool.ranks)
         self.memory_bytes = sum(rank.memory_limit_bytes for rank in pool.ranks) or math.inf

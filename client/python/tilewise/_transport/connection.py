@@ -64,6 +64,7 @@ class Connection:
         self._metadata = endpoint.metadata
         self.encrypted = endpoint.tls is not None
         self.durable = False
+        self.ranks_use_cpu = True
         self.closed = False
         self._control, *self._data = (
             endpoint.open_channel(_CHANNEL_OPTIONS) for _ in range(1 + self.streams)

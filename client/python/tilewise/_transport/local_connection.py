@@ -5,6 +5,7 @@ import functools
 import os
 import socket
 import struct
+import time
 
 from tilewise import errors
 from tilewise._transport import fork
@@ -51,6 +52,18 @@ class LocalConnection:
         if answer.code:
             raise error_for(answer.code, answer.message)
         return answer.response
+
+    def poll(self, seconds: float) -> None:
+        """Waits without sleeping until an answer starts to come, for at most `seconds`."""
+        end = time.monotonic() + seconds
+        while not self._unread and time.monotonic() < end:
+            try:
+                self._unread += self._socket.recv(_READ_BYTES, socket.MSG_DONTWAIT)
+            except BlockingIOError:
+                continue
+            except OSError:  # `receive` meets the same error.
+                pass
+            return
 
     def receive_descriptor(self) -> int:
         """The descriptor that comes with the next answer, which is the caller's to close."""
