@@ -257,6 +257,21 @@ def test_transfers_go_on_after_the_loss_of_the_pool_or_the_gateway(service, monk
             assert not faults
 
 
+def test_bools_and_whole_numbers_travel_and_outlast_a_restart(service):
+    service.start()
+    with tw.connect(service.address) as session:
+        positive = session.upload(A) > 0
+        counts = positive * (2**60 + 1)
+        named = [positive.persist("positive"), counts.persist("counts")]
+        unnamed = [(named[1] - 1).wait(), (named[0] == 0).wait()]
+        expected = [A > 0, (A > 0) * (2**60 + 1), (A > 0) * (2**60 + 1) - 1, A <= 0]
+        for fault in service.lose_pool, service.start:
+            fault()
+            for matrix, values in zip([*named, *unnamed], expected, strict=True):
+                np.testing.assert_array_equal(matrix.numpy(), values, strict=True)
+                np.testing.assert_array_equal(matrix.T[1:].numpy(), values.T[1:], strict=True)
+
+
 def test_batches_pass_by_grpc_and_go_on_after_a_restart(service, monkeypatch):
     service.start()
     with tw.connect(service.address) as session:
