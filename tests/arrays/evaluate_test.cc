@@ -134,6 +134,7 @@ TEST(EvaluateTypesTest, FollowNumPy) {
   TestPool pool(TestGrids().back());
   for (const auto& [inputs, terms, expected] : cases) {
     std::vector<v1::Operand> operands;
+    operands.reserve(inputs.size());
     for (const auto& [type, value] : inputs) {
       operands.push_back(pool.Put(Dense({41, 5}, value), type, Layout::kReplicated));
     }

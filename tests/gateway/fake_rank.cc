@@ -81,7 +81,7 @@ bool FakeRank::IsEmpty() {
   return shards_.empty() && groups_.empty();
 }
 
-void FakeRank::Take(internal::ControlResponse message, int) {
+void FakeRank::Take(const internal::ControlResponse& message, int) {
   if (message.has_run_group()) {
     groups_.emplace_back().first = message.run_group().sequence();
     EXPECT_TRUE(groups_.back().second.ParseFromString(message.run_group().command()));

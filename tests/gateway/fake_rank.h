@@ -46,7 +46,7 @@ class FakeRank {
   };
 
   // These need the mutex.
-  void Take(internal::ControlResponse message, int stream);
+  void Take(const internal::ControlResponse& message, int stream);
   void Take(internal::DataResponse command, int stream);
   void Keep(uint64_t id, Shard shard, int64_t workspace_bytes);
   internal::DataRequest Carry(const internal::DataResponse& command);
