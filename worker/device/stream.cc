@@ -150,21 +150,15 @@ void Stream::CopyRuns(ConstView from, View to, std::span<const Run> rows, std::s
   Fail(CheckRuns("rows", rows, from.rows, to.rows));
   Fail(CheckRuns("columns", cols, from.cols, to.cols));
   if (!Admit("copy", from.type, to.shape(), to) || from.empty()) return;
-  if (!IsFloating(to.type)) {
-    for (const Run& col : cols) {
-      for (const Run& row : rows) {
-        Copy(Op::kNone, from.Sub({row.from, col.from, row.length, col.length}),
-             to.Sub({row.to, col.to, row.length, col.length}));
-      }
-    }
-    return;
-  }
   if (rows.size() == 1 && cols.size() == 1) {
     const Run& row = rows.front();
     const Run& col = cols.front();
-    return Axpby(1, Op::kNone, from.Sub({row.from, col.from, row.length, col.length}),
-                 accumulate ? 1 : 0, to.Sub({row.to, col.to, row.length, col.length}));
+    const ConstView source = from.Sub({row.from, col.from, row.length, col.length});
+    const View target = to.Sub({row.to, col.to, row.length, col.length});
+    return accumulate ? Axpby(1, Op::kNone, source, 1, target) : Copy(Op::kNone, source, target);
   }
+  // A back end's own kernel has only the floating types. The default takes one block at a time.
+  if (!IsFloating(to.type)) return elements().ElementKernels::CopyRuns(from, to, rows, cols, false);
   elements().CopyRuns(from, to, rows, cols, accumulate);
 }
 
