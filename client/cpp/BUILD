@@ -55,6 +55,7 @@ cc_library(
         "//core:base",
         "//core:distribution",
         "//core:wire",
+        "//core/arrays:plans",
         "//core/cyclic",
         "//core/expression:program",
         "//core/formats",

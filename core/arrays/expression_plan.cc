@@ -208,10 +208,6 @@ absl::StatusOr<StepExpression> ExpressionOf(const v1::DivideElements& step, Take
 }
 
 absl::StatusOr<StepExpression> ExpressionOf(const v1::Map& step, TakeOperand take) {
-  // In the order of v1::Function.
-  constexpr std::string_view kNames[] = {"conjugate", "real", "imag", "absolute",
-                                         "sqrt",      "exp",  "log",  "logistic"};
-  static_assert(std::size(kNames) == v1::Function_MAX);
   Reader reader(take);
   ASSIGN_OR_RETURN(const Value a, reader.Take("A", step.a()));
   if (step.function() == v1::FUNCTION_UNSPECIFIED) {
@@ -220,7 +216,7 @@ absl::StatusOr<StepExpression> ExpressionOf(const v1::Map& step, TakeOperand tak
   if (!v1::Function_IsValid(step.function())) {
     return Refuse(step.function(), " is not a known function");
   }
-  return reader.Stored(reader.Call(kNames[step.function() - 1], {a}));
+  return reader.Stored(reader.Call(kMapFunctions[step.function() - 1], {a}));
 }
 
 absl::StatusOr<StepExpression> ExpressionOf(const v1::Reduce& step, TakeOperand take) {

@@ -12,6 +12,11 @@
 
 namespace tilewise {
 
+// The names of `Map`'s functions in an expression, in the order of v1::Function.
+inline constexpr std::string_view kMapFunctions[] = {"conjugate", "real", "imag", "absolute",
+                                                     "sqrt",      "exp",  "log",  "logistic"};
+static_assert(std::size(kMapFunctions) == v1::Function_MAX);
+
 struct StepExpression {
   // The output's elements, or the terms that are reduced.
   Program program;

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "client/cpp/internal/messages.h"
+#include "core/arrays/expression_plan.h"
 #include "core/expression/program.h"
 #include "core/plan/plan.h"
 #include "core/plan/planner.h"
@@ -183,10 +184,6 @@ class Fuser {
 
   // The terms are those that the service gives each step alone, so fusing changes no element.
   v1::Evaluate ExpressionOf(const std::set<int>& members) const {
-    // In the order of v1::Function.
-    constexpr std::string_view kMaps[] = {"conjugate", "real", "imag", "absolute",
-                                          "sqrt",      "exp",  "log",  "logistic"};
-    static_assert(std::size(kMaps) == v1::Function_MAX);
     Terms terms;
     std::map<int, int> values;
     const auto read = [&](const v1::Operand& operand) {
@@ -205,7 +202,7 @@ class Fuser {
       } else if (const auto& quotient = step.divide_elements(); step.has_divide_elements()) {
         value = terms.Call("divide", {read(quotient.a()), read(quotient.b())});
       } else if (step.has_map()) {
-        value = terms.Call(kMaps[step.map().function() - 1], {read(step.map().a())});
+        value = terms.Call(kMapFunctions[step.map().function() - 1], {read(step.map().a())});
       } else {
         value = read(step.reduce().a());
         terms.message.set_reduction(step.reduce().reduction());
