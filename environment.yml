@@ -42,6 +42,8 @@ dependencies:
   - pytest=9.1
   - pytest-timeout
   - psutil
+  - array-api-strict
+  - scikit-learn
   - grpcurl=1.9
   - openssl=3
   - cmake

@@ -10,6 +10,7 @@ cc_library(
         "view.h",
     ],
     deps = [
+        "//core/errors",
         "@conda//:absl",
     ],
 )

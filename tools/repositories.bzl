@@ -77,6 +77,7 @@ cc_library(name = "headers", hdrs = glob(["include/**"]), includes = ["include",
     cc_library(name = name, linkopts = ["-L{home}/lib64"] + flags, deps = [":headers"])
     for name, flags in {{
         "cublas": ["-lcublas", "-lcublasLt"],
+        "cusolver": ["-lcusolver"],
         "nccl": ["-lnccl"],
         "runtime": ["-lcudart_static", "-ldl", "-lrt"],
     }}.items()

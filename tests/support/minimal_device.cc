@@ -6,9 +6,11 @@
 #include "worker/device/cpu/device.h"
 #include "worker/device/cyclic.h"
 #include "worker/device/factor_kernels.h"
+#include "worker/device/index_kernels.h"
 #include "worker/device/kernels.h"
 #include "worker/device/lapack.h"
 #include "worker/device/probe_kernels.h"
+#include "worker/device/spectral_kernels.h"
 
 namespace tilewise {
 namespace {
@@ -100,6 +102,8 @@ class MinimalStream final : public Stream {
   LapackKernels& lapack() override { return kernels_; }
   ArrayKernels& arrays() override { return cpu_->arrays(); }
   FactorKernels& factors() override { return kernels_; }
+  IndexKernels& indexing() override { return indexing_; }
+  SpectralKernels& spectral() override { return spectral_; }
   CyclicKernels& cyclic() override { return cyclic_; }
 
  private:
@@ -109,6 +113,8 @@ class MinimalStream final : public Stream {
 
   const std::unique_ptr<Stream> cpu_ = NewCpuStream();
   RequiredKernels kernels_{*this, *cpu_};
+  IndexKernels indexing_{*this};
+  SpectralKernels spectral_{*this};
   CyclicKernels cyclic_{*this};
 };
 

@@ -116,3 +116,15 @@ cc_library(
         "//core/product",
     ],
 )
+
+cc_library(
+    name = "index_kernels",
+    hdrs = ["index_kernels.h"],
+    deps = [":device"],
+)
+
+cc_library(
+    name = "spectral_kernels",
+    hdrs = ["spectral_kernels.h"],
+    deps = [":device"],
+)

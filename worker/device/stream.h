@@ -22,7 +22,9 @@ class BlasKernels;
 class CyclicKernels;
 class ElementKernels;
 class FactorKernels;
+class IndexKernels;
 class LapackKernels;
+class SpectralKernels;
 class TensorKernels;
 class TransferKernels;
 
@@ -115,6 +117,10 @@ class Stream {
   virtual ArrayKernels& arrays() = 0;
   // See factor_kernels.h.
   virtual FactorKernels& factors() = 0;
+  // See index_kernels.h.
+  virtual IndexKernels& indexing() = 0;
+  // See spectral_kernels.h.
+  virtual SpectralKernels& spectral() = 0;
   // See tensor_kernels.h. Only for a device whose profile has `exact_products`.
   virtual TensorKernels& tensor();
   // The kernels on a ring of slots; see cyclic.h.

@@ -1,6 +1,7 @@
 #include "worker/linalg/context.h"
 
 #include <algorithm>
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -88,13 +89,45 @@ absl::Status Context::Checkpoint(double progress) {
     RETURN_IF_ERROR(checkpoints_.front()->Synchronize());
     checkpoints_.pop_front();
   }
+  const double of_part = std::lerp(stage_range_.first, stage_range_.second, progress);
   signals_.progress =
-      (static_cast<double>(part_.first) + progress) / static_cast<double>(part_.second);
+      (static_cast<double>(part_.first) + of_part) / static_cast<double>(part_.second);
   RETURN_IF_ERROR(Wait(std::move(cancel_request_)));
   if (cancel_vote_ != 0) return Agreed(absl::CancelledError("the step was cancelled"));
   cancel_vote_ = signals_.cancel ? 1 : 0;
   cancel_request_ = communicator_.AllReduceHost({&cancel_vote_, 1}, Reduction::kMax);
   return absl::OkStatus();
+}
+
+absl::Status Context::Stage(const char* name, double from, double to,
+                            absl::FunctionRef<absl::Status()> work) {
+  const auto [first, last] = stage_range_;
+  const char* const outer = signals_.stage;
+  stage_range_ = {std::lerp(first, last, from), std::lerp(first, last, to)};
+  if (*name != 0) EnterStage(name);
+  absl::Status status = work();
+  if (*name != 0) EnterStage(outer);
+  stage_range_ = {first, last};
+  return status;
+}
+
+void Context::EnterStage(const char* name) {
+  signals_.stage = name;
+  if (timer_.running()) stage_starts_.emplace_back(name, stream().Record());
+}
+
+absl::StatusOr<std::vector<StageSeconds>> Context::StageTimes() const {
+  std::vector<StageSeconds> times;
+  for (size_t i = 0; i + 1 < stage_starts_.size(); ++i) {
+    const std::string_view name = stage_starts_[i].first;
+    if (name.empty()) continue;
+    ASSIGN_OR_RETURN(const double seconds,
+                     stage_starts_[i + 1].second->SecondsSince(*stage_starts_[i].second));
+    auto known = std::ranges::find(times, name, &StageSeconds::name);
+    if (known == times.end()) known = times.insert(known, {name});
+    known->seconds += seconds;
+  }
+  return times;
 }
 
 bool Context::IsAgreed(const absl::Status& status) {

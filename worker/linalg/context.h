@@ -5,8 +5,11 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <string_view>
 #include <utility>
+#include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "worker/comm/communicator.h"
 #include "worker/device/device.h"
@@ -20,6 +23,12 @@ namespace tilewise {
 struct StepSignals {
   std::atomic<bool> cancel = false;
   std::atomic<double> progress = 0;
+  std::atomic<const char*> stage = "";
+};
+
+struct StageSeconds {
+  std::string_view name;
+  double seconds = 0;
 };
 
 // A temporary matrix that counts as workspace. Move-only; it must not outlive its context.
@@ -81,10 +90,18 @@ class Context {
   absl::Status Checkpoint(double progress);
   // From now on, a checkpoint's progress is that of one of so many equal parts of the step.
   void BeginPart(Index part, Index parts) { part_ = {part, parts}; }
+  // Runs `work` as a stage, whose progress goes from `from` to `to` of the stage around it, or of
+  // the step. `name` is a literal. An empty one keeps the name of the stage around it.
+  absl::Status Stage(const char* name, double from, double to,
+                     absl::FunctionRef<absl::Status()> work);
+  // Waits for the device. Time counts for the innermost stage that has a name.
+  absl::StatusOr<std::vector<StageSeconds>> StageTimes() const;
   // Whether every rank returned this error, so that the pool is still in step.
   static bool IsAgreed(const absl::Status& status);
 
  private:
+  void EnterStage(const char* name);
+
   Device& device_;
   Communicator& communicator_;
   const PoolShape pool_;
@@ -92,6 +109,8 @@ class Context {
   PhaseTimer timer_;
   Arithmetic arithmetic_;
   std::pair<Index, Index> part_{0, 1};
+  std::pair<double, double> stage_range_{0, 1};
+  std::vector<std::pair<const char*, std::unique_ptr<Event>>> stage_starts_;
   int64_t workspace_ = 0;
   int64_t peak_workspace_ = 0;
   std::deque<std::unique_ptr<Event>> checkpoints_;

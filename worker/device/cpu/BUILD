@@ -25,7 +25,9 @@ cc_library(
         ":elements",
         ":factors",
         ":host",
+        ":indexing",
         ":lapack",
+        ":spectral",
         ":tensor",
         "//core/host:host_copy",
         "//worker/device",
@@ -193,4 +195,22 @@ cc_library(
         "//worker/device:tensor_kernels",
         "@conda//:openblas",
     ],
+)
+
+cc_library(
+    name = "indexing",
+    srcs = [
+        "families.h",
+        "indexing.cc",
+    ],
+    deps = ["//worker/device:index_kernels"],
+)
+
+cc_library(
+    name = "spectral",
+    srcs = [
+        "families.h",
+        "spectral.cc",
+    ],
+    deps = ["//worker/device:spectral_kernels"],
 )

@@ -20,7 +20,9 @@
 #include "worker/device/cpu/lapack.h"
 #include "worker/device/cpu/openblas.h"
 #include "worker/device/factor_kernels.h"
+#include "worker/device/index_kernels.h"
 #include "worker/device/ledger.h"
+#include "worker/device/spectral_kernels.h"
 #include "worker/device/tensor_kernels.h"
 
 namespace tilewise {
@@ -87,6 +89,8 @@ class CpuStream final : public Stream {
   LapackKernels& lapack() override { return *lapack_; }
   ArrayKernels& arrays() override { return *arrays_; }
   FactorKernels& factors() override { return *factors_; }
+  IndexKernels& indexing() override { return *indexing_; }
+  SpectralKernels& spectral() override { return *spectral_; }
   TensorKernels& tensor() override { return *tensor_; }
 
  private:
@@ -102,6 +106,8 @@ class CpuStream final : public Stream {
   const std::unique_ptr<LapackKernels> lapack_ = NewCpuLapack(*this);
   const std::unique_ptr<ArrayKernels> arrays_ = NewCpuArrays(*this);
   const std::unique_ptr<FactorKernels> factors_ = NewCpuFactors(*this);
+  const std::unique_ptr<IndexKernels> indexing_ = NewCpuIndexing(*this);
+  const std::unique_ptr<SpectralKernels> spectral_ = NewCpuSpectral(*this);
   const std::unique_ptr<TensorKernels> tensor_ = NewCpuTensor(*this);
 };
 

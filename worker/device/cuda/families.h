@@ -16,6 +16,8 @@ std::unique_ptr<AccuracyKernels> NewCudaAccuracy(CudaStream& stream);
 std::unique_ptr<LapackKernels> NewCudaLapack(CudaStream& stream);
 std::unique_ptr<ArrayKernels> NewCudaArrays(CudaStream& stream);
 std::unique_ptr<FactorKernels> NewCudaFactors(CudaStream& stream);
+std::unique_ptr<IndexKernels> NewCudaIndexing(CudaStream& stream);
+std::unique_ptr<SpectralKernels> NewCudaSpectral(CudaStream& stream);
 std::unique_ptr<TensorKernels> NewCudaTensor(CudaStream& stream);
 
 }  // namespace tilewise

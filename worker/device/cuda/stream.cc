@@ -7,7 +7,9 @@
 #include "worker/device/cuda/families.h"
 #include "worker/device/cyclic.h"
 #include "worker/device/factor_kernels.h"
+#include "worker/device/index_kernels.h"
 #include "worker/device/lapack.h"
+#include "worker/device/spectral_kernels.h"
 #include "worker/device/tensor_kernels.h"
 
 namespace tilewise {
@@ -81,6 +83,8 @@ CudaStream::CudaStream(Gpu& gpu, cudaStream_t handle)
       blas_(NewCudaBlas(*this)),
       arrays_(NewCudaArrays(*this)),
       factors_(NewCudaFactors(*this)),
+      indexing_(NewCudaIndexing(*this)),
+      spectral_(NewCudaSpectral(*this)),
       tensor_(NewCudaTensor(*this)) {}
 
 CudaStream::~CudaStream() { Synchronize().IgnoreError(); }

@@ -39,6 +39,8 @@ class CudaStream final : public Stream {
   LapackKernels& lapack() override { return *lapack_; }
   ArrayKernels& arrays() override { return *arrays_; }
   FactorKernels& factors() override { return *factors_; }
+  IndexKernels& indexing() override { return *indexing_; }
+  SpectralKernels& spectral() override { return *spectral_; }
   TensorKernels& tensor() override { return *tensor_; }
 
  private:
@@ -58,6 +60,8 @@ class CudaStream final : public Stream {
   const std::unique_ptr<BlasKernels> blas_;
   const std::unique_ptr<ArrayKernels> arrays_;
   const std::unique_ptr<FactorKernels> factors_;
+  const std::unique_ptr<IndexKernels> indexing_;
+  const std::unique_ptr<SpectralKernels> spectral_;
   const std::unique_ptr<TensorKernels> tensor_;
 };
 

@@ -1,0 +1,6 @@
+cc_library(
+    name = "errors",
+    hdrs = ["cause.h"],
+    visibility = ["//visibility:public"],
+    deps = ["@conda//:absl"],
+)

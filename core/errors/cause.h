@@ -1,0 +1,33 @@
+// Marks an error with a kind that clients can tell apart; see `ErrorCause` in job.proto.
+#pragma once
+
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/strings/cord.h"
+
+namespace tilewise {
+
+// Numbered as in the proto.
+enum class Cause : char { kNone, kLinearAlgebra, kIndex };
+
+inline constexpr std::string_view kCausePayload = "tilewise/cause";
+
+inline absl::Status WithCause(absl::Status status, Cause cause) {
+  const auto code = static_cast<char>(cause);
+  if (cause != Cause::kNone)
+    status.SetPayload(kCausePayload, absl::Cord(std::string_view(&code, 1)));
+  return status;
+}
+
+inline Cause CauseOf(const absl::Status& status) {
+  const auto payload = status.GetPayload(kCausePayload);
+  return payload ? static_cast<Cause>((*payload)[0]) : Cause::kNone;
+}
+
+// A solver cannot use a matrix. Python raises this as NumPy's LinAlgError too.
+inline absl::Status LinearAlgebraError(std::string_view message) {
+  return WithCause(absl::InvalidArgumentError(message), Cause::kLinearAlgebra);
+}
+
+}  // namespace tilewise
