@@ -18,6 +18,8 @@ LAYERS = [
     "tilewise._graph",
     "tilewise._matrix",
     "tilewise._functions",
+    "tilewise._numpy",
+    "tilewise.array_api",
     "tilewise._session",
     "tilewise._local",
     "tilewise",

@@ -17,6 +17,7 @@ from tilewise._graph.graph import Graph
 from tilewise._graph.node import Node, Value, ViewNode
 from tilewise._graph.product import matmul
 from tilewise._matrix.comparison import RELATIONS, compare_numbers, may_hold_numbers
+from tilewise._matrix.device import Device
 from tilewise._transport.elements import Array, DType, as_array, checked_dtype
 from tilewise._transport.options import Seconds, checked_axis, diagonal_offset, time_to_live
 from tilewise.v1.elements_pb2 import Reduce, TakeDiagonal, TakeTriangle
@@ -61,6 +62,10 @@ class Matrix:
     @property
     def _graph(self) -> Graph:
         return self._node.graph
+
+    @property
+    def device(self) -> Device:
+        return Device(self._graph)
 
     @property
     def shape(self) -> tuple[int, ...]:

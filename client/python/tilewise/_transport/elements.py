@@ -34,6 +34,13 @@ def pool_dtype(dtype: DType) -> DType:
     )
 
 
+def stored_dtype(dtype: DType) -> DType:
+    """The narrowest of the pool's six types that holds one of NumPy's."""
+    if dtype.kind in "biu":
+        return np.dtype(bool if dtype.kind == "b" else np.int64)
+    return pool_dtype(dtype)
+
+
 def checked_dtype(dtype: DTypeLike) -> DType:
     """One of the pool's floating types."""
     target = np.dtype(dtype)
