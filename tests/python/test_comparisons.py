@@ -26,8 +26,7 @@ def test_numbers_compare_as_in_numpy(s):
     assert s.full((), 0.1, "float32") != np.float64(0.1)
     assert s.full((), 0.5) == fractions.Fraction(1, 2)
     assert s.full((), 2j) == 2j
-    with pytest.raises(TypeError, match="no order"):
-        _ = s.full((), 2j) < 3
+    assert s.full((), 2j) < 3
 
 
 @pytest.mark.parametrize("relation", RELATIONS)

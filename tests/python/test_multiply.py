@@ -86,13 +86,10 @@ def test_numbers_change_the_kind_but_not_the_precision(s, assert_close):
     assert_close(s.multiply(a, a, alpha=1j), np.complex64([[4j]]))
 
 
-def test_a_large_resident_operand_is_widened_only_by_astype(bulk):
+def test_a_large_operand_meets_a_wider_one(bulk):
     a = bulk.upload(np.broadcast_to(np.float32(1), (4097, 4096)))
-    x = np.ones(4096)
-    with pytest.raises(tw.ElementTypeError, match=r"\(4097, 4096\).*astype\('float64'\)"):
-        a @ x
-    assert ((a[:10] @ x).numpy() == 4096).all()
-    assert ((a.astype(np.float64) @ x).numpy() == 4096).all()
+    x = np.full(4096, 1 + 2.0**-30)
+    np.testing.assert_array_equal((a @ x).numpy(), np.full(4097, x.sum()), strict=True)
 
 
 @pytest.mark.parametrize(

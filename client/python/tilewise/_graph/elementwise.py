@@ -17,40 +17,38 @@ from tilewise._transport.elements import ELEMENT_TYPES, DType, pool_dtype
 # An argument of a function. A Python number takes the precision of what it meets.
 Term = Value | complex
 
+_UFUNCS = """
+    absolute add arccos arccosh arcsin arcsinh arctan arctan2 arctanh bitwise_and bitwise_or
+    bitwise_xor cbrt ceil conjugate copysign cos cosh deg2rad degrees divide equal exp exp2 expm1
+    fabs float_power floor floor_divide fmax fmin fmod gcd greater greater_equal heaviside hypot
+    invert isfinite isinf isnan lcm left_shift less less_equal log log10 log1p log2 logaddexp
+    logaddexp2 logical_and logical_not logical_or logical_xor maximum minimum multiply negative
+    nextafter not_equal positive power rad2deg radians reciprocal remainder right_shift rint sign
+    signbit sin sinh sqrt square subtract tan tanh trunc
+"""
 # The service's functions, each with the ufunc whose rules for types it follows.
 FUNCTIONS: dict[str, np.ufunc] = {
-    "add": np.add,
-    "subtract": np.subtract,
-    "multiply": np.multiply,
-    "divide": np.divide,
-    "negative": np.negative,
-    "conjugate": np.conjugate,
+    **{name: getattr(np, name) for name in _UFUNCS.split()},
     "real": np.absolute,
     "imag": np.absolute,
-    "absolute": np.absolute,
-    "square": np.square,
-    "sqrt": np.sqrt,
-    "exp": np.exp,
-    "log": np.log,
+    "round": np.conjugate,  # To whole numbers. Unlike rint, it keeps integers.
     "logistic": np.exp,
-    "maximum": np.maximum,
-    "minimum": np.minimum,
-    "equal": np.equal,
-    "not_equal": np.not_equal,
-    "less": np.less,
-    "less_equal": np.less_equal,
-    "greater": np.greater,
-    "greater_equal": np.greater_equal,
-    "logical_and": np.logical_and,
-    "logical_or": np.logical_or,
-    "logical_not": np.logical_not,
-    "isnan": np.isnan,
+    # Of scipy.special, for real numbers.
+    **dict.fromkeys(["erf", "erfc", "expit", "gammaln"], np.cbrt),
 }
-_ORDERED = {"maximum", "minimum", "less", "less_equal", "greater", "greater_equal"}
+# Once their arguments are converted, these are other functions.
+_SENT_AS = {
+    "degrees": "rad2deg",
+    "radians": "deg2rad",
+    "fabs": "absolute",
+    "float_power": "power",
+}
+# NumPy's names for the reductions that need at least one element.
+_EXTREMES = {"MAX": "maximum", "MIN": "minimum", "ARGMAX": "argmax", "ARGMIN": "argmin"}
 
 
 def apply(graph: Graph, function: str, *terms: Term) -> StoredMatrix:
-    """A function of `FUNCTIONS`. At least one term is a node or an array."""
+    """A function of `FUNCTIONS`, "where" or "clip". At least one term is a node or an array."""
     shape: Shape = ()
     kinds: list[object] = []
     for term in terms:
@@ -61,10 +59,12 @@ def apply(graph: Graph, function: str, *terms: Term) -> StoredMatrix:
         else:
             kinds.append(type(term))
     dtypes, dtype = _resolve(function, *kinds)
+    if function == "power" and dtype.kind == "i":
+        _check_exponents(terms[1])
 
     arguments: list[Source | bytes] = []
     holds: list[Node] = []
-    operation = Elementwise(function, arguments, holds, shape)
+    operation = Elementwise(_SENT_AS.get(function, function), arguments, holds, shape)
     arrays = None
     grows = True
     for position, term in enumerate(terms):
@@ -139,9 +139,17 @@ def operand(node: Node, dtype: DType) -> Node:
 
 
 def reduce(node: Node, name: str, axis: int | None = None, keepdims: bool = False) -> StoredMatrix:
-    """A `Reduction` that `Evaluate` takes. `axis` counts from the first."""
+    """A `Reduction` that `Evaluate` takes, by its name or NumPy's. `axis` counts from the first."""
+    name = "PRODUCT" if name == "prod" else name.upper()
     dtype = node.dtype
-    if name == "SUM" and dtype.kind in "bi":
+    if name in _EXTREMES:
+        if (node.size if axis is None else node.shape[axis]) == 0:
+            raise errors.InvalidArgumentError(
+                f"the {_EXTREMES[name]} of no elements is not defined; the shape is {node.shape}"
+            )
+        node = operand(node, dtype)
+        dtype = np.dtype(np.int64) if name.startswith("ARG") else dtype
+    elif name in ("SUM", "PRODUCT") and dtype.kind in "bi":
         node, dtype = operand(node, dtype), np.dtype(np.int64)
     else:
         if node.source is None or dtype.kind in "bi":
@@ -186,19 +194,35 @@ def _resolve(function: str, *kinds: Any) -> tuple[list[DType], DType]:
     """The types that the arguments are converted to, and that of the result."""
     kinds = tuple(np.dtype(bool) if kind is bool else kind for kind in kinds)
     try:
-        found = FUNCTIONS[function].resolve_dtypes((*kinds, None))
+        if function == "where":
+            found = (np.dtype(bool), *[_promoted(kinds[1:])] * 3)
+        elif function == "clip":
+            found = (_promoted(kinds),) * 4
+        else:
+            found = FUNCTIONS[function].resolve_dtypes((*kinds, None))
     except TypeError:
         names = " and ".join(getattr(kind, "__name__", str(kind)) for kind in kinds)
         raise errors.ElementTypeError(f"{function} does not take {names}") from None
-    *dtypes, dtype = map(_stored_type, found)
-    if function in _ORDERED and dtypes[0].kind == "c":
-        raise errors.ElementTypeError("complex numbers have no order; compare .real or abs()")
+    *dtypes, dtype = map(stored_type, found)
     if np.dtype(np.uint64) in found:  # An int64 does not hold every value.
         raise errors.ElementTypeError(f"{function} cannot be done in uint64; convert the array")
     return dtypes, dtype
 
 
-def _stored_type(dtype: DType) -> DType:
+def _promoted(kinds: tuple[Any, ...]) -> DType:
+    """A Python number's type stands for a number, which gives its kind but not its precision."""
+    return np.result_type(*[kind() if isinstance(kind, type) else kind for kind in kinds])
+
+
+def _check_exponents(exponents: Term) -> None:
+    """Those of a node are checked on the pool."""
+    if not isinstance(exponents, Node) and np.any(np.less(exponents, 0)):
+        raise errors.InvalidArgumentError(
+            "integers to negative integer powers are not allowed; convert the base to float64"
+        )
+
+
+def stored_type(dtype: DType) -> DType:
     """The narrowest of the pool's types that holds one of NumPy's."""
     if dtype.kind in "fc":
         return pool_dtype(dtype)

@@ -5,16 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tilewise import errors
 from tilewise._graph import elementwise
 from tilewise._graph.arrays import Arrays
 from tilewise._graph.graph import Graph
 from tilewise._graph.node import Node, StoredMatrix, Value, ViewNode
 from tilewise._graph.view import View
 from tilewise._transport.elements import DType, pool_dtype
-
-# Up to this size a resident operand is converted to a wider type unasked.
-MAX_WIDENED_BYTES = 64 << 20
 
 
 class Operands:
@@ -28,7 +24,6 @@ class Operands:
         for value in values:
             if isinstance(value, Node):
                 value.check_owner(graph)
-                self._check_widening(value)
 
     @staticmethod
     def common_type(values: Sequence[Value], is_complex: bool = False) -> DType:
@@ -55,15 +50,6 @@ class Operands:
         converted = self._converted[key].stored
         shown = View(converted.view.window, view.axes, view.conjugated and view.transposed)
         return ViewNode(converted, shown)
-
-    def _check_widening(self, matrix: Node) -> None:
-        if matrix.dtype != self.dtype and matrix.nbytes > MAX_WIDENED_BYTES:
-            raise errors.ElementTypeError(
-                f"the operation is in {self.dtype}, so it would convert the resident "
-                f"{matrix.dtype} matrix of shape {matrix.shape} each time; above "
-                f"{MAX_WIDENED_BYTES >> 20} MiB, do that once with .astype('{self.dtype}'), "
-                f"or give the other operands as {matrix.dtype}"
-            )
 
 
 @functools.lru_cache(256)
