@@ -10,6 +10,7 @@ from tilewise._graph.node import Value
 from tilewise._matrix.matrix import as_value
 
 Side = Literal["left", "right"]
+HermitianPart = Literal["lower", "upper"]
 
 
 class HasGraph(Protocol):
@@ -23,6 +24,17 @@ def side_name(side: Side) -> str:
     if side not in get_args(Side):
         raise errors.InvalidArgumentError(f"side is {side!r}; it must be 'left' or 'right'")
     return f"SIDE_{side.upper()}"
+
+
+def part_name(triangle: HermitianPart | None) -> str:
+    """The name of the protocol's enum value."""
+    if triangle is None:
+        return "HERMITIAN_PART_UNSPECIFIED"
+    if triangle not in get_args(HermitianPart):
+        raise errors.InvalidArgumentError(
+            f"triangle is {triangle!r}; it must be 'lower' or 'upper'"
+        )
+    return f"HERMITIAN_PART_{triangle.upper()}"
 
 
 def as_matrix(label: str, matrix: ArrayLike) -> Value:

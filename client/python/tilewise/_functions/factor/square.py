@@ -1,17 +1,13 @@
 """Cholesky factors and square linear systems."""
 
-from typing import Literal, get_args
-
 from numpy.typing import ArrayLike
 
 from tilewise import errors
-from tilewise._functions.arguments import HasGraph, as_matrix, as_target
+from tilewise._functions.arguments import HasGraph, HermitianPart, as_matrix, as_target, part_name
 from tilewise._graph.steps import submit
 from tilewise._matrix.matrix import Matrix
 from tilewise._transport.options import Layout, Precision
 from tilewise.v1.solve_pb2 import Cholesky, Solve
-
-HermitianPart = Literal["lower", "upper"]
 
 
 def cholesky(
@@ -28,7 +24,7 @@ def cholesky(
     `a` must be Hermitian to rounding or a bare triangle, unless `triangle` says which to read.
     It fails, naming the pivot, if `a` is not positive definite.
     """
-    message = Cholesky(triangle=_part_name(triangle), verify=bool(verify))
+    message = Cholesky(triangle=part_name(triangle), verify=bool(verify))
     return Matrix(*submit(session._graph, message, [2], layout, precision, a=as_matrix("a", a)))
 
 
@@ -49,7 +45,7 @@ def solve(
     `positive_definite` is half the work, and treats `a` and `triangle` as `cholesky` does.
     It fails if a's scaled condition number is above 1/`rcond`, by default 1/(8·ε).
     """
-    part = _part_name(triangle)
+    part = part_name(triangle)
     if triangle is not None and not positive_definite:
         raise errors.InvalidArgumentError(
             "triangle needs positive_definite=True; to solve with a triangular matrix, call "
@@ -60,14 +56,3 @@ def solve(
     )
     (sides, ndim), matrix = as_target("b", b), as_matrix("a", a)
     return Matrix(*submit(session._graph, message, [ndim], layout, precision, a=matrix, b=sides))
-
-
-def _part_name(triangle: HermitianPart | None) -> str:
-    """The name of the protocol's enum value."""
-    if triangle is None:
-        return "HERMITIAN_PART_UNSPECIFIED"
-    if triangle not in get_args(HermitianPart):
-        raise errors.InvalidArgumentError(
-            f"triangle is {triangle!r}; it must be 'lower' or 'upper'"
-        )
-    return f"HERMITIAN_PART_{triangle.upper()}"
