@@ -1,4 +1,4 @@
-// Options that the commands for triangular factors, QR and least squares share.
+// Options that the commands for factorizations and solvers share.
 #pragma once
 
 #include "absl/strings/str_cat.h"
@@ -19,6 +19,18 @@ inline Option SideOption(std::string_view matrix) {
 
 inline Side ParseSide(const Arguments& arguments) {
   return arguments.Text("--side") == "right" ? Side::kRight : Side::kLeft;
+}
+
+inline Option TriangleOption(std::string_view matrix) {
+  return {.names = "--triangle",
+          .help = absl::StrCat("Read only this triangle of ", matrix,
+                               ", which then need not be Hermitian"),
+          .choices = {"lower", "upper"}};
+}
+
+inline std::optional<Uplo> ParseTriangle(const Arguments& arguments) {
+  if (!arguments.Has("--triangle")) return std::nullopt;
+  return arguments.Text("--triangle") == "lower" ? Uplo::kLower : Uplo::kUpper;
 }
 
 inline Option RcondOption(std::string_view usual) {

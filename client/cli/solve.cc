@@ -6,17 +6,6 @@
 namespace tilewise::cli {
 namespace {
 
-Option TriangleOption() {
-  return {.names = "--triangle",
-          .help = "Read only this triangle of op(A), which then need not be Hermitian",
-          .choices = {"lower", "upper"}};
-}
-
-std::optional<Uplo> ParseTriangle(const Arguments& arguments) {
-  if (!arguments.Has("--triangle")) return std::nullopt;
-  return arguments.Text("--triangle") == "lower" ? Uplo::kLower : Uplo::kUpper;
-}
-
 absl::StatusOr<std::vector<Step>> CholeskySteps(const Arguments& arguments, const Inputs& inputs) {
   return std::vector{
       CholeskyStep(inputs.at("A").After(ParseOp(arguments, "--op-a")),
@@ -41,7 +30,7 @@ Computation CholeskyComputation() {
           .help = "Factor a positive definite op(A) as L L^H",
           .inputs = {MatrixOption("A", "A Hermitian matrix, or one triangle of it", true)},
           .outputs = {{MatrixOption("-o,--output", "Where the lower triangular L goes", true)}},
-          .options = {OpOption("--op-a", "A"), TriangleOption(), VerifyOption()},
+          .options = {OpOption("--op-a", "A"), TriangleOption("op(A)"), VerifyOption()},
           .steps = CholeskySteps};
 }
 
@@ -51,9 +40,9 @@ Computation SolveComputation() {
           .inputs = {MatrixOption("A", "A square matrix", true),
                      MatrixOption("B", "The right-hand sides", true)},
           .outputs = {{MatrixOption("-o,--output", "Where X goes", true)}},
-          .options = {FlagOption("--positive-definite", "Use Cholesky, not LU"), TriangleOption(),
-                      OpOption("--op-a", "A"), RcondOption("8 times the type's epsilon"),
-                      VerifyOption()},
+          .options = {FlagOption("--positive-definite", "Use Cholesky, not LU"),
+                      TriangleOption("op(A)"), OpOption("--op-a", "A"),
+                      RcondOption("8 times the type's epsilon"), VerifyOption()},
           .steps = SolveSteps};
 }
 

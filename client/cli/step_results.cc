@@ -19,6 +19,9 @@ std::vector<Words> ResultsOf(const std::string& operation) {
   if (operation == "qr") {
     return {{"r"}, {"vectors", "reflectors", "v"}, {"tau"}, {"block_factors", "block"}};
   }
+  if (operation == "eigh") {
+    return {{"w", "values", "eigenvalues", "energies"}, {"v", "vectors", "eigenvectors"}};
+  }
   if (operation == "least_squares") {
     return {{"x", "solution"},
             {"residual_norms", "residual", "residuals", "norms"},

@@ -1,16 +1,10 @@
 #include "client/cpp/solve.h"
 
-#include "client/cpp/internal/step_writer.h"
+#include "client/cpp/internal/factors.h"
 
 namespace tilewise {
-namespace {
 
-v1::HermitianPart PartOf(std::optional<Uplo> triangle) {
-  if (!triangle) return v1::HERMITIAN_PART_UNSPECIFIED;
-  return triangle == Uplo::kLower ? v1::HERMITIAN_PART_LOWER : v1::HERMITIAN_PART_UPPER;
-}
-
-}  // namespace
+using internal::PartOf;
 
 Step CholeskyStep(const Operand& a, const CholeskyOptions& options) {
   return Step([=](internal::StepWriter& writer) {

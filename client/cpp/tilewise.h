@@ -3,6 +3,7 @@
 
 #include "client/cpp/blas.h"
 #include "client/cpp/cyclic.h"
+#include "client/cpp/eigh.h"
 #include "client/cpp/elements.h"
 #include "client/cpp/files.h"
 #include "client/cpp/lbfgs.h"
@@ -12,3 +13,4 @@
 #include "client/cpp/solve.h"
 #include "client/cpp/svd.h"
 #include "client/cpp/triangular.h"
+#include "core/errors/cause.h"

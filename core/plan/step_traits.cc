@@ -1,5 +1,7 @@
 #include "core/plan/step_traits.h"
 
+#include "absl/strings/match.h"
+
 namespace tilewise {
 
 std::vector<std::string> FilesRead(const v1::Step& step) {
@@ -19,7 +21,9 @@ std::optional<int64_t> VersionBeforeChange(const v1::Step& step) {
 }
 
 bool IsAmbiguous(const v1::Step& step) {
-  return step.has_qr() || step.has_truncated_svd() || (step.has_svd() && !step.svd().values_only());
+  return step.has_qr() || step.has_truncated_svd() ||
+         (step.has_svd() && !step.svd().values_only()) ||
+         (step.has_eigh() && !step.eigh().values_only());
 }
 
 v1::Step StepThatCopies(const v1::Operand& operand) {
@@ -28,14 +32,31 @@ v1::Step StepThatCopies(const v1::Operand& operand) {
   return step;
 }
 
+bool PlanHasChoices(const v1::Step& step, const v1::StepPlan& plan) {
+  return plan.has_precision() || step.has_eigh() || step.has_svd();
+}
+
 v1::Step StepToStore(v1::Step step, const v1::StepPlan& plan) {
   if (plan.has_precision()) *step.mutable_precision() = plan.precision();
+  if (step.has_eigh()) {
+    step.mutable_eigh()->set_method(absl::StrContains(plan.algorithm(), "two-stage")
+                                        ? v1::EIGH_METHOD_TWO_STAGE
+                                        : v1::EIGH_METHOD_DIRECT);
+  }
+  if (step.has_svd()) {
+    step.mutable_svd()->set_method(absl::StrContains(plan.algorithm(), "polar")
+                                       ? v1::SVD_METHOD_POLAR
+                                       : v1::SVD_METHOD_DIRECT);
+  }
   return step;
 }
 
 v1::Step StepToReplay(v1::Step stored) {
   if (stored.precision().mode() == v1::PRECISION_MODE_UNSPECIFIED) {
     stored.mutable_precision()->set_mode(v1::PRECISION_MODE_NATIVE);
+  }
+  if (stored.has_svd() && stored.svd().method() == v1::SVD_METHOD_UNSPECIFIED) {
+    stored.mutable_svd()->set_method(v1::SVD_METHOD_DIRECT);
   }
   return stored;
 }

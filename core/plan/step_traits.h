@@ -20,15 +20,16 @@ std::vector<std::string> FilesWritten(const v1::Step& step);
 std::optional<int64_t> VersionBeforeChange(const v1::Step& step);
 
 // Whether the step has more than one right result, so that two runs may differ beyond rounding: the
-// factors of a rank-deficient matrix, or the vectors of equal singular values.
+// factors of a rank-deficient matrix, or the vectors of equal singular values or eigenvalues.
 bool IsAmbiguous(const v1::Step& step);
 
 // A step whose one output equals the operand.
 v1::Step StepThatCopies(const v1::Operand& operand);
 
-// The default arithmetic follows rates and memory that differ from run to run, and the result of an
-// ambiguous step follows the arithmetic. So a step is stored with its plan's choice, and one that
-// was stored with none runs natively.
+// The default arithmetic and method follow rates and memory that differ from run to run, and the
+// result of an ambiguous step follows them. So a step is stored with its plan's choices, if it has
+// any. One that was stored with none runs natively, and an SVD by the direct method.
+bool PlanHasChoices(const v1::Step& step, const v1::StepPlan& plan);
 v1::Step StepToStore(v1::Step step, const v1::StepPlan& plan);
 v1::Step StepToReplay(v1::Step stored);
 

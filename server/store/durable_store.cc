@@ -207,7 +207,7 @@ void DurableStore::OnSubmitted(const std::shared_ptr<Job>& job, bool scratch) {
   for (StepGroup& group : job->groups) {
     Recipe recipe{.job_id = job->status.id(), .position = group.first};
     for (const internal::StepCommand& command : group.command.steps()) {
-      if (command.plan().has_precision()) {
+      if (PlanHasChoices(command.step(), command.plan())) {
         recipe.AddStep(StepToStore(command.step(), command.plan()));
       } else {
         recipe.AddStep(command.step());

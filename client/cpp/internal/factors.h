@@ -13,6 +13,11 @@ absl::Status WriteFacing(StepWriter& writer, Side side, const Operand& operand, 
   return writer.Write(side == Side::kLeft ? VectorAsColumn(operand) : VectorAsRow(operand), field);
 }
 
+inline v1::HermitianPart PartOf(std::optional<Uplo> triangle) {
+  if (!triangle) return v1::HERMITIAN_PART_UNSPECIFIED;
+  return triangle == Uplo::kLower ? v1::HERMITIAN_PART_LOWER : v1::HERMITIAN_PART_UPPER;
+}
+
 inline absl::Status WriteReflectors(StepWriter& writer, const ReflectorOperands& q,
                                     v1::Reflectors* field) {
   RETURN_IF_ERROR(writer.Write(q.vectors, field->mutable_vectors()));
