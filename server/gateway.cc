@@ -240,9 +240,9 @@ void Gateway::OnGroupDone(const Pool& pool, int rank, internal::GroupDone done) 
   if (&pool == state->sender.pool().get()) state->sender.OnGroupDone(rank, std::move(done));
 }
 
-void Gateway::OnProgress(const Pool& pool, uint64_t sequence, double progress) {
+void Gateway::OnProgress(const Pool& pool, const internal::Heartbeat& beat) {
   const Access state(*this);
-  if (&pool == state->sender.pool().get()) state->sender.OnProgress(sequence, progress);
+  if (&pool == state->sender.pool().get()) state->sender.OnProgress(beat);
 }
 
 }  // namespace tilewise::server

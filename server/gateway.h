@@ -126,7 +126,7 @@ class Gateway : public PoolObserver {
   void OnPoolLost(const std::string& cause) override;
   void OnPoolUnavailable(const std::string& cause) override;
   void OnGroupDone(const Pool& pool, int rank, internal::GroupDone done) override;
-  void OnProgress(const Pool& pool, uint64_t sequence, double progress) override;
+  void OnProgress(const Pool& pool, const internal::Heartbeat& beat) override;
 
  private:
   Gateway(std::string data_root, const std::string& state_folder);

@@ -31,8 +31,8 @@ absl::StatusOr<SessionOptions> InteractiveSession(const Arguments& arguments) {
     ASSIGN_OR_RETURN(options.precision, ParsePrecision(arguments.Text("--precision")));
   }
   if (CanShowProgress()) {
-    options.progress = [](Progress now) {
-      ShowProgress(kPhases[static_cast<int>(now.phase)], now.fraction);
+    options.progress = [](const Progress& now) {
+      ShowProgress(kPhases[static_cast<int>(now.phase)], now.fraction, now.stage);
     };
   }
   return options;

@@ -223,7 +223,7 @@ absl::StatusOr<JobInfo> Watch(const Job& job, absl::Duration timeout) {
     ASSIGN_OR_RETURN(JobInfo now, job.Poll());
     const absl::Duration waited = absl::Now() - start;
     if (now.done || waited >= timeout) return now;
-    if (CanShowProgress()) ShowProgress("computing", now.progress);
+    if (CanShowProgress()) ShowProgress("computing", now.progress, now.stage);
     absl::SleepFor(std::clamp(waited / 10, absl::Milliseconds(10), absl::Milliseconds(500)));
   }
 }

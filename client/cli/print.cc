@@ -264,7 +264,8 @@ void Printer::JobStatus(const JobInfo& job, const std::vector<StoredMatrix>& out
     result["outputs"] = ToJson(outputs);
     return PrintJson(result);
   }
-  absl::PrintF("job %d: %s\n", job.id, EnumName<v1::JobState>(job.state));
+  absl::PrintF("job %d: %s%s\n", job.id, EnumName<v1::JobState>(job.state),
+               job.stage.empty() ? "" : absl::StrCat(" (", Printable(job.stage), ")"));
   if (job.state == JobState::kSucceeded) Computed(outputs, job);
 }
 
@@ -296,6 +297,9 @@ void Printer::Computed(const std::vector<StoredMatrix>& outputs, const JobInfo& 
         Printable(report.algorithm), Text(report.grid, report.grid_layers), report.seconds,
         report.flops_per_second / 1e9, precision.empty() ? "" : ", " + Printable(precision),
         report.residual ? absl::StrFormat(", verified with residual %.3g", *report.residual) : "");
+    for (const StageReport& stage : report.stages) {
+      absl::PrintF("  %s: %.3g s\n", Printable(stage.name), stage.seconds);
+    }
   }
   for (const StoredMatrix& output : outputs) Stored(output);
 }

@@ -44,13 +44,14 @@ void PrintMessage(std::string_view kind, std::string_view text) {
 
 bool CanShowProgress() { return isatty(STDERR_FILENO) != 0; }
 
-void ShowProgress(std::string_view label, double fraction) {
+void ShowProgress(std::string_view label, double fraction, std::string_view stage) {
   const std::scoped_lock lock(bar_mutex);
   if (Clock::now() < next_redraw) return;
   next_redraw = Clock::now() + kRedrawInterval;
   fraction = std::clamp(fraction, 0.0, 1.0);
-  absl::FPrintF(stderr, "\r%-11s [%-*s] %3.0f%%", label, kBarWidth,
-                std::string(static_cast<size_t>(fraction * kBarWidth), '#'), 100 * fraction);
+  absl::FPrintF(stderr, "\r%-11s [%-*s] %3.0f%% %s\033[K", label, kBarWidth,
+                std::string(static_cast<size_t>(fraction * kBarWidth), '#'), 100 * fraction,
+                Printable(stage));
   bar_is_shown = true;
 }
 

@@ -13,7 +13,7 @@ std::string Printable(std::string_view text);
 void PrintMessage(std::string_view kind, std::string_view text);
 
 bool CanShowProgress();
-void ShowProgress(std::string_view label, double fraction);
+void ShowProgress(std::string_view label, double fraction, std::string_view stage);
 void HideProgress();
 
 }  // namespace tilewise::cli

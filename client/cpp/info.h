@@ -56,6 +56,11 @@ struct StepPlan {
   SourceMessage message;
 };
 
+struct StageReport {
+  std::string name;
+  double seconds = 0;
+};
+
 struct StepReport {
   std::string operation;
   std::string algorithm;
@@ -73,6 +78,7 @@ struct StepReport {
   std::string precision;
   std::string precision_note;
   int grid_layers = 1;
+  std::vector<StageReport> stages;
 };
 
 struct StepInfo {
@@ -96,6 +102,8 @@ struct JobInfo {
   absl::Status error;
   std::vector<StepInfo> steps;
   double progress = 0;
+  // Of the running step, if that has stages.
+  std::string stage;
   absl::Time create_time;
   std::optional<absl::Time> end_time;
   // From 1 while it is queued, and otherwise 0.

@@ -18,6 +18,8 @@ struct Progress {
   Phase phase = Phase::kUpload;
   // Of the current transfer or job, from 0 to 1.
   double fraction = 0;
+  // Of the running step, if that has stages.
+  std::string stage;
 };
 
 // What a session shows to a shared service. An empty field takes the environment variable of its

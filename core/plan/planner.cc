@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/cost/cost_model.h"
+#include "core/errors/cause.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 
@@ -47,7 +48,7 @@ absl::StatusOr<MatrixSpec> CheckInline(const v1::InlineMatrix& matrix) {
 }
 
 absl::Status Labelled(std::string_view label, const absl::Status& status) {
-  return {status.code(), absl::StrCat(label, ": ", status.message())};
+  return Reworded(status, absl::StrCat(label, ": ", status.message()));
 }
 
 }  // namespace

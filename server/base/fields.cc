@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "core/errors/cause.h"
 #include "core/status_macros.h"
 #include "google/protobuf/util/time_util.h"
 
@@ -99,17 +100,18 @@ std::string Quote(std::string_view text) {
 
 absl::Status Prefixed(std::string_view prefix, const absl::Status& status) {
   if (status.ok()) return status;
-  return absl::Status(status.code(), absl::StrCat(prefix, status.message()));
+  return Reworded(status, absl::StrCat(prefix, status.message()));
 }
 
 absl::Status ToStatus(const v1::JobError& error) {
-  return absl::Status(static_cast<absl::StatusCode>(error.code()), error.message());
+  return StatusOf(error.code(), error.message(), error.cause());
 }
 
 v1::JobError ToJobError(const absl::Status& status) {
   v1::JobError error;
   error.set_code(status.raw_code());
   error.set_message(status.message());
+  error.set_cause(static_cast<v1::ErrorCause>(CauseOf(status)));
   return error;
 }
 

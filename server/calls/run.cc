@@ -61,6 +61,7 @@ absl::Status Follow(Gateway::Access& state, Job& job, Writer<v1::RunResponse> wr
     if (job.status.done()) return absl::OkStatus();
     v1::Job now = state->jobs.Describe(job);
     if (update.job().state() == now.state() && update.job().progress() == now.progress() &&
+        update.job().stage() == now.stage() &&
         update.job().queue_position() == now.queue_position()) {
       continue;
     }

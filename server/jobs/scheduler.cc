@@ -218,10 +218,11 @@ void Scheduler::SendGroup(const std::shared_ptr<Job>& job) {
                                   int rank, const internal::GroupDone& done) {
     if (!job->status.done()) job->timeline.Add(first, rank, done, job->age());
   };
-  const auto on_progress = [job = job.get()](double progress) {
+  const auto on_progress = [job = job.get()](const internal::Heartbeat& beat) {
     if (job->status.done()) return;
     const StepGroup& running = job->groups[job->answered];
-    job->NoteProgress(progress * running.share / running.command.steps_size());
+    job->NoteProgress(beat.progress() * running.share / running.command.steps_size());
+    job->status.set_stage(beat.stage());
   };
   const auto rank_local = [](const internal::StepCommand& step) {
     return step.plan().rank_local();
@@ -236,6 +237,7 @@ void Scheduler::SendGroup(const std::shared_ptr<Job>& job) {
 
 void Scheduler::OnAnswer(Job& job, internal::GroupDone answer) {
   StepGroup& group = job.groups[job.answered];
+  job.status.clear_stage();
   if (sender_.pool() && !answer.steps(0).has_error() &&
       !job.status.steps(group.first).has_error()) {
     store_.OnStepRan(job, group, answer.steps(0));
@@ -313,6 +315,7 @@ void Scheduler::Rewind(const std::string& cause) {
   sender_.TakeBack([&](uint64_t job_id) { return jobs_.unfinished().contains(job_id); });
   for (const auto& [id, job] : std::map(jobs_.unfinished())) {
     for (StepGroup& group : job->groups | std::views::drop(job->answered)) DropClaim(group);
+    job->status.clear_stage();
     const bool had_started = job->started();
     if (std::exchange(job->sent, job->answered) > job->answered) ++job->pool_losses;
     if (!job->started()) job->status.set_state(v1::JOB_STATE_QUEUED);
@@ -390,6 +393,7 @@ void Scheduler::FinishIfComplete(Job& job) {
 
 void Scheduler::Finish(Job& job, const absl::Status& outcome) {
   job.status.set_done(true);
+  job.status.clear_stage();
   job.status.set_state(StateAfter(outcome));
   *job.status.mutable_end_time() = TimestampIn();
   if (outcome.ok()) {

@@ -112,7 +112,7 @@ void Pool::OnControl(int rank, internal::ControlRequest message) {
     const internal::Heartbeat& beat = message.heartbeat();
     member.hello->set_memory_used_bytes(beat.memory_used_bytes());
     lock.unlock();
-    if (beat.progress() > 0) observer_.OnProgress(*this, beat.sequence(), beat.progress());
+    if (beat.sequence() != 0) observer_.OnProgress(*this, beat);
   } else if (message.has_group_done()) {
     internal::GroupDone& done = *message.mutable_group_done();
     if (done.has_fatal_error()) {

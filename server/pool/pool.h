@@ -28,7 +28,7 @@ class PoolObserver {
   // Restarts keep failing, so work should not wait for the next one.
   virtual void OnPoolUnavailable(const std::string& cause) = 0;
   virtual void OnGroupDone(const Pool& pool, int rank, internal::GroupDone done) = 0;
-  virtual void OnProgress(const Pool& pool, uint64_t sequence, double progress) = 0;
+  virtual void OnProgress(const Pool& pool, const internal::Heartbeat& beat) = 0;
 };
 
 struct PoolOptions {

@@ -19,6 +19,20 @@ int Precedence(const v1::JobError& error) {
   return code == absl::StatusCode::kAborted || code == absl::StatusCode::kCancelled ? 1 : 2;
 }
 
+void MergeStages(const v1::StepReport& one, v1::StepReport& all) {
+  auto& stages = *all.mutable_stages();
+  for (const v1::StageReport& stage : one.stages()) {
+    const auto known = std::find_if(stages.begin(), stages.end(), [&](const v1::StageReport& each) {
+      return each.name() == stage.name();
+    });
+    if (known == stages.end()) {
+      *stages.Add() = stage;
+    } else {
+      known->set_seconds(std::max(known->seconds(), stage.seconds()));
+    }
+  }
+}
+
 // Adds one rank's answer to the others': the largest times and peaks, and the most telling error.
 void MergeAnswer(internal::StepDone& answer, internal::StepDone& merged) {
   if (Precedence(answer.error()) > Precedence(merged.error())) {
@@ -52,6 +66,7 @@ void MergeAnswer(internal::StepDone& answer, internal::StepDone& merged) {
   all.set_peak_memory_bytes(std::max(all.peak_memory_bytes(), one.peak_memory_bytes()));
   if (one.has_residual()) all.set_residual(std::max(all.residual(), one.residual()));
   all.set_bytes_moved(all.bytes_moved() + one.bytes_moved());
+  MergeStages(one, all);
 }
 
 }  // namespace
@@ -101,9 +116,9 @@ void StepSender::OnGroupDone(int rank, internal::GroupDone done) {
   while (busy() && sent_.front().answers >= sent_.front().ranks) AnswerOldest();
 }
 
-void StepSender::OnProgress(uint64_t sequence, double progress) {
-  if (busy() && sent_.front().sequence == sequence && sent_.front().recipient.on_progress) {
-    sent_.front().recipient.on_progress(progress);
+void StepSender::OnProgress(const internal::Heartbeat& beat) {
+  if (busy() && sent_.front().sequence == beat.sequence() && sent_.front().recipient.on_progress) {
+    sent_.front().recipient.on_progress(beat);
   }
 }
 

@@ -22,7 +22,7 @@ class StepSender {
     std::function<void(internal::GroupDone)> on_answer;
     // These two may be empty.
     std::function<void(int rank, const internal::GroupDone&)> on_rank_answer;
-    std::function<void(double)> on_progress;
+    std::function<void(const internal::Heartbeat&)> on_progress;
   };
 
   // Null between pools.
@@ -42,7 +42,7 @@ class StepSender {
   void AskToStop(uint64_t job_id, std::optional<uint64_t> sequence = std::nullopt);
 
   void OnGroupDone(int rank, internal::GroupDone done);
-  void OnProgress(uint64_t sequence, double progress);
+  void OnProgress(const internal::Heartbeat& beat);
 
   // These two are for the groups of a lost pool. Those that are taken back never answer.
   void TakeBack(absl::FunctionRef<bool(uint64_t job_id)> which);

@@ -4,6 +4,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "core/errors/cause.h"
 #include "core/host/secrets.h"
 #include "core/status_macros.h"
 #include "server/calls/batches.h"
@@ -42,6 +43,7 @@ class Conversation {
     v1::LocalAnswer answer;
     answer.set_code(status.raw_code());
     answer.set_message(status.message());
+    answer.set_cause(static_cast<int>(CauseOf(status)));
     socket_.Write(answer.SerializeAsString());
   }
 

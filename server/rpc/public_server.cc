@@ -9,6 +9,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "core/errors/cause.h"
 #include "core/status_macros.h"
 #include "server/auth/listener.h"
 #include "server/calls/batches.h"
@@ -100,6 +101,7 @@ class ReflectionGuard : public grpc::experimental::ServerInterceptorFactoryInter
   Users& users_;
 };
 
+// The details hold the cause, which `Handle` moves to the metadata.
 grpc::Status Answer(const absl::Status& status) {
   if (status.ok()) return grpc::Status::OK;
   std::string_view message = status.message();
@@ -108,7 +110,9 @@ grpc::Status Answer(const absl::Status& status) {
     while (end > 0 && (message[end] & 0xC0) == 0x80) --end;  // not inside a UTF-8 character
     message = message.substr(0, end);
   }
-  return {static_cast<grpc::StatusCode>(status.code()), std::string(message)};
+  const int cause = static_cast<int>(CauseOf(status));
+  return {static_cast<grpc::StatusCode>(status.code()), std::string(message),
+          cause == 0 ? "" : absl::StrCat(cause)};
 }
 
 grpc::Status Answer(const absl::Status& status, Empty*) { return Answer(status); }
@@ -134,7 +138,11 @@ grpc::Status Handle(Users& users, ServerContext* context,
   if (!admitted.ok()) return Answer(admitted);
   const absl::Cleanup end = [&] { users.EndCall(**user); };
   RpcCall call(context, **user);
-  return serve(call);
+  const grpc::Status answer = serve(call);
+  if (!answer.error_details().empty()) {
+    context->AddTrailingMetadata(std::string(kCauseMetadata), answer.error_details());
+  }
+  return {answer.error_code(), answer.error_message()};
 }
 
 class BatchService : public v1::BatchService::Service {

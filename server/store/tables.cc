@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "core/errors/cause.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 #include "google/protobuf/util/time_util.h"
@@ -36,6 +37,13 @@ constexpr std::string_view kJobsOfFormat2 =
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY, owner BLOB, session INTEGER, "
     "ends_with_call INTEGER, deadline_ns INTEGER, status BLOB, digest BLOB, input_versions BLOB, "
     "has_effects INTEGER, crc INTEGER, settled INTEGER)";
+
+// The column `error_code` holds the error's cause above its code.
+constexpr int kCauseUnit = 256;
+
+int64_t CodeAndCause(const absl::Status& error) {
+  return error.raw_code() + kCauseUnit * static_cast<int64_t>(CauseOf(error));
+}
 
 int64_t Flag(bool value) { return value ? 1 : 0; }
 
@@ -90,8 +98,8 @@ absl::Status ReadRow(Row& row, int /*format*/, StoredMatrix& stored) {
   if (row.Integer() != 0) matrix.storage.file = FileState::kComplete;
   matrix.storage.recipe = row.Integer();
   matrix.storage.saving_for = row.Integer();
-  const auto code = static_cast<absl::StatusCode>(row.Integer());
-  matrix.error = absl::Status(code, row.Bytes());
+  const auto code = static_cast<int>(row.Integer());
+  matrix.error = StatusOf(code % kCauseUnit, row.Bytes(), code / kCauseUnit);
   return absl::OkStatus();
 }
 
@@ -285,7 +293,7 @@ absl::Status WriteRow(Database& database, const Matrix& matrix, bool has_name) {
       {matrix.id, matrix.owner, matrix.session_id, description.SerializeAsString(),
        Flag(matrix.listed()), Flag(has_name), Nanoseconds(matrix.naming.ttl),
        Flag(matrix.has_file()), Flag(matrix.saved()), matrix.storage.recipe,
-       matrix.storage.saving_for, int64_t{matrix.error.raw_code()}, matrix.error.message()});
+       matrix.storage.saving_for, CodeAndCause(matrix.error), matrix.error.message()});
 }
 
 absl::Status WriteRow(Database& database, const SessionHold& hold) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/cord.h"
+#include "core/errors/cause.h"
 #include "core/status_macros.h"
 
 namespace tilewise {
@@ -66,20 +67,21 @@ absl::Status Context::Agree(const absl::Status& mine) {
   RETURN_IF_ERROR(MaxOverRanks(winner));
   if (winner == 0) return absl::OkStatus();
 
-  // The others contribute zeros, so the maximum is the winner's code followed by its message.
+  // The others contribute zeros, so the maximum is the winner's code, cause and message.
   constexpr size_t kMaxMessage = 2048;
-  std::vector<double> words(1 + kMaxMessage);
+  std::vector<double> words(2 + kMaxMessage);
   if (claim == winner) {
     words[0] = static_cast<double>(mine.code());
-    std::ranges::transform(mine.message().substr(0, kMaxMessage), words.begin() + 1,
+    words[1] = static_cast<double>(CauseOf(mine));
+    std::ranges::transform(mine.message().substr(0, kMaxMessage), words.begin() + 2,
                            [](char letter) { return static_cast<unsigned char>(letter); });
   }
   RETURN_IF_ERROR(MaxOverRanks(words));
   std::string message;
-  for (size_t i = 1; i < words.size() && words[i] != 0; ++i) {
+  for (size_t i = 2; i < words.size() && words[i] != 0; ++i) {
     message.push_back(static_cast<char>(static_cast<int>(words[i])));
   }
-  return Agreed({static_cast<absl::StatusCode>(static_cast<int>(words[0])), message});
+  return Agreed(StatusOf(static_cast<int>(words[0]), message, static_cast<int>(words[1])));
 }
 
 absl::Status Context::Checkpoint(double progress) {

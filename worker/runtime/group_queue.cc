@@ -52,6 +52,7 @@ void GroupQueue::Describe(internal::Heartbeat& heartbeat) const {
   if (entries_.empty()) return;
   heartbeat.set_sequence(entries_.front().sequence);
   heartbeat.set_progress(entries_.front().signals.progress);
+  heartbeat.set_stage(entries_.front().signals.stage.load());
 }
 
 }  // namespace tilewise

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "core/errors/cause.h"
 #include "tilewise/v1/job.pb.h"
 #include "worker/comm/communicator.h"
 #include "worker/runtime/placement.h"
@@ -26,6 +27,7 @@ inline v1::JobError ToProto(const absl::Status& status) {
   v1::JobError error;
   error.set_code(static_cast<int>(status.code()));
   error.set_message(status.message());
+  error.set_cause(static_cast<v1::ErrorCause>(CauseOf(status)));
   return error;
 }
 

@@ -90,7 +90,7 @@ class GroupRunner {
       }
     }
     RETURN_IF_ERROR(rank_.device.stream().Synchronize());
-    for (Timed& step : timed_) RETURN_IF_ERROR(ReportPhases(step.ctx->timer(), *step.answer));
+    for (Timed& step : timed_) RETURN_IF_ERROR(ReportTimes(*step.ctx, *step.answer));
     return absl::OkStatus();
   }
 
@@ -102,7 +102,8 @@ class GroupRunner {
   };
   using Temporary = std::pair<int, uint64_t>;  // its last use, and its id
 
-  static absl::Status ReportPhases(PhaseTimer& timer, internal::StepDone& answer) {
+  static absl::Status ReportTimes(Context& ctx, internal::StepDone& answer) {
+    PhaseTimer& timer = ctx.timer();
     ASSIGN_OR_RETURN(const PhaseSeconds seconds, timer.Total());
     *answer.mutable_phases() = Describe(timer.spans());
     v1::StepReport& report = *answer.mutable_report();
@@ -111,6 +112,12 @@ class GroupRunner {
     report.set_transfer_seconds(seconds.transfer);
     report.set_seconds(
         std::max(report.seconds(), seconds.compute + seconds.communication + seconds.transfer));
+    ASSIGN_OR_RETURN(const std::vector<StageSeconds> stages, ctx.StageTimes());
+    for (const StageSeconds& stage : stages) {
+      v1::StageReport& added = *report.add_stages();
+      added.set_name(stage.name);
+      added.set_seconds(stage.seconds);
+    }
     return absl::OkStatus();
   }
 

@@ -140,7 +140,7 @@ absl::StatusOr<v1::Job> RunOnce(SessionState& session, const v1::RunRequest& req
     for (v1::ResultTile& tile : *response.mutable_tiles()) RETURN_IF_ERROR(outputs.Add(tile));
     if (!response.has_job()) continue;
     latest = std::move(*response.mutable_job());
-    session.Report({Progress::Phase::kCompute, latest.progress()});
+    session.Report({Progress::Phase::kCompute, latest.progress(), latest.stage()});
   }
   RETURN_IF_ERROR(stream->Finish());
   if (!latest.done()) return absl::DataLossError("the server ended the call before the job");

@@ -75,7 +75,7 @@ absl::StatusOr<JobInfo> WaitForJob(SessionState& session, uint64_t job_id, absl:
     const absl::StatusOr<v1::Job> job = session.Call<v1::Job>("WaitJob", request);
     if (job.ok()) {
       failures = 0;
-      session.Report({Progress::Phase::kCompute, job->progress()});
+      session.Report({Progress::Phase::kCompute, job->progress(), job->stage()});
       if (job->done()) return FromProto(*job);
     } else if (failures > 0 && absl::IsNotFound(job.status())) {
       return absl::UnavailableError(

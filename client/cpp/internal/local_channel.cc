@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/cpp/internal/tiles.h"
+#include "core/errors/cause.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
 
@@ -76,7 +77,7 @@ absl::Status LocalChannel::WaitUntilAtMost(int unanswered, int* descriptor) {
       return stop_.stop_requested() ? absl::CancelledError("the session was stopped or closed")
                                     : absl::UnavailableError("the service closed its local socket");
     }
-    if (answer.code() != 0) return {static_cast<absl::StatusCode>(answer.code()), answer.message()};
+    if (answer.code() != 0) return StatusOf(answer.code(), answer.message(), answer.cause());
   }
   return absl::OkStatus();
 }

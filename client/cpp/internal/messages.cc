@@ -1,6 +1,7 @@
 #include "client/cpp/internal/messages.h"
 
 #include "absl/strings/str_cat.h"
+#include "core/errors/cause.h"
 
 namespace tilewise::internal {
 namespace {
@@ -17,6 +18,10 @@ absl::Time ToTime(const google::protobuf::Timestamp& time) {
 }
 
 StepReport ToReport(const v1::StepReport& report) {
+  std::vector<StageReport> stages;
+  for (const v1::StageReport& stage : report.stages()) {
+    stages.push_back({stage.name(), stage.seconds()});
+  }
   return {.operation = report.operation(),
           .algorithm = report.algorithm(),
           .grid = {report.grid_rows(), report.grid_cols()},
@@ -31,13 +36,14 @@ StepReport ToReport(const v1::StepReport& report) {
           .residual = report.has_residual() ? std::optional(report.residual()) : std::nullopt,
           .precision = report.precision(),
           .precision_note = report.precision_note(),
-          .grid_layers = report.grid_layers()};
+          .grid_layers = report.grid_layers(),
+          .stages = std::move(stages)};
 }
 
 }  // namespace
 
 absl::Status FromProto(const v1::JobError& error) {
-  return {static_cast<absl::StatusCode>(error.code()), error.message()};
+  return StatusOf(error.code(), error.message(), error.cause());
 }
 
 MatrixSpec FromProto(const v1::MatrixSpec& spec) {
@@ -88,6 +94,7 @@ JobInfo FromProto(const v1::Job& job) {
                   .done = job.done(),
                   .error = FromProto(job.error()),
                   .progress = job.progress(),
+                  .stage = job.stage(),
                   .create_time = ToTime(job.create_time()),
                   .queue_position = job.queue_position(),
                   .message = std::make_shared<v1::Job>(job)};

@@ -267,7 +267,7 @@ void SessionState::KeepAlive(absl::Duration lease) {
   }
 }
 
-void SessionState::Report(Progress progress) {
+void SessionState::Report(const Progress& progress) {
   if (!progress_) return;
   const std::scoped_lock lock(progress_mutex_);
   progress_(progress);

@@ -99,7 +99,7 @@ class SessionState : public std::enable_shared_from_this<SessionState> {
   void TakeBack(const v1::SubmitRequest& job);
 
   bool reports_progress() const { return progress_ != nullptr; }
-  void Report(Progress progress);
+  void Report(const Progress& progress);
 
  private:
   SessionState(std::string address, const Endpoint& endpoint, const SessionOptions& options);

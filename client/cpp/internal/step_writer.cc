@@ -7,6 +7,7 @@
 #include "client/cpp/files.h"
 #include "client/cpp/internal/recorder.h"
 #include "client/cpp/internal/upload.h"
+#include "core/errors/cause.h"
 
 namespace tilewise::internal {
 namespace {
@@ -41,7 +42,7 @@ absl::Status Renumber(const absl::Status& status, int stand_ins) {
   const std::string_view digits = rest.substr(0, rest.find_first_not_of("0123456789"));
   int number = 0;
   if (!absl::SimpleAtoi(digits, &number) || number < stand_ins) return status;
-  return {status.code(), absl::StrCat("step ", number - stand_ins, rest.substr(digits.size()))};
+  return Reworded(status, absl::StrCat("step ", number - stand_ins, rest.substr(digits.size())));
 }
 
 // Such as "fit.cc:12". A file's name need not be UTF-8 or short, as the message's field must be.

@@ -7,7 +7,9 @@
 #include <functional>
 #include <vector>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "core/errors/cause.h"
 
 namespace tilewise::internal {
 namespace {
@@ -95,13 +97,21 @@ class CallScope {
     if (status.error_code() == grpc::CANCELLED && status.error_message() == "CANCELLED") {
       return absl::UnavailableError(absl::StrCat(address_, " is stopping"));
     }
-    absl::Status converted(static_cast<absl::StatusCode>(status.error_code()),
-                           status.error_message());
+    absl::Status converted = StatusOf(status.error_code(), status.error_message(), SentCause());
     if (!absl::IsUnavailable(converted)) return converted;
     return absl::UnavailableError(absl::StrCat(address_, " is unavailable: ", converted.message()));
   }
 
  private:
+  int SentCause() const {
+    const auto& metadata = context_.GetServerTrailingMetadata();
+    const auto found = metadata.find({kCauseMetadata.data(), kCauseMetadata.size()});
+    int cause = 0;
+    const bool sent = found != metadata.end() &&
+                      absl::SimpleAtoi({found->second.data(), found->second.size()}, &cause);
+    return sent ? cause : 0;
+  }
+
   const std::string& address_;
   grpc::CompletionQueue queue_;
   grpc::ClientContext context_;
