@@ -4,6 +4,8 @@ Each derives from `Error`, and also from the built-in exception that NumPy or th
 would raise in its place.
 """
 
+import numpy as np
+
 
 class Error(Exception):
     """The base of every Tilewise exception."""
@@ -11,6 +13,10 @@ class Error(Exception):
 
 class InvalidArgumentError(Error, ValueError):
     """An argument is wrong, such as shapes that do not match. Trying again will not help."""
+
+
+class LinAlgError(InvalidArgumentError, np.linalg.LinAlgError):
+    """A solver cannot use a matrix: it is singular, indefinite, not finite or misshapen."""
 
 
 class ElementTypeError(Error, TypeError):

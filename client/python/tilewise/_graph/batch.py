@@ -45,7 +45,7 @@ class Batch:
         for position, error in refusals:
             first = self._firsts[position]
             for result in first.siblings or (first,):
-                result.error = error_for(error.code, error.message)
+                result.error = error_for(error.code, error.message, error.cause)
         refused = {position for position, _ in refusals}
         outputs = zip(answer.output_ids, answer.output_layouts, strict=True)
         for position, first in enumerate(self._firsts):

@@ -132,7 +132,7 @@ class Graph:
                     return answer.fetched
                 for error in answer.error, answer.fetch_error:
                     if error.code:
-                        raise error_for(error.code, error.message)
+                        raise error_for(error.code, error.message, error.cause)
                 # A long wait shows its progress, and leaves the stream to other threads.
                 self._await_step(result)
         except KeyboardInterrupt:

@@ -78,7 +78,7 @@ class Batches:
         self._awaited = None
         self._last_use = time.monotonic()
         if answer.HasField("error"):
-            error = error_for(answer.error.code, answer.error.message)
+            error = error_for(answer.error.code, answer.error.message, answer.error.cause)
             if isinstance(error, errors.UnavailableError):
                 raise error
         return answer

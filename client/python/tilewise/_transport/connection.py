@@ -174,7 +174,8 @@ class Connection:
             return errors.UnavailableError(f"the service at {self.address} is stopping")
         if error.code() == grpc.StatusCode.UNAVAILABLE:
             message = f"the service at {self.address} is unavailable: {message}"
-        return error_for(error.code().value[0], message)
+        cause = dict(error.trailing_metadata() or ()).get("tilewise-cause", 0)
+        return error_for(error.code().value[0], message, int(cause))
 
     def check_open(self) -> None:
         fork.check_process()

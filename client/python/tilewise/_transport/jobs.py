@@ -56,10 +56,10 @@ class Jobs:
                     return step
                 for error in step.error, job.error:
                     if error.code:
-                        raise error_for(error.code, error.message)
+                        raise error_for(error.code, error.message, error.cause)
                 if job.done:
                     return None
-                progress.show(job.progress)
+                progress.show(job.progress, job.stage)
 
     def cancel(self, job_id: int) -> None:
         self._connection.call_briefly("CancelJob", CancelJobRequest(job_id=job_id), _CANCEL_SECONDS)

@@ -50,7 +50,7 @@ class LocalConnection:
         answer = LocalAnswer.FromString(bytes(self._unread[_LENGTH.size : end]))
         del self._unread[:end]
         if answer.code:
-            raise error_for(answer.code, answer.message)
+            raise error_for(answer.code, answer.message, answer.cause)
         return answer.response
 
     def poll(self, seconds: float) -> None:

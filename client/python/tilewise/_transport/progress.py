@@ -7,7 +7,7 @@ from typing import Any, Self
 # How often a waiting caller looks at the work's progress.
 POLL_SECONDS = 0.2
 _DELAY_SECONDS = 1.0
-_SHARE_FORMAT = "{l_bar}{bar}| {elapsed}<{remaining}"
+_SHARE_FORMAT = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
 
 
 class Progress:
@@ -29,8 +29,9 @@ class Progress:
         if self._bar is not None:
             self._bar.close()
 
-    def show(self, done: float) -> None:
+    def show(self, done: float, stage: str = "") -> None:
         if self._bar is not None:
+            self._bar.set_postfix_str(stage, refresh=False)
             self._bar.update(done - self._bar.n)
         elif time.monotonic() - self._start >= _DELAY_SECONDS and _is_watched():
             from tqdm.auto import tqdm  # Slow to import, and seldom needed.
@@ -39,6 +40,7 @@ class Progress:
                 desc=self._label,
                 total=self._total or 1,
                 initial=done,
+                postfix=stage,
                 unit="B",
                 unit_scale=True,
                 bar_format=None if self._total else _SHARE_FORMAT,

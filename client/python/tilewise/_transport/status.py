@@ -1,12 +1,22 @@
 """The exceptions for gRPC's status codes."""
 
 import grpc
+import numpy as np
 
 from tilewise import errors
+from tilewise.v1.job_pb2 import ERROR_CAUSE_INDEX, ERROR_CAUSE_LINEAR_ALGEBRA
 
 
 class AbortedError(errors.UnavailableError):
     """The call would fail again as it is: for a download, the matrix has a new generation."""
+
+
+class OutOfRangeError(errors.InvalidArgumentError, errors.IndexingError):
+    """The service found an index outside its axis."""
+
+
+class ConvergenceError(errors.InternalError, np.linalg.LinAlgError):
+    """A solver gave up on a matrix that it should have been able to use."""
 
 
 _ERRORS: dict[int, type[errors.Error]] = {
@@ -28,8 +38,14 @@ _ERRORS: dict[int, type[errors.Error]] = {
         grpc.StatusCode.DATA_LOSS: errors.DataLossError,
     }.items()
 }
+_BY_CAUSE: dict[tuple[type[errors.Error], int], type[errors.Error]] = {
+    (errors.InvalidArgumentError, ERROR_CAUSE_LINEAR_ALGEBRA): errors.LinAlgError,
+    (errors.InvalidArgumentError, ERROR_CAUSE_INDEX): OutOfRangeError,
+    (errors.InternalError, ERROR_CAUSE_LINEAR_ALGEBRA): ConvergenceError,
+}
 
 
-def error_for(code: int, message: str) -> errors.Error:
-    """The exception for a gRPC status code."""
-    return _ERRORS.get(code, errors.InternalError)(message)
+def error_for(code: int, message: str, cause: int) -> errors.Error:
+    """The exception for a gRPC status code and an `ErrorCause`."""
+    error = _ERRORS.get(code, errors.InternalError)
+    return _BY_CAUSE.get((error, cause), error)(message)
