@@ -6,6 +6,7 @@ with tw.local(ranks=4) as s:      # or tw.connect("host:7410")
 """
 
 from tilewise._functions.cyclic.history import Lbfgs
+from tilewise._functions.eigenpairs import EighResult
 from tilewise._functions.householder.least_squares import LeastSquares
 from tilewise._functions.householder.reflectors import QR, Householder
 from tilewise._functions.linear_operator import aslinearoperator
@@ -40,6 +41,7 @@ __all__ = [
     "CancelledError",
     "DataLossError",
     "DeadlineExceededError",
+    "EighResult",
     "ElementTypeError",
     "Error",
     "FileAccessError",

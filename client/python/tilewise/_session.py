@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Self
 
 from tilewise import errors
-from tilewise._functions import arrays, files, product, spectral
+from tilewise._functions import arrays, eigenpairs, files, product, spectral
 from tilewise._functions.cyclic import blas, history
 from tilewise._functions.factor import square, triangular
 from tilewise._functions.householder import least_squares, reflectors
@@ -84,6 +84,8 @@ class Session:
     qr = reflectors.qr
     householder = reflectors.householder
     lstsq = least_squares.lstsq
+    eigvalsh = eigenpairs.eigvalsh
+    eigh = eigenpairs.eigh
     svd = spectral.svd
     truncated_svd = spectral.truncated_svd
     lbfgs = history.lbfgs
