@@ -105,6 +105,8 @@ cc_library(
         "indexing.cc",
         "lapack.cc",
         "spectral.cc",
+        "solver.cc",
+        "solver.h",
         "stream.cc",
         "subtract_product.cc",
         "subtract_product.h",
