@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from harness import PIPELINED_STEPS, SHORT_STEP_SECONDS, Timer, timed
 
 _HOST_TO_DEVICE = 1
+_DEVICE_TO_HOST = 2
 _ON_DEVICE = 3
 _LIBRARIES = {"cuda": "libcudart.so.13", "cubl": "libcublas.so.13", "cuso": "libcusolver.so.12"}
 
@@ -32,22 +33,39 @@ def handle(create: str) -> ctypes.c_void_p:
     return made
 
 
-def blas_name() -> str:
-    """Names the release too, since later ones can emulate float64 themselves."""
+def _release(library: str) -> str:
     parts = [ctypes.c_int() for _ in range(3)]
     for index, part in enumerate(parts):
-        call("cublasGetProperty", index, ctypes.byref(part))
-    return "cuBLAS " + ".".join(str(part.value) for part in parts)
+        call(f"{library}GetProperty", index, ctypes.byref(part))
+    return ".".join(str(part.value) for part in parts)
+
+
+def blas_name() -> str:
+    """Names the release too, since later ones can emulate float64 themselves."""
+    return f"cuBLAS {_release('cublas')}"
+
+
+def solver_name() -> str:
+    return f"cuSOLVER {_release('cusolver')}"
 
 
 class DeviceArray:
-    """A copy of a contiguous array on the GPU. ctypes passes it as its pointer."""
+    """A copy of a contiguous array on the GPU, or so many bytes. ctypes passes its pointer."""
 
-    def __init__(self, array: NDArray[Any]) -> None:
+    def __init__(self, array: NDArray[Any] | int) -> None:
         self._as_parameter_ = ctypes.c_void_p()
-        size = ctypes.c_size_t(array.nbytes)
+        size = ctypes.c_size_t(array if isinstance(array, int) else array.nbytes)
         call("cudaMalloc", ctypes.byref(self._as_parameter_), size)
-        call("cudaMemcpy", self, ctypes.c_void_p(array.ctypes.data), size, _HOST_TO_DEVICE)
+        if not isinstance(array, int):
+            call("cudaMemcpy", self, ctypes.c_void_p(array.ctypes.data), size, _HOST_TO_DEVICE)
+
+    def at(self, offset: int) -> ctypes.c_void_p:
+        return ctypes.c_void_p((self._as_parameter_.value or 0) + offset)
+
+    def download(self, count: int, dtype: DTypeLike) -> NDArray[Any]:
+        array = np.empty(count, dtype)
+        call("cudaMemcpy", array.ctypes, self, ctypes.c_size_t(array.nbytes), _DEVICE_TO_HOST)
+        return array
 
     def __del__(self) -> None:
         call("cudaFree", self)

@@ -125,9 +125,9 @@ def interleave(timers: Mapping[str, Timer], repeats: int) -> dict[str, float]:
     return {name: statistics.median(seconds) for name, seconds in samples.items()}
 
 
-def run_program(*command: object, ranks: int = 0) -> list[dict[str, Any]]:
+def run_program(*command: object, ranks: int = 0, **environment: str) -> list[dict[str, Any]]:
     """Runs a benchmark program from PATH, on MPI ranks if asked, and returns its JSON lines."""
     launcher = [Path(__file__).parents[1] / "tools/mpirun.sh", ranks] if ranks else []
     words = [str(word) for word in (*launcher, *command)]
-    output = subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True).stdout
+    output = subprocess.check_output(words, text=True, env=os.environ | environment)
     return [json.loads(line) for line in output.splitlines() if line.startswith("{")]

@@ -16,6 +16,7 @@ BENCHMARKS = [
     "scale",
     "roofline",
     "qr",
+    "eigh",
     "wire",
     "files",
     "lbfgs",

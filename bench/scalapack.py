@@ -1,6 +1,7 @@
 """Times ScaLAPACK through peers/scalapack.cc, at its best grid and block size."""
 
 import dataclasses
+from collections.abc import Callable, Sequence
 
 from harness import Timer, run_program
 
@@ -24,18 +25,25 @@ def timer(setting: Setting, *work: object) -> Timer:
 
 
 def tune(ranks: int, *work: object) -> Setting:
+    return fastest_setting(ranks, lambda setting: timer(setting, *work), BLOCKS)
+
+
+def fastest_setting(
+    ranks: int, timer_of: Callable[[Setting], Timer], blocks: Sequence[int]
+) -> Setting:
     """Tries every grid at the middle block size, then every block size on the best grid."""
     seconds: dict[Setting, float] = {}
 
     def fastest(settings: list[Setting]) -> Setting:
         for setting in settings:
             if setting not in seconds:
-                seconds[setting] = timer(setting, *work)()
+                seconds[setting] = timer_of(setting)()
         return min(seconds, key=seconds.__getitem__)
 
-    grid = fastest([Setting(p, ranks // p, 128) for p in range(1, ranks + 1) if ranks % p == 0])
-    fastest([dataclasses.replace(grid, block=block) for block in BLOCKS])
+    middle = blocks[len(blocks) // 2]
+    grid = fastest([Setting(p, ranks // p, middle) for p in range(1, ranks + 1) if ranks % p == 0])
+    fastest([dataclasses.replace(grid, block=block) for block in blocks])
     # One slow sample must not cost the peer its best setting.
     for setting in sorted(seconds, key=seconds.__getitem__)[:3]:
-        seconds[setting] = min(seconds[setting], timer(setting, *work)())
+        seconds[setting] = min(seconds[setting], timer_of(setting)())
     return fastest([])
