@@ -1,6 +1,7 @@
 #include "core/householder/least_squares_layouts.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace tilewise {
 namespace {
@@ -17,6 +18,13 @@ bool SuitsSeminormal(const LeastSquaresCase& problem) {
   const auto [m, n] = problem.a.shape();
   return problem.a.rows.spread == Spread::kWorld && !problem.refined && n <= kMaxColumns &&
          m >= 4 * n && problem.b.cols.size <= n / 2 + 1;
+}
+
+// Two rounds leave an error of (ε·condition²)², which must stay well below QR's ε·condition.
+double MaxSeminormalCondition(const LeastSquaresCase& problem, ScalarType type) {
+  constexpr Index kMaxDoubledColumns = 4;  // each costs a pass over A without BLAS
+  return problem.b.cols.size > kMaxDoubledColumns ? kPlainSeminormalCondition
+                                                  : std::pow(Epsilon(type), -0.25);
 }
 
 bool IsCheapToRefine(const LeastSquaresCase& problem) {

@@ -16,6 +16,12 @@ struct LeastSquaresCase {
 // Whether A is tall and thin enough to try the seminormal equations before QR.
 bool SuitsSeminormal(const LeastSquaresCase& problem);
 
+// Up to this scaled condition number, they need no sums in twice the precision.
+inline constexpr double kPlainSeminormalCondition = 8;
+
+// The scaled condition number up to which they are as accurate as QR, and faster.
+double MaxSeminormalCondition(const LeastSquaresCase& problem, ScalarType type);
+
 // Whether refinement costs no more than the call to the service does.
 bool IsCheapToRefine(const LeastSquaresCase& problem);
 

@@ -69,10 +69,11 @@ Cost SeminormalCost(const PoolShape& pool, const LeastSquaresCase& problem, cons
   const Index leaf = LeafWidth(pool, ScalarType::kFloat32);
   const Distribution residual{problem.a.rows, x.cols.Replicated()};
   const Distribution solution = pool.Distribute(x.shape(), Layout::kReplicated);
-  return Holding(Held(residual) + 4 * n * n + 2 * Held(solution) + 3 * leaf * leaf,
-                 {CopyCost(problem.b, residual), ColumnsCost(residual.MaxLocalShape()),
-                  ConditionCost(pool.Distribute({n, n}, Layout::kReplicated), pool.device),
-                  CopyCost(solution, x)});
+  return Holding(
+      Held(residual) + 4 * n * n + 2 * Held(solution) + 3 * leaf * leaf,
+      {CopyCost(problem.b, residual), ColumnsCost(residual.MaxLocalShape()),
+       ConditionCost(pool.Distribute({n, n}, Layout::kReplicated), pool.device),
+       DoubledResidualCost(problem.a.Transposed(), residual, solution), CopyCost(solution, x)});
 }
 
 Cost FactorAndSolveCost(const PoolShape& pool, const LeastSquaresCase& problem,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "absl/status/statusor.h"
+#include "core/householder/costs.h"
 #include "core/plan/planner.h"
 
 namespace tilewise {
@@ -16,11 +17,6 @@ struct PlannedReflectors {
 // operand.
 absl::StatusOr<PlannedReflectors> PlanReflectors(const v1::Reflectors& q, Planner& planner);
 
-// No cost counts the operands, τ or the block factors. `vectors` is the m×k matrix of reflectors
-// after the op `stored`.
-Cost QrCost(const PoolShape& pool, const Distribution& a);
-Cost ApplyQCost(const PoolShape& pool, const Distribution& vectors, Side side,
-                const Distribution& c, Op stored = Op::kNone);
 // What multiplying a probe by Q adds to PlanVerification.
 Cost ProbeByQCost(const PoolShape& pool, const PlannedReflectors& q);
 

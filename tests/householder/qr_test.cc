@@ -220,7 +220,30 @@ TEST_P(QrTest, TheReportNamesTheMethodThatWasNeeded) {
     const bool single = RealType(type) == ScalarType::kFloat32;
     EXPECT_EQ(method(1.2), "cholesky-qr");
     EXPECT_EQ(method(single ? 1e2 : 1e6), "cholesky-qr2");
-    EXPECT_EQ(method(single ? 1e6 : 1e12), "tsqr");
+    EXPECT_EQ(method(single ? 1e6 : 1e12), "shifted-cholesky-qr");
+  }
+}
+
+// Their rounding errors are as regular as they are, and would never give them full rank.
+TEST_P(QrTest, TallMatricesOfLowRankNeedNoTsqr) {
+  if (GetParam().cols > 1) GTEST_SKIP() << "a tall layout ignores the grid";
+  for (const ScalarType type : Types(GetParam(), 0)) {
+    TestPool pool(GetParam(), 32);
+    const Shape shape{700, 20};
+    Dense one_hot(shape);
+    Dense holes = Dense::Random(shape, type, 1);
+    for (Index i = 0; i < shape.rows; ++i) {
+      one_hot(i, 0) = one_hot(i, 1 + i % 5) = one_hot(i, 10 + i % 7) = 1;
+      holes(i, 0) = holes(i, 11) = holes(i, 12) = 0;
+      holes(i, 5) = 1024.0 * holes(i, 4);
+    }
+    Dense repeated = Identity(shape);
+    std::swap(repeated(19, 19), repeated(0, 19));
+    for (const Dense& a : {one_hot, holes, repeated, Dense(shape, 0), Dense(shape, 1)}) {
+      EXPECT_EQ(CheckQr(pool, a, type, Layout::kTall).algorithm, "shifted-cholesky-qr");
+    }
+    const double unit = RealType(type) == kDouble ? 0x1p-600 : 0x1p-80;
+    EXPECT_EQ(CheckQr(pool, unit * holes, type, Layout::kTall).algorithm, "tsqr");
   }
 }
 

@@ -99,7 +99,7 @@ def test_a_tall_matrix_with_condition_number_1e12(bulk, random):
     q = f.q().numpy()
     assert np.linalg.norm(np.eye(20) - q.T @ q, 2) < 50 * np.finfo(float).eps
     assert_factors(f, a)
-    assert f.report.algorithm == "tsqr"
+    assert f.report.algorithm == "shifted-cholesky-qr"
 
 
 def test_empty_factors(s, random, assert_close):

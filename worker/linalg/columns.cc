@@ -115,6 +115,16 @@ absl::Status Upload(Context& ctx, std::span<const double> values, View to) {
   return ctx.stream().Synchronize();
 }
 
+absl::Status UploadColumn(Context& ctx, std::span<const double> values, const DistView& column) {
+  if (column.local.empty()) return absl::OkStatus();
+  const Axis& rows = column.distribution.rows;
+  std::vector<double> mine(column.local.rows);
+  for (Index i = 0; i < column.local.rows; ++i) {
+    mine[i] = values[rows.GlobalIndex(i, rows.PartOf(column.rank))];
+  }
+  return Upload(ctx, mine, column.local);
+}
+
 absl::StatusOr<std::vector<Coefficient>> Download(Context& ctx, ConstView from) {
   std::vector<std::byte> bytes(from.bytes());
   const View host = View::Packed(bytes.data(), from.type, from.shape());

@@ -33,6 +33,9 @@ absl::StatusOr<std::vector<Coefficient>> DownloadDiagonal(Context& ctx, const Co
 // `to`, of any type, = `values` in column-major order.
 absl::Status Upload(Context& ctx, std::span<const double> values, View to);
 
+// The same for a matrix of one column, in any layout. Every rank has all the values.
+absl::Status UploadColumn(Context& ctx, std::span<const double> values, const DistView& column);
+
 // The elements, in column-major order.
 absl::StatusOr<std::vector<Coefficient>> Download(Context& ctx, ConstView from);
 

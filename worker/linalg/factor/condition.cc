@@ -128,7 +128,8 @@ absl::StatusOr<Conditioning> EstimateCondition(Context& ctx, const TriangularOpe
   const double norm = Iterates::Growth(lengths, Iterates::kFirstProduct, Iterates::kFirstInverse);
   const double inverse = Iterates::Growth(lengths, Iterates::kFirstInverse, Iterates::kCount);
 
-  Conditioning found{.condition = std::max(1.0, norm * inverse), .column_norms = std::move(norms)};
+  Conditioning found{
+      .condition = std::max(1.0, norm * inverse), .column_norms = std::move(norms), .norm = norm};
   if (1 / found.condition < rcond) {
     found.flaw = Flaw::kIllConditioned;
     ASSIGN_OR_RETURN(

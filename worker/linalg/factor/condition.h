@@ -20,7 +20,12 @@ struct Conditioning {
   // The 2-norm condition number of U with its columns scaled to length 1, estimated from below.
   double condition = 1;
   std::vector<double> column_norms;
+  // The 2-norm of that scaled matrix, likewise.
+  double norm = 1;
 };
+
+// The estimates of a norm, and of that of an inverse, are hardly ever low by a larger factor.
+inline constexpr double kMostUnderestimate = 4;
 
 // A is ill-conditioned if 1/condition is below `rcond`. Costs ConditionCost, with a copy of U.
 absl::StatusOr<Conditioning> EstimateCondition(Context& ctx, const TriangularOperand& a,

@@ -21,13 +21,14 @@ namespace {
 absl::Status ForEachPanel(Context& ctx, const Operand& vectors, Shape blocking, bool forward,
                           absl::FunctionRef<Axis(Rect)> rows,
                           absl::FunctionRef<absl::Status(Rect, const BlockVectors&)> visit,
-                          WindowBuffers* buffers = nullptr) {
+                          WindowBuffers* buffers = nullptr,
+                          std::optional<Index> band = std::nullopt) {
   const auto [width, k] = blocking;
   if (k == 0) return absl::OkStatus();
   const Index panels = CeilDiv(k, width);
   const auto rect = [&](Index turn) {
     const Index first = (forward ? turn : panels - 1 - turn) * width;
-    return FromDiagonal(vectors.shape(), first, std::min(width, k - first));
+    return FromDiagonal(vectors.shape(), first, std::min(width, k - first), band);
   };
   const auto start = [&](Index turn) {
     const Operand panel = buffers ? Operand{buffers->Next(), vectors.op} : vectors.Sub(rect(turn));
@@ -147,7 +148,8 @@ absl::Status ExpandByQ(Context& ctx, const Reflectors& q, Side side, const DistV
 
 // Q·I, backward. A block then finds its own columns still those of I, and does not change earlier
 // ones.
-absl::Status FormQ(Context& ctx, const Reflectors& q, const DistView& columns) {
+absl::Status FormQ(Context& ctx, const Reflectors& q, const DistView& columns,
+                   std::optional<Index> band) {
   const DistView top = TopSquare(columns);
   ctx.stream().Fill(0, columns.local);
   CopyTrapezoid(ctx, Trapezoid::kUnitLower, top.local, top);
@@ -163,7 +165,8 @@ absl::Status FormQ(Context& ctx, const Reflectors& q, const DistView& columns) {
         RETURN_IF_ERROR(
             ApplyBlock(ctx, v, t, {Side::kLeft, Op::kNone, own, own, /*zero_beside_tail=*/true}));
         return ApplyBlock(ctx, v, t, {Side::kLeft, Op::kNone, later, later});
-      });
+      },
+      /*buffers=*/nullptr, band);
 }
 
 }  // namespace tilewise

@@ -1,6 +1,8 @@
 // Products with the unitary matrix that Householder reflectors define (ormqr, orgqr). Collective.
 #pragma once
 
+#include <optional>
+
 #include "absl/status/status.h"
 #include "worker/linalg/context.h"
 
@@ -35,7 +37,9 @@ absl::Status StreamedApplyQ(Context& ctx, const Reflectors& q, Side side, Op op,
 // columns. With one panel that is half the work. Costs ApplyQCost.
 absl::Status ExpandByQ(Context& ctx, const Reflectors& q, Side side, const DistView& c);
 
-// `columns` (m×c, k ≤ c ≤ m) = the first columns of Q. Costs ApplyQCost from the left.
-absl::Status FormQ(Context& ctx, const Reflectors& q, const DistView& columns);
+// `columns` (m×c, k ≤ c ≤ m) = the first columns of Q. `band` is the one that Qr was given. Costs
+// ApplyQCost from the left.
+absl::Status FormQ(Context& ctx, const Reflectors& q, const DistView& columns,
+                   std::optional<Index> band = std::nullopt);
 
 }  // namespace tilewise

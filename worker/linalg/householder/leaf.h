@@ -11,8 +11,9 @@ namespace tilewise {
 // place as geqrf does. Every rank gets T.
 //
 // Rounds of Cholesky QR make the columns orthonormal, and the last also recovers the reflectors
-// (Ballard and others, "Reconstructing Householder vectors from tall-skinny QR"). TSQR takes the
-// place of a round that cannot be trusted. Rank 0 decides, so that all ranks decide alike.
+// (Ballard and others, "Reconstructing Householder vectors from tall-skinny QR"). A round that
+// cannot be trusted is shifted (Fukaya and others, "Shifted Cholesky QR"), and TSQR is the last
+// resort. Rank 0 decides, so that all ranks decide alike.
 absl::StatusOr<QrMethod> FactorLeaf(Context& ctx, const DistView& leaf, View t);
 
 }  // namespace tilewise

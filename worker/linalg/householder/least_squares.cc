@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "core/errors/cause.h"
 #include "core/householder/blocking.h"
 #include "core/householder/least_squares_layouts.h"
 #include "core/status_macros.h"
@@ -48,9 +49,9 @@ class Solver {
   }
 
   absl::StatusOr<LeastSquaresReport> FactorAndSolve(const DistView& x) const {
-    if (a_.op == Op::kNone && SuitsSeminormal(case_)) {
-      // Up to ε^(−1/4), its two rounds are as accurate as QR.
-      double limit = std::pow(Epsilon(a_.type()), -0.25);
+    if (a_.op == Op::kNone && SuitsSeminormal(case_) &&
+        !(problem_.any_rank && problem_.any_rank->always)) {
+      double limit = MaxSeminormalCondition(case_, a_.type());
       if (IsCheapToRefine(case_)) limit = std::min(limit, kRefinedCondition);
       ASSIGN_OR_RETURN(auto quick, TrySeminormal(ctx_, problem_, limit, x));
       if (quick) return *std::move(quick);
@@ -61,14 +62,19 @@ class Solver {
     ASSIGN_OR_RETURN(const Scratch t, ctx_.Allocate(a_.type(), BlockFactorsShape(ctx_.pool(), k)));
     ASSIGN_OR_RETURN(const QrMethod method, Qr(ctx_, m.view(), tau.local(), t.local()));
     ASSIGN_OR_RETURN(LeastSquaresReport report, Solve({{m.view()}, t.local()}, x));
-    report.method = Name(method);
+    if (report.method.empty()) report.method = Name(method);
     return report;
   }
 
   // `q` factors M.
   absl::StatusOr<LeastSquaresReport> Solve(const Reflectors& q, const DistView& x) const {
-    ASSIGN_OR_RETURN(const Conditioning found,
-                     EstimateCondition(ctx_, UpperFactor(q), problem_.rcond));
+    ASSIGN_OR_RETURN(
+        const Conditioning found,
+        EstimateCondition(ctx_, UpperFactor(q), problem_.any_rank ? 0 : problem_.rcond));
+    if (problem_.any_rank && found.flaw != Conditioning::Flaw::kNotFinite) {
+      ASSIGN_OR_RETURN(auto solved, problem_.any_rank->solve(q, found));
+      if (solved) return *std::move(solved);
+    }
     RETURN_IF_ERROR(ctx_.Agree(Judge(found)));
     ASSIGN_OR_RETURN(const Scratch top, ctx_.Allocate(a_.type(), layouts_.top));
     ASSIGN_OR_RETURN(const Scratch bottom, ctx_.Allocate(a_.type(), layouts_.bottom));
@@ -163,7 +169,7 @@ class Solver {
       case Conditioning::Flaw::kNone:
         return absl::OkStatus();
       case Conditioning::Flaw::kNotFinite:
-        return absl::InvalidArgumentError(absl::StrFormat(
+        return LinearAlgebraError(absl::StrFormat(
             "column %d (counting from 0) of the factorization's R holds NaN or infinity",
             found.column));
       case Conditioning::Flaw::kZeroPivot:
@@ -175,9 +181,9 @@ class Solver {
     }
     const std::string cause =
         found.column == 0 ? "is zero" : absl::StrFormat("depends on the %ss before it", line);
-    return absl::InvalidArgumentError(absl::StrFormat(
+    return LinearAlgebraError(absl::StrFormat(
         "A is rank-deficient or numerically singular: %s %d (counting from 0) %s (%s); drop that "
-        "%s, or raise damp from %g",
+        "%s, ask for the minimum-norm solution, or raise damp from %g",
         line, found.column, cause, evidence, line, problem_.damp));
   }
 
@@ -205,6 +211,12 @@ absl::StatusOr<LeastSquaresReport> SolveUnchecked(Context& ctx, const LeastSquar
 }
 
 }  // namespace
+
+bool ProvesFullRank(const Conditioning& found, double rcond) {
+  if (found.flaw != Conditioning::Flaw::kNone) return false;
+  const auto [least, most] = std::ranges::minmax(found.column_norms);
+  return least / most / (kMostUnderestimate * kMostUnderestimate * found.condition) > rcond;
+}
 
 absl::StatusOr<LeastSquaresReport> SolveLeastSquares(Context& ctx,
                                                      const LeastSquaresProblem& problem,

@@ -1,6 +1,9 @@
 // Small operations on a rank's own part of a matrix.
 #pragma once
 
+#include <algorithm>
+#include <optional>
+
 #include "worker/device/lapack.h"
 #include "worker/linalg/context.h"
 
@@ -23,9 +26,11 @@ BasicDistView<Byte> TopSquare(const BasicDistView<Byte>& matrix) {
   return matrix.Sub({0, 0, matrix.shape().cols, matrix.shape().cols});
 }
 
-// The rows and columns of a matrix from (first, first) on, `cols` wide.
-inline Rect FromDiagonal(Shape shape, Index first, Index cols) {
-  return {first, first, shape.rows - first, cols};
+// The rows and columns of a matrix from (first, first) on, `cols` wide. They end `band` rows
+// below the diagonal.
+inline Rect FromDiagonal(Shape shape, Index first, Index cols,
+                         std::optional<Index> band = std::nullopt) {
+  return {first, first, std::min(shape.rows - first, cols + band.value_or(shape.rows)), cols};
 }
 
 }  // namespace tilewise

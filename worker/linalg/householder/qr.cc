@@ -27,12 +27,12 @@ class RightLookingQr {
         block_factors_(block_factors),
         in_place_(a.distribution.rows.parts() == ctx.communicator().size()) {}
 
-  absl::StatusOr<QrMethod> Run() {
+  absl::StatusOr<QrMethod> Run(std::optional<Index> band) {
     const auto [width, k] = block_factors_.shape();
     for (Index first = 0; first < k; first += width) {
       const Shape left{a_.shape().rows - first, a_.shape().cols - first};
       RETURN_IF_ERROR(ctx_.Checkpoint(1 - QrFlops(left) / QrFlops(a_.shape())));
-      RETURN_IF_ERROR(Step(FromDiagonal(a_.shape(), first, std::min(width, k - first))));
+      RETURN_IF_ERROR(Step(FromDiagonal(a_.shape(), first, std::min(width, k - first), band)));
     }
     RETURN_IF_ERROR(Update(stale_.cols));
     return method_;
@@ -95,15 +95,17 @@ class RightLookingQr {
 }  // namespace
 
 std::string_view Name(QrMethod method) {
-  constexpr std::string_view kNames[] = {"cholesky-qr", "cholesky-qr2", "tsqr"};
+  constexpr std::string_view kNames[] = {"cholesky-qr", "cholesky-qr2", "shifted-cholesky-qr",
+                                         "tsqr"};
   return kNames[static_cast<int>(method)];
 }
 
-absl::StatusOr<QrMethod> Qr(Context& ctx, const DistView& a, View tau, View block_factors) {
+absl::StatusOr<QrMethod> Qr(Context& ctx, const DistView& a, View tau, View block_factors,
+                            std::optional<Index> band) {
   if (a.shape().empty()) return QrMethod::kCholeskyQr;
   ASSIGN_OR_RETURN(const double factor, ScaleIntoRange(ctx, a));
   ctx.stream().Fill(0, block_factors);
-  ASSIGN_OR_RETURN(const QrMethod method, RightLookingQr(ctx, a, tau, block_factors).Run());
+  ASSIGN_OR_RETURN(const QrMethod method, RightLookingQr(ctx, a, tau, block_factors).Run(band));
   RETURN_IF_ERROR(UnscaleR(ctx, factor, a));
   return method;
 }

@@ -1,9 +1,11 @@
 #include "worker/linalg/householder/range.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "absl/strings/str_cat.h"
+#include "core/errors/cause.h"
 #include "core/status_macros.h"
 #include "worker/linalg/finite.h"
 #include "worker/linalg/householder/local.h"
@@ -18,9 +20,9 @@ constexpr double kHeadroom = 4096;
 
 absl::StatusOr<double> ScaleIntoRange(Context& ctx, const DistView& a) {
   const auto complain = [](Rect entry) {
-    return absl::InvalidArgumentError(absl::StrCat("the matrix has NaN or infinity at row ",
-                                                   entry.row, ", column ", entry.col,
-                                                   " (counting from 0); QR needs finite entries"));
+    return LinearAlgebraError(absl::StrCat("the matrix has NaN or infinity at row ", entry.row,
+                                           ", column ", entry.col,
+                                           " (counting from 0); QR needs finite entries"));
   };
   ASSIGN_OR_RETURN(const double largest, LargestFinite(ctx, a, complain));
   const double factor = Dispatch(a.type(), [&]<Scalar T>() {
@@ -44,6 +46,13 @@ absl::Status UnscaleR(Context& ctx, double factor, const DistView& factored) {
                      Name(factored.type()), ", so R cannot be stored; scale the matrix down"));
   };
   return LargestFinite(ctx, factored, complain).status();
+}
+
+bool SquaresInRange(std::span<const double> norms, ScalarType type) {
+  const CholeskyLimits limits(type);
+  return std::ranges::all_of(norms, [&](double norm) {
+    return norm == 0 || (norm * norm >= limits.min_square && norm * norm <= limits.max_square);
+  });
 }
 
 }  // namespace tilewise

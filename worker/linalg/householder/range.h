@@ -1,6 +1,8 @@
 // Keeps a factorization within the range of its type. Collective; the errors are agreed.
 #pragma once
 
+#include <span>
+
 #include "absl/status/statusor.h"
 #include "worker/linalg/context.h"
 
@@ -12,5 +14,8 @@ absl::StatusOr<double> ScaleIntoRange(Context& ctx, const DistView& a);
 
 // Divides the R that is stored in `factored` by that factor. Overflow is an error.
 absl::Status UnscaleR(Context& ctx, double factor, const DistView& factored);
+
+// Whether the products of two columns with such norms keep their digits. Not collective.
+bool SquaresInRange(std::span<const double> norms, ScalarType type);
 
 }  // namespace tilewise

@@ -6,13 +6,16 @@
 #include <vector>
 
 #include "core/householder/blocking.h"
+#include "core/householder/least_squares_layouts.h"
 #include "core/status_macros.h"
 #include "worker/device/lapack.h"
 #include "worker/linalg/columns.h"
 #include "worker/linalg/copy.h"
 #include "worker/linalg/factor/condition.h"
 #include "worker/linalg/householder/block_reflector.h"
+#include "worker/linalg/householder/doubled_residual.h"
 #include "worker/linalg/householder/local.h"
+#include "worker/linalg/householder/range.h"
 
 namespace tilewise {
 namespace {
@@ -60,14 +63,6 @@ absl::StatusOr<bool> FactorGram(Context& ctx, View gram, View r) {
   return rejected == 0;
 }
 
-// Whether the products of two such columns keep their digits.
-bool InRange(const std::vector<double>& norms, ScalarType type) {
-  const CholeskyLimits limits(type);
-  return std::ranges::all_of(norms, [&](double norm) {
-    return norm == 0 || (norm * norm >= limits.min_square && norm * norm <= limits.max_square);
-  });
-}
-
 }  // namespace
 
 absl::StatusOr<std::optional<LeastSquaresReport>> TrySeminormal(Context& ctx,
@@ -84,7 +79,7 @@ absl::StatusOr<std::optional<LeastSquaresReport>> TrySeminormal(Context& ctx,
       ctx.Allocate(type, Distribution{a.distribution.rows, x.distribution.cols.Replicated()}));
   RETURN_IF_ERROR(Copy(ctx, problem.b, residual.view()));
   ASSIGN_OR_RETURN(std::vector<double> norms, ColumnNorms(ctx, residual.view()));
-  if (!InRange(norms, type)) return std::nullopt;
+  if (!SquaresInRange(norms, type)) return std::nullopt;
 
   // Rᴴ·R = Aᴴ·A + damp²·I
   ASSIGN_OR_RETURN(const Scratch gram, AllocateOnAll(ctx, type, {n, n}));
@@ -97,17 +92,26 @@ absl::StatusOr<std::optional<LeastSquaresReport>> TrySeminormal(Context& ctx,
   ASSIGN_OR_RETURN(
       const Conditioning found,
       EstimateCondition(ctx, {{r.view()}}, std::max(problem.rcond, 1 / max_condition)));
-  if (found.flaw != Conditioning::Flaw::kNone || !InRange(found.column_norms, type)) {
+  if (found.flaw != Conditioning::Flaw::kNone || !SquaresInRange(found.column_norms, type)) {
     return std::nullopt;
   }
+  if (problem.any_rank && !ProvesFullRank(found, problem.rcond)) return std::nullopt;
 
   // X += (Rᴴ·R)⁻¹·(Aᴴ·residual − damp²·X). Each round shrinks the error by ε·condition².
   ASSIGN_OR_RETURN(const Scratch solution, AllocateOnAll(ctx, type, x.shape()));
   ASSIGN_OR_RETURN(const Scratch step, AllocateOnAll(ctx, type, x.shape()));
   stream.Fill(0, solution.local());
   for (int round = 0; round < 2; ++round) {
-    RETURN_IF_ERROR(Project(ctx, a.local, residual.local(), step.local()));
-    stream.Axpby(-shift, Op::kNone, solution.local(), 1, step.local());
+    if (round == 0 || found.condition <= kPlainSeminormalCondition) {
+      RETURN_IF_ERROR(Project(ctx, a.local, residual.local(), step.local()));
+      stream.Axpby(-shift, Op::kNone, solution.local(), 1, step.local());
+    } else {
+      // The rounding of this long sum would reach X, times condition². QR has no such error.
+      stream.Fill(0, step.local());
+      RETURN_IF_ERROR(DoubledResidual(ctx, Op::kAdjoint, a, residual.view(), -shift,
+                                      solution.view(), step.view()));
+      stream.Scale(-1, step.local());
+    }
     for (const Op op : {Op::kAdjoint, Op::kNone}) {
       stream.Trsm(Side::kLeft, Uplo::kUpper, op, Diag::kNonUnit, 1, r.local(), step.local());
     }

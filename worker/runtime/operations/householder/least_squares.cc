@@ -1,8 +1,5 @@
 #include "worker/linalg/householder/least_squares.h"
 
-#include <span>
-#include <vector>
-
 #include "core/status_macros.h"
 #include "worker/linalg/columns.h"
 #include "worker/linalg/verify/given_factors.h"
@@ -15,17 +12,6 @@ namespace {
 
 // In ε. QR's rounding leaves dependent columns only a few ε apart, even with millions of rows.
 constexpr double kUsualRcond = 32;
-
-// Every rank has all the values of the one column.
-absl::Status Store(Context& ctx, std::span<const double> values, const DistView& column) {
-  if (column.local.empty()) return absl::OkStatus();
-  const Axis& rows = column.distribution.rows;
-  std::vector<double> mine(column.local.rows);
-  for (Index i = 0; i < column.local.rows; ++i) {
-    mine[i] = values[rows.GlobalIndex(i, rows.PartOf(column.rank))];
-  }
-  return Upload(ctx, mine, column.local);
-}
 
 absl::Status Execute(const v1::LeastSquares& solve, StepScope& scope) {
   const DistView x = scope.output(0);
@@ -46,8 +32,8 @@ absl::Status Execute(const v1::LeastSquares& solve, StepScope& scope) {
   RETURN_IF_ERROR(Verify(solve, scope, verify::LeastSquaresSolution, problem, report.residual_norms,
                          Operand{x}));
   if (!report.method.empty()) scope.set_algorithm(report.method);
-  RETURN_IF_ERROR(Store(scope.ctx(), report.residual_norms, scope.output(1)));
-  return Store(scope.ctx(), {&report.condition, 1}, scope.output(2));
+  RETURN_IF_ERROR(UploadColumn(scope.ctx(), report.residual_norms, scope.output(1)));
+  return UploadColumn(scope.ctx(), {&report.condition, 1}, scope.output(2));
 }
 
 const bool kRegistered = OperationTable<StepScope>::Add(Execute);
