@@ -15,8 +15,8 @@ def test_single_elements_compare_by_value(s, number):
     others = [number, np.float32(number), np.array(number), np.array([number]), [number]]
     for other in *others, s.full((), number), s.upload([[number]]):
         for relation in RELATIONS:
-            assert relation(total, other) is relation(15, number)
-            assert relation(other, total) is relation(number, 15)
+            assert bool(relation(total, other)) is relation(15, number)
+            assert bool(relation(other, total)) is relation(number, 15)
     assert (number in total[None]) == (number == 15)
     assert (total in [13, number]) == (number == 15)
 

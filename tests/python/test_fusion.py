@@ -1,7 +1,5 @@
 """Which operations share a step, and that sharing one changes no element."""
 
-import operator
-
 import numpy as np
 import pytest
 
@@ -182,8 +180,7 @@ def test_many_arrays_fill_several_requests(bulk):
 def test_numpys_functions_run_on_the_pool_or_say_why_not(s):
     a = s.upload([1.0, 4])
     equal(np.maximum(np.sqrt(a), 1.5).numpy(), [1.5, 2])
-    array = np.ones(2)
-    for call in np.sin, np.add.reduce, lambda a: operator.iadd(array, a), lambda a: a**3:
+    for call in np.spacing, np.subtract.reduce, np.fft.fft:
         with pytest.raises(tw.ElementTypeError, match="the pool"):
             call(a)
 

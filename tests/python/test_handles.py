@@ -36,7 +36,7 @@ def test_indexing_agrees_with_numpy(s, random, assert_close, key):
 
 @pytest.mark.parametrize(
     "key",
-    [np.s_[::2], np.s_[::-1], np.s_[0.5:], 3, -4, (0, 0, 0), [0, 1], True, 1.0, None, (..., ...)],
+    [np.s_[0.5:], 3, -4, (0, 0, 0), [0, 3], [0.0], "a", True, 1.0, None, (..., ...)],
     ids=str,
 )
 def test_other_indices_are_refused(s, key):
@@ -66,7 +66,7 @@ def test_astype(s, random, assert_close, dtype):
     assert_close(a[2].astype(dtype), A[2].astype(dtype), ulps=0)
 
 
-@pytest.mark.parametrize(("value", "target"), [(1.0, int), (1j, float)])
+@pytest.mark.parametrize(("value", "target"), [(1.0, "int32"), (1j, float)])
 def test_astype_refuses_what_the_pool_cannot_do(s, value, target):
     with pytest.raises(tw.ElementTypeError):
         s.upload([value]).astype(target)
@@ -135,9 +135,3 @@ def test_time_to_live(s, eventually):
 def test_a_handle_stays_in_its_session(s):
     with tw.connect(s.address) as other, pytest.raises(tw.Error, match="another session"):
         s.upload([1]) @ other.upload([1])
-
-
-def test_repr(s):
-    a = s.upload(np.ones((3, 2), "f4"), name="a", layout="tall")
-    assert repr(a) == f"<tilewise.Matrix 'a': shape (3, 2), float32, tall layout, on {s.address}>"
-    assert "view of 'a': shape (2,)" in repr(a[0])

@@ -5,6 +5,7 @@ with tw.local(ranks=4) as s:      # or tw.connect("host:7410")
     G = (a.H @ a).numpy()
 """
 
+from tilewise import array_api
 from tilewise._functions.cyclic.history import Lbfgs
 from tilewise._functions.eigenpairs import EighResult
 from tilewise._functions.householder.least_squares import LeastSquares
@@ -15,9 +16,11 @@ from tilewise._local import local
 from tilewise._matrix.matrix import Matrix
 from tilewise._session import Session, connect
 from tilewise.errors import (
+    AxisError,
     CancelledError,
     DataLossError,
     DeadlineExceededError,
+    DimensionError,
     ElementTypeError,
     Error,
     FileAccessError,
@@ -38,9 +41,11 @@ from tilewise.v1.pool_pb2 import PoolModel
 __all__ = [
     "QR",
     "SVD",
+    "AxisError",
     "CancelledError",
     "DataLossError",
     "DeadlineExceededError",
+    "DimensionError",
     "EighResult",
     "ElementTypeError",
     "Error",
@@ -62,6 +67,7 @@ __all__ = [
     "PreconditionError",
     "Session",
     "UnavailableError",
+    "array_api",
     "aslinearoperator",
     "connect",
     "local",

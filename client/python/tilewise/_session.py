@@ -131,9 +131,9 @@ class Session:
             matrix = Matrix(matrix._stored)
         if isinstance(matrix, str):
             names.delete_by_name(self._graph, matrix)
-        elif isinstance(matrix, Matrix) and not matrix._node.is_view:
-            matrix._node.check_owner(self._graph)
-            names.delete(matrix._node.stored)
+        elif isinstance(matrix, Matrix) and (stored := matrix._own_matrix()) is not None:
+            stored.check_owner(self._graph)
+            names.delete(stored)
         else:
             raise errors.InvalidArgumentError(
                 "delete takes a name or a matrix's own handle, not a view; a view goes when it is "

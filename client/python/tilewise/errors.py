@@ -24,7 +24,19 @@ class ElementTypeError(Error, TypeError):
 
 
 class IndexingError(Error, IndexError):
-    """An index is out of range, or selects something other than a window."""
+    """An index is out of range, or is of a kind that NumPy does not take either."""
+
+
+class AxisError(InvalidArgumentError, IndexingError, np.exceptions.AxisError):
+    """The matrix has no such axis."""
+
+
+class SliceError(IndexingError, ElementTypeError):
+    """A bound or the step of a slice is no integer."""
+
+
+class DimensionError(ElementTypeError, InvalidArgumentError, IndexingError):
+    """An array, or the result of a call or of an index, has more than two dimensions."""
 
 
 class FileFormatError(Error, ValueError):

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from tilewise import errors
 from tilewise._graph import pieces
 from tilewise._graph.graph import Graph, sketch
 from tilewise._graph.node import Node, StoredMatrix
-from tilewise._graph.operations import Call, Plain, Result, Shape
+from tilewise._graph.operations import Call, Elementwise, Plain, Result, Shape
 from tilewise._graph.transfer import upload
 from tilewise._transport.elements import ELEMENT_TYPES, Array, DType, as_2d, on_wire
 from tilewise._transport.upload import array_blocks
@@ -42,6 +43,21 @@ class Arrays:
             blocks = array_blocks(array, dtype)
             self._uploads[key] = array, upload(self._graph, blocks, dtype, array.shape)
         return self._uploads[key][1]
+
+
+def resident(graph: Graph, array: Array, dtype: DType) -> Node:
+    """A matrix of its own with the array's elements, for any number of later operations."""
+    if array.dtype == np.uint64 and dtype.kind == "i" and array.max(initial=0) >> 63:
+        raise errors.ElementTypeError(f"{array.max()} does not fit in int64; convert to float64")
+    arrays = Arrays(graph)
+    node = arrays.node(array, dtype)
+    if array.size and not arrays.inline_bytes:
+        return node
+    copy = Elementwise("astype", [node.stored.result], node, node.shape)
+    copy.element_type = ELEMENT_TYPES[dtype]
+    result = StoredMatrix(graph, copy, node.shape, dtype)
+    graph.record(copy, 0, arrays.inline_bytes)
+    return result
 
 
 def stand_in(shape: Shape, dtype: DType) -> Plain:

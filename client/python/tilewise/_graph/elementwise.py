@@ -12,7 +12,7 @@ from tilewise._graph.arrays import Arrays
 from tilewise._graph.graph import Graph
 from tilewise._graph.node import Node, StoredMatrix, Value
 from tilewise._graph.operations import Elementwise, Reduction, Shape, Source
-from tilewise._transport.elements import ELEMENT_TYPES, DType, pool_dtype
+from tilewise._transport.elements import ELEMENT_TYPES, DType, pool_dtype, stored_dtype
 
 # An argument of a function. A Python number takes the precision of what it meets.
 Term = Value | complex
@@ -203,7 +203,7 @@ def _resolve(function: str, *kinds: Any) -> tuple[list[DType], DType]:
     except TypeError:
         names = " and ".join(getattr(kind, "__name__", str(kind)) for kind in kinds)
         raise errors.ElementTypeError(f"{function} does not take {names}") from None
-    *dtypes, dtype = map(stored_type, found)
+    *dtypes, dtype = map(stored_dtype, found)
     if np.dtype(np.uint64) in found:  # An int64 does not hold every value.
         raise errors.ElementTypeError(f"{function} cannot be done in uint64; convert the array")
     return dtypes, dtype
@@ -220,13 +220,6 @@ def _check_exponents(exponents: Term) -> None:
         raise errors.InvalidArgumentError(
             "integers to negative integer powers are not allowed; convert the base to float64"
         )
-
-
-def stored_type(dtype: DType) -> DType:
-    """The narrowest of the pool's types that holds one of NumPy's."""
-    if dtype.kind in "fc":
-        return pool_dtype(dtype)
-    return np.dtype(bool if dtype.kind == "b" else np.int64)
 
 
 @functools.cache

@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from tilewise import errors
 from tilewise._graph import pieces
@@ -57,6 +58,7 @@ class Graph:
         self._pending = self._sender.pending
         self._lock = threading.Lock()  # Guards the sender, but for appending to `pending`.
         self._lock_holder = 0
+        self._lock_for_writes = threading.RLock()
         self._limit = _FIRST_BATCH_OPERATIONS
         self._seconds = 0.0
         self._bytes = 0
@@ -98,6 +100,12 @@ class Graph:
         if self._timer.asleep:
             self._timer.asleep = False
             self._timer.wake(None)
+
+    def lock_for_writes(self) -> AbstractContextManager[object]:
+        """A write to a handle reads one matrix and records the next. It holds this meanwhile."""
+        if fork.in_child:  # It may have inherited the lock held.
+            self._connection.check_open()
+        return self._lock_for_writes
 
     def flush(self) -> None:
         """Returns once the service has queued or refused all operations, and has all releases."""

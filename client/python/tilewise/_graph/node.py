@@ -59,13 +59,16 @@ class Node:
         return ViewNode(self.stored, self.view.conjugate() if self.dtype.kind == "c" else self.view)
 
     def __repr__(self) -> str:
-        """As users know it: by its handle."""
+        return self.describe(self.shape, self.dtype, False)
+
+    def describe(self, shape: Shape, dtype: DType, is_view: bool) -> str:
+        """As users know it: by its handle, or by that of a view of it."""
         stored, layout = self.stored, "unknown"
         with contextlib.suppress(errors.Error):
             layout = stored.layout
         return (
-            f"<tilewise.Matrix {'view of ' if self.is_view else ''}{stored.label}: "
-            f"shape {self.shape}, {self.dtype}, {layout} layout, on {stored.connection.address}>"
+            f"<tilewise.Matrix {'view of ' if is_view or self.is_view else ''}{stored.label}: "
+            f"shape {shape}, {dtype}, {layout} layout, on {stored.connection.address}>"
         )
 
     def check_owner(self, graph: Graph) -> None:

@@ -129,7 +129,7 @@ class Plain(Operation):
     """An operation that becomes one step as it is. It may have any number of results, or none."""
 
     arguments: Sequence[Source]
-    shape = ()
+    shape: Shape = ()
 
     def __init__(self, call: Call, arguments: Sequence[Source], holds: object) -> None:
         self.call = call

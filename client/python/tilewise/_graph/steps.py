@@ -10,6 +10,7 @@ from tilewise import errors
 from tilewise._graph import pieces
 from tilewise._graph.arrays import stand_in
 from tilewise._graph.batch import Batch
+from tilewise._graph.elementwise import check_room
 from tilewise._graph.graph import Graph, sketch
 from tilewise._graph.node import StoredMatrix, Value
 from tilewise._graph.operands import Operands
@@ -26,6 +27,8 @@ _MAX_DELAYED_SECONDS = 1e-3
 _MAX_PLANS = 4096
 # The most that an operand's reference, window and framing add to a request.
 _OPERAND_BYTES = 100
+# So many never fill a request.
+_FEW_OPERANDS = 8
 
 # The key in `Step` of each operation's message.
 _STEP_KEYS = {
@@ -91,6 +94,33 @@ def submit(
     ):
         graph.submit(step)
     return outputs
+
+
+def record(
+    graph: Graph,
+    operation: Message,
+    shape: Shape,
+    dtype: DType,
+    is_row: bool = False,
+    /,
+    **operands: Any,
+) -> StoredMatrix:
+    """Like `submit`, for a checked operation whose one output is known. It asks for no plan.
+
+    The operands are nodes that have a `source`, and are taken in the types that they have.
+    """
+    places, values = _flatten(operation, operands)
+    nodes: list[Any] = values
+    for node in nodes:
+        node.check_owner(graph)
+    key, message = _STEP_KEYS[operation.DESCRIPTOR], operation.SerializeToString()
+    call = Call(key, message, tuple(places), ndims=(len(shape),))
+    step = Plain(call, [node.source for node in nodes], nodes)
+    step.shape = shape
+    result = StoredMatrix(graph, step, shape, dtype, is_row)
+    graph.record(step, 0, _OPERAND_BYTES * len(nodes) if len(nodes) > _FEW_OPERANDS else 0)
+    check_room(result, result.nbytes)
+    return result
 
 
 def plan(graph: Graph, operation: Callable[[], object], pool: PoolModel | None = None) -> StepPlan:

@@ -1,32 +1,9 @@
-"""What `==`, `<` and `in` mean for handles. None of them answers by identity."""
+"""What `==` may be asked to compare. It never answers by identity where it could by value."""
 
 import numbers
-import operator
-from collections.abc import Callable, Sequence
-from typing import Any
-
-import numpy as np
+from collections.abc import Sequence
 
 from tilewise import errors
-from tilewise._graph.node import Node
-from tilewise._graph.transfer import download
-
-RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
-    "equal": operator.eq,
-    "not_equal": operator.ne,
-    "less": operator.lt,
-    "less_equal": operator.le,
-    "greater": operator.gt,
-    "greater_equal": operator.ge,
-}
-
-
-def compare_numbers(relation: str, sides: Sequence[Any]) -> bool:
-    """Compares single elements, which it waits for and downloads."""
-    values = [download(side) if isinstance(side, Node) else side for side in sides]
-    if relation not in ("equal", "not_equal") and any(map(np.iscomplexobj, values)):
-        raise errors.ElementTypeError("complex numbers have no order; compare .real or abs()")
-    return bool(RELATIONS[relation](*values))
 
 
 class Incomparable:

@@ -4,10 +4,15 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from tilewise import errors
 
-# By NumPy's function or ufunc. A method such as `np.ufunc.reduce` stands for that of every ufunc.
+# By NumPy's function or ufunc. `np.ufunc` stands for a call of any ufunc, with all its options, and
+# a method such as `np.ufunc.reduce` for that of every ufunc.
 IMPLEMENTATIONS: dict[object, Callable[..., Any]] = {}
+# The functions that come here through `like=`, and get its `device`.
+CREATORS: set[object] = set()
 # The key of the function that gives a device's Array API namespace.
 NAMESPACE = "__array_namespace__"
 
@@ -25,6 +30,11 @@ def implements[F: Callable[..., Any]](*functions: object) -> Callable[[F], F]:
         return implementation
 
     return register
+
+
+def in_numpy(name: str) -> list[object]:
+    """NumPy's function of this name, unless the installed version is older than that."""
+    return [getattr(np, name)] if hasattr(np, name) else []
 
 
 def call(key: object, name: str, arguments: Sequence[Any], options: Mapping[str, Any]) -> Any:

@@ -51,6 +51,17 @@ def checked_dtype(dtype: DTypeLike) -> DType:
     return target
 
 
+def any_checked_dtype(dtype: DTypeLike) -> DType:
+    """One of the pool's six types."""
+    target = np.dtype(dtype)
+    if target not in ELEMENT_TYPES:
+        raise errors.ElementTypeError(
+            f"the pool has no type {target}; use bool, int64, float32, float64, complex64 or "
+            "complex128, or convert an array from np.asarray()"
+        )
+    return np.dtype(target.name)  # longlong equals int64, but is another object.
+
+
 def on_wire(dtype: DType) -> DType:
     return dtype.newbyteorder("<")
 
@@ -70,10 +81,16 @@ def as_array(value: object) -> Array:
         raise errors.ElementTypeError(f"a {type(value).__name__} is not an array{advice}")
     pool_dtype(array.dtype)
     if array.ndim > 2:
-        raise errors.InvalidArgumentError(
-            f"the array of shape {array.shape} is {array.ndim}-D; a matrix is 1-D or 2-D"
-        )
+        check_dimensions(f"the array of shape {array.shape}", array.ndim)
     return array
+
+
+def check_dimensions(what: str, ndim: int) -> None:
+    if ndim > 2:
+        raise errors.DimensionError(
+            f"{what} is {ndim}-D, but the pool has at most two dimensions; loop over one axis, "
+            "merge two with reshape, or work on arrays from np.asarray()"
+        )
 
 
 def as_2d(array: Array) -> Array:

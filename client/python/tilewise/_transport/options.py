@@ -76,7 +76,7 @@ def checked_axis(axis: int, shape: tuple[int, ...]) -> int:
     """The axis, counted from the first."""
     index = integer("axis", axis)
     if not -len(shape) <= index < len(shape):
-        raise errors.InvalidArgumentError(f"axis {index} is out of range for the shape {shape}")
+        raise errors.AxisError(f"axis {index} is out of range for the shape {shape}")
     return index % len(shape)
 
 

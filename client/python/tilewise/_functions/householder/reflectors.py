@@ -1,5 +1,6 @@
 """The QR factorization, and products with its Q."""
 
+from collections.abc import Iterator
 from typing import Literal, Self, overload
 
 import numpy as np
@@ -20,7 +21,10 @@ from tilewise.v1.job_pb2 import StepReport
 
 
 class Householder(Incomparable):
-    """A unitary m×m matrix Q, kept on the pool as LAPACK's reflectors. Immutable."""
+    """A unitary m×m matrix Q, kept on the pool as LAPACK's reflectors.
+
+    Immutable: a write to one of its parts changes only that handle.
+    """
 
     def __init__(self, reflectors: Matrix, tau: Matrix, block_factors: Matrix) -> None:
         self._reflectors = reflectors
@@ -30,12 +34,12 @@ class Householder(Incomparable):
     @property
     def reflectors(self) -> Matrix:
         """m×n, as `geqrf` leaves its matrix: the vectors lie below the diagonal."""
-        return self._reflectors
+        return Matrix(self._reflectors._node)
 
     @property
     def tau(self) -> Matrix:
         """One factor for each reflector."""
-        return self._tau
+        return Matrix(self._tau._node)
 
     @property
     def report(self) -> StepReport | None:
@@ -89,7 +93,11 @@ class QR(Householder):
     @property
     def r(self) -> Matrix:
         """min(m, n)×n, with zeros below the diagonal."""
-        return self._r
+        return Matrix(self._r._node)
+
+    def __iter__(self) -> Iterator[Matrix]:
+        """`q, r = s.qr(a)` forms Q's first columns."""
+        return iter((self.q(), self.r))
 
 
 @overload

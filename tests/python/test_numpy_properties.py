@@ -1,0 +1,64 @@
+"""Every function on handles gives NumPy's values, types, shapes and errors, on 1 to 6 ranks."""
+
+import numpy as np
+import pytest
+from numpy_cases import INDEXING, NUMPY, STANDARD, ufunc_case
+from numpy_oracle import compare
+
+from tilewise import array_api
+from tilewise._matrix import dispatch
+from tilewise._numpy import inspection
+
+ELEMENTWISE = [
+    name
+    for name in array_api.__all__
+    if isinstance(getattr(np, name, None), np.ufunc) and name not in STANDARD
+]
+
+
+@pytest.fixture(
+    scope="module",
+    params=[(1, 1), (2, 1), (1, 3), (2, 2), (5, 1), (2, 3)],
+    ids=lambda grid: f"{grid[0]}x{grid[1]}",
+)
+def pool(request, start_pool):
+    with start_pool(grid=request.param, block_size=4) as session:
+        yield session
+
+
+def compare_all(cases, pool, draws, namespace=np):
+    failures = []
+    for name, case in cases.items():
+        try:
+            compare(name if namespace is np else f"xp.{name}", case, pool, draws, namespace)
+        except AssertionError as failure:
+            failures.append(failure)
+    if failures:
+        raise ExceptionGroup("handles differ from NumPy", failures)
+
+
+def test_the_standard(pool):
+    cases = {**STANDARD, **{name: ufunc_case(name) for name in ELEMENTWISE}}
+    compare_all(cases, pool, 2, pool.zeros(()).__array_namespace__())
+
+
+def test_numpys_functions(pool):
+    compare_all({**STANDARD, **NUMPY}, pool, 2)
+
+
+def test_indexing_and_views(pool):
+    compare_all(INDEXING, pool, 25)
+
+
+def test_every_function_has_a_case():
+    needs_no_pool = {"broadcast_shapes", "finfo", "iinfo", "isdtype", "from_dlpack"}
+    functions = {name for name in array_api.__all__ if callable(getattr(array_api, name))}
+    assert functions - {*STANDARD, *ELEMENTWISE, "__array_namespace_info__"} == needs_no_pool
+    modules = "creation elements inspection manipulation products reductions selection sorting"
+    entered = {
+        function
+        for function, implementation in dispatch.IMPLEMENTATIONS.items()
+        if getattr(implementation, "__module__", "").rpartition(".")[2] in modules.split()
+    }
+    tested = {getattr(np, name, None) for name in (*STANDARD, *NUMPY)}
+    assert entered - tested == set(inspection.DOWNLOADS)
