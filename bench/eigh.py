@@ -5,7 +5,6 @@ The rows that end in "stages" or "workspace" need no peer, so choosing only thos
 
 import dataclasses
 import functools
-import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -18,11 +17,9 @@ import cuda_eigh
 import elpa
 import scalapack
 import tilewise as tw
-from harness import Options, Row, Timer, interleave
+from harness import Options, Row, Timer, interleave, seconds_of
 from tilewise.v1.job_pb2 import StepReport
 
-# A call that takes longer has one turn.
-LONG_SECONDS = 1.0
 WARM_UP_ORDER = 768
 SCALING_RANKS = 16
 PEER_BLOCKS = (16, 32, 64, 128)
@@ -103,13 +100,6 @@ def _require_close(found: NDArray[Any], expected: NDArray[Any]) -> None:
         raise RuntimeError(f"the eigenpairs are wrong, by {error:.1e}")
 
 
-def _seconds(timer: Timer, options: Options) -> float:
-    first = timer()
-    if first >= LONG_SECONDS:
-        return first
-    return statistics.median(timer() for _ in range(options.repeats))
-
-
 def _warm_up(pool: tw.Session, cases: list[Case]) -> None:
     for case in {Case("", WARM_UP_ORDER, dtype=c.dtype, share=c.share) for c in cases}:
         for method in "two-stage", "direct":
@@ -132,7 +122,7 @@ def _details(case: Case, solver: Solver, seconds: float, ranks: int) -> Iterator
 def _cusolver(case: Case, options: Options) -> tuple[str, float]:
     cuda_eigh.Eigenproblem(WARM_UP_ORDER, case.dtype, round(case.share * WARM_UP_ORDER)).solve()
     problem = cuda_eigh.Eigenproblem(case.n, case.dtype, case.vectors)
-    seconds = _seconds(problem.solve, options)
+    seconds = seconds_of(problem.solve, options)
     if case.vectors:
         _check_pairs(problem.values(), problem.times_a, problem.times_v, problem.times_v_adjoint)
     else:
@@ -159,7 +149,7 @@ def _on_a_gpu(options: Options) -> Iterator[Row]:
         _warm_up(pool, cases)
         for case in cases:
             solver = Solver(pool, case)
-            seconds = _seconds(solver, options)
+            seconds = seconds_of(solver, options)
             if case in peers:
                 yield _comparison(case, solver, seconds, *peers[case])
             yield from _details(case, solver, seconds, ranks=1)
@@ -211,7 +201,7 @@ def _scaling(options: Options) -> Iterator[Row]:
         with tw.local(ranks=count, threads=1, device="cpu") as pool:
             _warm_up(pool, [case])
             solver = Solver(pool, case)
-            seconds[count] = _seconds(solver, options)
+            seconds[count] = seconds_of(solver, options)
     if compared:
         yield Row(
             f"{work} against 1",

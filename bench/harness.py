@@ -19,6 +19,8 @@ PAUSE_SECONDS = 0.15
 # A step shorter than this is timed as several pipelined ones; call latency has its own row.
 SHORT_STEP_SECONDS = 0.05
 PIPELINED_STEPS = 10
+# A call that takes longer has one turn.
+LONG_SECONDS = 1.0
 
 Timer = Callable[[], float]
 """Does the work once and returns the seconds that it took."""
@@ -113,6 +115,14 @@ def timed_step(submit: Callable[[], Pending]) -> Timer:
 
     pipeline()
     return lambda: timed(pipeline)() / PIPELINED_STEPS
+
+
+def seconds_of(timer: Timer, options: Options) -> float:
+    """The median after a warm-up, or the one turn of a long call."""
+    first = timer()
+    if first >= LONG_SECONDS:
+        return first
+    return statistics.median(timer() for _ in range(options.repeats))
 
 
 def interleave(timers: Mapping[str, Timer], repeats: int) -> dict[str, float]:
