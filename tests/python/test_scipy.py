@@ -30,3 +30,31 @@ def test_wider_vectors_never_widen_the_matrix(s, random, shape):
     A, x = random((12, 9), np.float32), random(shape, complex)
     operator = tw.aslinearoperator(s.upload(A, layout="grid"))
     np.testing.assert_allclose(operator @ x, A @ x, atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize(
+    "solver",
+    ["cg", "cgs", "bicg", "bicgstab", "gmres", "lgmres", "gcrotmk", "minres", "qmr", "tfqmr"],
+)
+def test_solvers_take_a_handle_as_it_is(s, random, solver):
+    X = random((200, 100))
+    A, b = X.T @ X + 500 * np.eye(100), random(100)
+    a = s.upload(A, layout="grid")
+    sizes = []
+    download = tw.Matrix.numpy
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tw.Matrix, "numpy", lambda m: sizes.append(m.size) or download(m))
+        x, status = getattr(linalg, solver)(a, b, rtol=1e-8)
+    assert (status, max(sizes)) == (0, 100)
+    assert np.linalg.norm(A @ np.asarray(x) - b) < 1e-6 * np.linalg.norm(b)
+
+
+def test_least_squares_and_spectra_of_a_handle_as_it_is(s, random):
+    A, b = random((30, 9)), random(30)
+    a = s.upload(A, layout="tall")
+    for solver in linalg.lsqr, linalg.lsmr:
+        x = solver(a, b, atol=1e-12, btol=1e-12, conlim=1e12)[0]
+        np.testing.assert_allclose(np.asarray(x), np.linalg.lstsq(A, b)[0], atol=1e-6)
+    values = np.linalg.svdvals(A)[1::-1]
+    np.testing.assert_allclose(np.sort(np.asarray(linalg.svds(a, k=2, rng=0)[1])), values)
+    np.testing.assert_allclose(linalg.eigsh(a.T @ a, k=2, return_eigenvectors=False), values**2)

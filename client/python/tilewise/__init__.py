@@ -34,6 +34,7 @@ from tilewise.errors import (
     OutOfMemoryError,
     PermissionDeniedError,
     PreconditionError,
+    SliceError,
     UnavailableError,
 )
 from tilewise.v1.pool_pb2 import PoolModel
@@ -66,6 +67,7 @@ __all__ = [
     "PoolModel",
     "PreconditionError",
     "Session",
+    "SliceError",
     "UnavailableError",
     "array_api",
     "aslinearoperator",

@@ -94,7 +94,9 @@ class Handle:
     @property
     def real(self) -> Self:
         """The real parts, as a view."""
-        return self._view(self._strides, "real" if self.dtype.kind == "c" else "")
+        if self.dtype.kind == "c":
+            return self._view(self._strides, "real")._read_now()
+        return self._view(self._strides)
 
     @real.setter
     def real(self, values: Any) -> None:
@@ -104,7 +106,7 @@ class Handle:
     def imag(self) -> Self:
         """The imaginary parts, as a view. Those of a real matrix are read-only zeros."""
         if self.dtype.kind == "c":
-            return self._view(self._strides, "imag")
+            return self._view(self._strides, "imag")._read_now()
         zeros = type(self)(apply(self._graph, "imag", self._node))
         return zeros._view(zeros._strides, writable=False)
 
@@ -141,6 +143,11 @@ class Handle:
             part, writable = part or own.part, writable and own.writable
         view._buffer, view._region = self._buffer, Region(strides, part, writable)
         return view
+
+    def _read_now(self) -> Self:
+        """A view that is no window then has its own elements, even if its source is deleted."""
+        _ = self._node
+        return self
 
     def _reshaped(self, shape: Shape) -> Self | None:
         """A view, or None where NumPy has to copy."""

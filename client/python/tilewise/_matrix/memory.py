@@ -13,7 +13,7 @@ from tilewise._graph import indexing, strided
 from tilewise._graph.elementwise import apply, convert
 from tilewise._graph.graph import sketch
 from tilewise._graph.node import Node, StoredMatrix, ViewNode
-from tilewise._graph.operations import Shape
+from tilewise._graph.operations import Result, Shape
 from tilewise._graph.strides import Strides
 from tilewise._graph.view import View
 
@@ -61,15 +61,14 @@ class Buffer:
         return other in (self._siblings or (self,))
 
     def read(self, strides: Strides) -> tuple[Node, Node | None]:
-        """A view of the elements, and the same again if it is of a copy."""
+        """A view of the elements, and the same again if it is of a copy. It needs the lock."""
         node = self._holding(strides)
         if (view := strided.window(node.view, strides)) is not None:
             return ViewNode(node.stored, view), None
         if len(strides.steps) == 2 and abs(strides.steps[0]) < abs(strides.steps[1]):
             upright, copy = self.read(strides.transpose())  # A view shares its transpose's copy.
             return indexing.transpose(upright), copy
-        with node.graph.lock_for_writes():
-            copy = self._known_copy(strides) or self._new_copy(strides)
+        copy = self._known_copy(strides) or self._new_copy(strides)
         return copy, copy
 
     def write(self, strides: Strides, values: Node) -> None:
@@ -99,16 +98,26 @@ class Buffer:
 class Region:
     """The elements of a buffer that a view shows. `part` is "real" or "imag" of complex ones."""
 
-    __slots__ = ("_copy", "part", "strides", "writable")
+    __slots__ = ("_copy", "_source", "part", "strides", "writable")
 
     def __init__(self, strides: Strides, part: str = "", writable: bool = True) -> None:
         self.strides = strides
         self.part = part
         self.writable = writable
+        # Its elements, unless they are a window, and the result that they were taken from.
+        self._copy: Node | None = None
+        self._source: Result | None = None
 
     def read(self, buffer: Buffer) -> Node:
-        node, self._copy = buffer.read(self.strides)
-        return apply(node.graph, self.part, node)[...] if self.part else node
+        source, copy = buffer.node.stored.result, self._copy
+        if copy is not None and source is self._source and copy.stored.result.error is None:
+            return copy
+        with buffer.node.graph.lock_for_writes():
+            node, copy = buffer.read(self.strides)
+            if self.part:
+                node = copy = apply(node.graph, self.part, node)[...]
+            self._copy, self._source = copy, buffer.node.stored.result
+        return node
 
     def write(self, buffer: Buffer, values: Node, is_new: bool = False) -> None:
         """`is_new` says that the values have its shape, and that no other handle has them."""

@@ -110,7 +110,7 @@ def broadcast_arrays(*args: ArrayLike, subok: bool = False) -> tuple[Matrix, ...
 @implements(np.diagonal)
 def diagonal(a: Matrix, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Matrix:
     a = transpose(a._2d("diagonal"), (axis1, axis2))
-    return a._view(a._strides.diagonal(diagonal_offset(offset)), writable=False)
+    return a._view(a._strides.diagonal(diagonal_offset(offset)), writable=False)._read_now()
 
 
 @implements(np.flip)
