@@ -60,16 +60,15 @@ class Buffer:
     def is_shared_with(self, other: Buffer) -> bool:
         return other in (self._siblings or (self,))
 
-    def read(self, strides: Strides) -> tuple[Node, Node | None]:
-        """A view of the elements, and the same again if it is of a copy. It needs the lock."""
+    def read(self, strides: Strides) -> tuple[Node, bool]:
+        """A view of the elements, and whether it is of a copy. It needs the lock."""
         node = self._holding(strides)
         if (view := strided.window(node.view, strides)) is not None:
-            return ViewNode(node.stored, view), None
+            return ViewNode(node.stored, view), False
         if len(strides.steps) == 2 and abs(strides.steps[0]) < abs(strides.steps[1]):
-            upright, copy = self.read(strides.transpose())  # A view shares its transpose's copy.
-            return indexing.transpose(upright), copy
-        copy = self._known_copy(strides) or self._new_copy(strides)
-        return copy, copy
+            upright, is_copy = self.read(strides.transpose())  # It shares its transpose's copy.
+            return indexing.transpose(upright), is_copy
+        return self._known_copy(strides) or self._new_copy(strides), True
 
     def write(self, strides: Strides, values: Node) -> None:
         self.replace(strided.write(self._holding(strides), strides, values))
@@ -98,25 +97,25 @@ class Buffer:
 class Region:
     """The elements of a buffer that a view shows. `part` is "real" or "imag" of complex ones."""
 
-    __slots__ = ("_copy", "_source", "part", "strides", "writable")
+    __slots__ = ("_copy", "part", "strides", "writable")
 
     def __init__(self, strides: Strides, part: str = "", writable: bool = True) -> None:
         self.strides = strides
         self.part = part
         self.writable = writable
         # Its elements, unless they are a window, and the result that they were taken from.
-        self._copy: Node | None = None
-        self._source: Result | None = None
+        self._copy: tuple[Node, Result] | None = None
 
     def read(self, buffer: Buffer) -> Node:
-        source, copy = buffer.node.stored.result, self._copy
-        if copy is not None and source is self._source and copy.stored.result.error is None:
-            return copy
+        if (known := self._copy) is not None:
+            node, source = known
+            if source is buffer.node.stored.result and node.stored.result.error is None:
+                return node
         with buffer.node.graph.lock_for_writes():
-            node, copy = buffer.read(self.strides)
+            node, is_copy = buffer.read(self.strides)
             if self.part:
-                node = copy = apply(node.graph, self.part, node)[...]
-            self._copy, self._source = copy, buffer.node.stored.result
+                node, is_copy = apply(node.graph, self.part, node)[...], True
+            self._copy = (node, buffer.node.stored.result) if is_copy else None
         return node
 
     def write(self, buffer: Buffer, values: Node, is_new: bool = False) -> None:
