@@ -1,6 +1,9 @@
 cc_binary(
     name = "scalapack-peer",
-    srcs = ["scalapack.cc"],
+    srcs = [
+        "eigenproblem.h",
+        "scalapack.cc",
+    ],
     visibility = ["//bench:__pkg__"],
     deps = [
         "@conda//:mpi",

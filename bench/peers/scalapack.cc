@@ -6,8 +6,11 @@
 // syrk is the lower triangle of such a product of a matrix with itself: herk if it is complex.
 // The others are float64 alone. potrf factors the triangle that MODE names, L or U, of an N×N
 // matrix, and gesv solves such a matrix for K columns.
-// geqrf factors an M×N matrix, and gels solves it for K columns.
-// ormqr applies K reflectors to an M×N matrix; MODE is L or R, then N or T.
+// getrf factors an M×N matrix with partial pivoting.
+// syevd finds all eigenpairs of a symmetric N×N matrix from the triangle that MODE names.
+// gesvd decomposes an M×N matrix; MODE is V for the singular vectors too, and N for the values
+// alone. geqrf factors an M×N matrix, and gels solves it for K columns. ormqr applies K reflectors
+// to an M×N matrix; MODE is L or R, then N or T.
 #include <mpi.h>
 
 #include <algorithm>
@@ -19,6 +22,8 @@
 #include <random>
 #include <string>
 #include <vector>
+
+#include "bench/peers/eigenproblem.h"
 
 extern "C" {
 void Cblacs_get(int, int, int*);
@@ -38,6 +43,13 @@ void pdelset_(double*, const int*, const int*, const int*, const double*);
 void pdpotrf_(const char*, const int*, double*, const int*, const int*, const int*, int*, size_t);
 void pdgesv_(const int*, const int*, double*, const int*, const int*, const int*, int*, double*,
              const int*, const int*, const int*, int*);
+void pdgetrf_(const int*, const int*, double*, const int*, const int*, const int*, int*, int*);
+void pdsyevd_(const char*, const char*, const int*, double*, const int*, const int*, const int*,
+              double*, double*, const int*, const int*, const int*, double*, const int*, int*,
+              const int*, int*, size_t, size_t);
+void pdgesvd_(const char*, const char*, const int*, const int*, double*, const int*, const int*,
+              const int*, double*, double*, const int*, const int*, const int*, double*, const int*,
+              const int*, const int*, double*, const int*, int*, size_t, size_t);
 void pdgeqrf_(const int*, const int*, double*, const int*, const int*, const int*, double*, double*,
               const int*, int*);
 void pdormqr_(const char*, const char*, const int*, const int*, const int*, double*, const int*,
@@ -143,13 +155,22 @@ double Gesv(const Problem& p) {
   });
 }
 
+double Getrf(const Problem& p) {
+  Matrix a(p, p.m, p.n);
+  std::vector<int> pivots(p.m + p.block);
+  return CheckedSeconds([&](int* info) {
+    pdgetrf_(&p.m, &p.n, a.values.data(), &kFirst, &kFirst, a.descriptor.data(), pivots.data(),
+             info);
+  });
+}
+
 // Asks `routine` for the size of its workspace, then times it.
 double WithWorkspace(const std::function<void(double* work, const int* size, int* info)>& routine) {
   double wanted = 0;
   int size = -1;
   int info = 0;
   routine(&wanted, &size, &info);
-  size = static_cast<int>(wanted);
+  size = 2 * static_cast<int>(wanted);  // pdsyevd asks for less than the pdormtr in it can need
   std::vector<double> work(size);
   return CheckedSeconds([&](int* code) { routine(work.data(), &size, code); });
 }
@@ -184,13 +205,43 @@ double Gels(const Problem& p) {
   });
 }
 
+double Syevd(const Problem& p) {
+  int rows = 0, cols = 0, my_row = 0, my_col = 0;
+  Cblacs_gridinfo(p.context, &rows, &cols, &my_row, &my_col);
+  Eigenproblem problem(rows, cols, p.block, p.n);
+  const std::array<int, 9> descriptor = Matrix(p, p.n, p.n).descriptor;
+  const int integers = 7 * p.n + 8 * cols + 2;
+  std::vector<int> indices(integers);
+  const double seconds = WithWorkspace([&](double* work, const int* size, int* info) {
+    pdsyevd_("V", &p.mode[0], &p.n, problem.a.data(), &kFirst, &kFirst, descriptor.data(),
+             problem.w.data(), problem.v.data(), &kFirst, &kFirst, descriptor.data(), work, size,
+             indices.data(), &integers, info, 1, 1);
+  });
+  problem.Check();
+  return seconds;
+}
+
+double Gesvd(const Problem& p) {
+  const int k = std::min(p.m, p.n);
+  Matrix a(p, p.m, p.n);
+  Matrix u(p, p.m, k);
+  Matrix vt(p, k, p.n);
+  std::vector<double> values(k);
+  return WithWorkspace([&](double* work, const int* size, int* info) {
+    pdgesvd_(&p.mode[0], &p.mode[0], &p.m, &p.n, a.values.data(), &kFirst, &kFirst,
+             a.descriptor.data(), values.data(), u.values.data(), &kFirst, &kFirst,
+             u.descriptor.data(), vt.values.data(), &kFirst, &kFirst, vt.descriptor.data(), work,
+             size, info, 1, 1);
+  });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
   const std::map<std::string, double (*)(const Problem&)> routines = {
-      {"gemm", Gemm},   {"syrk", Syrk},   {"potrf", Potrf}, {"gesv", Gesv},
-      {"geqrf", Geqrf}, {"ormqr", Ormqr}, {"gels", Gels}};
+      {"gemm", Gemm},   {"syrk", Syrk}, {"potrf", Potrf}, {"gesv", Gesv},   {"geqrf", Geqrf},
+      {"ormqr", Ormqr}, {"gels", Gels}, {"getrf", Getrf}, {"syevd", Syevd}, {"gesvd", Gesvd}};
   if (words.size() != 9 || !routines.contains(words[3])) {
     std::fputs("usage: scalapack-peer P Q BLOCK ROUTINE TYPE MODE M N K\n", stderr);
     return 2;
