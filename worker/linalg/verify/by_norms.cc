@@ -51,11 +51,6 @@ absl::StatusOr<Sizes> DiagonalScales(Context& ctx, const Operand& a) {
   return Mapped(entries, [](double entry) { return std::sqrt(entry); });
 }
 
-// The two that add up to A.
-std::vector<Factor> HermitianParts(const HermitianOperand& a) {
-  return {{a.matrix, a.uplo, Diagonal::kReal}, Factor(a.matrix, a.uplo, Diagonal::kZero).Adjoint()};
-}
-
 // What an error of 1 in each of `count` entries adds up to on a probe.
 double ProbeLength(double scale, Index count) {
   return scale * std::sqrt(static_cast<double>(std::max<Index>(1, count)));

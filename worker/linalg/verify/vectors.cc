@@ -34,25 +34,26 @@ absl::StatusOr<Vector> Zeros(Context& ctx, const Axis& axis) {
   return x;
 }
 
-// A real vector.
 absl::StatusOr<Vector> FromHost(Context& ctx, const Axis& axis,
-                                absl::FunctionRef<double(Index)> entry) {
+                                absl::FunctionRef<Coefficient(Index)> entry) {
   ASSIGN_OR_RETURN(Vector x, Allocate(ctx, axis));
   const Index rows = x.local().rows;
   if (rows == 0) return x;
   const GlobalIndices indices = Placed(x.view()).rows;
   std::vector<double> columns(kVectorColumns * rows);
   for (Index i = 0; i < rows; ++i) {
-    columns[i] = entry(indices(i));
-    columns[i + 2 * rows] = std::abs(columns[i]);
+    const Coefficient value = entry(indices(i));
+    columns[i] = value.real();
+    columns[i + rows] = value.imag();
+    columns[i + 2 * rows] = std::abs(value);
   }
   RETURN_IF_ERROR(Upload(ctx, columns, x.local()));
   return x;
 }
 
 // What `combine` makes of each of the vector's rows.
-absl::StatusOr<Sizes> Gather(Context& ctx, const Vector& x,
-                             absl::FunctionRef<double(double, double, double)> combine) {
+template <typename T = double>
+absl::StatusOr<std::vector<T>> Gather(Context& ctx, const Vector& x, const auto& combine) {
   ASSIGN_OR_RETURN(const Vector whole, Allocate(ctx, AxisOf(x).Replicated()));
   RETURN_IF_ERROR(Redistribute(ctx, x.view(), whole.view()));
   const Index rows = AxisOf(x).size;
@@ -60,11 +61,11 @@ absl::StatusOr<Sizes> Gather(Context& ctx, const Vector& x,
   ctx.stream().CopyToHost(whole.local(),
                           View::Packed(columns.data(), kDouble, whole.local().shape()));
   RETURN_IF_ERROR(ctx.stream().Synchronize());
-  Sizes sizes(rows);
+  std::vector<T> combined(rows);
   for (Index i = 0; i < rows; ++i) {
-    sizes[i] = combine(columns[i], columns[i + rows], columns[i + 2 * rows]);
+    combined[i] = combine(columns[i], columns[i + rows], columns[i + 2 * rows]);
   }
-  return sizes;
+  return combined;
 }
 
 // Lets `kernel` sum each rank's part of A's rows, and adds up the parts.
@@ -104,6 +105,10 @@ Factor Factor::Adjoint() const {
   Factor turned = Transposed();
   turned.reading.conjugated = !reading.conjugated;
   return turned;
+}
+
+std::vector<Factor> HermitianParts(const HermitianOperand& a) {
+  return {{a.matrix, a.uplo, Diagonal::kReal}, Factor(a.matrix, a.uplo, Diagonal::kZero).Adjoint()};
 }
 
 absl::StatusOr<Vector> Probe(Context& ctx, const Axis& axis, double scale) {
@@ -160,6 +165,14 @@ absl::Status Accumulate(Context& ctx, const absl::StatusOr<Vector>& x, const Vec
   const DistView top = sum.view().Sub(Whole(x->view().shape()));
   ASSIGN_OR_RETURN(Transfer transfer, Transfer::StartAdd(ctx, x->view(), top));
   return transfer.Finish();
+}
+
+absl::StatusOr<HostVector> Times(Context& ctx, const Factor& a, const HostVector& x) {
+  ASSIGN_OR_RETURN(const Vector given,
+                   FromHost(ctx, a.distribution().cols, [&](Index i) { return x[i]; }));
+  ASSIGN_OR_RETURN(const Vector y, Times(ctx, 1, a, given));
+  return Gather<Coefficient>(ctx, y,
+                             [](double re, double im, double) { return Coefficient(re, im); });
 }
 
 absl::StatusOr<Worst> WorstEntry(Context& ctx, const Vector& y) {

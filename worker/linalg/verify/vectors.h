@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "worker/device/probe_kernels.h"
 #include "worker/linalg/context.h"
+#include "worker/linalg/factor/structure.h"
 #include "worker/linalg/householder/apply_q.h"
 
 namespace tilewise::verify {
@@ -16,6 +17,7 @@ namespace tilewise::verify {
 using Vector = Scratch;
 // One for each row or column of a matrix, on the host of every rank.
 using Sizes = std::vector<double>;
+using HostVector = std::vector<Coefficient>;
 
 inline double Saturated(double size) { return std::fmin(size, std::numeric_limits<double>::max()); }
 
@@ -35,6 +37,9 @@ struct Factor {
   ConstDistView stored;
   Reading reading;
 };
+
+// The two that add up to A.
+std::vector<Factor> HermitianParts(const HermitianOperand& a);
 
 // scale·p, where p is the same on every pool: pseudo-random, with magnitudes in [1, 2).
 absl::StatusOr<Vector> Probe(Context& ctx, const Axis& axis, double scale);
@@ -56,6 +61,9 @@ struct Worst {
 };
 
 // The rest wait for the device.
+
+// A·x, for a vector that every rank has.
+absl::StatusOr<HostVector> Times(Context& ctx, const Factor& a, const HostVector& x);
 
 // The entry that is largest beside its bound, or beside its scale. Equal on all ranks.
 absl::StatusOr<Worst> WorstEntry(Context& ctx, const Vector& y);
