@@ -175,7 +175,7 @@ def _cpu_peers(ranks: int, n: int) -> dict[str, Timer]:
 
 
 def _on_two_cores(options: Options) -> Iterator[Row]:
-    case, ranks = Case("CPU", 256 if options.quick else 4096, 1.1), 2
+    case, ranks = Case("CPU", 512 if options.quick else 4096, 1.1), 2
     if not case.is_wanted(options):
         return
     peers = _cpu_peers(ranks, case.n) if options.wants(case.work) else {}
