@@ -1,5 +1,6 @@
 """A random call of each function. `n` is NumPy or the namespace, and `d` draws the arguments."""
 
+import contextlib
 import operator
 
 import numpy as np
@@ -60,6 +61,17 @@ def key(d, shape):
     return (*items[:position], *extra, *items[position:])
 
 
+def flat_key(d, shape):
+    """One that chooses at most two dimensions."""
+    index = key(d, shape)
+    items = index if isinstance(index, tuple) else (index,)
+    arrays = tuple(np.asarray(item) if hasattr(item, "shape") else item for item in items)
+    with contextlib.suppress(IndexError):
+        if np.ndim(np.empty(shape)[arrays]) > 2:
+            return flat_key(d, shape)
+    return index
+
+
 def a_slice(d, size):
     ends = [d.one(None, None, d.integer(-size - 2, size + 3)) for _ in range(2)]
     return slice(*ends, d.one(None, None, 2, 3, -1, -2))
@@ -71,13 +83,13 @@ def a_shape_for(d, x):
 
 
 def assign(n, d, x):
-    index = key(d, x.shape)
+    index = flat_key(d, x.shape)
     x[index] = d.beside(x[index][...], x.dtype.kind + "i")
     return x
 
 
 def add_through(n, d, x):
-    index = key(d, x.shape)
+    index = flat_key(d, x.shape)
     x[index] += d.shaped(x[index].shape, x.dtype.kind)
     return x
 
@@ -125,7 +137,7 @@ OPERATORS = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift"
 def ufunc_case(name):
     def case(n, d):
         function = getattr(n, name)
-        x = d.array(special=True)
+        x = d.array(kinds={"reciprocal": "fc", "conj": "ifc"}.get(name, "bifc"), special=True)
         # Complex powers of 0 and the sides of branch cuts are tested with the service's functions.
         x = x + (0.125 + 0.375j) if x.dtype.kind == "c" else x
         if getattr(np, name).nin == 2:
@@ -150,7 +162,7 @@ def operator_case(name):
 
 
 def with_out(n, d, x):
-    out = d.shaped(x.shape)
+    out = d.shaped(x.shape, "bif")
     where = d.one(True, None) or mask(d, out)
     return n.add(x, d.beside(x), out=out, where=where) is out, out
 

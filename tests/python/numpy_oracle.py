@@ -1,6 +1,7 @@
 """Runs one random call on arrays and again on handles, and compares what comes of it."""
 
 import os
+import re
 import warnings
 import zlib
 
@@ -13,6 +14,8 @@ TYPES = ["bool", "int64", "float32", "float64", "complex64", "complex128"]
 SIZES = [0, 1, 1, 2, 3, 5, 7, 9, 13, 14, 26]
 LAYOUTS = ["grid", "grid", "tall", "wide", "replicated"]
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0]
+# Of a call that is wrong in two ways, the pool reports these before the types, and NumPy after.
+_FOUND_FIRST = "do not broadcast|cannot replace the shape|negative integer powers"
 # For a longer search: the first seed and their number.
 SEEDS = os.environ.get("TILEWISE_NUMPY_SEEDS")
 
@@ -117,7 +120,8 @@ def assert_same(found, expected):
     if isinstance(expected, Exception):
         kinds = [kind for kind in (IndexError, ValueError, TypeError) if isinstance(expected, kind)]
         assert isinstance(found, Exception), f"NumPy raised {expected!r}"
-        # A call may be wrong in two ways, and one that has too many dimensions is of every kind.
+        if isinstance(expected, TypeError) and re.search(_FOUND_FIRST, str(found)):
+            return
         assert any(isinstance(found, kind) for kind in kinds), f"{found!r} for {expected!r}"
     elif isinstance(found, Exception):
         if not (isinstance(found, tw.DimensionError) and _dimensions(expected) > 2):

@@ -38,17 +38,20 @@ class Choice:
             elif item is not None:
                 along.append(Span(item, 1, 1))
         common = _broadcast(shapes)
-        self.shape = _result_shape(items, common)
+        self.shape, arrays_lead = _result_shape(items, common)
+        # In a[True, :, j], the columns come first.
+        self._turned = arrays_lead and [*map(keys.is_array, along)] == [False, True]
         check_dimensions("the result of this index", len(self.shape))
         for axis in unchecked if math.prod(common) else ():
             along[axis] = keys.checked_positions(graph, along[axis], shape[axis], axis)
         if math.prod(self.shape):
+            along = along[::-1] if self._turned else along
             self._select(*[*along, Span(0, 1, 1), Span(0, 1, 1)][:2], common=common)
 
     def take(self, node: Node) -> Node:
         if not math.prod(self.shape):
             return indexing.full(node.graph, self.shape, np.zeros((), node.dtype))
-        return indexing.take(node, self._rows, self._cols, self.shape, self._pointwise)
+        return indexing.take(self._turn(node), self._rows, self._cols, self.shape, self._pointwise)
 
     def put(self, node: Node, values: Node, accumulate: bool = False) -> Node:
         """`values` broadcasts to `shape`, which has elements."""
@@ -57,7 +60,12 @@ class Choice:
             values = values[None] if values.ndim == 1 else values
         elif values.size > 1:
             values = indexing.reshape(indexing.broadcast_to(values, self.shape), block)
-        return indexing.put(node, self._rows, self._cols, values, self._pointwise, accumulate)
+        rows, cols = self._rows, self._cols
+        changed = indexing.put(self._turn(node), rows, cols, values, self._pointwise, accumulate)
+        return self._turn(changed)
+
+    def _turn(self, node: Node) -> Node:
+        return indexing.transpose(node) if self._turned else node
 
     def _select(self, rows: Selection, cols: Selection, *, common: Shape) -> None:
         self._pointwise = False
@@ -82,10 +90,11 @@ def _broadcast(shapes: list[Shape]) -> Shape:
         ) from None
 
 
-def _result_shape(items: list[keys.Item], common: Shape) -> Shape:
-    """The arrays' dimensions take their place if they stand together, and otherwise come first."""
+def _result_shape(items: list[keys.Item], common: Shape) -> tuple[Shape, bool]:
+    """The arrays' dimensions take their place if they stand together, and otherwise lead."""
     sizes = [1 if item is None else len(item) if isinstance(item, range) else -1 for item in items]
     places = [position for position, size in enumerate(sizes) if size < 0]
-    first = places[0] if places[-1] - places[0] < len(places) else 0
+    are_apart = places[-1] - places[0] >= len(places)
+    first = 0 if are_apart else places[0]
     others = [size for size in sizes if size >= 0]
-    return (*others[:first], *common, *others[first:])
+    return (*others[:first], *common, *others[first:]), are_apart
