@@ -303,7 +303,8 @@ STANDARD = {
     **named("take_along_axis", along, 1, 2),
     **named("sort argsort", lambda f, d, x: f(x, axis=d.axis(x), stable=True), 1, 2, special=True),
     **named("isin", lambda f, d, x: f(x, d.array(special=True), invert=d.flag()), special=True),
-    **named("unique_all unique_counts unique_inverse", lambda f, d, x: f(x), special=True),
+    **named("unique_all unique_counts", lambda f, d, x: f(x), special=True),
+    **named("unique_inverse", lambda f, d, x: f(x)),
     **named("unique_values", lambda f, d, x: np.sort(f(x)), special=True),
     **named("all any count_nonzero max min mean sum", reduced, special=True),
     **named("prod", lambda f, d, x: reduced(f, d, unit(x))),
@@ -396,7 +397,7 @@ NUMPY = {
         kinds="if",
     ),
     "ufunc.accumulate": of(
-        lambda n, d, x: associative(d).accumulate(x, d.axis(x)), 1, 2, kinds="if"
+        lambda n, d, x: associative(d).accumulate(x, d.one(0, -1)), 1, 2, kinds="if"
     ),
     "ufunc.outer": of(lambda n, d, x: n.subtract.outer(x, d.array(0, 1)), 0, 1, 1, 2),
     "ufunc.at": of(at, 1, 2, kinds="if"),

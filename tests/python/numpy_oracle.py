@@ -15,7 +15,7 @@ SIZES = [0, 1, 1, 2, 3, 5, 7, 9, 13, 14, 26]
 LAYOUTS = ["grid", "grid", "tall", "wide", "replicated"]
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0]
 # Of a call that is wrong in two ways, the pool reports these before the types, and NumPy after.
-_FOUND_FIRST = "do not broadcast|cannot replace the shape|negative integer powers"
+_FOUND_FIRST = "not broadcast|cannot replace the shape|negative integer powers"
 # For a longer search: the first seed and their number.
 SEEDS = os.environ.get("TILEWISE_NUMPY_SEEDS")
 
