@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import arrays
 import cholesky
 import purification
 import svd
@@ -11,7 +10,6 @@ from harness import Options, Row
 
 
 def run(options: Options) -> Iterator[Row]:
-    yield from arrays.run(options)
     yield from cholesky.run(options)
     yield from verify.run(options)
     yield from purification.run(options)

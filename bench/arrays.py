@@ -1,4 +1,4 @@
-"""Combining and reducing, beside the memory's bandwidth."""
+"""Maps, comparisons and reductions, beside the memory's bandwidth."""
 
 import ctypes
 import dataclasses
@@ -6,6 +6,7 @@ import functools
 import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ _DEVICE_TO_DEVICE = 3
 @dataclasses.dataclass(frozen=True)
 class Case:
     name: str
-    step: Callable[[tw.Session, tw.Matrix, tw.Matrix], tw.Matrix]
+    step: Callable[[tw.Session, Any, Any], Any]
     reads: int = 1  # whole matrices
     cols: int = 0  # square if 0
     dtype: str = "float64"
@@ -34,6 +35,16 @@ CASES = [
     Case("combine a / 3", lambda s, a, b: a / 3),
     Case("combine a − row", lambda s, a, b: a - b, cols=128, b_is_row=True),
     Case("combine a + bᵀ", lambda s, a, b: a + b.T, 2, target=None),
+    Case("map maximum(a, 0)", lambda s, a, b: np.maximum(a, 0)),
+    Case("map floor", lambda s, a, b: np.floor(a)),
+    Case("map exp", lambda s, a, b: np.exp(a)),
+    Case("map tanh", lambda s, a, b: np.tanh(a), dtype="float32"),
+    Case("compare a > b", lambda s, a, b: a > b, 2),
+    Case("where(a > 0, a, b)", lambda s, a, b: np.where(a > 0, a, b), 2),
+    Case("reduce count of a > 0", lambda s, a, b: (a > 0).sum()),
+    Case("reduce max", lambda s, a, b: a.max()),
+    Case("reduce argmax", lambda s, a, b: a.argmax()),
+    Case("reduce argmin of rows", lambda s, a, b: a.argmin(axis=1), cols=128),
     Case("reduce sum", lambda s, a, b: a.sum()),
     Case("reduce sum", lambda s, a, b: a.sum(), dtype="float32"),
     Case("reduce norm", lambda s, a, b: a.norm()),
@@ -59,7 +70,9 @@ def run(options: Options) -> Iterator[Row]:
         for work, case in works.items():
             shape = _shape(case, size)
             a = pool.random(shape, seed=1, dtype=case.dtype)
-            b = a.mean(axis=0) if case.b_is_row else pool.random(shape, seed=2, dtype=case.dtype)
+            b = a.mean(axis=0) if case.b_is_row else None
+            if case.reads == 2:
+                b = pool.random(shape, seed=2, dtype=case.dtype)
             step = functools.partial(case.step, pool, a, b)
             written = step().wait().nbytes
             # A copy is the peer of work that writes, and a dot product of work that only reads.

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import importlib
 import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,9 +10,11 @@ from typing import Any
 import numpy as np
 import psutil
 
-import programs
+import contenders
+import loop_programs
 import tilewise as tw
 import transfers
+from contenders import Contender
 from harness import Options, Row, Timer, interleave, timed
 from inputs import random_matrix
 from service import service_over_tcp
@@ -21,16 +22,6 @@ from service import service_over_tcp
 _TOLERANCE = 1e-9
 # Loops of small products run for about so many flops.
 _PRODUCT_FLOPS = 5e12
-
-
-@dataclasses.dataclass(frozen=True)
-class Contender:
-    name: str
-    xp: Any
-    put: Callable[[Any], Any]
-    diag: Callable[[Any], Any]
-    wait: Callable[[Any], object]
-    get: Callable[[Any], Any]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,10 +40,12 @@ def run(options: Options) -> Iterator[Row]:
     cases = [*(_gpu_cases if gpu else _cpu_cases)(options.quick), *_tiny_cases(options.quick)]
     label = "GPU" if gpu else "CPU"
     if wanted := [case for case in cases if options.wants(f"{label} {case.work}")]:
-        peer = _pytorch() if gpu else _NUMPY
+        peer = contenders.pytorch() if gpu else contenders.NUMPY
         with tw.local(device="cuda" if gpu else "cpu") as session:
             for case in wanted:
-                yield _beside_peer(f"{label} {case.work}", case, _tilewise(session), peer, options)
+                yield _beside_peer(
+                    f"{label} {case.work}", case, contenders.on_pool(session), peer, options
+                )
                 if gpu:
                     peer.xp.cuda.empty_cache()
     works = {f"{label} {c.work}, with a state directory": c for c in cases if c.durable}
@@ -71,11 +64,11 @@ def _gpu_cases(quick: bool) -> Iterator[Case]:
     for n, dtype, target in [*products, (16384, "float64", 1.5), (8192, "complex128", 2.2)]:
         count = 3 if quick else max(round(_PRODUCT_FLOPS / (2 * n**3)), 3)
         arguments = functools.partial(_factors, n // scale, dtype, count)
-        yield Case(f"products, {dtype} n={n // scale}", programs.products, arguments, target)
+        yield Case(f"products, {dtype} n={n // scale}", loop_programs.products, arguments, target)
     for n, target in (4096 // scale, 0.7), (32768 // scale, 0.95):
         yield Case(
             f"conjugate gradients, 50 steps, n={n}",
-            programs.conjugate_gradients,
+            loop_programs.conjugate_gradients,
             functools.partial(_system, n, 50),
             target,
             durable=target < 0.9,
@@ -83,13 +76,13 @@ def _gpu_cases(quick: bool) -> Iterator[Case]:
     points, samples = 32768 // scale, 10**6 // scale
     yield Case(
         f"RBF kernel matrix, {points} points in 16 dimensions",
-        programs.rbf_kernel,
+        loop_programs.rbf_kernel,
         lambda side: (side.put(random_matrix(points, 16)), 1 / 16),
         2,
     )
     yield Case(
         f"logistic descent, 50 steps that each read a number, {samples}×256",
-        programs.logistic_descent,
+        loop_programs.logistic_descent,
         functools.partial(_samples, samples, 50),
         0.8,
         durable=True,
@@ -100,14 +93,14 @@ def _cpu_cases(quick: bool) -> Iterator[Case]:
     n, edge = (200, 600) if quick else (2000, 6000)
     yield Case(
         f"200 power iterations, n={n}",
-        programs.power_iterations,
+        loop_programs.power_iterations,
         lambda side: (side.put(abs(random_matrix(n, n).T)), side.put(np.ones(n)), 200),
         0.8,
         durable=True,
     )
     yield Case(
         f"eight operators and a sum, {edge}×{edge}",
-        programs.eight_operators,
+        loop_programs.eight_operators,
         lambda side: tuple(map(side.put, np.vsplit(abs(random_matrix(edge, 2 * edge).T), 2))),
         4,
         durable=True,
@@ -118,14 +111,14 @@ def _tiny_cases(quick: bool) -> Iterator[Case]:
     steps, waits = (501, 50) if quick else (20_001, 2000)
     yield Case(
         "tiny step in a chain",
-        programs.chain,
+        loop_programs.chain,
         functools.partial(_rotation, steps),
         each=(steps, 25),
         durable=True,
     )
     yield Case(
         "wait for one number",
-        programs.waits,
+        loop_programs.waits,
         lambda side: (side.put(np.arange(8.0)), waits),
         each=(waits, 200),
         durable=True,
@@ -153,25 +146,6 @@ def _rotation(steps: int, side: Contender) -> tuple[Any, ...]:
     return side.put(np.roll(np.eye(8), 1, axis=0)), side.put(np.arange(8.0)), steps
 
 
-_NUMPY = Contender("NumPy", np, np.asarray, np.diag, lambda _: None, np.asarray)
-
-
-def _pytorch() -> Contender:
-    torch = importlib.import_module("torch")
-    return Contender(
-        "PyTorch",
-        torch,
-        lambda array: torch.from_numpy(array).cuda(),
-        torch.diag,
-        lambda _: torch.cuda.synchronize(),
-        lambda tensor: tensor.cpu().numpy(),
-    )
-
-
-def _tilewise(session: tw.Session, name: str = "Tilewise") -> Contender:
-    return Contender(name, np, session.upload, session.diag, tw.Matrix.wait, tw.Matrix.numpy)
-
-
 def _beside_peer(work: str, case: Case, ours: Contender, peer: Contender, options: Options) -> Row:
     mine, theirs = _compare(case, [ours, peer], options)
     if case.each:
@@ -187,7 +161,7 @@ def _with_a_state_directory(works: dict[str, Case], options: Options) -> Iterato
         sides = []
         for name, flags in ("durable", [f"--state-dir={state}"]), ("with none", []):
             address = stack.enter_context(service_over_tcp(1, options.device, *flags))
-            sides.append(_tilewise(stack.enter_context(tw.connect(address)), name))
+            sides.append(contenders.on_pool(stack.enter_context(tw.connect(address)), name))
         for work, case in works.items():
             durable, plain = _compare(case, sides, options)
             yield Row(work, "ms", durable * 1e3, "with none", plain * 1e3, at_most=1.2)
@@ -230,7 +204,7 @@ def _memory(work: str, steps: int, options: Options) -> Row:
         pids = {"client": None, "gateway": status.gateway_pid, "rank": status.ranks[0].pid}
         sizes = []
         for count in steps // 5, steps - steps // 5:
-            value = programs.chain(np, *_rotation(count, _tilewise(session)))
+            value = loop_programs.chain(np, *_rotation(count, contenders.on_pool(session)))
             if value != np.roll(np.arange(8), count) @ np.arange(8):
                 raise RuntimeError("the chain's result is wrong")
             sizes.append({who: psutil.Process(pid).memory_info().rss for who, pid in pids.items()})

@@ -10,6 +10,7 @@ from harness import Options
 
 BENCHMARKS = [
     "loops",
+    "programs",
     "gemm",
     "emulation",
     "streaming",
