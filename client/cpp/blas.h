@@ -36,8 +36,8 @@ struct MultiplyOptions {
   std::optional<Precision> precision;
 };
 
-// α·a·b + β·c. The operands have one type. As in NumPy, a vector is a row on the left and a column
-// on the right, and makes the product a vector.
+// α·a·b + β·c. As in NumPy, types are promoted, and a vector is a row on the left and a column on
+// the right, and makes the product a vector.
 Step MultiplyStep(const Operand& a, const Operand& b, const MultiplyOptions& options = {});
 absl::StatusOr<Matrix> Multiply(Caller caller, const Operand& a, const Operand& b,
                                 const MultiplyOptions& options = {});

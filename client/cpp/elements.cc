@@ -16,7 +16,7 @@ constexpr Message Numbered(Enum value) {
 }
 static_assert(Numbered<v1::Law>(Law::kUniform) == v1::LAW_UNIFORM);
 static_assert(Numbered<v1::Function>(Function::kLogistic) == v1::FUNCTION_LOGISTIC);
-static_assert(Numbered<v1::Reduction>(Reduction::kMaxNorm) == v1::REDUCTION_MAX_NORM);
+static_assert(Numbered<v1::Reduction>(Reduction::kProduct) == v1::REDUCTION_PRODUCT);
 
 Step Marked(bool vector, Step::Write write) {
   Step step(std::move(write));
@@ -31,18 +31,20 @@ auto& Sized(auto& message, ScalarType type, Shape shape) {
   return message;
 }
 
+// An earlier step's output has no known shape, so a vector beside it stays as it is stored.
+Operand Facing(const Operand& operand, bool shapes_known, bool all_are_vectors) {
+  if (!shapes_known) return operand;
+  return all_are_vectors ? internal::VectorAsColumn(operand) : internal::VectorAsRow(operand);
+}
+
 // `arm` picks the operation, and sets what only it has.
 Step PairStep(const Operand& a, const Operand& b, auto arm) {
   const bool vectors = a.is_vector() && b.is_vector();
-  // An earlier step's output has no known shape, so a vector beside it stays as it is stored.
-  const auto facing = [=](const Operand& operand) {
-    if (!a.shape() || !b.shape()) return operand;
-    return vectors ? internal::VectorAsColumn(operand) : internal::VectorAsRow(operand);
-  };
+  const bool shapes_known = a.shape() && b.shape();
   return Marked(vectors, [=](StepWriter& writer) {
     auto& pair = arm(writer.step());
-    RETURN_IF_ERROR(writer.Write(facing(a), pair.mutable_a()));
-    return writer.Write(facing(b), pair.mutable_b());
+    RETURN_IF_ERROR(writer.Write(Facing(a, shapes_known, vectors), pair.mutable_a()));
+    return writer.Write(Facing(b, shapes_known, vectors), pair.mutable_b());
   });
 }
 
@@ -137,6 +139,37 @@ Step MapStep(const Operand& a, Function function) {
     v1::Map& map = *writer.step().mutable_map();
     map.set_function(Numbered<v1::Function>(function));
     return writer.Write(a, map.mutable_a());
+  });
+}
+
+Step ApplyStep(const std::string& function, const std::vector<Argument>& arguments) {
+  bool vectors = true;
+  bool shapes_known = true;
+  for (const Argument& argument : arguments) {
+    if (const auto* const operand = std::get_if<Operand>(&argument.value())) {
+      vectors &= operand->is_vector();
+      shapes_known &= operand->shape().has_value();
+    }
+  }
+  return Marked(vectors, [=](StepWriter& writer) {
+    v1::Evaluate& evaluate = *writer.step().mutable_evaluate();
+    v1::Term call;
+    call.set_function(function);
+    for (const Argument& argument : arguments) {
+      call.add_arguments(evaluate.terms_size());
+      v1::Term& term = *evaluate.add_terms();
+      if (const auto* const operand = std::get_if<Operand>(&argument.value())) {
+        term.set_operand(evaluate.operands_size());
+        RETURN_IF_ERROR(
+            writer.Write(Facing(*operand, shapes_known, vectors), evaluate.add_operands()));
+      } else if (const auto* const whole = std::get_if<int64_t>(&argument.value())) {
+        term.set_integer(*whole);
+      } else {
+        *term.mutable_number() = internal::ToProto(std::get<Coefficient>(argument.value()));
+      }
+    }
+    *evaluate.add_terms() = std::move(call);
+    return absl::OkStatus();
   });
 }
 

@@ -2,8 +2,11 @@
 // a vector beside a matrix is a row. Any of these steps goes into a job, or runs alone by Compute.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <variant>
 #include <vector>
 
 #include "client/cpp/session.h"
@@ -46,7 +49,42 @@ enum class Function { kConjugate, kReal, kImag, kAbs, kSqrt, kExp, kLog, kLogist
 }
 Step MapStep(const Operand& a, Function function);
 
-enum class Reduction { kSum, kMean, kTrace, kFrobeniusNorm, kOneNorm, kInfinityNorm, kMaxNorm };
+// An operand, or a number that takes the precision of the operands beside it.
+class Argument {
+ public:
+  using Value = std::variant<int64_t, Coefficient, Operand>;
+
+  template <std::convertible_to<Operand> Source>
+  Argument(const Source& source) : value_(Operand(source)) {}
+  template <std::integral Whole>
+  Argument(Whole number) : value_(static_cast<int64_t>(number)) {}
+  template <Scalar Number>
+  Argument(Number number) : value_(Coefficient(number)) {}
+
+  const Value& value() const { return value_; }
+
+ private:
+  Value value_;
+};
+
+// A function of each element by NumPy's name, such as "power" or "where", with NumPy's types. At
+// least one argument is an operand. Steps that are recorded together fuse into one pass.
+Step ApplyStep(const std::string& function, const std::vector<Argument>& arguments);
+
+enum class Reduction {
+  kSum,
+  kMean,
+  kTrace,
+  kFrobeniusNorm,
+  kOneNorm,
+  kInfinityNorm,
+  kMaxNorm,
+  kMax,
+  kMin,
+  kArgMax,  // the int64 position of the first, in its line or counted row after row
+  kArgMin,
+  kProduct,
+};
 // 1×1, or a vector with an element for each column (axis 0) or each row (axis 1). A vector operand
 // is a column.
 Step ReduceStep(const Operand& a, Reduction reduction, std::optional<int> axis = std::nullopt);

@@ -1,5 +1,7 @@
 // Plans `Evaluate`, and the steps that are short spellings of it.
 #include <algorithm>
+#include <optional>
+#include <span>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -42,7 +44,7 @@ absl::StatusOr<Shape> BroadcastShape(const Operands& operands) {
 }
 
 // Of reducing the elements where they meet, in partial results.
-Cost ReductionCost(const StepExpression& expression, const Distribution& over,
+Cost ReductionCost(v1::Reduction reduction, std::optional<int> axis, const Distribution& over,
                    const CopyStrategy& pass, const Distribution& output,
                    const DeviceProfile& device) {
   const Index panels = PanelCount(pass, over.shape());
@@ -53,11 +55,10 @@ Cost ReductionCost(const StepExpression& expression, const Distribution& over,
     return RowReductionCost(rows, to, device) +
            Cost{0, lines_are_cut ? 2 * panels * rows.rows.MaxLocalSize() : 0};
   };
-  if (expression.axis) {
-    const Op turn = expression.axis == 0 ? Op::kTranspose : Op::kNone;
+  if (axis) {
+    const Op turn = axis == 0 ? Op::kTranspose : Op::kNone;
     return of_rows(turn, output.After(turn));
   }
-  const v1::Reduction reduction = expression.reduction;
   if (reduction == v1::REDUCTION_TRACE) {
     const Distribution square = over.Sub(DiagonalSquare(over.shape(), 0));
     return TotalCost(square, device) + Cost{0, square.rows.MaxLocalSize()};
@@ -71,27 +72,58 @@ Cost ReductionCost(const StepExpression& expression, const Distribution& over,
   return TotalCost(over, device) + Cost{0, panels > 1 ? 2 * panels : 0};
 }
 
-absl::Status PlanReduction(const StepExpression& expression, const Operands& operands, Shape shape,
-                           Planner& planner) {
-  const ScalarType type = expression.output_type;
-  RETURN_IF_ERROR(CheckShape(type, shape));
-  const Shape reduced = !expression.axis       ? Shape{1, 1}
-                        : expression.axis == 0 ? Shape{1, shape.cols}
-                                               : Shape{shape.rows, 1};
-  ASSIGN_OR_RETURN(const Distribution output, planner.AddOutput(type, reduced));
+// One pass that reduces, with partial results of the type `partial`.
+void PlanReducingPass(v1::Reduction reduction, std::optional<int> axis, ScalarType partial,
+                      std::span<const PassOperand> operands, Shape shape,
+                      const Distribution& output, Planner& planner) {
   const PoolShape& pool = planner.pool();
-  const Distribution over = MeetingPlace(operands.placed, shape, pool);
+  const Distribution over = MeetingPlace(operands, shape, pool);
   if (over.copies() < pool.grid.ranks()) planner.RequireAllRanks();
-  const CopyStrategy pass = ChoosePass(operands.placed, over, pool.device);
-  const Cost merging = ReductionCost(expression, over, pass, output, pool.device);
+  const CopyStrategy pass = ChoosePass(operands, over, pool.device);
+  const Cost merging = ReductionCost(reduction, axis, over, pass, output, pool.device);
   planner.SetAlgorithm(pass.cost.received > 0 ? "redistribute"
                        : merging.received > 0 ? "gather"
                                               : "local",
                        over, pass.panel_width);
-  planner.AddPhase(kBytes, pass.cost + InBytes(merging, Doubled(type)));
+  planner.AddPhase(kBytes, pass.cost + InBytes(merging, partial));
+}
+
+absl::Status PlanPowerCheck(const Operands& operands, Shape shape, Planner& planner) {
+  RETURN_IF_ERROR(CheckShape(ScalarType::kInt64, shape));
+  planner.AddHeldBytes(SizeOf(ScalarType::kInt64));
+  PlanReducingPass(v1::REDUCTION_SUM, std::nullopt, ScalarType::kInt64, operands.placed, shape,
+                   planner.pool().Distribute({1, 1}, Layout::kReplicated), planner);
+  return absl::OkStatus();
+}
+
+absl::Status PlanReduction(const StepExpression& expression, const Operands& operands, Shape shape,
+                           Planner& planner) {
+  const ScalarType type = expression.output_type;
+  const v1::Reduction reduction = expression.reduction;
+  const std::optional<int> axis = expression.axis;
+  RETURN_IF_ERROR(CheckShape(type, shape));
+  const Shape reduced = !axis       ? Shape{1, 1}
+                        : axis == 0 ? Shape{1, shape.cols}
+                                    : Shape{shape.rows, 1};
+  if (FindsExtreme(reduction) &&
+      ((axis != 1 && shape.rows == 0) || (axis != 0 && shape.cols == 0))) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        v1::Reduction_Name(reduction), " needs an element, but the size is ", ToString(shape)));
+  }
+  ASSIGN_OR_RETURN(const Distribution output, planner.AddOutput(type, reduced));
+  const bool pairs =
+      FindsPosition(reduction) || (reduction == v1::REDUCTION_PRODUCT && IsFloating(type));
+  const ScalarType partial = pairs ? ScalarType::kComplex128 : Doubled(type);
+  PlanReducingPass(reduction, axis, partial, operands.placed, shape, output, planner);
+  if (expression.matches) {
+    std::vector<PassOperand> with_best = operands.placed;
+    with_best.push_back({expression.program.type(), output});
+    planner.AddHeldBytes(Held(output) * SizeOf(expression.program.type()));
+    PlanReducingPass(reduction, axis, partial, with_best, shape, output, planner);
+  }
   planner.AllowHostMatrices();
-  const Index terms = expression.reduction == v1::REDUCTION_TRACE ? std::min(shape.rows, shape.cols)
-                                                                  : shape.elements();
+  const Index terms =
+      reduction == v1::REDUCTION_TRACE ? std::min(shape.rows, shape.cols) : shape.elements();
   planner.AddFlops(type, static_cast<double>(terms) * static_cast<double>(operands.placed.size()));
   return absl::OkStatus();
 }
@@ -117,6 +149,7 @@ absl::Status Plan(const Step& step, Planner& planner) {
                                                    operands.Describe(1), "; the sizes must match"));
   }
   ASSIGN_OR_RETURN(const Shape shape, BroadcastShape(operands));
+  if (expression.negative_powers) RETURN_IF_ERROR(PlanPowerCheck(operands, shape, planner));
   return expression.reduction == v1::REDUCTION_UNSPECIFIED
              ? PlanPass(planner, operands.placed, expression.output_type, shape)
              : PlanReduction(expression, operands, shape, planner);

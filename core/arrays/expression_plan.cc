@@ -37,6 +37,9 @@ class Reader : public Expression {
                                          std::optional<int> axis);
 
  private:
+  absl::StatusOr<StepExpression> Extreme(Value value, v1::Reduction reduction,
+                                         std::optional<int> axis);
+
   TakeOperand take_;
   int taken_ = 0;
 };
@@ -57,19 +60,34 @@ absl::StatusOr<StepExpression> Reader::Reduced(Value value, v1::Reduction reduct
   if (axis && axis != 0 && axis != 1) {
     return Refuse("the axis is ", *axis, "; it must be 0 or 1, or be left out");
   }
+  if (FindsExtreme(reduction)) return Extreme(value, reduction, axis);
   ScalarType type = TypeOf(value);
   if (!IsFloating(type)) {
     if (reduction == v1::REDUCTION_TRACE) {
       return Refuse("A is ", Name(type), ", but the trace needs a floating type such as float64");
     }
-    type = reduction == v1::REDUCTION_SUM ? ScalarType::kInt64 : ScalarType::kFloat64;
+    const bool exact = reduction == v1::REDUCTION_SUM || reduction == v1::REDUCTION_PRODUCT;
+    type = exact ? ScalarType::kInt64 : ScalarType::kFloat64;
   }
   value = Convert(value, type);
   if (IsOfLines(reduction)) {
     ASSIGN_OR_RETURN(value, Call("absolute", {Convert(value, Doubled(type))}));
   }
-  const bool norm = reduction > v1::REDUCTION_TRACE;
+  const bool norm = reduction > v1::REDUCTION_TRACE && reduction <= v1::REDUCTION_MAX_NORM;
   return StepExpression{Compile(value), norm ? RealType(type) : type, reduction, axis};
+}
+
+absl::StatusOr<StepExpression> Reader::Extreme(Value value, v1::Reduction reduction,
+                                               std::optional<int> axis) {
+  const ScalarType type = TypeOf(value);
+  StepExpression result{Compile(IsFloating(type) ? value : Convert(value, ScalarType::kInt64)),
+                        FindsPosition(reduction) ? ScalarType::kInt64 : type, reduction, axis};
+  if (!FindsPosition(reduction) || !IsComplex(type)) return result;
+  ASSIGN_OR_RETURN(const Value equal, Call("equal", {value, Operand(taken_, type)}));
+  ASSIGN_OR_RETURN(const Value nan, Call("isnan", {value}));
+  ASSIGN_OR_RETURN(const Value match, Call("logical_or", {equal, nan}));
+  result.matches = Compile(Convert(match, ScalarType::kFloat32));
+  return result;
 }
 
 absl::StatusOr<Coefficient> NumberFor(ScalarType type, std::string_view label,
@@ -162,12 +180,17 @@ absl::StatusOr<StepExpression> ExpressionOf(const v1::Evaluate& step, TakeOperan
     terms.push_back(*value);
   }
   const v1::Reduction reduction = step.reduction();
-  if (reduction == v1::REDUCTION_UNSPECIFIED && !step.has_axis())
-    return reader.Stored(terms.back());
   if (reduction == v1::REDUCTION_TRACE || IsOfLines(reduction)) {
     return Refuse("an expression cannot end in ", v1::Reduction_Name(reduction), "; use Reduce");
   }
-  return reader.Reduced(terms.back(), reduction, AxisOf(step));
+  ASSIGN_OR_RETURN(StepExpression result,
+                   reduction == v1::REDUCTION_UNSPECIFIED && !step.has_axis()
+                       ? reader.Stored(terms.back())
+                       : reader.Reduced(terms.back(), reduction, AxisOf(step)));
+  if (const std::optional<Value> negative = reader.negative_powers()) {
+    result.negative_powers = reader.Compile(reader.Convert(*negative, ScalarType::kInt64));
+  }
+  return result;
 }
 
 absl::StatusOr<StepExpression> ExpressionOf(const v1::Combine& step, TakeOperand take) {

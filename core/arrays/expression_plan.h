@@ -17,6 +17,16 @@ inline constexpr std::string_view kMapFunctions[] = {"conjugate", "real", "imag"
                                                      "sqrt",      "exp",  "log",  "logistic"};
 static_assert(std::size(kMapFunctions) == v1::Function_MAX);
 
+constexpr bool FindsPosition(v1::Reduction reduction) {
+  return reduction == v1::REDUCTION_ARGMAX || reduction == v1::REDUCTION_ARGMIN;
+}
+
+// These have no value without an element.
+constexpr bool FindsExtreme(v1::Reduction reduction) {
+  return reduction == v1::REDUCTION_MAX || reduction == v1::REDUCTION_MIN ||
+         FindsPosition(reduction);
+}
+
 struct StepExpression {
   // The output's elements, or the terms that are reduced.
   Program program;
@@ -25,6 +35,11 @@ struct StepExpression {
   std::optional<int> axis;
   // Then applied to the output's diagonal.
   std::optional<Program> diagonal;
+  // The step fails unless these int64 terms, one for each negative power of an integer, are all 0.
+  std::optional<Program> negative_powers;
+  // Positions among complex terms take two passes. The first finds the best terms, and the second
+  // the first 1 of this program, which has them as one more operand.
+  std::optional<Program> matches;
 };
 
 // Takes the program's next operand, and returns its type. `label` names it in errors.

@@ -10,6 +10,8 @@ cc_library(
     hdrs = [
         "element_math.h",
         "functions.h",
+        "rare_math.h",
+        "vector_math.h",
     ],
     deps = [
         ":careful_sums",

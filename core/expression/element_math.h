@@ -9,7 +9,24 @@
 #include "core/expression/careful_sums.h"
 #include "core/scalar.h"
 
+#ifndef __CUDACC__
+#include "core/expression/vector_math.h"
+#endif
+
+// For a long function that several others call.
+#define TILEWISE_OUT_OF_LINE __attribute__((noinline)) TILEWISE_EVERYWHERE inline
+
 namespace tilewise::element {
+
+#ifdef __CUDACC__
+// A GPU needs no vector code.
+template <std::floating_point R>
+struct VectorMath {
+  TILEWISE_EVERYWHERE static R Exp(R x) { return std::exp(x); }
+  TILEWISE_EVERYWHERE static R Log(R x) { return std::log(x); }
+  TILEWISE_EVERYWHERE static R Tanh(R x) { return std::tanh(x); }
+};
+#endif
 
 // Has the layout of std::complex, which a GPU cannot use.
 template <typename R>
@@ -137,6 +154,37 @@ TILEWISE_EVERYWHERE bool IsNan([[maybe_unused]] E x) {
   }
 }
 
+template <typename E>
+TILEWISE_EVERYWHERE bool IsInf([[maybe_unused]] E x) {
+  if constexpr (std::is_integral_v<E>) {
+    return false;
+  } else {
+    return std::isinf(RealPart(x)) || std::isinf(ImagPart(x));
+  }
+}
+
+// NumPy orders complex numbers by their real parts first. One with a NaN has no place.
+template <typename R>
+TILEWISE_EVERYWHERE bool operator<(Complex<R> x, Complex<R> y) {
+  return x.re == y.re ? x.im < y.im : x.re < y.re && !IsNan(x.im) && !IsNan(y.im);
+}
+
+template <typename R>
+TILEWISE_EVERYWHERE bool operator<=(Complex<R> x, Complex<R> y) {
+  return x < y || x == y;
+}
+
+// These two carry NaN.
+template <typename E>
+TILEWISE_EVERYWHERE E Maximum(E a, E b) {
+  return b < a || IsNan(a) ? a : b;
+}
+
+template <typename E>
+TILEWISE_EVERYWHERE E Minimum(E a, E b) {
+  return a < b || IsNan(a) ? a : b;
+}
+
 // A power of 4 that takes z away from both ends of the range of doubles.
 TILEWISE_EVERYWHERE inline double SafeScale(Wide z) {
   const double size = std::fabs(z.re) + std::fabs(z.im);
@@ -175,7 +223,7 @@ TILEWISE_EVERYWHERE inline Wide operator/(Wide x, Wide y) {
   return above == below ? quotient : Scaled(below / above, quotient);
 }
 
-TILEWISE_EVERYWHERE inline Wide Sqrt(Wide z) {
+TILEWISE_OUT_OF_LINE Wide Sqrt(Wide z) {
   if (z.re == 0 && z.im == 0) return {0, z.im};
   if (std::isinf(z.im)) return {INFINITY, z.im};
   const double scale = SafeScale(z);
@@ -185,7 +233,7 @@ TILEWISE_EVERYWHERE inline Wide Sqrt(Wide z) {
   return z.re >= 0 ? Wide{large, small} : Wide{std::fabs(small), std::copysign(large, z.im)};
 }
 
-TILEWISE_EVERYWHERE inline Wide Exp(Wide z) {
+TILEWISE_OUT_OF_LINE Wide Exp(Wide z) {
   if (z.im == 0) return {std::exp(z.re), z.im};
   if (std::isinf(z.re) && !std::isfinite(z.im)) return z.re < 0 ? Wide{0, 0} : Wide{z.re, NAN};
   const bool huge = z.re > 700;
@@ -194,7 +242,7 @@ TILEWISE_EVERYWHERE inline Wide Exp(Wide z) {
   return {first * std::cos(z.im) * second, first * std::sin(z.im) * second};
 }
 
-TILEWISE_EVERYWHERE inline Wide Log(Wide z) {
+TILEWISE_OUT_OF_LINE Wide Log(Wide z) {
   const double angle = std::atan2(z.im, z.re);
   const double scale = SafeScale(z);
   const double size = Abs(Scaled(scale, z));
@@ -221,17 +269,17 @@ TILEWISE_EVERYWHERE R Sqrt(R x) {
 
 template <std::floating_point R>
 TILEWISE_EVERYWHERE R Exp(R x) {
-  return std::exp(x);
+  return VectorMath<R>::Exp(x);
 }
 
 template <std::floating_point R>
 TILEWISE_EVERYWHERE R Log(R x) {
-  return std::log(x);
+  return VectorMath<R>::Log(x);
 }
 
 template <std::floating_point R>
 TILEWISE_EVERYWHERE R Logistic(R x) {
-  const R power = std::exp(-std::fabs(x));
+  const R power = Exp(-std::fabs(x));
   return (x >= 0 ? 1 : power) / (1 + power);
 }
 

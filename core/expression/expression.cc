@@ -45,6 +45,30 @@ uint8_t Place(const Constant& constant, Program& program) {
   return index;
 }
 
+// What a function comes to on truth values, if that is a logical one.
+std::optional<Function> LogicalForm(Function function) {
+  using enum Function;
+  const auto is = [&](auto... candidates) { return ((function == candidates) || ...); };
+  if (is(kAdd, kMaximum, kFmax, kBitwiseOr)) return kLogicalOr;
+  if (is(kMultiply, kMinimum, kFmin, kBitwiseAnd)) return kLogicalAnd;
+  if (is(kBitwiseXor)) return kLogicalXor;
+  if (is(kInvert)) return kLogicalNot;
+  return std::nullopt;
+}
+
+// The type that arguments of a bool or int64 `type` become.
+ScalarType Raised(Domain domain, ScalarType type) {
+  if (domain == Domain::kFloating || domain == Domain::kRealFloating) return ScalarType::kFloat64;
+  const bool keeps =
+      domain == Domain::kAll || domain == Domain::kNumbers || domain == Domain::kReal;
+  return keeps ? type : ScalarType::kInt64;
+}
+
+absl::Status WrongCount(std::string_view name, size_t given, int taken) {
+  return absl::InvalidArgumentError(
+      absl::StrCat(name, " has ", given, " arguments but takes ", taken));
+}
+
 }  // namespace
 
 Expression::Value Expression::Add(const Node& node) {
@@ -104,16 +128,45 @@ Expression::Value Expression::Apply(Function function, ScalarType type,
   return Add(node);
 }
 
+absl::StatusOr<Expression::Value> Expression::Clip(absl::Span<const Value> arguments) {
+  if (arguments.size() != 3) return WrongCount("clip", arguments.size(), 3);
+  const ScalarType type = Promoted(arguments);
+  const absl::StatusOr<Value> raised =
+      Call("maximum", {Convert(arguments[0], type), Convert(arguments[1], type)});
+  return raised.ok() ? Call("minimum", {*raised, Convert(arguments[2], type)}) : raised;
+}
+
+absl::StatusOr<Expression::Value> Expression::Power(ScalarType type, Value base, Value exponent) {
+  exponent = Convert(exponent, type);
+  if (nodes_[exponent.node].kind == Kind::kConstant) {
+    double number = 0;
+    const Constant wide = Converted(nodes_[exponent.node].constant, ScalarType::kFloat64);
+    std::memcpy(&number, wide.bytes.data(), sizeof number);
+    // NumPy takes the same short ways.
+    if (number == 2) return Apply(Function::kSquare, type, {base});
+    if (number == 0.5) return Apply(Function::kSqrt, type, {base});
+    if (number < 0 && !IsFloating(type)) return absl::InvalidArgumentError(kNegativePowerMessage);
+    if (number == -1) return Apply(Function::kReciprocal, type, {base});
+  } else if (!IsFloating(type)) {
+    const Value negative = Apply(Function::kLess, type, {exponent, Integer(0)});
+    negative_powers_ = negative_powers_ ? Apply(Function::kLogicalOr, ScalarType::kBool,
+                                                {*negative_powers_, negative})
+                                        : negative;
+  }
+  return Apply(Function::kPower, type, {base, exponent});
+}
+
 absl::StatusOr<Expression::Value> Expression::Call(std::string_view name,
                                                    absl::Span<const Value> arguments) {
+  if (name == "clip") return Clip(arguments);
+  if (name == "expit") name = "logistic";
   const Signature* const signature = std::ranges::find(kSignatures, name, &Signature::name);
   if (name.empty() || signature == std::end(kSignatures)) {
     return absl::InvalidArgumentError(
         absl::StrCat("\"", name.substr(0, 40), "\" is not a known function"));
   }
   if (std::ssize(arguments) != signature->arity) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(name, " has ", arguments.size(), " arguments but takes ", signature->arity));
+    return WrongCount(name, arguments.size(), signature->arity);
   }
   auto function = static_cast<Function>(signature - kSignatures);
   Value ordered[3];
@@ -124,20 +177,25 @@ absl::StatusOr<Expression::Value> Expression::Call(std::string_view name,
   if (domain == Domain::kTruths) return Apply(function, ScalarType::kBool, values);
 
   ScalarType type = Promoted(values.subspan(0, 2));
-  if (domain == Domain::kFloating && !IsFloating(type)) type = ScalarType::kFloat64;
+  if (const std::optional<Function> logical = LogicalForm(function);
+      logical && type == ScalarType::kBool) {
+    return Apply(*logical, type, values);
+  }
+  if (!IsFloating(type)) type = Raised(domain, type);
+  if (function == Function::kPower && !IsComplex(type)) return Power(type, values[0], values[1]);
   if (function == Function::kMultiply && IsComplex(type)) {
     if (!IsComplex(TypeOf(values[1]))) std::swap(values[0], values[1]);
     if (!IsComplex(TypeOf(values[0]))) function = Function::kScale;
   }
   if (Computes(domain, type)) return Apply(function, type, values);
-  if (domain == Domain::kNumbers || (domain == Domain::kOrdered && IsComplex(type))) {
+  const ScalarType wider = IsComplex(type) ? ScalarType::kComplex128 : ScalarType::kInt64;
+  if (domain == Domain::kNumbers || domain == Domain::kWhole || !Computes(domain, wider)) {
     return absl::InvalidArgumentError(absl::StrCat(name, " is not defined for ", Name(type)));
   }
   // Computes in the wider type, from constants that are rounded to the narrower.
   for (Value& value : values.subspan(0, 2)) {
     if (nodes_[value.node].adapts) value = Convert(value, type);
   }
-  const ScalarType wider = IsComplex(type) ? ScalarType::kComplex128 : ScalarType::kInt64;
   const Value result = Apply(function, wider, values);
   return TypeOf(result) == wider ? Convert(result, type) : result;
 }

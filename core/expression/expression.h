@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -10,6 +11,9 @@
 #include "core/expression/program.h"
 
 namespace tilewise {
+
+inline constexpr std::string_view kNegativePowerMessage =
+    "integers to negative integer powers are not allowed; convert the base to float64";
 
 class Expression {
  public:
@@ -24,10 +28,12 @@ class Expression {
   Value Integer(int64_t integer);
   // Complex to real drops the imaginary part.
   Value Convert(Value value, ScalarType type);
-  // A function of the table in functions.h.
+  // A function of the table in functions.h, or "clip", or "expit", which is "logistic".
   absl::StatusOr<Value> Call(std::string_view name, absl::Span<const Value> arguments);
 
   ScalarType TypeOf(Value value) const { return nodes_[value.node].result; }
+  // True where a whole number has a negative power, which is an error. Absent if none can.
+  std::optional<Value> negative_powers() const { return negative_powers_; }
   // Leaves out what the value does not depend on.
   Program Compile(Value value) const;
 
@@ -49,8 +55,12 @@ class Expression {
   // Converts the first two arguments to `type`, which the function computes in.
   Value Apply(Function function, ScalarType type, absl::Span<const Value> arguments);
   ScalarType Promoted(absl::Span<const Value> arguments) const;
+  absl::StatusOr<Value> Clip(absl::Span<const Value> arguments);
+  // `type` is the real type that it computes in.
+  absl::StatusOr<Value> Power(ScalarType type, Value base, Value exponent);
 
   std::vector<Node> nodes_;
+  std::optional<Value> negative_powers_;
 };
 
 }  // namespace tilewise

@@ -12,6 +12,8 @@ namespace tilewise {
 
 inline constexpr int kMaxOperands = 8;
 inline constexpr int kMaxTerms = 32;
+// A step may add an input of its own to the operands.
+inline constexpr int kMaxInputs = kMaxOperands + 1;
 // What so many terms can need. A function comes with at most four conversions, and a constant is
 // kept once for each type that it is used in.
 inline constexpr int kMaxInstructions = 5 * kMaxTerms;

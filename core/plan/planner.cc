@@ -1,6 +1,7 @@
 #include "core/plan/planner.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
@@ -39,10 +40,14 @@ absl::StatusOr<MatrixSpec> CheckInline(const v1::InlineMatrix& matrix) {
     }
   } else if (!matrix.data().empty()) {
     return wrong("has both data and values; give one");
-  } else if (!IsFloating(type)) {
-    return wrong("has values, which are floating; give data");
   } else if (matrix.values_size() != values) {
     return wrong("needs ", values, " values but has ", matrix.values_size());
+  } else if (type == ScalarType::kInt64) {
+    for (const double value : matrix.values()) {
+      // A larger number may have been rounded on its way into a double.
+      if (std::abs(value) < 0x1p53 && value == std::trunc(value)) continue;
+      return wrong("has the value ", value, "; give whole numbers below 2^53, or give data");
+    }
   }
   return MatrixSpec{type, shape, Layout::kReplicated};
 }

@@ -1,7 +1,9 @@
-// Plans a Multiply step: as a general, Gram, streamed or reproducible product.
+// Plans a Multiply step: as a general, Gram, streamed, converting or reproducible product.
 #include <algorithm>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "core/product/conversion_choice.h"
 #include "core/product/emulation.h"
 #include "core/product/gram_choice.h"
 #include "core/product/grid_choice.h"
@@ -88,6 +90,19 @@ class ProductPlanner {
     return true;
   }
 
+  // `works` is false if C is only scaled.
+  void PlanConverting(ProductTypes types, bool works) {
+    planner_.SetAlgorithm(kConvertingName, c_, 1);
+    planner_.AllowHostMatrices();
+    if (!works) return;
+    const auto [window, each, cost] = ChooseConvertingGemm(types, a_, b_, c_, pool_.device);
+    planner_.plan().set_panel_width(each.panel_width);
+    planner_.AddPhase(type_, cost);
+    planner_.AddFlops(type_, flops_);
+    if (!types.exact())
+      PlanWindowPrecision(window, {each.stationary, std::nullopt, each.panel_width});
+  }
+
   void PlanGeneral() {
     ProductSizes deep = LocalSizes(a_, b_, c_, Stationary::kC);
     deep.k = std::min(deep.k, kEmulatedDepth);
@@ -123,6 +138,13 @@ class ProductPlanner {
     planner_.plan().set_grid_layers(strategy.layered->layers);
   }
 
+  void PlanWindowPrecision(ProductSizes window, const ProductStrategy& strategy) {
+    const ProductCase first{type_, a_.Sub({0, 0, window.m, window.k}),
+                            b_.Sub({0, 0, window.k, window.n}), c_.Sub({0, 0, window.m, window.n})};
+    const ProductSizes panel = PanelSizes(first, strategy);
+    PlanPrecision(planner_, type_, panel, panel, Accuracy::kAny);
+  }
+
   void PlanStreamed() {
     const auto [window, each, cost, fetched] =
         ChooseStreamedGemm(a_, b_, c_, pool_.device, planner_.StreamingBytes() / SizeOf(type_));
@@ -131,10 +153,7 @@ class ProductPlanner {
     *planner_.plan().mutable_window() = ToProto(Rect{0, 0, window.m, window.n});
     planner_.plan().set_window_depth(window.k);
     planner_.AddPhase(type_, cost);
-    const ProductCase first{type_, a_.Sub({0, 0, window.m, window.k}),
-                            b_.Sub({0, 0, window.k, window.n}), c_.Sub({0, 0, window.m, window.n})};
-    const ProductSizes panel = PanelSizes(first, strategy);
-    PlanPrecision(planner_, type_, panel, panel, Accuracy::kAny);
+    PlanWindowPrecision(window, strategy);
     planner_.plan().set_predicted_seconds(
         std::max(PredictSeconds(pool_, type_, ProductWork(product_, strategy, pool_.device)),
                  fetched * static_cast<double>(SizeOf(type_)) / kHostToDeviceBytesPerSecond));
@@ -183,37 +202,70 @@ bool IsGramProduct(const v1::Multiply& multiply, Shape product) {
          SameSource(a, b);
 }
 
+void HoldConverted(const PlannedOperand& operand, ScalarType type, Planner& planner) {
+  if (operand.type != type) planner.AddHeldBytes(Held(operand.distribution) * SizeOf(type));
+}
+
+// `type` is the result's. A Gram product takes no C of another type.
 void PlanProduct(const v1::Multiply& multiply, const PlannedOperand& a, const PlannedOperand& b,
-                 const Distribution& output, Planner& planner) {
-  const ProductCase product{a.type, a.distribution, b.distribution, output};
+                 ScalarType type, bool may_be_gram, const Distribution& output, Planner& planner) {
+  const ProductTypes types{a.type, b.type, type};
+  const ProductCase product{types.computed(), a.distribution, b.distribution, output};
   ProductPlanner ways(product, planner);
-  if (multiply.reproducible()) return ways.PlanReproducible();
-  if (a.shape().empty() || b.shape().empty() ||
-      (multiply.has_alpha() && FromProto(multiply.alpha()) == 0.0)) {
-    return ways.PlanEmpty();
+  const bool works = !a.shape().empty() && !b.shape().empty() &&
+                     !(multiply.has_alpha() && FromProto(multiply.alpha()) == 0.0);
+  const auto needs_windows = [&](const PlannedOperand& operand) {
+    return operand.type != type && !multiply.verify() && !multiply.reproducible() &&
+           Held(operand.distribution) > ConvertedElements(planner.pool().device);
+  };
+  if (types.exact() || needs_windows(a) || needs_windows(b)) {
+    return ways.PlanConverting(types, works);
   }
-  if (!IsGramProduct(multiply, output.shape()) || !ways.PlanGram()) ways.PlanGeneral();
+  HoldConverted(a, type, planner);
+  HoldConverted(b, type, planner);
+  if (multiply.reproducible()) return ways.PlanReproducible();
+  if (!works) return ways.PlanEmpty();
+  if (!may_be_gram || !IsGramProduct(multiply, output.shape()) || !ways.PlanGram()) {
+    ways.PlanGeneral();
+  }
+}
+
+absl::Status CheckExact(const v1::Multiply& multiply, ScalarType type) {
+  const Coefficient beta = FromProto(multiply.beta());
+  if (!multiply.verify() && (!multiply.has_alpha() || FromProto(multiply.alpha()) == 1.0) &&
+      (beta == 0.0 || beta == 1.0)) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("a product of ", Name(type), " is exact, and takes only alpha = 1, beta = 0 or ",
+                   "1, and no verify; convert an operand to a floating type such as float64"));
 }
 
 absl::Status Plan(const v1::Multiply& multiply, Planner& planner) {
+  planner.AllowAllTypes();
   ASSIGN_OR_RETURN(const PlannedOperand a, planner.Operand("A", multiply.a()));
-  ASSIGN_OR_RETURN(const PlannedOperand b, planner.OperandOfSameType("B", multiply.b()));
+  ASSIGN_OR_RETURN(const PlannedOperand b, planner.Operand("B", multiply.b()));
+  std::optional<PlannedOperand> c;
+  if (multiply.has_c()) {
+    ASSIGN_OR_RETURN(c, planner.Operand("C", multiply.c()));
+  }
+  const ScalarType type = Promote(Promote(a.type, b.type), c ? c->type : a.type);
   if (a.shape().cols != b.shape().rows) {
     return absl::InvalidArgumentError(absl::StrCat("op(A) is ", ToString(a.shape()),
                                                    " but op(B) is ", ToString(b.shape()),
                                                    "; the inner sizes must match"));
   }
-  RETURN_IF_ERROR(planner.Number("alpha", multiply.alpha(), a.type).status());
-  ASSIGN_OR_RETURN(const Coefficient beta, planner.Number("beta", multiply.beta(), a.type));
+  RETURN_IF_ERROR(planner.Number("alpha", multiply.alpha(), type).status());
+  ASSIGN_OR_RETURN(const Coefficient beta, planner.Number("beta", multiply.beta(), type));
+  if (!IsFloating(type)) RETURN_IF_ERROR(CheckExact(multiply, type));
   const Shape shape{a.shape().rows, b.shape().cols};
-  ASSIGN_OR_RETURN(const Distribution output, planner.AddOutput(a.type, shape));
+  ASSIGN_OR_RETURN(const Distribution output, planner.AddOutput(type, shape));
   if (multiply.verify()) PlanVerification(planner, {a.distribution, b.distribution, output});
 
-  if (multiply.has_c()) {
-    ASSIGN_OR_RETURN(const PlannedOperand c, planner.OperandOfSameType("C", multiply.c()));
-    if (c.shape() != shape) {
+  if (c) {
+    if (c->shape() != shape) {
       return absl::InvalidArgumentError(absl::StrCat("op(A)·op(B) is ", ToString(shape),
-                                                     " but C is ", ToString(c.shape()),
+                                                     " but C is ", ToString(c->shape()),
                                                      "; the sizes must match"));
     }
     if (!multiply.has_beta()) {
@@ -221,15 +273,23 @@ absl::Status Plan(const v1::Multiply& multiply, Planner& planner) {
           "C is given without beta, and would be ignored; give beta = 1 to add it, or leave C out");
     }
     if (beta != 0.0) {
-      planner.AddPhase(a.type, CopyCost(c.distribution, output).workspace,
-                       Traffic(output.grid()).Copy(c.distribution, output));
+      const CopyStrategy copy = ChooseCopyStrategy(c->distribution, output);
+      // A panel is turned before it is converted.
+      const bool turns = c->type != type && Turned(multiply.c());
+      planner.AddPhase(
+          type,
+          copy.cost.workspace + (turns ? LargestPanel(output, copy.cut, copy.panel_width) : 0),
+          Traffic(output.grid()).Copy(c->distribution, output));
     }
-    if (multiply.verify()) PlanVerification(planner, {c.distribution, output});
+    if (multiply.verify()) {
+      HoldConverted(*c, type, planner);
+      PlanVerification(planner, {c->distribution, output});
+    }
   } else if (beta != 0.0) {
     return absl::InvalidArgumentError("beta is not 0 but C is missing; give C or leave beta out");
   }
 
-  PlanProduct(multiply, a, b, output, planner);
+  PlanProduct(multiply, a, b, type, !c || c->type == type, output, planner);
   return absl::OkStatus();
 }
 

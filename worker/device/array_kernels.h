@@ -109,7 +109,7 @@ struct Elements {
   const Program* program = nullptr;
   Shape shape;
   size_t input_count = 0;
-  std::array<Strided, kMaxOperands> slots;
+  std::array<Strided, kMaxInputs> slots;
 
  private:
   static Program Copying(ScalarType type) { return Program::Converting(type, type); }
@@ -121,20 +121,46 @@ struct Band {
   Index offset = 0;
 };
 
-// What the terms a are reduced to. The last two are real, and take only floating types.
+// What the terms a are reduced to. None takes bool.
 enum class Measure {
-  kSum,      // Σ a, of any type but bool
-  kNorm,     // √(Σ |a|²)
-  kLargest,  // max |a|
+  kSum,      // Σ a
+  kNorm,     // √(Σ |a|²), of floating types
+  kLargest,  // max |a|, of floating types
+  kMax,
+  kMin,
+  kProduct,  // of int64 and the complex types
+  // These take real terms. Their partial results are pairs of numbers, stored as complex128.
+  kRealProduct,  // a fraction and an exponent, so that only the result can leave the range
+  kArgMax,       // the term's rank and its position; of equal terms, the lowest position counts
+  kArgMin,
 };
+
+constexpr bool FindsPosition(Measure measure) { return measure >= Measure::kArgMax; }
+constexpr bool HasPairs(Measure measure) { return measure >= Measure::kRealProduct; }
 
 // The lines of a matrix that give one result each.
 enum class Lines { kColumns, kRows };
 
+// What a local row or column adds to the position of its terms.
+struct Numbering {
+  TILEWISE_EVERYWHERE Index operator()(Index local) const { return step * global(first + local); }
+
+  GlobalIndices global;
+  Index first = 0;
+  Index step = 0;
+};
+
 struct LineReduction {
+  // The same for the transposed terms.
+  LineReduction Transposed() const {
+    return {measure, lines == Lines::kRows ? Lines::kColumns : Lines::kRows, divisor, cols, rows};
+  }
+
   Measure measure = Measure::kSum;
   Lines lines = Lines::kColumns;
   double divisor = 1;
+  Numbering rows;
+  Numbering cols;
 };
 
 class ArrayKernels {
@@ -149,7 +175,8 @@ class ArrayKernels {
   virtual void KeepBand(Band band, const Positions& positions, ConstView from, View to) = 0;
   // Deals each line's terms to `to.cols` slices, in the same way on each call, and sets
   // to[line, slice] to the slice's measure over the divisor. Works in double precision, or in
-  // int64; `to` may have either precision. The measure of no terms is 0, and NaN is carried.
+  // int64; `to` may have either precision, or be bool. The measure of no terms changes no result
+  // that it is merged with, and NaN is carried.
   virtual void Reduce(LineReduction how, const Elements& terms, View to) = 0;
 
   // Stores the elements, which have the shape and the type of `to`. An input may be `to` itself.

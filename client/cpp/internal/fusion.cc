@@ -45,6 +45,21 @@ class Terms {
     return Call("multiply", {value, message.terms_size() - 1});
   }
 
+  // Adds the terms of another expression. `read` gives the position of each of its operands.
+  int Splice(const v1::Evaluate& other, const auto& read) {
+    std::vector<int> positions;
+    for (v1::Term term : other.terms()) {
+      if (term.has_operand()) {
+        positions.push_back(read(other.operands(term.operand())));
+        continue;
+      }
+      for (int& argument : *term.mutable_arguments()) argument = positions[argument];
+      positions.push_back(message.terms_size());
+      *message.add_terms() = std::move(term);
+    }
+    return positions.back();
+  }
+
   v1::Evaluate message;
 
  private:
@@ -54,13 +69,14 @@ class Terms {
 // Whether Evaluate can do what the step does, on its operands or on expressions in their place.
 bool IsElementWise(const v1::Step& step) {
   return (step.has_combine() && FromProto(step.combine().gamma()) == 0.0) || step.has_map() ||
-         step.has_multiply_elements() || step.has_divide_elements();
+         step.has_multiply_elements() || step.has_divide_elements() ||
+         (step.has_evaluate() && step.evaluate().reduction() == v1::REDUCTION_UNSPECIFIED);
 }
 
 bool EndsAnExpression(const v1::Step& step) {
   const v1::Reduction kind = step.reduce().reduction();
-  return kind == v1::REDUCTION_SUM || kind == v1::REDUCTION_MEAN ||
-         kind == v1::REDUCTION_FROBENIUS_NORM || kind == v1::REDUCTION_MAX_NORM;
+  return step.has_reduce() && kind != v1::REDUCTION_TRACE && kind != v1::REDUCTION_ONE_NORM &&
+         kind != v1::REDUCTION_INFINITY_NORM;
 }
 
 // A product never reads what a zero scales, so it would hide a NaN there.
@@ -201,6 +217,8 @@ class Fuser {
         value = terms.Call("multiply", {read(product.a()), read(product.b())});
       } else if (const auto& quotient = step.divide_elements(); step.has_divide_elements()) {
         value = terms.Call("divide", {read(quotient.a()), read(quotient.b())});
+      } else if (step.has_evaluate()) {
+        value = terms.Splice(step.evaluate(), read);
       } else if (step.has_map()) {
         value = terms.Call(kMapFunctions[step.map().function() - 1], {read(step.map().a())});
       } else {

@@ -81,7 +81,7 @@ void AddAll(Terms<E> terms, Tally* tallies) {
 
 template <typename Tally, typename E>
 Tally TallyRow(Terms<E> terms, Index row) {
-  Tally tally{};
+  Tally tally = Tally::Empty();
   for (Index j = 0; j < terms.cols; ++j) tally.Add(terms.data[row + j * terms.ld]);
   return tally;
 }
@@ -94,7 +94,7 @@ void TallyRows(Terms<E> terms, Tally* tallies) {
   const Index folded = folds ? CeilDiv(kFoldedRows, rows) : 1;
   const Index tall = folded * rows;
   const Index taken = terms.cols / folded * folded;
-  std::fill_n(tallies, tall, Tally{});
+  std::fill_n(tallies, tall, Tally::Empty());
   const Terms<E> whole{terms.data, folded * terms.ld, tall, taken / folded};
   WithWideVectors([whole, tallies] { AddAll(whole, tallies); });
   if (!folds) return;
@@ -117,39 +117,51 @@ Tally TallyLine(Terms<E> line) {
 template <Measure kMeasure, typename E>
 class Totals {
  public:
-  explicit Totals(Index lines) : totals_(lines) {}
+  explicit Totals(Index lines) : totals_(lines, Total::Empty()) {}
 
-  void Add(Lines lines, ConstView block, Index first_line) {
+  // The blocks of a line come in order.
+  void Add(Lines lines, ConstView block, Index first_line, Index first_term) {
     const auto* const data = reinterpret_cast<const E*>(block.data);
     if (lines == Lines::kColumns) {
       for (Index j = 0; j < block.cols; ++j) {
         const Terms<E> line{data + j * block.ld, 1, 1, block.rows};
-        Merge(TallyLine<Tally>(line), line, totals_[first_line + j]);
+        Merge(TallyLine<Tally>(line), line, first_term, totals_[first_line + j]);
       }
       return;
     }
     const Terms<E> terms{data, block.ld, block.rows, block.cols};
     Tally tallies[kBatch];
     TallyRows(terms, tallies);
-    for (Index i = 0; i < terms.rows; ++i) Merge(tallies[i], terms.Row(i), totals_[first_line + i]);
+    for (Index i = 0; i < terms.rows; ++i) {
+      Merge(tallies[i], terms.Row(i), first_term, totals_[first_line + i]);
+    }
   }
 
   // Hands over the totals, and starts again.
   void Write(const element::Results& results, Index first_line, Index lines, Index slice) {
     for (Index i = 0; i < lines; ++i) {
-      results.Set(first_line + i, slice, std::exchange(totals_[i], {}).Result());
+      results.Set(first_line + i, slice, std::exchange(totals_[i], Total::Empty()));
     }
   }
 
  private:
-  static constexpr bool kCareful =
-      kMeasure == Measure::kNorm && RealType(element::kTypeOf<E>) == ScalarType::kFloat64;
-  using Tally = element::Tally<kMeasure, E>;
-  using Total = std::conditional_t<kCareful, element::CarefulNorm<E>, Tally>;
+  using Total = element::TallyFor<kMeasure, E>;
+  static constexpr bool kCareful = std::is_same_v<Total, element::CarefulNorm<E>>;
+  static constexpr bool kSearches = FindsPosition(kMeasure) && element::kIsReal<E>;
+  static constexpr Measure kBest = kMeasure == Measure::kArgMax ? Measure::kMax : Measure::kMin;
+  // A faster tally of a block shows whether the block must be read again: plain squares show
+  // whether they were in range, and the best term whether its position is wanted.
+  using Tally = std::conditional_t<kCareful || kSearches,
+                                   element::Tally<kSearches ? kBest : kMeasure, E>, Total>;
 
-  // Plain squares are faster, and their sum shows whether they were in range.
-  static void Merge(Tally tally, Terms<E> line, Total& total) {
-    if constexpr (!kCareful) {
+  static void Merge(Tally tally, Terms<E> line, [[maybe_unused]] Index first_term, Total& total) {
+    if constexpr (kSearches) {
+      const int64_t rank = Total::RankOf(tally.value);
+      if (rank <= total.rank && total.position != Total::kNowhere) return;
+      Index j = 0;
+      while (line.data[j * line.ld] != tally.value && !element::IsNan(line.data[j * line.ld])) ++j;
+      total = {rank, first_term + j};
+    } else if constexpr (!kCareful) {
       total.Merge(tally);
     } else if (tally.value < 0x1p-800 || tally.value > 0x1p800) {
       total.Merge(TallyLine<Total>(line));
@@ -162,9 +174,11 @@ class Totals {
 };
 
 // Hands out the terms in a region: where they lie if they are stored, and otherwise in blocks.
+// Terms that are `read_twice` always come in blocks.
 class Blocks {
  public:
-  explicit Blocks(const Elements& terms) : terms_(terms), input_(terms.slots[0]) {
+  Blocks(const Elements& terms, bool read_twice)
+      : terms_(terms), input_(terms.slots[0]), read_twice_(read_twice) {
     const bool stored = terms.program->copies() && !input_.conjugate &&
                         (input_.row_step == 1 || terms.shape.rows == 1) &&
                         (input_.col_step > 0 || terms.shape.cols == 1);
@@ -176,25 +190,32 @@ class Blocks {
 
   void ForEach(Rect region, absl::FunctionRef<void(Rect, ConstView)> visit) {
     if (region.empty()) return;
-    if (!interpreter_) {
-      return visit(region, {input_.From(region.row, region.col).data, input_.type, region.rows,
-                            region.cols, input_.col_step});
-    }
+    if (!interpreter_ && !read_twice_) return visit(region, InPlace(region));
     const Index rows = std::min(region.rows, kBlockElements);
     const Index cols = kBlockElements / rows;
     for (Index j = 0; j < region.cols; j += cols) {
       for (Index i = 0; i < region.rows; i += rows) {
         const Rect rect = Intersect({region.row + i, region.col + j, rows, cols}, region);
-        const View block = View::Packed(buffer_.get(), terms_.program->type(), rect.shape());
-        interpreter_->Run(rect, block);
-        visit(rect, block);
+        visit(rect, interpreter_ ? Compute(rect) : InPlace(rect));
       }
     }
   }
 
  private:
+  ConstView InPlace(Rect rect) const {
+    return {input_.From(rect.row, rect.col).data, input_.type, rect.rows, rect.cols,
+            input_.col_step};
+  }
+
+  ConstView Compute(Rect rect) {
+    const View block = View::Packed(buffer_.get(), terms_.program->type(), rect.shape());
+    interpreter_->Run(rect, block);
+    return block;
+  }
+
   const Elements& terms_;
   const Strided& input_;
+  const bool read_twice_;
   std::optional<Interpreter> interpreter_;
   std::unique_ptr<element::Wide[]> buffer_;
 };
@@ -208,9 +229,9 @@ void ReduceAs(LineReduction how, const Elements& terms, View to) {
       to.rows, by_rows ? kBatch : std::clamp<Index>(kBlockElements / (share + 1), 1, kBatch));
   const Index tasks = CeilDiv(to.rows, batch) * to.cols;
   ShareWork(tasks, terms.shape.elements(), [&](Index begin, Index end) {
-    const element::Results results(to, how.divisor);
+    const element::Results results(to, how);
     Totals<kMeasure, E> totals(batch);
-    Blocks blocks(terms);
+    Blocks blocks(terms, /*read_twice=*/FindsPosition(kMeasure));
     for (Index task = begin; task < end; ++task) {
       const Index slice = task % to.cols;
       const Index line = task / to.cols * batch;
@@ -219,7 +240,8 @@ void ReduceAs(LineReduction how, const Elements& terms, View to) {
       const Index count = std::min(share, length - first);
       blocks.ForEach(by_rows ? Rect{line, first, lines, count} : Rect{first, line, count, lines},
                      [&](Rect rect, ConstView block) {
-                       totals.Add(how.lines, block, (by_rows ? rect.row : rect.col) - line);
+                       totals.Add(how.lines, block, (by_rows ? rect.row : rect.col) - line,
+                                  by_rows ? rect.col : rect.row);
                      });
       totals.Write(results, line, lines, slice);
     }
@@ -229,13 +251,8 @@ void ReduceAs(LineReduction how, const Elements& terms, View to) {
 }  // namespace
 
 void ReduceOnCpu(LineReduction how, const Elements& terms, View to) {
-  const ScalarType type = terms.program->type();
-  if (type == ScalarType::kInt64) return ReduceAs<Measure::kSum, int64_t>(how, terms, to);
-  Dispatch(type, [&]<Scalar T>() {
-    using E = element::Of<T>;
-    if (how.measure == Measure::kSum) return ReduceAs<Measure::kSum, E>(how, terms, to);
-    if (how.measure == Measure::kNorm) return ReduceAs<Measure::kNorm, E>(how, terms, to);
-    ReduceAs<Measure::kLargest, E>(how, terms, to);
+  element::DispatchTally(how.measure, terms.program->type(), [&]<Measure kMeasure, typename E>() {
+    ReduceAs<kMeasure, E>(how, terms, to);
   });
 }
 

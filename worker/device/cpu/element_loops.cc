@@ -19,7 +19,7 @@ void FunctionLoop(Index count, const std::byte* a, const std::byte* b, const std
                                        Row::kArity > 2 ? conditions[i] : Bool{});
     }
   };
-  if constexpr (element::kIsReal<E> || Row::kDomain != Domain::kFloating) {
+  if constexpr (element::kIsReal<E> || (!Row::kRare && Row::kDomain != Domain::kFloating)) {
     WithWideVectors(loop);
   } else {
     loop();  // These are too long to gain from vectors.

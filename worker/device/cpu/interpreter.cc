@@ -135,7 +135,7 @@ Strided Interpreter::Read(size_t input, Rect tile) {
 }
 
 void Interpreter::Run(Rect tile, View to) {
-  std::array<Strided, kMaxOperands> inputs;
+  std::array<Strided, kMaxInputs> inputs;
   bool one_sequence = to.packed();
   for (size_t k = 0; k < elements_.input_count; ++k) {
     inputs[k] = Read(k, tile);
@@ -144,7 +144,7 @@ void Interpreter::Run(Rect tile, View to) {
   if (one_sequence) to = View::Packed(to.data, to.type, {tile.rows * tile.cols, 1});
   // The tile's next column comes before the rest of this one.
   const bool cut = to.cols > 1 && tile.rows < elements_.shape.rows;
-  std::array<Sequence, kMaxOperands> column;
+  std::array<Sequence, kMaxInputs> column;
   for (Index j = 0; j < to.cols; ++j) {
     for (size_t k = 0; k < elements_.input_count; ++k) {
       const Strided& input = inputs[k];
@@ -159,7 +159,7 @@ void Interpreter::Run(Rect tile, View to) {
   }
 }
 
-void Interpreter::RunColumn(const std::array<Sequence, kMaxOperands>& inputs, View to) {
+void Interpreter::RunColumn(const std::array<Sequence, kMaxInputs>& inputs, View to) {
   const int input_count = static_cast<int>(elements_.input_count);
   for (int k = 0; k < input_count; ++k) {
     if (inputs[k].step_bytes != 0) continue;

@@ -52,7 +52,7 @@ class Interpreter {
   };
 
   Strided Read(size_t input, Rect tile);
-  void RunColumn(const std::array<Sequence, kMaxOperands>& inputs, View to);
+  void RunColumn(const std::array<Sequence, kMaxInputs>& inputs, View to);
   std::byte* Strip(int place) const { return strips_[place * strip_lines_].bytes; }
 
   const Elements& elements_;
@@ -64,9 +64,9 @@ class Interpreter {
   std::unique_ptr<Line[]> strips_;
   // Where each of those is now. An input that is not repeated is read where it lies.
   std::vector<const std::byte*> places_;
-  std::array<Gathered, kMaxOperands> gathered_;
+  std::array<Gathered, kMaxInputs> gathered_;
   // The element whose copies fill an input's strip.
-  std::array<const std::byte*, kMaxOperands> repeated_{};
+  std::array<const std::byte*, kMaxInputs> repeated_{};
 };
 
 }  // namespace tilewise

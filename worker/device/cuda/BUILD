@@ -29,10 +29,12 @@ cuda_library(
 cuda_library(
     name = "launch_arrays",
     srcs = [
+        "evaluate_kernel.cuh",
         "interpreter.cuh",
         "launch.cuh",
         "launch_arrays_create.cu",
         "launch_arrays_evaluate.cu",
+        "launch_arrays_full.cu",
     ],
     hdrs = ["launch_arrays.h"],
     deps = ["//worker/device:interpreter_parts"],

@@ -101,7 +101,7 @@ struct Code {
   }
 
   int length;
-  Walked inputs[kMaxOperands];
+  Walked inputs[kMaxInputs];
   Line lines[kMaxInstructions];
   ulonglong2 constants[kMaxConstants];
 };
@@ -141,6 +141,30 @@ __device__ __noinline__ element::ResultOf<Row, E> ApplyLong(E a, E b) {
 }
 
 template <typename Cell>
+__device__ __noinline__ Cell ApplyRare(int function, int type, Cell a, Cell b) {
+  const auto apply = [&]<typename Row>(Row) {
+    WithElement<Cell>(type, [&](auto zero) {
+      using E = decltype(zero);
+      if constexpr (element::kComputes<Row, E>) {
+        a = ToCell<Cell>(element::Apply<Row>(FromCell<E>(a), FromCell<E>(b), 0));
+      }
+    });
+  };
+  switch (static_cast<Function>(function)) {
+#define TILEWISE_ROW(constant, ...)   \
+  case Function::constant:            \
+    apply(element::rows::constant{}); \
+    break;
+    TILEWISE_RARE_FUNCTIONS(TILEWISE_ROW)
+#undef TILEWISE_ROW
+    default:
+      break;
+  }
+  return a;
+}
+
+// Without `kFull` it lacks the rare functions.
+template <typename Cell, bool kFull>
 class Interpreter {
  public:
   using Line = Code::Line;
@@ -170,11 +194,21 @@ class Interpreter {
   case Function::constant:                                               \
     Apply<element::rows::constant>(line[Line::kType], a, b, conditions); \
     break;
-        TILEWISE_FUNCTIONS(TILEWISE_ROW)
+        TILEWISE_COMMON_FUNCTIONS(TILEWISE_ROW)
 #undef TILEWISE_ROW
         default:
-          if (line[Line::kType] != line[Line::kResult])
+          if constexpr (kFull) {
+            if (line[Line::kFunction] != static_cast<int>(kConvert)) {
+#pragma unroll
+              for (int k = 0; k < kCount; ++k) {
+                a[k] = ApplyRare(line[Line::kFunction], line[Line::kType], a[k], b[k]);
+              }
+              break;
+            }
+          }
+          if (line[Line::kType] != line[Line::kResult]) {
             Convert(line[Line::kType], line[Line::kResult], a);
+          }
       }
       if (line[Line::kTarget] == Instruction::kNoRegister) continue;
 #pragma unroll

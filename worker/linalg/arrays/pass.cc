@@ -45,8 +45,8 @@ absl::Status ForEachPanel(Context& ctx, const Computed& computed, const Distribu
                           absl::FunctionRef<absl::Status(Rect, const Elements&)> visit) {
   if (over.shape().empty()) return absl::OkStatus();
   const std::span<const Operand> operands = computed.operands;
-  std::array<std::optional<PanelStream>, kMaxOperands> streams;
-  std::array<std::optional<Broadcast>, kMaxOperands> resting;
+  std::array<std::optional<PanelStream>, kMaxInputs> streams;
+  std::array<std::optional<Broadcast>, kMaxInputs> resting;
   for (size_t k = 0; k < operands.size(); ++k) {
     if (operands[k].shape() == over.shape() && !Aligned(operands[k].distribution(), over)) {
       streams[k].emplace(ctx, operands[k], over, pass.cut, pass.panel_width);

@@ -4,20 +4,28 @@
 #include <optional>
 
 #include "core/status_macros.h"
+#include "worker/linalg/arrays/positions.h"
 #include "worker/linalg/transfer.h"
 
 // Partial results are merged by the measure that made them: the norm of norms is the norm.
 namespace tilewise {
 namespace {
 
-Lines Others(Lines lines) { return lines == Lines::kRows ? Lines::kColumns : Lines::kRows; }
+ScalarType PartialType(Measure measure, ScalarType result) {
+  return HasPairs(measure) ? ScalarType::kComplex128 : Doubled(result);
+}
+
+// `how` along other lines, for results that are still to be merged.
+LineReduction Partial(LineReduction how, Lines lines) {
+  return {how.measure, lines, 1, how.rows, how.cols};
+}
 
 // On this rank, into the column `to`. Long lines are cut into slices, whose results are merged.
-absl::Status LinesHere(Context& ctx, LineReduction how, const Elements& terms, View to) {
+absl::Status LinesHere(Context& ctx, const LineReduction& how, const Elements& terms, View to) {
   if (to.empty()) return absl::OkStatus();
   const bool adjacent = how.lines == Lines::kColumns;
   if (to.rows == 1 ? !adjacent : terms.transposed()) {
-    return LinesHere(ctx, {how.measure, Others(how.lines), how.divisor}, terms.Transposed(), to);
+    return LinesHere(ctx, how.Transposed(), terms.Transposed(), to);
   }
   const Index length = adjacent ? terms.shape.rows : terms.shape.cols;
   const Index slices = Slices(to.rows, length, adjacent, ctx.pool().device);
@@ -25,52 +33,63 @@ absl::Status LinesHere(Context& ctx, LineReduction how, const Elements& terms, V
     ctx.stream().arrays().Reduce(how, terms, to);
     return ctx.stream().status();
   }
-  ASSIGN_OR_RETURN(const Scratch partial, ctx.Allocate(Doubled(to.type), Shape{to.rows, slices}));
-  ctx.stream().arrays().Reduce({how.measure, how.lines}, terms, partial.local());
+  ASSIGN_OR_RETURN(const Scratch partial,
+                   ctx.Allocate(PartialType(how.measure, to.type), Shape{to.rows, slices}));
+  ctx.stream().arrays().Reduce(Partial(how, how.lines), terms, partial.local());
   return LinesHere(ctx, {how.measure, Lines::kRows, how.divisor}, Elements::Of(partial.local()),
                    to);
 }
 
-// On this rank, into one element.
-absl::Status AllHere(Context& ctx, Measure measure, double divisor, const Elements& terms,
-                     View to) {
-  if (terms.transposed()) return AllHere(ctx, measure, divisor, terms.Transposed(), to);
-  if (const std::optional<Elements> column = terms.AsColumn()) {
-    return LinesHere(ctx, {measure, Lines::kColumns, divisor}, *column, to);
-  }
+// On this rank, into one element. `how.lines` does not matter.
+absl::Status AllHere(Context& ctx, LineReduction how, const Elements& terms, View to) {
+  if (terms.transposed()) return AllHere(ctx, how.Transposed(), terms.Transposed(), to);
   const auto [rows, cols] = terms.shape;
+  const bool numbered = FindsPosition(how.measure) && !IsComplex(terms.program->type());
+  if (const std::optional<Elements> column = terms.AsColumn(); column && (!numbered || cols == 1)) {
+    how.lines = Lines::kColumns;
+    return LinesHere(ctx, how, *column, to);
+  }
   ASSIGN_OR_RETURN(const Scratch partial,
-                   ctx.Allocate(Doubled(to.type), Shape{std::min(rows, cols), 1}));
-  RETURN_IF_ERROR(LinesHere(ctx, {measure, rows >= cols ? Lines::kColumns : Lines::kRows}, terms,
+                   ctx.Allocate(PartialType(how.measure, to.type), Shape{std::min(rows, cols), 1}));
+  RETURN_IF_ERROR(LinesHere(ctx, Partial(how, rows >= cols ? Lines::kColumns : Lines::kRows), terms,
                             partial.local()));
-  return AllHere(ctx, measure, divisor, Elements::Of(partial.local()), to);
+  return AllHere(ctx, how, Elements::Of(partial.local()), to);
 }
 
 // Reduces the terms that meet on this rank: each of its lines, or without `lines` all of them.
 absl::Status ReduceHere(Context& ctx, Measure measure, std::optional<Lines> lines, double divisor,
                         const Computed& terms, const Distribution& over, View to) {
-  const auto reduce = [&](double by, const Elements& elements, View results) {
-    return lines ? LinesHere(ctx, {measure, *lines, by}, elements, results)
-                 : AllHere(ctx, measure, by, elements, results);
+  LineReduction how{measure, lines.value_or(Lines::kColumns)};
+  if (FindsPosition(measure)) {
+    const Positions positions = PositionsOf(over, Whole(over.shape()), ctx.rank());
+    how.rows = {positions.rows, 0, !lines ? over.cols.size : lines == Lines::kColumns ? 1 : 0};
+    how.cols = {positions.cols, 0, lines == Lines::kColumns ? 0 : 1};
+  }
+  const auto reduce = [&](double by, Rect mine, const Elements& elements, View results) {
+    how.divisor = by;
+    how.rows.first = mine.row;
+    how.cols.first = mine.col;
+    return lines ? LinesHere(ctx, how, elements, results) : AllHere(ctx, how, elements, results);
   };
   const CopyStrategy pass = ChoosePass(terms.PassOperands(), over, ctx.pool().device);
   const Index panels = PanelCount(pass, over.shape());
   if (panels == 0) {
-    return reduce(divisor, {&terms.program, over.LocalShape(ctx.rank()), terms.operands.size()},
+    return reduce(divisor, {}, {&terms.program, over.LocalShape(ctx.rank()), terms.operands.size()},
                   to);
   }
   if (panels == 1 || lines == (pass.cut == Cut::kRows ? Lines::kRows : Lines::kColumns)) {
     return ForEachPanel(ctx, terms, over, pass, [&](Rect mine, const Elements& elements) {
-      return reduce(divisor, elements,
+      return reduce(divisor, mine, elements,
                     !lines                  ? to
                     : lines == Lines::kRows ? to.Rows(mine.row, mine.rows)
                                             : to.Rows(mine.col, mine.cols));
     });
   }
-  ASSIGN_OR_RETURN(const Scratch partial, ctx.Allocate(Doubled(to.type), Shape{to.rows, panels}));
+  ASSIGN_OR_RETURN(const Scratch partial,
+                   ctx.Allocate(PartialType(measure, to.type), Shape{to.rows, panels}));
   Index done = 0;
-  RETURN_IF_ERROR(ForEachPanel(ctx, terms, over, pass, [&](Rect, const Elements& elements) {
-    return reduce(1, elements, partial.local().Cols(done++, 1));
+  RETURN_IF_ERROR(ForEachPanel(ctx, terms, over, pass, [&](Rect mine, const Elements& elements) {
+    return reduce(1, mine, elements, partial.local().Cols(done++, 1));
   }));
   return LinesHere(ctx, {measure, Lines::kRows, divisor}, Elements::Of(partial.local()), to);
 }
@@ -81,13 +100,14 @@ absl::Status MergeParts(Context& ctx, Measure measure, double divisor, const Dis
   const Axis rows{parts.rows.parts(), 1, parts.rows.spread, parts.grid()};
   const Axis cols{parts.cols.parts(), 1, parts.cols.spread, parts.grid()};
   if (rows.size * cols.size == 1) return reduce(divisor, to.local);
-  const ScalarType type = Doubled(to.type());
+  const ScalarType type = PartialType(measure, to.type());
   ASSIGN_OR_RETURN(const Scratch total, ctx.Allocate(type, Distribution{rows, cols}));
   ASSIGN_OR_RETURN(const Scratch totals,
                    ctx.Allocate(type, Distribution{rows.Replicated(), cols.Replicated()}));
   RETURN_IF_ERROR(reduce(1, total.local()));
   RETURN_IF_ERROR(Redistribute(ctx, total.view(), totals.view()));
-  return AllHere(ctx, measure, divisor, Elements::Of(totals.local()), to.local);
+  return AllHere(ctx, {.measure = measure, .divisor = divisor}, Elements::Of(totals.local()),
+                 to.local);
 }
 
 Distribution MeetingPlaceOf(Context& ctx, const Computed& terms) {
@@ -109,7 +129,7 @@ absl::Status ReduceAll(Context& ctx, Measure measure, double divisor, const Comp
 
 absl::Status SumParts(Context& ctx, const Distribution& parts, ConstView mine, const DistView& to) {
   const auto reduce = [&](double by, View total) {
-    return AllHere(ctx, Measure::kSum, by, Elements::Of(mine), total);
+    return AllHere(ctx, {.measure = Measure::kSum, .divisor = by}, Elements::Of(mine), total);
   };
   return MergeParts(ctx, Measure::kSum, 1, parts, reduce, to);
 }
@@ -125,7 +145,8 @@ absl::Status ReduceLines(Context& ctx, LineReduction how, const Computed& terms,
   if (spread.cols.parts() == 1 && Aligned(ColumnBeside(spread), results.distribution)) {
     return ReduceHere(ctx, how.measure, how.lines, how.divisor, terms, over, results.local);
   }
-  ASSIGN_OR_RETURN(const Scratch mine, ctx.Allocate(Doubled(to.type()), ColumnBeside(spread)));
+  ASSIGN_OR_RETURN(const Scratch mine,
+                   ctx.Allocate(PartialType(how.measure, to.type()), ColumnBeside(spread)));
   RETURN_IF_ERROR(ReduceHere(ctx, how.measure, how.lines, 1, terms, over, mine.local()));
   const auto merge = [&](Rect rect) -> absl::Status {
     const DistView column = results.Sub(rect);

@@ -1,7 +1,7 @@
-// Sums and norms, accumulated in double precision or in int64. Collective.
+// Sums, products, norms and extremes, found in double precision or in int64. Collective.
 //
 // Every rank that holds a result merges the same partial results in the same order, and so gets the
-// same bits. `to` is a whole matrix, of single or double precision.
+// same bits. `to` is a whole matrix. Positions are counted along a line, or row after row.
 #pragma once
 
 #include "absl/status/status.h"

@@ -8,6 +8,7 @@ cc_library(
         "//worker:__subpackages__",
     ],
     deps = [
+        "//core/expression",
         "//core/product",
         "//worker/device:array_kernels",
         "//worker/device:factor_kernels",

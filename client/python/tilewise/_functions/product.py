@@ -50,5 +50,7 @@ def multiply(
     if left.ndim == 1:  # A vector on the left is a row, and so is the product.
         left, addend = left[None], None if addend is None else addend[None]
     graph = session._graph
-    outputs = submit(graph, message, [len(shape)], layout, precision, a=left, b=right, c=addend)
+    outputs = submit(
+        graph, message, [len(shape)], layout, precision, promotes=True, a=left, b=right, c=addend
+    )
     return Matrix(*outputs)

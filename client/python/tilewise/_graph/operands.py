@@ -1,4 +1,4 @@
-"""Brings the operands of linear algebra to one floating type."""
+"""Brings the operands of linear algebra to one type."""
 
 import functools
 from collections.abc import Sequence
@@ -14,13 +14,21 @@ from tilewise._transport.elements import DType, pool_dtype
 
 
 class Operands:
-    """Checks the values when it is made. Nothing is recorded or uploaded before `nodes`."""
+    """Checks the values when it is made. Nothing is recorded or uploaded before `nodes`.
 
-    def __init__(self, graph: Graph, values: Sequence[Value], is_complex: bool = False) -> None:
+    If the step `promotes` its operands, and would come to `dtype`, nodes keep their types.
+    """
+
+    def __init__(
+        self, graph: Graph, values: Sequence[Value], dtype: DType, promotes: bool = False
+    ) -> None:
         self._values = values
         self._arrays = Arrays(graph)
         self._converted: dict[tuple[StoredMatrix, View], Node] = {}
-        self.dtype = self.common_type(values, is_complex)
+        self.dtype = dtype
+        self._keeps_types = promotes and dtype == np.result_type(
+            *[value.dtype if isinstance(value, Node) else dtype for value in values]
+        )
         for value in values:
             if isinstance(value, Node):
                 value.check_owner(graph)
@@ -40,13 +48,14 @@ class Operands:
     def _node(self, value: Value) -> Node:
         if not isinstance(value, Node):
             return self._arrays.node(value, self.dtype)
-        if value.dtype == self.dtype and value.source is not None:
+        dtype = value.dtype if self._keeps_types else self.dtype
+        if value.dtype == dtype and value.source is not None:
             return value
         # A matrix is converted once and before its op, so that `a.H @ a` stays a Gram product.
         view = value.view
         upright = View(view.window, (0, 1), view.conjugated and not view.transposed)
         if (key := (value.stored, upright)) not in self._converted:
-            self._converted[key] = elementwise.operand(ViewNode(*key), self.dtype)
+            self._converted[key] = elementwise.operand(ViewNode(*key), dtype)
         converted = self._converted[key].stored
         shown = View(converted.view.window, view.axes, view.conjugated and view.transposed)
         return ViewNode(converted, shown)

@@ -105,6 +105,8 @@ class Product(Operation):
     """a @ b. `precision` is a piece of its step."""
 
     arguments: Sequence[Source]
+    # False if an operand's type is not the floating type of the result.
+    takes_factors = True
 
     def __init__(self, a: Source, b: Source, holds: object, shape: Shape, precision: bytes) -> None:
         self.arguments = (a, b)

@@ -33,7 +33,7 @@ class ScaledProduct:
         self._alpha, self._beta = 1.0, 0.0
         self.absorbed: list[Source] = []
         self.operands = list(product.arguments)
-        if temporaries:
+        if temporaries and product.takes_factors:
             for side, source in enumerate(product.arguments):
                 self._alpha, self.operands[side] = _unscale(
                     source, self._alpha, temporaries, self.absorbed
@@ -51,7 +51,7 @@ class ScaledProduct:
         absorbed: list[Source] = []
         terms = [_unscale(source, factor, temporaries, absorbed) for factor, source in terms]
         for position, (alpha, product) in enumerate(terms):
-            if type(product) is Product and product in temporaries:
+            if type(product) is Product and product in temporaries and product.takes_factors:
                 addends = terms[:position] + terms[position + 1 :]
                 # An expression would never store such an addend, and a product would have to.
                 if any(type(c) is Elementwise and c in temporaries for _, c in addends):

@@ -50,6 +50,7 @@ def submit(
     *,
     options: OutputOptions | None = None,
     history: StoredMatrix | None = None,
+    promotes: bool = False,
     **operands: Value | list[Value] | dict[str, Value] | None,
 ) -> list[StoredMatrix]:
     """Records an operation, and returns its outputs. Waits only for one that has no output.
@@ -58,6 +59,7 @@ def submit(
     a dict the fields of a nested message. They are brought to their common type, which is
     complex if one of the operation's numbers is. A vector becomes a column.
     `ndims` has the dimensions of each output. `history` is one that the message refers to.
+    An operation that `promotes` types by itself gets its operands unconverted.
     """
     if layout is not None:
         options = OutputOptions(layout=layout_name(layout))
@@ -71,7 +73,7 @@ def submit(
         b"" if options is None else options.SerializeToString(),
     )
     is_complex = any(isinstance(n, Number) and n.imag for _, n in operation.ListFields())
-    converter = Operands(graph, values, is_complex)
+    converter = Operands(graph, values, Operands.common_type(values, is_complex), promotes)
     sketching = sketch.get() is not None
     known = None if sketching else _check(graph, call, converter.dtype, [v.shape for v in values])
     nodes: list[Any] = converter.nodes()

@@ -1,6 +1,7 @@
 // Runs `Evaluate`, and the steps that are short spellings of it.
 #include "absl/container/inlined_vector.h"
 #include "core/arrays/expression_plan.h"
+#include "core/expression/expression.h"
 #include "core/status_macros.h"
 #include "worker/linalg/arrays/diagonal.h"
 #include "worker/linalg/arrays/elementwise.h"
@@ -10,8 +11,56 @@
 namespace tilewise {
 namespace {
 
+absl::Status RefuseNegativePowers(Context& ctx, const Computed& negative) {
+  ASSIGN_OR_RETURN(
+      const Scratch total,
+      ctx.Allocate(ScalarType::kInt64, ctx.pool().Distribute({1, 1}, Layout::kReplicated)));
+  RETURN_IF_ERROR(ReduceAll(ctx, Measure::kSum, 1, negative, total.view()));
+  int64_t count = 0;
+  ctx.stream().CopyToHost(total.local().data, &count, sizeof count);
+  RETURN_IF_ERROR(ctx.stream().Synchronize());
+  return count == 0 ? absl::OkStatus()
+                    : ctx.Agree(absl::InvalidArgumentError(kNegativePowerMessage));
+}
+
+Measure MeasureOf(v1::Reduction reduction, ScalarType terms) {
+  switch (reduction) {
+    case v1::REDUCTION_FROBENIUS_NORM:
+      return Measure::kNorm;
+    case v1::REDUCTION_MAX_NORM:
+      return Measure::kLargest;
+    case v1::REDUCTION_MAX:
+      return Measure::kMax;
+    case v1::REDUCTION_MIN:
+      return Measure::kMin;
+    case v1::REDUCTION_ARGMAX:
+      return IsComplex(terms) ? Measure::kMax : Measure::kArgMax;
+    case v1::REDUCTION_ARGMIN:
+      return IsComplex(terms) ? Measure::kMin : Measure::kArgMin;
+    case v1::REDUCTION_PRODUCT:
+      return IsFloating(terms) && !IsComplex(terms) ? Measure::kRealProduct : Measure::kProduct;
+    default:
+      return Measure::kSum;
+  }
+}
+
+absl::Status Reduce(Context& ctx, const StepExpression& expression, Measure measure,
+                    const Computed& computed, const DistView& to) {
+  const auto divisor = [&](Index terms) {
+    return expression.reduction == v1::REDUCTION_MEAN ? static_cast<double>(terms) : 1;
+  };
+  const Shape shape = computed.shape();
+  if (!expression.axis) return ReduceAll(ctx, measure, divisor(shape.elements()), computed, to);
+  return expression.axis == 0
+             ? ReduceLines(ctx, {measure, Lines::kColumns, divisor(shape.rows)}, computed, to)
+             : ReduceLines(ctx, {measure, Lines::kRows, divisor(shape.cols)}, computed, to);
+}
+
 absl::Status Execute(Context& ctx, const StepExpression& expression,
                      std::span<const Operand> operands, const DistView& to) {
+  if (expression.negative_powers) {
+    RETURN_IF_ERROR(RefuseNegativePowers(ctx, {*expression.negative_powers, operands}));
+  }
   const Computed computed{expression.program, operands};
   switch (expression.reduction) {
     case v1::REDUCTION_UNSPECIFIED:
@@ -27,17 +76,14 @@ absl::Status Execute(Context& ctx, const StepExpression& expression,
     default:
       break;
   }
-  const Measure measure = expression.reduction == v1::REDUCTION_FROBENIUS_NORM ? Measure::kNorm
-                          : expression.reduction == v1::REDUCTION_MAX_NORM     ? Measure::kLargest
-                                                                               : Measure::kSum;
-  const auto divisor = [&](Index terms) {
-    return expression.reduction == v1::REDUCTION_MEAN ? static_cast<double>(terms) : 1;
-  };
-  const Shape shape = computed.shape();
-  if (!expression.axis) return ReduceAll(ctx, measure, divisor(shape.elements()), computed, to);
-  return expression.axis == 0
-             ? ReduceLines(ctx, {measure, Lines::kColumns, divisor(shape.rows)}, computed, to)
-             : ReduceLines(ctx, {measure, Lines::kRows, divisor(shape.cols)}, computed, to);
+  const ScalarType type = expression.program.type();
+  const Measure measure = MeasureOf(expression.reduction, type);
+  if (!expression.matches) return Reduce(ctx, expression, measure, computed, to);
+  ASSIGN_OR_RETURN(const Scratch best, ctx.Allocate(type, to.distribution));
+  RETURN_IF_ERROR(Reduce(ctx, expression, measure, computed, best.view()));
+  absl::InlinedVector<Operand, kMaxInputs> with_best(operands.begin(), operands.end());
+  with_best.push_back({best.view()});
+  return Reduce(ctx, expression, Measure::kArgMax, {*expression.matches, with_best}, to);
 }
 
 template <typename Step>

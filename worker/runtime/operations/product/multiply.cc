@@ -1,6 +1,8 @@
+#include "core/product/conversion_choice.h"
 #include "core/product/grid_choice.h"
 #include "core/status_macros.h"
 #include "worker/linalg/copy.h"
+#include "worker/linalg/product/converting_gemm.h"
 #include "worker/linalg/product/exact_product.h"
 #include "worker/linalg/product/gemm.h"
 #include "worker/linalg/product/gram.h"
@@ -29,16 +31,24 @@ absl::Status General(Context& ctx, const v1::StepPlan& plan, Coefficient alpha, 
   return StreamedGemm(ctx, window, stationary, plan.panel_width(), alpha, a, b, beta, c);
 }
 
-absl::Status Execute(const v1::Multiply& multiply, StepScope& scope) {
+// product = β·C, for β ≠ 0.
+absl::Status StartWith(Context& ctx, Coefficient beta, const Operand& c, const DistView& product) {
+  if (c.type() == product.type() && IsFloating(c.type())) return Add(ctx, beta, c, 0, product);
+  RETURN_IF_ERROR(Copy(ctx, c, product));
+  if (beta != 1.0) ctx.stream().Scale(beta, product.local);
+  return absl::OkStatus();
+}
+
+// A and B have the product's type, unless the plan converts their windows.
+absl::Status Execute(const v1::Multiply& multiply, const Operand& a, const Operand& b,
+                     StepScope& scope) {
   Context& ctx = scope.ctx();
   const v1::StepPlan& plan = scope.plan();
   const Coefficient alpha = AlphaOf(multiply);
   const Coefficient beta = FromProto(multiply.beta());
-  const Operand& a = scope.operand(multiply.a());
-  const Operand& b = scope.operand(multiply.b());
   const DistView product = scope.output(0);
   ctx.arithmetic().least_size = 1;
-  if (multiply.reproducible()) {
+  if (multiply.reproducible() && IsFloating(product.type())) {
     if (beta != 0.0) RETURN_IF_ERROR(Copy(ctx, scope.operand(multiply.c()), product));
     return ExactProduct(ctx, plan.panel_width(), alpha, a, b, beta, product);
   }
@@ -46,16 +56,30 @@ absl::Status Execute(const v1::Multiply& multiply, StepScope& scope) {
     RETURN_IF_ERROR(Gram(ctx, *method, plan.panel_width(), alpha, a, b, product));
     return beta == 0.0 ? absl::OkStatus() : Add(ctx, beta, scope.operand(multiply.c()), 1, product);
   }
-  if (beta != 0.0) RETURN_IF_ERROR(Add(ctx, beta, scope.operand(multiply.c()), 0, product));
-  return General(ctx, plan, alpha, a, b, beta != 0.0 ? 1 : 0, product);
+  if (beta != 0.0) RETURN_IF_ERROR(StartWith(ctx, beta, scope.operand(multiply.c()), product));
+  if (plan.algorithm() != kConvertingName) {
+    return General(ctx, plan, alpha, a, b, beta != 0.0 ? 1 : 0, product);
+  }
+  if (beta == 0.0) ctx.stream().Memset(product.local.data, 0, product.local.bytes());
+  return ConvertingGemm(ctx, alpha, a, b, product);
 }
 
 absl::Status ExecuteAndVerify(const v1::Multiply& multiply, StepScope& scope) {
-  RETURN_IF_ERROR(Execute(multiply, scope));
-  return Verify(multiply, scope, verify::Product, AlphaOf(multiply), scope.operand(multiply.a()),
-                scope.operand(multiply.b()), FromProto(multiply.beta()),
-                multiply.has_c() ? scope.operand(multiply.c()) : Operand(),
-                Operand{scope.output(0)});
+  if (scope.plan().algorithm() == kConvertingName) {
+    return Execute(multiply, scope.operand(multiply.a()), scope.operand(multiply.b()), scope);
+  }
+  const auto converted = [&](const v1::Operand& operand) {
+    return Converted::To(scope.ctx(), scope.output(0).type(), scope.operand(operand));
+  };
+  ASSIGN_OR_RETURN(const Converted a, converted(multiply.a()));
+  ASSIGN_OR_RETURN(const Converted b, converted(multiply.b()));
+  RETURN_IF_ERROR(Execute(multiply, a.operand, b.operand, scope));
+  Converted c;
+  if (multiply.verify() && multiply.has_c()) {
+    ASSIGN_OR_RETURN(c, converted(multiply.c()));
+  }
+  return Verify(multiply, scope, verify::Product, AlphaOf(multiply), a.operand, b.operand,
+                FromProto(multiply.beta()), c.operand, Operand{scope.output(0)});
 }
 
 const bool kRegistered = OperationTable<StepScope>::Add(ExecuteAndVerify);
