@@ -125,6 +125,19 @@ cc_library(
 
 cc_library(
     name = "spectral_kernels",
+    srcs = ["spectral_kernels.cc"],
     hdrs = ["spectral_kernels.h"],
-    deps = [":device"],
+    deps = [
+        ":device",
+        ":spectral_math",
+    ],
+)
+
+cc_library(
+    name = "spectral_math",
+    hdrs = [
+        "merge_table.h",
+        "reflector_math.h",
+    ],
+    deps = ["//core/spectral:chase_layout"],
 )

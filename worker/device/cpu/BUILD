@@ -212,5 +212,49 @@ cc_library(
         "families.h",
         "spectral.cc",
     ],
-    deps = ["//worker/device:spectral_kernels"],
+    deps = [
+        ":lapack_routines",
+        ":spectral_chase",
+        ":spectral_vectors",
+    ],
+)
+
+cc_library(
+    name = "spectral_chase",
+    srcs = [
+        "spectral_chase.cc",
+        "vector_loops.h",
+    ],
+    hdrs = ["spectral.h"],
+    copts = [
+        "-O3",
+        # Every processor must give the same bits.
+        "-ffp-contract=off",
+        "-fcx-limited-range",
+    ],
+    deps = [
+        "//worker/device:spectral_kernels",
+        "@conda//:openblas",
+    ],
+)
+
+cc_library(
+    name = "spectral_vectors",
+    srcs = [
+        "share_work.h",
+        "spectral.h",
+        "spectral_merge.cc",
+        "spectral_undo_chase.cc",
+        "vector_loops.h",
+    ],
+    copts = [
+        "-O3",
+        "-ffp-contract=fast",
+        "-fcx-limited-range",
+        "-fopenmp-simd",
+    ],
+    deps = [
+        "//worker/device:spectral_kernels",
+        "@conda//:openblas",
+    ],
 )

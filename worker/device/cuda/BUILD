@@ -79,6 +79,19 @@ cuda_library(
 )
 
 cuda_library(
+    name = "launch_spectral",
+    srcs = [
+        "arithmetic.cuh",
+        "launch.cuh",
+        "launch_chase.cu",
+        "launch_merge.cu",
+        "launch_undo_chase.cu",
+    ],
+    hdrs = ["launch_spectral.h"],
+    deps = ["//worker/device:spectral_math"],
+)
+
+cuda_library(
     name = "launch_residues",
     srcs = [
         "launch.cuh",
@@ -135,6 +148,7 @@ cc_library(
         ":launch_lapack",
         ":launch_probes",
         ":launch_residues",
+        ":launch_spectral",
         "//worker/device",
         "//worker/device:array_kernels",
         "//worker/device:factor_kernels",

@@ -10,6 +10,7 @@ cc_library(
     deps = [
         "//core/spectral",
         "//worker/device:host_svd",
+        "//worker/device:spectral_kernels",
         "//worker/linalg/householder",
     ],
 )
