@@ -59,7 +59,9 @@ inline Distribution VectorRowsLayout(const PoolShape& pool, Index order, Index v
           {order, pool.block, Spread::kNone, pool.grid}};
 }
 
-// Of the table that describes a level of merges; see worker/device/merge_table.h.
+// Of the tables for a level of merges, and for the leaves beside their vectors; see
+// worker/device/merge_table.h.
+inline constexpr Index kLeafTableColumns = 3;
 inline constexpr Index kMergeTableColumns = 17;
 
 // The elements of workspace in which a device may prepare a group of the chase's reflectors.

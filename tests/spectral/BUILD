@@ -3,6 +3,7 @@ load("//tools:mpi_test.bzl", "mpi_test")
 mpi_test(
     name = "spectral_test",
     srcs = glob(["*.cc"]),
+    minimal_ranks = [2],
     ranks = [
         1,
         2,

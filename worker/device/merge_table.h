@@ -1,8 +1,8 @@
 // One level of divide and conquer, and the mathematics on it that all devices share.
 //
-// A level is a set of merges, side by side. Each finds the eigenpairs of diag(pole) + weight·weightᵀ.
-// It is a float64 table with a row for each eigenvalue. A merge's active rows come first, with their
-// poles strictly ascending, and then its deflated ones.
+// A level is a set of merges, side by side. Each finds the eigenpairs of diag(pole) +
+// weight·weightᵀ. It is a float64 table with a row for each eigenvalue. A merge's active rows come
+// first, with their poles strictly ascending, and then its deflated ones.
 #pragma once
 
 #include <cfloat>

@@ -49,8 +49,8 @@ class SpectralKernels {
   virtual void SolveLeaves(ConstView diagonals, Index leaves, Share share, View solved);
   // Fills the pass's columns in the share's active rows of a packed MergeTable.
   virtual void RunMergePass(MergePass pass, Share share, View table);
-  // to(v, c) = entry `first` + c of the vector of row v, or of row rows[v] if that float64 column is
-  // not empty. Entries are counted within the row's merge. `to` has a real type.
+  // to(v, c) = entry `first` + c of the vector of row v, or of row rows[v] if that float64 column
+  // is not empty. Entries are counted within the row's merge. `to` has a real type.
   virtual void MergeVectors(ConstView table, ConstView rows, Index first, View to);
   // `from` has a column for each row of the table. Undoes the rotations of deflation on them, and
   // puts each in its place for the level below.

@@ -1,7 +1,10 @@
 #include "worker/linalg/finite.h"
 
 #include <cmath>
+#include <utility>
 
+#include "absl/strings/str_format.h"
+#include "core/errors/cause.h"
 #include "core/status_macros.h"
 #include "worker/device/lapack.h"
 
@@ -48,6 +51,20 @@ absl::StatusOr<double> LargestFinite(Context& ctx, const ConstDistView& a,
   if (std::isfinite(mine)) return ctx.Agree(absl::OkStatus());
   ASSIGN_OR_RETURN(const Rect entry, FindNonFinite(ctx, a));
   return ctx.Agree(complain(entry));
+}
+
+absl::StatusOr<double> LargestFinite(Context& ctx, const Operand& a, std::string_view name,
+                                     std::string_view advice) {
+  return LargestFinite(ctx, a.matrix, [&](Rect entry) {
+    if (a.op != Op::kNone) std::swap(entry.row, entry.col);
+    return NotFiniteError(name, entry, advice);
+  });
+}
+
+absl::Status NotFiniteError(std::string_view name, Rect entry, std::string_view advice) {
+  return LinearAlgebraError(
+      absl::StrFormat("%s has NaN or infinity at row %d, column %d (counting from 0); %s", name,
+                      entry.row, entry.col, advice));
 }
 
 }  // namespace tilewise

@@ -147,8 +147,7 @@ class Sweeper {
       b[a][c] = b[a][c] - memory_.x[Row(a)] * Conj(v[Col(c)]);
       projections[c] = projections[c] + Conj(u[Row(a)]) * b[a][c];
       if (a < c) return;
-      d[a][c] =
-          d[a][c] - v[Row(a)] * Conj(memory_.w[Col(c)]) - memory_.w[Row(a)] * Conj(v[Col(c)]);
+      d[a][c] = d[a][c] - v[Row(a)] * Conj(memory_.w[Col(c)]) - memory_.w[Row(a)] * Conj(v[Col(c)]);
     });
 #pragma unroll
     for (E& projection : projections) {

@@ -8,8 +8,8 @@ namespace {
 constexpr int kLeafThreads = 128;  // the largest order of a leaf
 constexpr int kMergeThreads = 256;
 
-// The QL iteration with implicit shifts. Each warp repeats the scalar work on a copy of its own, and
-// each thread rotates one row of the vectors.
+// The QL iteration with implicit shifts. Each warp repeats the scalar work on a copy of its own,
+// and each thread rotates one row of the vectors.
 class LeafSolver {
  public:
   __device__ LeafSolver(int order, double* diagonal, double* beside, Matrix<double> vectors)

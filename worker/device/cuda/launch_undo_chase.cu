@@ -1,7 +1,7 @@
 // Applies a group of the chase's reflectors to the rows of y, on the tensor cores and in float64.
 //
-// Eight sweeps make a block I − W·Vᴴ that reaches only width + 7 columns, so few flops are wasted. A
-// warp keeps that window of 16 rows in registers, and slides it to the left by 8 columns for each
+// Eight sweeps make a block I − W·Vᴴ that reaches only width + 7 columns, so few flops are wasted.
+// A warp keeps that window of 16 rows in registers, and slides it to the left by 8 columns for each
 // block. The window is both the first factor of y·V and the accumulator of y − (y·V)·Wᴴ.
 #include <cuda_pipeline.h>
 
@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kBlock = 8;
 constexpr int kWarpRows = 16;
-constexpr int kMostWarps = 8;
+constexpr int kThreads = 128;
 constexpr int kStages = 3;
 
 template <typename E>
@@ -121,97 +121,114 @@ __device__ __forceinline__ void MultiplyAdd(const Tile<E>& a, const double2* b, 
   }
 }
 
-// A warp's rows of y, as tiles of 8 columns. What lies outside y is 0.
+// A lane's part of one tile of y, which moves to the left. What lies outside y is 0.
 template <typename E>
-struct WarpRows {
-  __device__ __forceinline__ E* Place(int tile, int i) const {
-    const int lane = threadIdx.x % kWarp;
-    const int row = first + lane / 4 + i / 2 * 8;
-    const int col = tile * kBlock + lane % 4 * 2 + i % 2;
-    return row < rows && col >= 0 && col < cols ? &y(row, col) : nullptr;
+class Cursor {
+ public:
+  __device__ Cursor(Matrix<E> y, int rows, int cols, int tile)
+      : row_((blockIdx.x * kThreads + threadIdx.x) / kWarp * kWarpRows + threadIdx.x % kWarp / 4),
+        col_(tile * kBlock + threadIdx.x % 4 * 2),
+        rows_(rows),
+        cols_(cols),
+        place_{&y(row_, col_), y.ld} {}
+
+  __device__ __forceinline__ void Fetch(E (&to)[4]) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) to[i] = Inside(i) ? place_(i / 2 * 8, i % 2) : E{};
+    Move();
   }
 
-  __device__ __forceinline__ void Fetch(int tile, E (&to)[4]) const {
+  __device__ __forceinline__ void Store(const Tile<E>& from) {
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      const E* const from = Place(tile, i);
-      to[i] = from ? *from : E{};
+      const E entry = Make<E>(from.part[0].at[i], from.part[kParts<E> - 1].at[i]);
+      if (Inside(i)) place_(i / 2 * 8, i % 2) = entry;
     }
+    Move();
   }
 
-  __device__ __forceinline__ static Tile<E> Widened(const E (&from)[4]) {
-    Tile<E> tile;
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      tile.part[kParts<E> - 1].at[i] = Im(from[i]);
-      tile.part[0].at[i] = Re(from[i]);
-    }
-    return tile;
+ private:
+  __device__ bool Inside(int i) const {
+    return (row_ + i / 2 * 8 < rows_) & (static_cast<unsigned>(col_ + i % 2) < cols_);
+  }
+  __device__ void Move() {
+    col_ -= kBlock;
+    place_.data -= kBlock * place_.ld;
   }
 
-  __device__ __forceinline__ void Store(int tile, const Tile<E>& from) const {
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      if (E* const to = Place(tile, i)) {
-        *to = Make<E>(from.part[0].at[i], from.part[kParts<E> - 1].at[i]);
-      }
-    }
-  }
-
-  Matrix<E> y;
-  int rows;
-  int cols;
-  int first;
+  const int row_;
+  int col_;
+  const int rows_;
+  const unsigned cols_;
+  Matrix<E> place_;
 };
 
+// The loop has no branch, so that loads, stores and moves can hide between the products.
 template <typename E, int kWidth>
-__global__ void __launch_bounds__(kMostWarps* kWarp, 1)
+__global__ void __launch_bounds__(kThreads, 2)
     UndoKernel(const double2* __restrict__ prepared, Matrix<E> y, int rows, int cols) {
   using S = Sizes<E, kWidth>;
   constexpr int kWindow = 2 * S::kTiles - 1;
   constexpr int kTilePairs = kParts<E> * kWarp;
   extern __shared__ double2 staged[];
-  const auto stage = [&](int block) {
-    for (int i = threadIdx.x; block >= 0 && i < S::kBlockPairs; i += blockDim.x) {
-      __pipeline_memcpy_async(staged + block % kStages * S::kBlockPairs + i,
-                              prepared + Index{block} * S::kBlockPairs + i, sizeof(double2));
+  const auto stage = [&](int block, int slot) {
+    const double2* const from = prepared + Index{max(block, 0)} * S::kBlockPairs + threadIdx.x;
+    double2* const to = staged + slot * S::kBlockPairs + threadIdx.x;
+#pragma unroll
+    for (int i = 0; i < S::kBlockPairs; i += kThreads) {
+      if (i + kThreads <= S::kBlockPairs || i + threadIdx.x < S::kBlockPairs) {
+        __pipeline_memcpy_async(to + i, from + i, sizeof(double2));
+      }
     }
     __pipeline_commit();
   };
-  const int warp = (blockIdx.x * blockDim.x + threadIdx.x) / kWarp;
-  const WarpRows<E> mine{y, rows, cols, warp * kWarpRows};
   const int last = (cols - 1) / kBlock;
+  Cursor<E> entering(y, rows, cols, last);
+  Cursor<E> leaving(y, rows, cols, last + kWindow - 1);
   Tile<E> window[kWindow];
   E coming[4];
-  mine.Fetch(last, coming);
-  for (int ahead = 0; ahead < kStages - 1; ++ahead) stage(last - ahead);
-  for (int block = last; block >= 0; --block) {
-    mine.Store(block + kWindow, window[kWindow - 1]);
-#pragma unroll
-    for (int tile = kWindow - 1; tile > 0; --tile) window[tile] = window[tile - 1];
-    window[0] = mine.Widened(coming);
-    mine.Fetch(block - 1, coming);
+  entering.Fetch(coming);
+  for (int ahead = 0; ahead < kStages - 1; ++ahead) stage(last - ahead, ahead);
+#pragma unroll 2
+  for (int block = last, slot = 0; block >= 0; --block, slot = (slot + 1) % kStages) {
     __pipeline_wait_prior(kStages - 2);
     __syncthreads();
-    stage(block - (kStages - 1));
+    const double2* const tiles = staged + slot * S::kBlockPairs + threadIdx.x % kWarp;
+    const auto factor = [&](int step, int which, int tile) {
+      return tiles + (2 * step + which) * S::kFactorPairs + tile * kTilePairs;
+    };
 #pragma unroll
-    for (int step = 0; step < 2; ++step) {
-      const double2* const v = staged + block % kStages * S::kBlockPairs +
-                               2 * step * S::kFactorPairs + threadIdx.x % kWarp;
-      Tile<E>* const reached = window + step * (S::kTiles - 1);
-      Tile<E> projection;
-#pragma unroll
-      for (int tile = S::kTiles - 1; tile >= 0; --tile) {
-        MultiplyAdd(reached[tile], v + tile * kTilePairs, projection);
-      }
-#pragma unroll
-      for (int tile = S::kTiles - 1; tile >= 0; --tile) {
-        MultiplyAdd(projection, v + S::kFactorPairs + tile * kTilePairs, reached[tile]);
-      }
+    for (int i = 0; i < 4; ++i) {
+      window[0].part[kParts<E> - 1].at[i] = Im(coming[i]);
+      window[0].part[0].at[i] = Re(coming[i]);
     }
-  }
+    entering.Fetch(coming);
+    // The two steps share only the middle tile, so their sums grow side by side.
+    constexpr int kMiddle = S::kTiles - 1;
+    Tile<E> projections[2];
 #pragma unroll
-  for (int tile = 0; tile < kWindow; ++tile) mine.Store(tile, window[tile]);
+    for (int tile = kMiddle; tile >= 0; --tile) {
+      MultiplyAdd(window[tile], factor(0, 0, tile), projections[0]);
+      if (tile > 0) MultiplyAdd(window[kMiddle + tile], factor(1, 0, tile), projections[1]);
+    }
+    MultiplyAdd(projections[0], factor(0, 1, kMiddle), window[kMiddle]);
+    MultiplyAdd(window[kMiddle], factor(1, 0, 0), projections[1]);
+#pragma unroll
+    for (int tile = kMiddle - 1; tile >= 0; --tile) {
+      MultiplyAdd(projections[0], factor(0, 1, tile), window[tile]);
+    }
+#pragma unroll
+    for (int tile = kMiddle; tile >= 0; --tile) {
+      MultiplyAdd(projections[1], factor(1, 1, tile), window[kMiddle + tile]);
+    }
+    stage(block - (kStages - 1), (slot + kStages - 1) % kStages);
+    leaving.Store(window[kWindow - 1]);
+#pragma unroll
+    for (int tile = kWindow - 1; tile > 0; --tile) window[tile] = window[tile - 1];
+  }
+  __pipeline_wait_prior(0);
+#pragma unroll
+  for (int tile = kWindow - 1; tile > 0; --tile) leaving.Store(window[tile]);
 }
 
 template <Scalar T, int kWidth>
@@ -221,12 +238,11 @@ void Undo(cudaStream_t stream, ConstView group, View y, View workspace) {
   auto* const prepared = reinterpret_cast<double*>(workspace.data);
   PrepareKernel<E, kWidth><<<CeilDiv(group.cols, kBlock), 2 * kWarp, 0, stream>>>(
       Input<T>(group), static_cast<int>(group.cols), prepared);
-  // Few rows are spread over more multiprocessors.
-  const Index warps = y.rows > 8192 ? kMostWarps : kMostWarps / 2;
   cudaFuncSetAttribute(UndoKernel<E, kWidth>, cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes);
-  UndoKernel<E, kWidth><<<CeilDiv(y.rows, warps * kWarpRows), warps * kWarp, kBytes, stream>>>(
-      reinterpret_cast<const double2*>(prepared), Output<T>(y), static_cast<int>(y.rows),
-      static_cast<int>(y.cols));
+  UndoKernel<E, kWidth>
+      <<<CeilDiv(y.rows, kThreads / kWarp * kWarpRows), kThreads, kBytes, stream>>>(
+          reinterpret_cast<const double2*>(prepared), Output<T>(y), static_cast<int>(y.rows),
+          static_cast<int>(y.cols));
 }
 
 }  // namespace

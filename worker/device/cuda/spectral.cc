@@ -84,10 +84,11 @@ class CudaSpectral final : public SpectralKernels {
     ASSIGN_OR_RETURN(cusolverDnHandle_t handle, solver_.Handle());
     std::vector<std::byte> host(sizes.host);
     RETURN_IF_ERROR(SolverStatus(
-        "syevd", cusolverDnXsyevd(handle, solver_.params(), Mode(vectors), CUBLAS_FILL_MODE_LOWER,
-                                  a.rows, DataType(a.type), a.data, a.ld, DataType(w.type), w.data,
-                                  DataType(a.type), workspace.data + kInfoBytes, sizes.device,
-                                  host.data(), sizes.host, reinterpret_cast<int*>(workspace.data))));
+        "syevd",
+        cusolverDnXsyevd(handle, solver_.params(), Mode(vectors), CUBLAS_FILL_MODE_LOWER, a.rows,
+                         DataType(a.type), a.data, a.ld, DataType(w.type), w.data, DataType(a.type),
+                         workspace.data + kInfoBytes, sizes.device, host.data(), sizes.host,
+                         reinterpret_cast<int*>(workspace.data))));
     int info = 0;
     stream_.CopyToHost(workspace.data, &info, sizeof info);
     RETURN_IF_ERROR(stream_.Synchronize());

@@ -203,11 +203,11 @@ absl::Status Cholesky(Context& ctx, const HermitianOperand& a, const DistView& l
   ASSIGN_OR_RETURN(beside, AlignWithFactor(ctx, a, l));
   RETURN_IF_ERROR(CopyLower(ctx, beside, l, 0, l.shape().cols));
   const Operand triangle{l, a.uplo == Uplo::kLower ? Op::kNone : Op::kAdjoint};
-  RETURN_IF_ERROR(RequireFinite(ctx, triangle, "A", "it must be finite"));
+  RETURN_IF_ERROR(RequireFinite(ctx, triangle, a.name, "it must be finite"));
   return ctx.Agree(absl::InvalidArgumentError(absl::StrFormat(
-      "A is not positive definite: pivot %d (counting from 0) is %.3g; if rounding is the cause, "
+      "%s is not positive definite: pivot %d (counting from 0) is %.3g; if rounding is the cause, "
       "add a small multiple of the identity",
-      bad - pivots.begin(), bad->real())));
+      a.name, bad - pivots.begin(), bad->real())));
 }
 
 }  // namespace tilewise

@@ -171,13 +171,7 @@ absl::Status RequireRegular(Context& ctx, const TriangularOperand& a, double rco
 
 absl::Status RequireFinite(Context& ctx, const Operand& a, std::string_view name,
                            std::string_view advice) {
-  const auto complain = [&](Rect entry) {
-    if (a.op != Op::kNone) std::swap(entry.row, entry.col);
-    return absl::InvalidArgumentError(
-        absl::StrFormat("%s has NaN or infinity at row %d, column %d (counting from 0); %s", name,
-                        entry.row, entry.col, advice));
-  };
-  return LargestFinite(ctx, a.matrix, complain).status();
+  return LargestFinite(ctx, a, name, advice).status();
 }
 
 std::string DescribeCondition(double condition, double rcond) {

@@ -80,7 +80,8 @@ absl::StatusOr<Values> Line(Context& ctx, const Operand& a, Rect rect) {
 // entry by entry, so the probe's own rounding cannot fail a matrix.
 class HermitianCheck {
  public:
-  HermitianCheck(Context& ctx, const Operand& a) : ctx_(ctx), a_(a), n_(a.shape().rows) {}
+  HermitianCheck(Context& ctx, const Operand& a, std::string_view name, std::optional<double> size)
+      : ctx_(ctx), a_(a), name_(name), size_(size), n_(a.shape().rows) {}
 
   absl::StatusOr<Uplo> Run() {
     RETURN_IF_ERROR(ReadDiagonal());
@@ -95,7 +96,7 @@ class HermitianCheck {
     RETURN_IF_ERROR(ctx_.MaxOverRanks(largest));
     if (largest <= tolerance_ / 4) return Uplo::kLower;
     if (std::isinf(largest)) {
-      RETURN_IF_ERROR(RequireFinite(ctx_, a_, "A", absl::StrCat("it must be finite; ", kAdvice)));
+      RETURN_IF_ERROR(RequireFinite(ctx_, a_, name_, absl::StrCat("it must be finite; ", kAdvice)));
     }
     auto row = static_cast<double>(worst - gaps.begin());
     RETURN_IF_ERROR(ctx_.MaxOverRanks(row));
@@ -111,13 +112,14 @@ class HermitianCheck {
   absl::Status ReadDiagonal() {
     ASSIGN_OR_RETURN(const Values diagonal, DownloadDiagonal(ctx_, a_.matrix));
     for (const Coefficient entry : diagonal) {
-      const double size = std::max(std::abs(entry.real()), verify::SmallestNormal(a_.type()));
+      const double size =
+          std::max(size_.value_or(std::abs(entry.real())), verify::SmallestNormal(a_.type()));
       if (entry.imag() != 0 && !(std::abs(entry.imag()) <= tolerance_ * size)) {
         return Refuse(absl::StrFormat("entry %d (counting from 0) of its diagonal is %s",
                                       roots_.size(),
                                       Text(a_.op == Op::kAdjoint ? std::conj(entry) : entry)));
       }
-      roots_.push_back(entry != 0.0 && std::isfinite(size) ? std::sqrt(size) : 1);
+      roots_.push_back((size_ || entry != 0.0) && std::isfinite(size) ? std::sqrt(size) : 1);
     }
     return absl::OkStatus();
   }
@@ -184,12 +186,14 @@ class HermitianCheck {
 
   absl::Status Refuse(std::string_view evidence) const {
     return ctx_.Agree(absl::InvalidArgumentError(
-        absl::StrFormat("A is not %s: %s; %s", IsComplex(a_.type()) ? "Hermitian" : "symmetric",
-                        evidence, kAdvice)));
+        absl::StrFormat("%s is not %s: %s; %s", name_,
+                        IsComplex(a_.type()) ? "Hermitian" : "symmetric", evidence, kAdvice)));
   }
 
   Context& ctx_;
   const Operand a_;
+  const std::string_view name_;
+  const std::optional<double> size_;
   const Index n_;
   // Half of the digits, because a computed inverse is symmetric only to ε times its condition.
   const double tolerance_ = std::sqrt(Epsilon(a_.type()));
@@ -207,10 +211,11 @@ absl::StatusOr<bool> OnlyZeros(Context& ctx, const Operand& a, Uplo side) {
   return in_last_line ? OnlyZerosFrom(ctx, a.matrix, stored, 0) : false;
 }
 
-absl::StatusOr<HermitianOperand> AsHermitian(Context& ctx, const Operand& a) {
+absl::StatusOr<HermitianOperand> AsHermitian(Context& ctx, const Operand& a, std::string_view name,
+                                             std::optional<double> size) {
   if (a.shape().empty()) return HermitianOperand{a};
-  ASSIGN_OR_RETURN(const Uplo uplo, HermitianCheck(ctx, a).Run());
-  return HermitianOperand{a, uplo};
+  ASSIGN_OR_RETURN(const Uplo uplo, HermitianCheck(ctx, a, name, size).Run());
+  return HermitianOperand{a, uplo, name};
 }
 
 }  // namespace tilewise

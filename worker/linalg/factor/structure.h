@@ -2,6 +2,9 @@
 // windows, and equal on all ranks.
 #pragma once
 
+#include <optional>
+#include <string_view>
+
 #include "absl/status/statusor.h"
 #include "worker/linalg/context.h"
 
@@ -12,6 +15,7 @@ namespace tilewise {
 struct HermitianOperand {
   Operand matrix;
   Uplo uplo = Uplo::kLower;
+  std::string_view name = "A";  // in errors
 };
 
 // Whether A has only zeros on one side of its diagonal. NaN is not zero. It reads at most that
@@ -19,8 +23,10 @@ struct HermitianOperand {
 absl::StatusOr<bool> OnlyZeros(Context& ctx, const Operand& a, Uplo side);
 
 // A's lower triangle if A is Hermitian to rounding, and its upper if it has only zeros below the
-// diagonal. Anything else, but for a bare lower triangle, is an agreed error. Costs
-// StructureCost.
-absl::StatusOr<HermitianOperand> AsHermitian(Context& ctx, const Operand& a);
+// diagonal. Anything else, but for a bare lower triangle, is an agreed error. Rounding is judged
+// beside the diagonal, as suits a definite matrix, or beside `size`. Costs StructureCost.
+absl::StatusOr<HermitianOperand> AsHermitian(Context& ctx, const Operand& a,
+                                             std::string_view name = "A",
+                                             std::optional<double> size = std::nullopt);
 
 }  // namespace tilewise
