@@ -34,9 +34,11 @@ class Handle:
     @property
     def _node(self) -> Node:
         """Its present value, which no later write changes."""
-        if self._region is None:
-            return self._buffer.whole()
-        return self._region.read(self._buffer)
+        buffer = self._buffer
+        if self._region is not None:
+            return self._region.read(buffer)
+        node = buffer.node
+        return node if node.shape is buffer.shape else buffer.whole()
 
     @property
     def _graph(self) -> Graph:
