@@ -276,11 +276,13 @@ def test_a_strided_view_is_copied_once_for_each_write(s, a):
 
 
 def test_writes_and_views_leave_no_matrices_behind(s, a, eventually):
-    row = a[1]
+    row, history = a[1], []
     for _ in range(3):
         row += a.ravel()[:90:10] + a[::2].sum()
+        history.append(row[0])
+    assert all(number._node.stored.size == 1 for number in history)
     row.wait()
-    eventually(lambda: s.status().matrices == 1)
+    eventually(lambda: s.status().matrices == 1 + len(history))
 
 
 def test_threads_lose_no_writes(s):

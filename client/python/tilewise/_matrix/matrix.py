@@ -103,7 +103,7 @@ class Matrix(Methods, Conversions):
             return NotImplemented
         if function in dispatch.CREATORS:  # NumPy has taken `like=` out of the options.
             options = {**options, "device": self.device}
-        elif function not in dispatch.IMPLEMENTATIONS and _only_numbers([*arguments, options]):
+        elif function not in dispatch.IMPLEMENTATIONS and _only_numbers([self, arguments, options]):
             return function(*downloaded(arguments), **downloaded(options))
         return dispatch.call(
             function, f"{function.__module__}.{function.__name__}", arguments, options

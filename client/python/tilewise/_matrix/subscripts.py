@@ -29,7 +29,7 @@ class Subscripts(Handle):
         view = self._select(items)
         if view.shape or key is ... or (isinstance(key, tuple) and any(k is ... for k in key)):
             return view
-        return type(self)(view._node)  # Like NumPy's scalars, it shows no later write.
+        return view.copy()  # Like NumPy's scalars, it shows no later write and keeps no matrix.
 
     def __setitem__(self, key: object, values: object) -> None:
         items = keys.parse(key, self.shape)
@@ -112,7 +112,7 @@ class Flat[M: Subscripts]:
 
     def __getitem__(self, key: object) -> M:
         chosen = self._line()[key]
-        return chosen if chosen._region is None else type(chosen)(chosen._node)
+        return chosen if chosen._region is None else chosen.copy()
 
     def __setitem__(self, key: object, values: object) -> None:
         base, graph = self.base, self.base._graph
