@@ -8,23 +8,13 @@ from typing import Any, Self
 
 from tilewise import errors
 from tilewise._graph.elementwise import apply, arithmetic, convert
-from tilewise._graph.graph import Graph
-from tilewise._graph.integer_product import integer_matmul
-from tilewise._graph.node import Node, Value
 from tilewise._graph.product import matmul
 from tilewise._graph.transfer import download
 from tilewise._matrix.comparison import may_hold_numbers
-from tilewise._matrix.handle import Handle, as_node, as_term, as_value, check_output, on_pool
+from tilewise._matrix.handle import Handle, as_node, as_term, as_value, check_output
 
 # NumPy's `**` takes these exponents by a shorter way, and rounds as that does.
 _POWERS: dict[object, str] = {2: "square", 0.5: "sqrt", -1: "reciprocal"}
-
-
-def product(graph: Graph, a: Value, b: Value) -> Node:
-    """a @ b, for all six types."""
-    if a.dtype.kind in "fc" or b.dtype.kind in "fc":
-        return matmul(graph, a, b)
-    return integer_matmul(on_pool(graph, a), on_pool(graph, b))
 
 
 def _in_place[H: Handle](compute: Callable[[H, object], H]) -> Callable[[H, object], H]:
@@ -127,11 +117,11 @@ class Operators(Handle):
 
     def __matmul__(self, other: object) -> Self:
         node = self._node
-        return type(self)(product(node.graph, node, as_value(other)))
+        return type(self)(matmul(node.graph, node, as_value(other)))
 
     def __rmatmul__(self, other: object) -> Self:
         node = self._node
-        return type(self)(product(node.graph, as_value(other), node))
+        return type(self)(matmul(node.graph, as_value(other), node))
 
     def __neg__(self) -> Self:
         return self._apply("negative", self)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tilewise import errors
+from tilewise._graph import product
 from tilewise._matrix.dispatch import implements
 from tilewise._matrix.handle import as_value
 from tilewise._matrix.matrix import Matrix
-from tilewise._matrix.operators import product
 from tilewise._numpy import reductions
 from tilewise._numpy.arguments import checked_axes, device_of, handles
 from tilewise._transport.elements import check_dimensions
@@ -19,7 +19,7 @@ from tilewise._transport.options import checked_axis, integer
 
 @implements(np.matmul)
 def matmul(x1: ArrayLike, x2: ArrayLike, /) -> Matrix:
-    return Matrix(product(device_of(x1, x2)._graph, as_value(x1), as_value(x2)))
+    return Matrix(product.matmul(device_of(x1, x2)._graph, as_value(x1), as_value(x2)))
 
 
 @implements(np.vecdot)
