@@ -66,7 +66,7 @@ def run(options: Options) -> Iterator[Row]:
         return
     with tw.local(ranks=1 if gpu else options.cores, device="cuda" if gpu else "cpu") as pool:
         peer_size = min(size, 1 << 31)
-        copy, dot = _gpu_peers(peer_size) if gpu else _cpu_peers(peer_size, options.cores)
+        copy, dot = memory_peers(options, peer_size)
         for work, case in works.items():
             shape = _shape(case, size)
             a = pool.random(shape, seed=1, dtype=case.dtype)
@@ -88,6 +88,11 @@ def run(options: Options) -> Iterator[Row]:
 def _shape(case: Case, size: int) -> tuple[int, int]:
     elements = size // np.dtype(case.dtype).itemsize
     return (elements // case.cols, case.cols) if case.cols else (math.isqrt(elements),) * 2
+
+
+def memory_peers(options: Options, size: int) -> tuple[Timer, Timer]:
+    """A copy and a dot product of arrays of `size` bytes."""
+    return _gpu_peers(size) if options.device == "cuda" else _cpu_peers(size, options.cores)
 
 
 def _gpu_peers(size: int) -> tuple[Timer, Timer]:

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "client/cpp/internal/marked.h"
 #include "client/cpp/internal/step_writer.h"
 
 namespace tilewise {
 namespace {
 
+using internal::Marked;
 using internal::StepWriter;
 
 // The protocol's enumerations have the same order, after their unspecified value.
@@ -17,12 +19,6 @@ constexpr Message Numbered(Enum value) {
 static_assert(Numbered<v1::Law>(Law::kUniform) == v1::LAW_UNIFORM);
 static_assert(Numbered<v1::Function>(Function::kLogistic) == v1::FUNCTION_LOGISTIC);
 static_assert(Numbered<v1::Reduction>(Reduction::kProduct) == v1::REDUCTION_PRODUCT);
-
-Step Marked(bool vector, Step::Write write) {
-  Step step(std::move(write));
-  step.output().matrix.vector = vector;
-  return step;
-}
 
 auto& Sized(auto& message, ScalarType type, Shape shape) {
   message.set_type(ToProto(type));

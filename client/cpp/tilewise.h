@@ -6,6 +6,7 @@
 #include "client/cpp/eigh.h"
 #include "client/cpp/elements.h"
 #include "client/cpp/files.h"
+#include "client/cpp/indexing.h"
 #include "client/cpp/lbfgs.h"
 #include "client/cpp/least_squares.h"
 #include "client/cpp/qr.h"

@@ -8,6 +8,7 @@ namespace tilewise {
 namespace {
 
 absl::Status PlanMakeDiagonal(const v1::MakeDiagonal& make, Planner& planner) {
+  planner.AllowAllTypes();
   ASSIGN_OR_RETURN(const PlannedOperand a, planner.Operand("A", make.a()));
   if (a.shape().rows != 1 && a.shape().cols != 1) {
     return absl::InvalidArgumentError(
@@ -23,6 +24,7 @@ absl::Status PlanMakeDiagonal(const v1::MakeDiagonal& make, Planner& planner) {
 }
 
 absl::Status PlanTakeDiagonal(const v1::TakeDiagonal& take, Planner& planner) {
+  planner.AllowAllTypes();
   ASSIGN_OR_RETURN(const PlannedOperand a, planner.Operand("A", take.a()));
   const Distribution square = a.distribution.Sub(DiagonalSquare(a.shape(), take.offset()));
   ASSIGN_OR_RETURN(const Distribution output, planner.AddOutput(a.type, {square.rows.size, 1}));

@@ -52,6 +52,7 @@ absl::Status PlanRandom(const v1::Random& random, Planner& planner) {
 }
 
 absl::Status PlanTriangle(const v1::TakeTriangle& triangle, Planner& planner) {
+  planner.AllowAllTypes();
   ASSIGN_OR_RETURN(const PlannedOperand a, planner.Operand("A", triangle.a()));
   const PassOperand operand{a.type, a.distribution};
   return PlanPass(planner, {&operand, 1}, a.type, a.shape());

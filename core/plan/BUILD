@@ -21,6 +21,7 @@ cc_library(
         "//core/factor:plans",
         "//core/files:plans",
         "//core/householder:plans",
+        "//core/indexing:plans",
         "//core/product:plans",
         "//core/spectral:plans",
         "//core/verify:plans",

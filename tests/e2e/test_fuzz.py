@@ -94,6 +94,18 @@ class Fuzzer:
                 job_pb2.Step(evaluate=evaluate | reduction)
                 for reduction in ({}, {"reduction": "REDUCTION_SUM"})
             ]
+        a, column = {"name": "a"}, {"name": "column"}
+        indices = np.array([0, -1, 5, 2, 2, -6]).tobytes()
+        listed = {"type": "ELEMENT_TYPE_INT64", "rows": 6, "cols": 1, "data": indices}
+        rows = {"indices": {"inline_matrix": listed}}
+        cols = {"slice": {"start": 5, "step": -1, "count": 6}}
+        for pointwise in False, True:
+            picks = {"a": a, "rows": rows, "cols": cols, "pointwise": pointwise}
+            self.accepted["take"].append(job_pb2.Step(take=picks))
+            self.accepted["put"].append(job_pb2.Step(put=picks | {"values": column}))
+        self.accepted["reshape"].append(job_pb2.Step(reshape={"a": a, "rows": 4, "cols": 9}))
+        count = np.count_nonzero(A)
+        self.accepted["nonzero"].append(job_pb2.Step(nonzero={"a": a, "count": count}))
         for field in job_pb2.Step.DESCRIPTOR.oneofs_by_name["operation"].fields:
             for _ in range(1500):
                 step = job_pb2.Step()

@@ -92,6 +92,22 @@ def stalled_job(gateway, command):
             rank.resume()
 
 
+def test_rows_are_sorted_by_a_key():
+    write("""
+inputs: {a: A.npy, key: b.npy}
+steps:
+  - sort: {a: key, descending: true, positions: true}
+    as: order
+  - take: {a: a, rows: {indices: order}, cols: {slice: {start: 5, step: -2, count: 3}}}
+    as: ranked
+  - scan: {a: ranked, axis: 0}
+    as: running
+outputs: {running: running.npy}
+""")
+    cli("run job.yaml")
+    close("running.npy", A[np.argsort(-B[:, 0]), ::-2].cumsum(axis=0))
+
+
 def test_the_published_schema_is_current():
     schema = cli("schema").stdout
     assert schema == SCHEMA.read_text(), f"run `tilewise schema > {SCHEMA}`"

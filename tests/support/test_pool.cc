@@ -5,6 +5,7 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
+#include "core/errors/cause.h"
 #include "core/host/host_copy.h"
 #include "core/plan/planner.h"
 #include "core/status_macros.h"
@@ -138,7 +139,7 @@ absl::StatusOr<std::vector<v1::Operand>> TestPool::Run(
     if (!edit) ExpectCloseBound(rank_.communicator, command.plan(), report_);
     return outputs;
   }
-  return absl::Status(static_cast<absl::StatusCode>(done.error().code()), done.error().message());
+  return StatusOf(done.error().code(), done.error().message(), done.error().cause());
 }
 
 Dense TestPool::Result(const v1::Step& step, const std::function<void(v1::StepPlan&)>& edit) {

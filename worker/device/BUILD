@@ -119,8 +119,26 @@ cc_library(
 
 cc_library(
     name = "index_kernels",
+    srcs = ["index_kernels.cc"],
     hdrs = ["index_kernels.h"],
-    deps = [":device"],
+    deps = [
+        ":device",
+        ":index_math",
+    ],
+)
+
+cc_library(
+    name = "index_math",
+    hdrs = [
+        "index_arguments.h",
+        "index_math.h",
+    ],
+    deps = [
+        ":array_kernels",
+        "//core:distribution",
+        "//core/expression:functions",
+        "//core/indexing:sort_bytes",
+    ],
 )
 
 cc_library(

@@ -157,7 +157,9 @@ void Stream::CopyRuns(ConstView from, View to, std::span<const Run> rows, std::s
     const View target = to.Sub({row.to, col.to, row.length, col.length});
     return accumulate ? Axpby(1, Op::kNone, source, 1, target) : Copy(Op::kNone, source, target);
   }
-  // A back end's own kernel has only the floating types. The default takes one block at a time.
+  // A back end's own kernel has only the floating types, but copies any bits. The default takes one
+  // block at a time.
+  if (to.type == ScalarType::kInt64) from.type = to.type = ScalarType::kFloat64;
   if (!IsFloating(to.type)) return elements().ElementKernels::CopyRuns(from, to, rows, cols, false);
   elements().CopyRuns(from, to, rows, cols, accumulate);
 }

@@ -202,8 +202,19 @@ cc_library(
     srcs = [
         "families.h",
         "indexing.cc",
+        "indexing_gather.cc",
+        "indexing_gather.h",
+        "indexing_sort.cc",
+        "indexing_sort.h",
+        "share_work.h",
+        "vector_loops.h",
     ],
-    deps = ["//worker/device:index_kernels"],
+    # Whole numbers wrap, as in NumPy.
+    copts = ["-fwrapv"],
+    deps = [
+        "//worker/device:index_kernels",
+        "@conda//:openblas",
+    ],
 )
 
 cc_library(

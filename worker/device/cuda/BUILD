@@ -41,6 +41,28 @@ cuda_library(
 )
 
 cuda_library(
+    name = "launch_indexing",
+    srcs = [
+        "launch.cuh",
+        "launch_indexing.cu",
+        "launch_indexing_scan.cu",
+        "launch_indexing_sort.cu",
+    ],
+    hdrs = ["launch_indexing.h"],
+    deps = [
+        ":radix_sort",
+        "//worker/device:index_math",
+    ],
+)
+
+# Includes nothing else of the project, since CUB is slow to compile.
+cuda_library(
+    name = "radix_sort",
+    srcs = ["radix_sort.cu"],
+    hdrs = ["radix_sort.h"],
+)
+
+cuda_library(
     name = "launch_probes",
     srcs = [
         "arithmetic.cuh",
@@ -145,6 +167,7 @@ cc_library(
         ":launch_arrays",
         ":launch_cyclic",
         ":launch_factors",
+        ":launch_indexing",
         ":launch_lapack",
         ":launch_probes",
         ":launch_residues",

@@ -1,3 +1,4 @@
+#include "core/expression/element_math.h"
 #include "worker/device/cuda/launch.cuh"
 #include "worker/device/cuda/launch_arrays.h"
 #include "worker/device/random_numbers.h"
@@ -42,18 +43,21 @@ __global__ void KeepBandKernel(Shape shape, Band band, Positions positions, Matr
   });
 }
 
-template <Scalar T>
+template <typename E>
 void LaunchKeepBand(cudaStream_t stream, Band band, const Positions& positions, ConstView from,
                     View to) {
   const Launch launch = Cover(to.shape());
-  KeepBandKernel<<<launch.grid, launch.block, 0, stream>>>(to.shape(), band, positions,
-                                                           Input<T>(from), Output<T>(to));
+  KeepBandKernel<E><<<launch.grid, launch.block, 0, stream>>>(
+      to.shape(), band, positions, {reinterpret_cast<const E*>(from.data), from.ld},
+      {reinterpret_cast<E*>(to.data), to.ld});
 }
 
 }  // namespace
 
 void KeepBand(cudaStream_t stream, Band band, const Positions& positions, ConstView from, View to) {
-  Dispatch(to.type, [&]<Scalar T>() { LaunchKeepBand<T>(stream, band, positions, from, to); });
+  DispatchStored(to.type, [&]<Stored T>() {
+    LaunchKeepBand<element::Of<T>>(stream, band, positions, from, to);
+  });
 }
 
 void Random(cudaStream_t stream, uint64_t seed, RandomDistribution distribution,

@@ -27,7 +27,7 @@ View Stretch(View local, const Run& run) {
 absl::StatusOr<Scratch> LocalDiagonal(Context& ctx, const Operand& square) {
   ASSIGN_OR_RETURN(Scratch column,
                    ctx.Allocate(square.type(), ColumnBeside(square.distribution())));
-  ctx.stream().Fill(0, column.local());
+  ctx.stream().Memset(column.local().data, 0, column.local().bytes());
   const Strided local = Strided::Of(square.matrix.local, square.op);
   for (const Run& run : DiagonalRuns(square.distribution(), ctx.rank())) {
     Strided stretch = local.From(run.from, run.to);

@@ -11,11 +11,13 @@ cc_library(
     ],
     deps = [
         "//core/arrays:plans",
+        "//core/indexing:plans",
         "//worker/device/cpu:svd",
         "//worker/linalg/arrays",
         "//worker/linalg/cyclic",
         "//worker/linalg/factor",
         "//worker/linalg/householder",
+        "//worker/linalg/indexing",
         "//worker/linalg/product",
         "//worker/linalg/spectral",
         "//worker/linalg/verify",
