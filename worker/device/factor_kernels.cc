@@ -1,5 +1,7 @@
 #include "worker/device/factor_kernels.h"
 
+#include <limits>
+
 namespace tilewise {
 
 void FactorKernels::FactorCholesky(View square) {
@@ -13,6 +15,15 @@ void FactorKernels::TrsmRightLowerAdjoint(ConstView lower, View panel) {
 void FactorKernels::FactorLu(View panel, Index first, View pivots) {
   stream_.RunOnHost({}, {&panel, &pivots},
                     [&](Stream& host) { host.factors().FactorLu(panel, first, pivots); });
+}
+
+void FactorKernels::CopyRows(ConstView from, ConstView from_rows, View to, ConstView to_rows) {
+  stream_.RunOnHost({&from, &from_rows, &to_rows}, {&to},
+                    [&](Stream& host) { host.factors().CopyRows(from, from_rows, to, to_rows); });
+}
+
+void FactorKernels::BoundAsymmetry(ConstView /*square*/, View bound) {
+  stream_.Fill(std::numeric_limits<double>::infinity(), bound);
 }
 
 void FactorKernels::Mirror(Op op, View square) {

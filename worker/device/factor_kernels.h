@@ -19,7 +19,8 @@ class FactorKernels {
   virtual Stream& urgent() { return stream_; }
 
   // Replaces the lower triangle with its Cholesky factor. The diagonal's imaginary part is not
-  // read. A pivot that is not positive and finite stays on the diagonal, and spoils what follows.
+  // read. A pivot that is not positive and finite stays on the diagonal, or leaves NaN there, and
+  // spoils what follows.
   virtual void FactorCholesky(View square);
   // panel = panel·L⁻ᴴ by substitution, where L is such a factor.
   virtual void TrsmRightLowerAdjoint(ConstView lower, View panel);
@@ -27,6 +28,9 @@ class FactorKernels {
   virtual void FactorLu(View panel, Index first, View pivots);
   // For each i in turn, exchanges row i with the row that pivots[i] names, which is not above it.
   virtual void SwapRows(ConstView pivots, Index first, View a) = 0;
+  // to[to_rows[i], :] = from[from_rows[i], :]. Each list is one int64 column, or empty for all rows
+  // of its matrix.
+  virtual void CopyRows(ConstView from, ConstView from_rows, View to, ConstView to_rows);
 
   // y = op(|A|)·x with float64 columns x and y, where |z| is |Re z| + |Im z|.
   virtual void MultiplyMagnitudes(Op op, ConstView a, ConstView x, View y) = 0;
@@ -35,6 +39,10 @@ class FactorKernels {
 
   // The upper triangle = op(the lower one). Op::kAdjoint also makes the diagonal real.
   virtual void Mirror(Op op, View square);
+  // `bound` (1×1, float64) is at least each part of any (A − Aᴴ)[i, j] / √|A[i, i]·A[j, j]|, and
+  // infinite if a zero faces another value. The default is always infinite: it suits a device on
+  // which two products with a vector are as fast as reading A beside its transpose.
+  virtual void BoundAsymmetry(ConstView square, View bound);
 
  protected:
   Stream& stream() const { return stream_; }

@@ -80,7 +80,10 @@ class CpuFactors final : public FactorKernels {
                             LAPACKE_zgetrf_work)(LAPACK_COL_MAJOR, panel.rows, panel.cols,
                                                  panel.as<T>(), panel.ld, rows.data()));
     });
-    std::ranges::transform(rows, pivots.as<double>(), [&](Index row) { return first + row - 1; });
+    // A search among NaN may name any row.
+    for (Index i = 0; i < panel.cols; ++i) {
+      pivots.as<double>()[i] = first + std::clamp<Index>(rows[i] - 1, i, panel.rows - 1);
+    }
   }
 
   void SwapRows(ConstView pivots, Index first, View a) override {
@@ -96,6 +99,22 @@ class CpuFactors final : public FactorKernels {
         for (Index i = 0; i < pivots.rows; ++i) {
           __builtin_prefetch(next + rows[i], /*rw=*/1);
           std::swap(column[i], column[rows[i]]);
+        }
+      }
+    });
+  }
+
+  void CopyRows(ConstView from, ConstView from_rows, View to, ConstView to_rows) override {
+    if (from.empty() || to.empty()) return;
+    const int64_t* const sources = from_rows.empty() ? nullptr : from_rows.as<int64_t>();
+    const int64_t* const targets = to_rows.empty() ? nullptr : to_rows.as<int64_t>();
+    const Index count = sources != nullptr ? from_rows.rows : from.rows;
+    Dispatch(to.type, [&]<Scalar T>() {
+      for (Index j = 0; j < to.cols; ++j) {
+        const T* const source = Column<T>(from, j);
+        T* const target = Column<T>(to, j);
+        for (Index i = 0; i < count; ++i) {
+          target[targets != nullptr ? targets[i] : i] = source[sources != nullptr ? sources[i] : i];
         }
       }
     });

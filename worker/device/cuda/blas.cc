@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/status_macros.h"
+#include "worker/device/cuda/board.h"
 #include "worker/device/cuda/families.h"
 
 namespace tilewise {
@@ -12,6 +13,8 @@ namespace {
 
 // What cuBLAS recommends for Hopper and later cards.
 constexpr size_t kWorkspaceBytes = size_t{32} << 20;
+constexpr Index kSmallTriangle = 512;
+constexpr Index kFewColumns = 32;
 
 absl::Status BlasStatus(const char* call, cublasStatus_t code) {
   if (code == CUBLAS_STATUS_SUCCESS) return absl::OkStatus();
@@ -98,6 +101,12 @@ class CudaBlas final : public BlasKernels {
   }
 
   void Trsm(Triangle how, Coefficient alpha, ConstView a, View b) override {
+    // Here cuBLAS spends its time between its many launches.
+    const Index most_columns = b.rows <= kSmallTriangle ? gpu::kMaxSweepColumns : kFewColumns;
+    if (how.side == Side::kLeft && b.cols <= most_columns) {
+      return stream_.Launch("the substitution kernel", gpu::SweepTriangle, board_.get(), how.uplo,
+                            how.op, how.diag, alpha, a, b);
+    }
     Call("trsm", b.type, [&]<Scalar T>() {
       const auto factor = Native<T>(alpha);
       return For<T>(cublasStrsm_64, cublasDtrsm_64, cublasCtrsm_64, cublasZtrsm_64)(
@@ -154,6 +163,7 @@ class CudaBlas final : public BlasKernels {
   }
 
   CudaStream& stream_;
+  Board board_{stream_};
   cublasMath_t single_mode_ = CUBLAS_PEDANTIC_MATH;
   Owned<void*, cudaFree> workspace_;
   Owned<cublasHandle_t, cublasDestroy> handle_;

@@ -1,6 +1,7 @@
 #include <memory>
 #include <utility>
 
+#include "worker/device/cuda/board.h"
 #include "worker/device/cuda/families.h"
 #include "worker/device/cuda/launch_factors.h"
 #include "worker/device/factor_kernels.h"
@@ -28,7 +29,7 @@ class CudaFactors final : public FactorKernels {
       return stream_.Fail(absl::InternalError("a diagonal block is too large for its kernel"));
     }
     if (!square.empty())
-      stream_.Launch("the Cholesky kernel", gpu::FactorCholesky, Board(), square);
+      stream_.Launch("the Cholesky kernel", gpu::FactorCholesky, board_.get(), square);
   }
 
   void TrsmRightLowerAdjoint(ConstView lower, View panel) override {
@@ -42,9 +43,14 @@ class CudaFactors final : public FactorKernels {
   // By halves, so that all but the leaves is products.
   void FactorLu(View panel, Index first, View pivots) override {
     if (panel.empty()) return;
-    const Index leaf = gpu::LuLeafWidth(panel.type);
+    stream_.gpu().Select();
+    const bool tall = panel.rows > gpu::MaxLuPanelHeight();
+    const Index leaf = tall ? gpu::LuLeafWidth(panel.type) : gpu::kMaxLuPanelWidth;
     if (panel.cols <= leaf) {
-      return stream_.Launch("the LU kernel", gpu::FactorLuLeaf, Board(), panel, first, pivots);
+      stream_.Launch("the LU kernel", tall ? gpu::FactorLuLeaf : gpu::FactorLuPanel, board_.get(),
+                     panel, first, pivots);
+      if (!tall) SwapRows(pivots, first, panel);
+      return;
     }
     const Index half = CeilDiv(panel.cols, 2 * leaf) * leaf;
     const View left = panel.Cols(0, half);
@@ -63,6 +69,11 @@ class CudaFactors final : public FactorKernels {
     if (!a.empty()) stream_.Launch("the row exchange kernel", gpu::SwapRows, pivots, first, a);
   }
 
+  void CopyRows(ConstView from, ConstView from_rows, View to, ConstView to_rows) override {
+    if (from.empty() || to.empty()) return;
+    stream_.Launch("the row copy kernel", gpu::CopyRows, from, from_rows, to, to_rows);
+  }
+
   void MultiplyMagnitudes(Op op, ConstView a, ConstView x, View y) override {
     if (a.empty()) return stream_.Fill(0, y);
     stream_.Launch("the magnitude kernel", gpu::MultiplyMagnitudes, op, a, x, y);
@@ -76,19 +87,14 @@ class CudaFactors final : public FactorKernels {
     if (!square.empty()) stream_.Launch("the mirror kernel", gpu::Mirror, op, square);
   }
 
- private:
-  void* Board() {
-    if (!board_) {
-      stream_.gpu().Select();
-      void* memory = nullptr;
-      stream_.Check("cudaMalloc", cudaMalloc(&memory, gpu::kBoardBytes));
-      board_.reset(memory);
-    }
-    return board_.get();
+  void BoundAsymmetry(ConstView square, View bound) override {
+    stream_.Fill(0, bound);
+    if (!square.empty()) stream_.Launch("the symmetry kernel", gpu::BoundAsymmetry, square, bound);
   }
 
+ private:
   CudaStream& stream_;
-  Owned<void*, cudaFree> board_;
+  Board board_{stream_};
   std::unique_ptr<CudaStream> urgent_;
 };
 

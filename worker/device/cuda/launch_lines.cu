@@ -1,4 +1,4 @@
-// Sums, scalings and reflections of a matrix's rows and columns.
+// Sums, scalings, copies and reflections of a matrix's rows and columns.
 #include "worker/device/cuda/arithmetic.cuh"
 #include "worker/device/cuda/launch_factors.h"
 
@@ -45,7 +45,82 @@ __global__ void MirrorKernel(bool conjugate, Index n, Matrix<E> a) {
   });
 }
 
+template <typename E>
+__global__ void CopyRowsKernel(Shape shape, Matrix<const E> from, const int64_t* sources,
+                               Matrix<E> to, const int64_t* targets) {
+  ForEach(shape.rows, shape.cols, [&](Index i, Index j) {
+    to(targets == nullptr ? i : targets[i], j) = from(sources == nullptr ? i : sources[i], j);
+  });
+}
+
+constexpr int kTileWarps = 4;
+
+// A block compares a tile of the lower triangle with its mirror image.
+template <typename E>
+__global__ void __launch_bounds__(kWarp* kTileWarps)
+    AsymmetryKernel(Index n, Matrix<const E> a, unsigned long long* bound) {
+  if (blockIdx.x < blockIdx.y) return;
+  __shared__ E image[kWarp][kWarp + 1];
+  const Index top = Index{blockIdx.x} * kWarp;
+  const Index left = Index{blockIdx.y} * kWarp;
+  const auto within = [&](Index index) { return min(index, n - 1); };
+  const Index i = within(top + threadIdx.x);
+  E entries[kWarp / kTileWarps];
+#pragma unroll
+  for (int e = 0; e < kWarp / kTileWarps; ++e) {
+    const int c = threadIdx.y + e * kTileWarps;
+    image[c][threadIdx.x] = a(within(left + threadIdx.x), within(top + c));
+    entries[e] = a(i, within(left + c));
+  }
+  __syncthreads();
+  double largest = 0;
+#pragma unroll
+  for (int e = 0; e < kWarp / kTileWarps; ++e) {
+    const int c = threadIdx.y + e * kTileWarps;
+    const E facing = Conj(image[threadIdx.x][c]);
+    const E difference = entries[e] - facing;
+    const double gap = double{fabs(Re(difference))} + fabs(Im(difference));
+    if (gap == 0) continue;
+    const Index j = within(left + c);
+    const double ratio = gap * rsqrt(double{fabs(Re(a(i, i)))}) * rsqrt(double{fabs(Re(a(j, j)))});
+    const bool faces_zero = LargestPart(entries[e]) == 0 || LargestPart(facing) == 0;
+    largest = fmax(largest, faces_zero || isnan(ratio) ? double{INFINITY} : ratio);
+  }
+  // Magnitudes are ordered like their bits.
+  const unsigned long long bits = __double_as_longlong(WarpMax(largest));
+  if (threadIdx.x == 0 && bits > 0 && bits > *bound) atomicMax(bound, bits);
+}
+
+template <typename E>
+__global__ void MarkKernel(const int* info, Matrix<E> a) {
+  const int k = *info - 1;
+  if (k >= 0 && Re(a(k, k)) > 0) a(k, k) = Make<E>(NAN);
+}
+
 }  // namespace
+
+void CopyRows(cudaStream_t stream, ConstView from, ConstView from_rows, View to,
+              ConstView to_rows) {
+  const Shape shape{from_rows.empty() ? from.rows : from_rows.rows, to.cols};
+  const Launch launch = Cover(shape);
+  const auto listed = [](ConstView rows) { return rows.empty() ? nullptr : rows.as<int64_t>(); };
+  Dispatch(to.type, [&]<Scalar T>() {
+    CopyRowsKernel<<<launch.grid, launch.block, 0, stream>>>(
+        shape, Input<T>(from), listed(from_rows), Output<T>(to), listed(to_rows));
+  });
+}
+
+void BoundAsymmetry(cudaStream_t stream, ConstView square, View bound) {
+  const Index tiles = CeilDiv(square.rows, kWarp);
+  Dispatch(square.type, [&]<Scalar T>() {
+    AsymmetryKernel<<<dim3(tiles, tiles), dim3(kWarp, kTileWarps), 0, stream>>>(
+        square.rows, Input<T>(square), reinterpret_cast<unsigned long long*>(bound.data));
+  });
+}
+
+void MarkBadPivot(cudaStream_t stream, const int* info, View square) {
+  Dispatch(square.type, [&]<Scalar T>() { MarkKernel<<<1, 1, 0, stream>>>(info, Output<T>(square)); });
+}
 
 void MultiplyMagnitudes(cudaStream_t stream, Op op, ConstView a, ConstView x, View y) {
   Dispatch(a.type, [&]<Scalar T>() {

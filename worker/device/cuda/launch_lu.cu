@@ -1,8 +1,8 @@
-// LU of a few columns with partial pivoting, and exchanges of rows.
+// LU of a few tall columns with partial pivoting, and exchanges of rows.
 #include <cooperative_groups.h>
 
-#include "worker/device/cuda/arithmetic.cuh"
 #include "worker/device/cuda/launch_factors.h"
+#include "worker/device/cuda/quotient.cuh"
 
 namespace tilewise::gpu {
 namespace {
@@ -39,16 +39,6 @@ struct Election {
   E top[kMaxWidth];  // the row that gives way to the winner
 };
 static_assert(2 * sizeof(Election<Complex<double>>) <= kBoardBytes);
-
-template <typename R>
-__device__ R Quotient(R x, R y) {
-  return x / y;
-}
-template <typename R>
-__device__ Complex<R> Quotient(Complex<R> x, Complex<R> y) {
-  const R size = LargestPart(y);
-  return Complex<R>{x.re / size, x.im / size} * Reciprocal(Complex<R>{y.re / size, y.im / size});
-}
 
 template <typename E>
 struct Leaf {
