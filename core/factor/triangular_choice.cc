@@ -5,6 +5,8 @@
 namespace tilewise {
 namespace {
 
+constexpr Index kFewColumns = 32;
+
 // The matrix that the updates go to, from the left.
 Distribution Updated(const Distribution& a, const Distribution& b, Stationary stationary) {
   return stationary == Stationary::kA ? Distribution{a.rows, b.cols.Replicated()} : b;
@@ -58,8 +60,13 @@ TriangularStrategy ChooseTriangularStrategy(Side side, const Distribution& a, co
   // Wider panels would repeat more work on the diagonal.
   const Index panel = device.panel_width();
   const Index block = a.rows.block;
-  const Index width = block < panel ? CeilDiv(panel, block) * block : panel;
   const Op mirror = side == Side::kLeft ? Op::kNone : Op::kTranspose;
+  Index width = block < panel ? CeilDiv(panel, block) * block : panel;
+  // With few columns a GPU would spend its time between the launches.
+  if (HeldWhole(a) && HeldWhole(b) && side == Side::kLeft &&
+      b.cols.size <= device.Tuned(0, kFewColumns)) {
+    width = device.resting_panel_width();
+  }
   const auto strategy = [&](Stationary stationary) {
     return TriangularStrategy{stationary, width, TriangularCost(side, a, b, stationary, width)};
   };

@@ -1,6 +1,7 @@
 #include "core/factor/triangular_plan.h"
 
 #include "absl/strings/str_cat.h"
+#include "core/errors/cause.h"
 #include "core/factor/blocking.h"
 #include "core/factor/triangular_choice.h"
 #include "core/plan/planner.h"
@@ -20,7 +21,7 @@ absl::StatusOr<PlannedOperand> PlanSweep(const auto& step, Planner& planner) {
   const bool left = SideOf(step) == Side::kLeft;
   const Index n = a.shape().rows;
   if (a.shape().cols != n) {
-    return absl::InvalidArgumentError(
+    return LinearAlgebraError(
         absl::StrCat("A is ", ToString(a.shape()), "; a triangular matrix must be square"));
   }
   if ((left ? b.shape().rows : b.shape().cols) != n) {

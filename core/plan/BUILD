@@ -19,6 +19,7 @@ cc_library(
         "//core/arrays:plans",
         "//core/cyclic:plans",
         "//core/factor:plans",
+        "//core/factor/systems:plans",
         "//core/files:plans",
         "//core/householder:plans",
         "//core/indexing:plans",

@@ -21,7 +21,7 @@ std::optional<int64_t> VersionBeforeChange(const v1::Step& step) {
 }
 
 bool IsAmbiguous(const v1::Step& step) {
-  return step.has_qr() || step.has_truncated_svd() ||
+  return step.has_qr() || step.has_lu() || step.has_truncated_svd() ||
          (step.has_svd() && !step.svd().values_only()) ||
          (step.has_eigh() && !step.eigh().values_only());
 }

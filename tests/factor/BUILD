@@ -2,7 +2,10 @@ load("//tools:mpi_test.bzl", "mpi_test")
 
 mpi_test(
     name = "factor_test",
-    srcs = glob(["*.cc"]),
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
     minimal_ranks = [1],
     ranks = [
         1,

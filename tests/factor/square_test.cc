@@ -1,69 +1,19 @@
 // Cholesky, square systems and the Gram product, by LAPACK's scaled residuals.
 #include <cmath>
 #include <optional>
-#include <random>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "core/factor/blocking.h"
 #include "core/product/gram_choice.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
-#include "tests/support/test_pool.h"
+#include "tests/factor/cases.h"
 
-namespace tilewise {
+namespace tilewise::factor_cases {
 namespace {
 
 using namespace std::complex_literals;
 using FactorTest = GridTest;
-
-constexpr ScalarType kDouble = ScalarType::kFloat64;
-
-// How a Hermitian matrix is given: as it is, as a triangle beside zeros, or as a named one.
-enum class Given { kAsItIs, kBareLower, kBareUpper, kLower, kUpper };
-
-struct Case {
-  ScalarType type = kDouble;
-  bool definite = false;
-  Storage a, b;
-  Layout output = Layout::kGrid;
-  Index block = 3;
-  std::optional<double> rcond;
-  Given given = Given::kLower;
-  bool verify = false;
-};
-
-class Draw {
- public:
-  explicit Draw(Grid grid) : engine_(grid.rows * 10 + grid.cols) {}
-
-  Index Below(Index end) { return static_cast<Index>(engine_() % end); }
-  Dense Matrix(Shape shape, ScalarType type) { return Dense::Random(shape, type, engine_()); }
-  Storage AnyStorage() {
-    return {kLayouts[Below(4)], kOps[Below(3)], Below(2) ? Shape{} : Shape{Below(8), Below(8)}};
-  }
-  Case AnyCase() {
-    return {kScalarTypes[Below(4)], false,       AnyStorage(), AnyStorage(),
-            kLayouts[Below(4)],     1 + Below(6)};
-  }
-
- private:
-  std::mt19937 engine_;
-};
-
-Dense Identity(Index n) {
-  Dense a({n, n});
-  for (Index i = 0; i < n; ++i) a(i, i) = 1;
-  return a;
-}
-
-Dense Definite(Draw& draw, Index n, ScalarType type) {
-  const Dense root = draw.Matrix({n, n}, type);
-  return root * root.After(Op::kAdjoint) + Coefficient(0.01 * static_cast<double>(n)) * Identity(n);
-}
-
-v1::Operand Put(TestPool& pool, const Dense& matrix, ScalarType type, const Storage& how) {
-  return pool.PutAs(matrix, type, how.layout, how.op, how.margin);
-}
 
 // Beside a named triangle, what must not be read is NaN, and the diagonal gets an imaginary part.
 void PutHermitian(TestPool& pool, const Case& test, Dense a, auto& message) {
@@ -124,12 +74,6 @@ void ExpectSolution(Grid grid, const Case& test, const Dense& a, const Dense& b)
   ASSERT_TRUE(x.ok()) << x.status();
   EXPECT_LT(Residual(a * *x, b, test.type, a.Norm() * x->Norm()), 8)
       << Name(test.type) << ", order " << a.shape().rows << ", definite " << test.definite;
-}
-
-void ExpectRefusal(const absl::StatusOr<Dense>& result, std::string_view words) {
-  EXPECT_TRUE(absl::IsInvalidArgument(result.status()) &&
-              absl::StrContains(result.status().message(), words))
-      << result.status() << " lacks " << words;
 }
 
 TEST_P(FactorTest, MixedTypesLayoutsAndWindows) {
@@ -328,27 +272,6 @@ TEST_P(FactorTest, SolvesNearOverflowAndUnderflow) {
   }
 }
 
-// Partial pivoting nearly doubles the last column of these well-conditioned matrices at each step.
-TEST_P(FactorTest, ElementGrowthIsRefinedAwayOrRefused) {
-  Draw draw(GetParam());
-  const auto wilkinson = [&](Index n) {
-    Dense a = Identity(n);
-    for (Index i = 0; i < n; ++i) {
-      for (Index j = 0; j < i; ++j) a(i, j) = -0.9;
-      a(i, n - 1) = 1;
-    }
-    return a;
-  };
-  ExpectSolution(GetParam(), {.block = 16}, wilkinson(50), draw.Matrix({50, 2}, kDouble));
-  for (const ScalarType type : {ScalarType::kFloat32, kDouble}) {
-    for (const std::optional<double> rcond : {std::optional<double>(), std::optional(0.0)}) {
-      ExpectRefusal(Solve(GetParam(), {.type = type, .block = 64, .rcond = rcond}, wilkinson(200),
-                          draw.Matrix({200, 1}, type)),
-                    "partial pivoting is unstable");
-    }
-  }
-}
-
 TEST_P(FactorTest, WrongArgumentsAreRefused) {
   ExpectRefusal(Factor(GetParam(), {}, Dense({3, 2})), "A is 3×2; it must be square");
   ExpectRefusal(Solve(GetParam(), {}, Dense({3, 2}), Dense({3, 1})), "A is 3×2");
@@ -358,8 +281,14 @@ TEST_P(FactorTest, WrongArgumentsAreRefused) {
 
 TEST_P(FactorTest, CanBeCancelled) {
   TestPool pool(GetParam(), 64);
-  const Index n = GetParam().ranks() > 1 ? 200 : pool.shape().device.Tuned(300, 1100);
-  const v1::Operand a = pool.Put(Identity(n), ScalarType::kFloat32, Layout::kGrid);
+  // A step is cancelled between two panels. It stops before it finds that this one is singular.
+  v1::Step zeros;
+  const Index n = GetParam().ranks() > 1 ? 200 : CholeskyTailOrder(pool.shape().device) + 44;
+  zeros.mutable_fill()->set_type(v1::ELEMENT_TYPE_FLOAT32);
+  zeros.mutable_fill()->set_rows(n);
+  zeros.mutable_fill()->set_cols(n);
+  zeros.add_outputs()->set_layout(v1::LAYOUT_GRID);
+  const v1::Operand a = pool.Run(zeros)->front();
   v1::Step steps[2];
   *steps[0].mutable_cholesky()->mutable_a() = a;
   *steps[1].mutable_solve()->mutable_a() = *steps[1].mutable_solve()->mutable_b() = a;
@@ -438,4 +367,4 @@ TEST_P(FactorTest, DifferentWindowsAreNoGramProduct) {
 INSTANTIATE_ON_ALL_GRIDS(FactorTest);
 
 }  // namespace
-}  // namespace tilewise
+}  // namespace tilewise::factor_cases

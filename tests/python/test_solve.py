@@ -136,11 +136,14 @@ def test_wilkinsons_matrix_never_gives_a_wrong_answer(s, random):
     def wilkinson(n):
         return np.column_stack([(np.eye(n) - np.tri(n, k=-1))[:, :-1], np.ones(n)])
 
-    a, b = wilkinson(55), random(55)
-    x = s.solve(a, b).numpy()
-    assert ratio(a @ x - b, a, x) < 8
-    with pytest.raises(tw.InvalidArgumentError, match="partial pivoting is unstable"):
-        s.solve(wilkinson(150), random(150)).wait()
+    for n, algorithm in [(55, "lu"), (150, "qr")]:
+        a, b = wilkinson(n), random(n)
+        for solution in s.solve(a, b), s.solve(s.lu(a), b):
+            x = solution.numpy()
+            assert ratio(a @ x - b, a, x) < 8
+            assert solution.report.algorithm == algorithm
+        inverse = s.inv(a).numpy()
+        assert ratio(a @ inverse - np.eye(n), a, inverse) < 8
 
 
 @pytest.mark.parametrize("layout", ["grid", "tall", "wide", "replicated"])

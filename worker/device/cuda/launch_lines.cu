@@ -119,7 +119,8 @@ void BoundAsymmetry(cudaStream_t stream, ConstView square, View bound) {
 }
 
 void MarkBadPivot(cudaStream_t stream, const int* info, View square) {
-  Dispatch(square.type, [&]<Scalar T>() { MarkKernel<<<1, 1, 0, stream>>>(info, Output<T>(square)); });
+  Dispatch(square.type,
+           [&]<Scalar T>() { MarkKernel<<<1, 1, 0, stream>>>(info, Output<T>(square)); });
 }
 
 void MultiplyMagnitudes(cudaStream_t stream, Op op, ConstView a, ConstView x, View y) {

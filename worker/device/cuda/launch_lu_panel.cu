@@ -314,12 +314,9 @@ void FactorLuPanel(cudaStream_t stream, void* board, View panel, Index first, Vi
   if (cudaMemsetAsync(board, 0, grid * sizeof(Mailbox), stream) != cudaSuccess) return;
   Dispatch(panel.type, [&]<Scalar T>() {
     using E = Native<T>;
-    Panel<E> work{static_cast<int>(panel.rows),
-                  static_cast<int>(panel.cols),
-                  Output<T>(panel),
-                  first,
-                  pivots.as<double>(),
-                  static_cast<Mailbox*>(board)};
+    Panel<E> work{
+        static_cast<int>(panel.rows), static_cast<int>(panel.cols), Output<T>(panel), first,
+        pivots.as<double>(),          static_cast<Mailbox*>(board)};
     void* arguments[] = {&work};
     cudaLaunchCooperativeKernel(PanelKernel<E>, grid, kThreads, arguments, 0, stream);
   });

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "core/errors/cause.h"
 #include "core/product/emulation.h"
 #include "core/status_macros.h"
 #include "worker/device/lapack.h"
@@ -120,6 +121,9 @@ class RightLooking {
 
  private:
   Index WidthAt(Index first) const {
+    if (HeldWhole(l_.distribution) && n_ - first <= CholeskyTailOrder(ctx_.pool().device)) {
+      return n_ - first;
+    }
     const Index deep = DeepCholeskyPanelWidth(ctx_.pool().device);
     const Index rest = n_ - first - deep;
     const bool gains = HeldWhole(l_.distribution) && rest >= kLeastDeepPanelsLeft * deep &&
@@ -129,7 +133,7 @@ class RightLooking {
                  : PanelWidthAt(l_.distribution, first, CholeskyPanelWidth(ctx_.pool().device));
   }
 
-  // The kernel takes no more than the usual width.
+  // Beside an update, only blocks of the usual width are factored in one launch.
   void FactorDiagonal(Stream& stream, View square) const {
     const Index head = std::min(square.rows, CholeskyPanelWidth(ctx_.pool().device));
     const Index tail = square.rows - head;
@@ -148,13 +152,17 @@ class RightLooking {
     const Index rest = n_ - end;
     const DistView diagonal = l_.Sub({first, first, width, width});
     const DistView below = l_.Sub({end, first, rest, width});
+    if (rest == 0) {
+      if (broadcast_) ApplyLowerUpdate(ctx_, ctx_.stream(), update_, kMaxTriangle);
+      ctx_.stream().factors().FactorCholesky(diagonal.local);
+      return absl::OkStatus();
+    }
     std::unique_ptr<PanelBroadcast> next;
     {
       // L₁₁·L₁₁ᴴ = A₁₁
       const LookAhead ahead(ctx_, l_.distribution);
       if (broadcast_) ApplyLowerUpdate(ctx_, ahead.stream(), update_.Sub({0, 0, width, width}));
       FactorDiagonal(ahead.stream(), diagonal.local);
-      if (rest == 0) return absl::OkStatus();
 
       // L₂₁ = A₂₁·L₁₁⁻ᴴ
       const auto& [rows, cols] = diagonal.distribution;
@@ -204,10 +212,11 @@ absl::Status Cholesky(Context& ctx, const HermitianOperand& a, const DistView& l
   RETURN_IF_ERROR(CopyLower(ctx, beside, l, 0, l.shape().cols));
   const Operand triangle{l, a.uplo == Uplo::kLower ? Op::kNone : Op::kAdjoint};
   RETURN_IF_ERROR(RequireFinite(ctx, triangle, a.name, "it must be finite"));
-  return ctx.Agree(absl::InvalidArgumentError(absl::StrFormat(
-      "%s is not positive definite: pivot %d (counting from 0) is %.3g; if rounding is the cause, "
+  return ctx.Agree(LinearAlgebraError(absl::StrFormat(
+      "%s is not positive definite: pivot %d (counting from 0) is %s; if rounding is the cause, "
       "add a small multiple of the identity",
-      a.name, bad - pivots.begin(), bad->real())));
+      a.name, bad - pivots.begin(),
+      std::isnan(bad->real()) ? "not positive" : absl::StrFormat("%.3g", bad->real()))));
 }
 
 }  // namespace tilewise

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <random>
 
 #include "absl/strings/str_format.h"
+#include "core/errors/cause.h"
 #include "core/status_macros.h"
 #include "worker/device/lapack.h"
+#include "worker/linalg/arrays/random.h"
 #include "worker/linalg/columns.h"
 #include "worker/linalg/finite.h"
 
@@ -44,11 +45,7 @@ class Iterates {
   }
 
   absl::Status Compute(Context& ctx, const ConstDistView& s) const {
-    std::mt19937_64 engine;
-    std::normal_distribution<double> normal;
-    std::vector<double> start((*this)[0].shape().elements());
-    std::ranges::generate(start, [&] { return normal(engine); });
-    RETURN_IF_ERROR(Upload(ctx, start, (*this)[0].local));
+    FillProbes(ctx, (*this)[0]);
     const TriangularOperand turns[] = {{{s}, Uplo::kUpper}, {{s, Op::kAdjoint}, Uplo::kLower}};
     for (Index i = 1; i < kCount; ++i) {
       const DistView next = (*this)[i];
@@ -148,9 +145,7 @@ absl::Status RequireRegular(Context& ctx, const TriangularOperand& a, double rco
     ASSIGN_OR_RETURN(found.column, FirstZeroPivot(ctx, a.matrix.matrix));
     if (found.column >= 0) found.flaw = Flaw::kZeroPivot;
   }
-  const auto refuse = [&](const std::string& why) {
-    return ctx.Agree(absl::InvalidArgumentError(why));
-  };
+  const auto refuse = [&](const std::string& why) { return ctx.Agree(LinearAlgebraError(why)); };
   switch (found.flaw) {
     case Flaw::kNone:
       return ctx.Agree(absl::OkStatus());
@@ -169,9 +164,33 @@ absl::Status RequireRegular(Context& ctx, const TriangularOperand& a, double rco
   __builtin_unreachable();
 }
 
+void FillProbes(Context& ctx, const DistView& z) {
+  FillRandom(ctx, /*seed=*/0, RandomDistribution::kNormal, z);
+}
+
+// With u the last left singular vector of S, |uᴴ·z| ≤ σₘᵢₙ·‖y‖ + ‖z − S·y‖. And uᴴ·z is a normal
+// number, so all of four are below kLeastShare less than once in 10¹² times.
+bool IsFarFromSingular(double norm, std::span<const double> lengths,
+                       std::span<const double> residuals, double rcond) {
+  constexpr double kLeastShare = 1e-3;
+  static_assert(kProbes >= 4);
+  for (size_t i = 0; i < lengths.size(); ++i) {
+    const double residual = residuals.empty() ? 0 : residuals[i];
+    if (!(rcond * norm * lengths[i] + residual < kLeastShare)) return false;
+  }
+  return true;
+}
+
 absl::Status RequireFinite(Context& ctx, const Operand& a, std::string_view name,
                            std::string_view advice) {
   return LargestFinite(ctx, a, name, advice).status();
+}
+
+std::string NumericallySingular(Index pivot, double condition, double rcond) {
+  return absl::StrFormat(
+      "A is numerically singular at pivot %d (counting from 0): %s; lower rcond to solve it all "
+      "the same",
+      pivot, DescribeCondition(condition, rcond));
 }
 
 std::string DescribeCondition(double condition, double rcond) {

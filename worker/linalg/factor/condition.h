@@ -1,6 +1,7 @@
 // Tells whether a triangular matrix is singular in floating point, and where. Collective.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,9 +36,24 @@ absl::StatusOr<Conditioning> EstimateCondition(Context& ctx, const TriangularOpe
 // pivot, and needs no copy.
 absl::Status RequireRegular(Context& ctx, const TriangularOperand& a, double rcond);
 
+// Fills kProbes columns with normal numbers, which are the same on every pool.
+void FillProbes(Context& ctx, const DistView& z);
+
+// Whether a solve of S·Y = Z for such columns rules out a condition number above 1/rcond, so that
+// no estimate is needed. `norm` is at least ‖S‖. The others are the norms of the columns of Y and
+// of Z − S·Y, which may be left out after a stable solve.
+bool IsFarFromSingular(double norm, std::span<const double> lengths,
+                       std::span<const double> residuals, double rcond);
+
+// In ε. Rounding leaves the Gram matrix of dependent columns a few ε from singular.
+inline constexpr double kUsualRcond = 8;
+
 // An agreed error if `a` holds NaN or infinity: it names the place in `name`, and gives `advice`.
 absl::Status RequireFinite(Context& ctx, const Operand& a, std::string_view name,
                            std::string_view advice);
+
+// The whole message for a square system.
+std::string NumericallySingular(Index pivot, double condition, double rcond);
 
 // "the scaled condition number is about 3e+17, above 1/rcond = 4.5e+15"
 std::string DescribeCondition(double condition, double rcond);

@@ -1,26 +1,29 @@
 // The distributed LU factorization with partial pivoting. Collective.
 #pragma once
 
-#include "absl/status/status.h"
+#include <vector>
+
+#include "absl/status/statusor.h"
 #include "worker/linalg/context.h"
 
 namespace tilewise {
 
-// P·A = L·U, as getrf stores them.
+// A[order, :] = L·U
 struct LuFactors {
-  // A whole square matrix whose columns are not split.
-  DistView lu;
-  // One float64 column, on every rank: row i was exchanged with row pivots[i].
-  View pivots;
+  // U on and above the diagonal, and L below it, as getrf stores them.
+  Operand lu;
+  std::vector<Index> order;
 };
 
-// Factors the matrix that `factors.lu` holds. A zero pivot stops nothing, and stays in U.
-absl::Status Lu(Context& ctx, const LuFactors& factors);
+// Replaces a whole matrix, of any shape and layout, with its factors. Neither a zero pivot nor NaN
+// stops it. Costs LuCost.
+absl::StatusOr<LuFactors> Lu(Context& ctx, const DistView& a);
 
-// B = P·B, where B's columns are not split.
-void Permute(Context& ctx, const LuFactors& factors, const DistView& b);
+// B = A⁻¹·B, or A⁻ᴴ·B with Op::kAdjoint, for a square A.
+absl::Status Divide(Context& ctx, const LuFactors& factors, Op op, const DistView& b);
 
-// B = (L·U)⁻¹·B, or (L·U)⁻ᴴ·B with Op::kAdjoint.
-absl::Status Substitute(Context& ctx, const LuFactors& factors, Op op, const DistView& b);
+// Between the order and one int64 column. One that does not list each row once is an agreed error.
+absl::Status StoreOrder(Context& ctx, const std::vector<Index>& order, const DistView& column);
+absl::StatusOr<std::vector<Index>> LoadOrder(Context& ctx, const Operand& column);
 
 }  // namespace tilewise

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "core/status_macros.h"
 #include "worker/device/factor_kernels.h"
@@ -21,44 +22,47 @@ bool Even(const std::vector<double>& values) {
   return most / kEvenSpread <= least;
 }
 
-absl::StatusOr<Scratch> OnDevice(Context& ctx, std::span<const double> values) {
+// The values of this rank's rows or columns, or ones if there are no values.
+absl::StatusOr<Scratch> OnDevice(Context& ctx, std::span<const double> values, const Axis& axis) {
+  const int part = axis.PartOf(ctx.rank());
   ASSIGN_OR_RETURN(Scratch column,
-                   ctx.Allocate(ScalarType::kFloat64, Shape{std::ssize(values), 1}));
-  RETURN_IF_ERROR(Upload(ctx, values, column.local()));
+                   ctx.Allocate(ScalarType::kFloat64, Shape{axis.LocalSize(part), 1}));
+  if (values.empty()) {
+    ctx.stream().Fill(1, column.local());
+    return column;
+  }
+  for (const Run& run : axis.Runs(part)) {
+    const View stretch = column.local().Rows(run.to, run.length);
+    ctx.stream().CopyToDevice(&values[run.from], stretch.data, stretch.bytes());
+  }
+  RETURN_IF_ERROR(ctx.stream().Synchronize());
   return column;
 }
 
-// The values of this rank's columns.
-std::vector<double> Mine(const std::vector<double>& values, const ConstDistView& a) {
-  const Axis& cols = a.distribution.cols;
-  std::vector<double> mine(a.local.cols);
-  for (Index j = 0; j < a.local.cols; ++j)
-    mine[j] = values[cols.GlobalIndex(j, cols.PartOf(a.rank))];
-  return mine;
+double NearestPowerOfTwo(double value) {
+  return std::ldexp(1.0, std::ilogb(value * std::numbers::sqrt2));
 }
 
-// The sums of the magnitudes in each row, or each column, with the other side scaled.
-absl::StatusOr<std::vector<double>> LineSums(Context& ctx, Side side, const Scaling& scaling,
-                                             const ConstDistView& a) {
-  std::vector<double> totals(a.shape().rows);
-  if (!a.local.empty() && a.distribution.CopyOf(a.rank) == 0) {
-    const bool of_rows = side == Side::kLeft;
-    const Axis& lines = of_rows ? a.distribution.rows : a.distribution.cols;
-    const int part = lines.PartOf(a.rank);
-    ASSIGN_OR_RETURN(const Scratch weights,
-                     OnDevice(ctx, of_rows ? Mine(scaling.cols, a) : scaling.rows));
+}  // namespace
+
+absl::StatusOr<std::vector<double>> RowSums(Context& ctx, const Operand& a,
+                                            std::span<const double> weights) {
+  const auto [rows, cols] = a.distribution();
+  std::vector<double> totals(rows.size);
+  if (!a.matrix.local.empty() && a.matrix.distribution.CopyOf(ctx.rank()) == 0) {
+    const int part = rows.PartOf(ctx.rank());
+    ASSIGN_OR_RETURN(const Scratch x, OnDevice(ctx, weights, cols));
     ASSIGN_OR_RETURN(const Scratch sums,
-                     ctx.Allocate(ScalarType::kFloat64, Shape{lines.LocalSize(part), 1}));
-    ctx.stream().factors().MultiplyMagnitudes(of_rows ? Op::kNone : Op::kTranspose, a.local,
-                                              weights.local(), sums.local());
+                     ctx.Allocate(ScalarType::kFloat64, Shape{rows.LocalSize(part), 1}));
+    ctx.stream().factors().MultiplyMagnitudes(a.op, a.matrix.local, x.local(), sums.local());
     ASSIGN_OR_RETURN(const std::vector<double> mine, DownloadMagnitudes(ctx, sums.local()));
-    for (Index i = 0; i < std::ssize(mine); ++i) totals[lines.GlobalIndex(i, part)] = mine[i];
+    for (const Run& run : rows.Runs(part)) {
+      std::copy_n(mine.begin() + run.to, run.length, totals.begin() + run.from);
+    }
   }
   RETURN_IF_ERROR(ctx.Wait(ctx.communicator().AllReduceHost(totals, Reduction::kSum)));
   return totals;
 }
-
-}  // namespace
 
 bool Scaling::even() const { return Even(rows) && Even(cols); }
 
@@ -68,7 +72,9 @@ absl::StatusOr<Scaling> Equilibrate(Context& ctx, Side first, const DistView& a)
   Scaling scaling{std::vector<double>(n, 1), std::vector<double>(n, 1)};
   Side side = first;
   for (int pass = 0; pass < kMaxPasses; ++pass) {
-    ASSIGN_OR_RETURN(const std::vector<double> sums, LineSums(ctx, side, scaling, a));
+    ASSIGN_OR_RETURN(const std::vector<double> sums,
+                     side == Side::kLeft ? RowSums(ctx, {a}, scaling.cols)
+                                         : RowSums(ctx, {a, Op::kTranspose}, scaling.rows));
     std::vector<double>& factors = side == Side::kLeft ? scaling.rows : scaling.cols;
     std::vector<double> changes(n, 1);
     for (Index i = 0; i < n; ++i) {
@@ -81,17 +87,21 @@ absl::StatusOr<Scaling> Equilibrate(Context& ctx, Side first, const DistView& a)
     side = side == Side::kLeft ? Side::kRight : Side::kLeft;
   }
   for (std::vector<double>* factors : {&scaling.rows, &scaling.cols}) {
-    for (double& factor : *factors) factor = std::exp2(std::round(std::log2(factor)));
+    for (double& factor : *factors) factor = NearestPowerOfTwo(factor);
   }
-  ASSIGN_OR_RETURN(const Scratch rows, OnDevice(ctx, scaling.rows));
-  ASSIGN_OR_RETURN(const Scratch cols, OnDevice(ctx, Mine(scaling.cols, a)));
-  ctx.stream().factors().ScaleLines(rows.local(), cols.local(), a.local);
+  RETURN_IF_ERROR(ScaleLines(ctx, scaling.rows, scaling.cols, a));
   return scaling;
 }
 
-absl::Status ScaleRows(Context& ctx, std::span<const double> factors, const DistView& a) {
-  ASSIGN_OR_RETURN(const Scratch rows, OnDevice(ctx, factors));
-  ctx.stream().factors().ScaleLines(rows.local(), {}, a.local);
+absl::Status ScaleLines(Context& ctx, std::span<const double> rows, std::span<const double> cols,
+                        const DistView& a) {
+  if (a.local.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Scratch left, OnDevice(ctx, rows, a.distribution.rows));
+  Scratch right;
+  if (!cols.empty()) {
+    ASSIGN_OR_RETURN(right, OnDevice(ctx, cols, a.distribution.cols));
+  }
+  ctx.stream().factors().ScaleLines(left.local(), right.local(), a.local);
   return ctx.stream().status();
 }
 

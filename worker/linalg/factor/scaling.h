@@ -1,5 +1,5 @@
 // Scales the rows and columns of a matrix to like sizes, so that pivots and the condition number
-// do not depend on units. The matrices here have whole columns on a rank.
+// do not depend on units. For any layouts and windows.
 #pragma once
 
 #include <span>
@@ -23,7 +23,16 @@ struct Scaling {
 // treats the sides in turn, from `first`: the left is the rows. A is finite and square. Collective.
 absl::StatusOr<Scaling> Equilibrate(Context& ctx, Side first, const DistView& a);
 
-// a[i, :] *= factors[i]
-absl::Status ScaleRows(Context& ctx, std::span<const double> factors, const DistView& a);
+// |A|·weights, equal on all ranks, where |z| is |Re z| + |Im z|. No weights are ones. Collective.
+absl::StatusOr<std::vector<double>> RowSums(Context& ctx, const Operand& a,
+                                            std::span<const double> weights = {});
+
+// a[i, j] *= rows[i]·cols[j]. No `cols` are ones.
+absl::Status ScaleLines(Context& ctx, std::span<const double> rows, std::span<const double> cols,
+                        const DistView& a);
+
+inline absl::Status ScaleRows(Context& ctx, std::span<const double> factors, const DistView& a) {
+  return ScaleLines(ctx, factors, {}, a);
+}
 
 }  // namespace tilewise

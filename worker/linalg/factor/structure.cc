@@ -8,8 +8,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "core/errors/cause.h"
 #include "core/factor/blocking.h"
 #include "core/status_macros.h"
+#include "worker/device/factor_kernels.h"
 #include "worker/device/lapack.h"
 #include "worker/device/probe_terms.h"
 #include "worker/linalg/arrays/positions.h"
@@ -84,6 +86,8 @@ class HermitianCheck {
       : ctx_(ctx), a_(a), name_(name), size_(size), n_(a.shape().rows) {}
 
   absl::StatusOr<Uplo> Run() {
+    ASSIGN_OR_RETURN(const bool plain, IsPlainlyHermitian());
+    if (plain) return Uplo::kLower;
     RETURN_IF_ERROR(ReadDiagonal());
     ASSIGN_OR_RETURN(const bool bare_lower, OnlyZeros(ctx_, a_, Uplo::kUpper));
     if (bare_lower) return Uplo::kLower;
@@ -107,6 +111,16 @@ class HermitianCheck {
  private:
   static constexpr std::string_view kAdvice =
       "to read one triangle alone, give triangle as \"lower\" or \"upper\"";
+
+  // One pass settles the usual case on a single rank: no entry, and so no row, is near its limit.
+  absl::StatusOr<bool> IsPlainlyHermitian() const {
+    if (!HeldWhole(a_.distribution())) return false;
+    ASSIGN_OR_RETURN(const Scratch found, ctx_.Allocate(ScalarType::kFloat64, Shape{1, 1}));
+    ctx_.stream().factors().BoundAsymmetry(a_.matrix.local, found.local());
+    ASSIGN_OR_RETURN(std::vector<double> bound, DownloadMagnitudes(ctx_, found.local()));
+    RETURN_IF_ERROR(ctx_.MaxOverRanks(bound));
+    return bound.front() * std::sqrt(2.0 * static_cast<double>(n_)) <= tolerance_;
+  }
 
   // A pivot that is not positive and finite is left to the factorization, which names it.
   absl::Status ReadDiagonal() {
@@ -185,7 +199,7 @@ class HermitianCheck {
   }
 
   absl::Status Refuse(std::string_view evidence) const {
-    return ctx_.Agree(absl::InvalidArgumentError(
+    return ctx_.Agree(LinearAlgebraError(
         absl::StrFormat("%s is not %s: %s; %s", name_,
                         IsComplex(a_.type()) ? "Hermitian" : "symmetric", evidence, kAdvice)));
   }

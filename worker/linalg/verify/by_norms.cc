@@ -11,6 +11,7 @@
 #include "core/status_macros.h"
 #include "worker/device/probe_terms.h"
 #include "worker/linalg/copy.h"
+#include "worker/linalg/factor/move_rows.h"
 #include "worker/linalg/verify/judgement.h"
 #include "worker/linalg/verify/verify.h"
 
@@ -68,12 +69,13 @@ struct System {
   Sizes rows;
   Sizes cols;  // ones if empty
   Index errors;
+  bool is_root = false;  // A is the one part times its adjoint
 };
 
 // (A·X − B)ᴴ·p
 absl::StatusOr<double> JudgeSystem(Context& ctx, const Tolerance& tolerance, const System& system,
                                    const Factor& b, const Factor& x) {
-  const auto& [parts, rows, cols, count] = system;
+  const auto& [parts, rows, cols, count, is_root] = system;
   ASSIGN_OR_RETURN(Sizes scales, RowScales(ctx, x.Transposed(), cols));
   // Underflow in B or in a product, beside the smallest row.
   const double least = rows.empty() ? 0 : SmallestNormal(x.type()) / std::ranges::min(rows);
@@ -81,7 +83,10 @@ absl::StatusOr<double> JudgeSystem(Context& ctx, const Tolerance& tolerance, con
   const auto measure = [&](double scale) -> absl::StatusOr<Finding> {
     ASSIGN_OR_RETURN(const Vector p,
                      Probe(ctx, parts.front().distribution().rows, scale, Reciprocals(rows)));
-    ASSIGN_OR_RETURN(const Vector mixed, Times(ctx, 1, parts.front().Adjoint(), p));
+    ASSIGN_OR_RETURN(Vector mixed, Times(ctx, 1, parts.front().Adjoint(), p));
+    if (is_root) {
+      ASSIGN_OR_RETURN(mixed, Times(ctx, 1, parts.front(), mixed));
+    }
     if (parts.size() > 1) {
       RETURN_IF_ERROR(Accumulate(ctx, Times(ctx, 1, parts.back().Adjoint(), p), mixed));
     }
@@ -135,6 +140,33 @@ absl::StatusOr<double> DefiniteSolution(Context& ctx, double roundoff, const Her
   ASSIGN_OR_RETURN(const Sizes roots, DiagonalScales(ctx, a.matrix));
   return JudgeSystem(ctx, SquareTolerance(a.matrix, roundoff),
                      {HermitianParts(a), roots, roots, b.shape().rows}, b, x);
+}
+
+absl::StatusOr<double> FactoredSolution(Context& ctx, double roundoff, const Operand& l,
+                                        const Operand& b, const Operand& x) {
+  ASSIGN_OR_RETURN(const Sizes roots, RowScales(ctx, l));
+  return JudgeSystem(ctx, SquareTolerance(l, roundoff),
+                     {{l}, roots, roots, b.shape().rows, /*is_root=*/true}, b, x);
+}
+
+absl::StatusOr<double> LuFactorization(Context& ctx, double roundoff, const Operand& a,
+                                       const LuFactors& factors) {
+  if (a.shape().empty()) return 0.0;
+  const auto [m, n] = a.shape();
+  const Index k = std::min(m, n);
+  const Factor lower(factors.lu.Sub({0, 0, m, k}), Uplo::kLower, Diagonal::kUnit);
+  const Factor upper(factors.lu.Sub({0, 0, k, n}), Uplo::kUpper, Diagonal::kStored);
+  ASSIGN_OR_RETURN(const Sizes norms, RowScales(ctx, Factor(a).Transposed()));
+  const auto measure = [&](double scale) -> absl::StatusOr<Finding> {
+    ASSIGN_OR_RETURN(const Vector p, Probe(ctx, a.distribution().cols, scale, Reciprocals(norms)));
+    ASSIGN_OR_RETURN(const Vector errors, Times(ctx, -1, a, p));
+    RETURN_IF_ERROR(MoveRows(ctx, {.from = factors.order}, errors.view()));
+    ASSIGN_OR_RETURN(const Vector image, Times(ctx, 1, upper, p));
+    RETURN_IF_ERROR(Accumulate(ctx, Times(ctx, 1, lower, image), errors));
+    ASSIGN_OR_RETURN(const Worst worst, WorstEntry(ctx, errors));
+    return Finding{worst.ratio, absl::StrCat("row ", factors.order[worst.index])};
+  };
+  return Judge(ctx, {a.type(), roundoff, k}, {{"A", a}}, measure);
 }
 
 absl::StatusOr<double> CholeskyFactor(Context& ctx, double roundoff, const HermitianOperand& a,

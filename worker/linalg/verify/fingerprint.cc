@@ -30,6 +30,8 @@ constexpr Shape kTwoRows{2, kVectorColumns};
 
 absl::StatusOr<FingerprintShare> TakeFingerprint(Context& ctx, const ConstDistView& a,
                                                  int64_t workspace_bytes) {
+  // LU's permutation needs none: any that gives the same factors is as right.
+  if (!IsFloating(a.type())) return FingerprintShare{};
   const Distribution& whole = a.distribution;
   const bool replicated = whole.rows.parts() * whole.cols.parts() == 1;
   if (a.local.empty() || (replicated && ctx.rank() > 0)) return FingerprintShare{};

@@ -11,6 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "worker/linalg/context.h"
+#include "worker/linalg/factor/lu.h"
 #include "worker/linalg/factor/scaling.h"
 #include "worker/linalg/factor/structure.h"
 #include "worker/linalg/factor/triangular.h"
@@ -36,6 +37,14 @@ absl::StatusOr<double> GeneralSolution(Context& ctx, double roundoff, const Oper
 // A·X = B, for a positive definite A.
 absl::StatusOr<double> DefiniteSolution(Context& ctx, double roundoff, const HermitianOperand& a,
                                         const Operand& b, const Operand& x);
+
+// L·Lᴴ·X = B
+absl::StatusOr<double> FactoredSolution(Context& ctx, double roundoff, const Operand& l,
+                                        const Operand& b, const Operand& x);
+
+// A[order, :] = L·U, to the rounding of that product.
+absl::StatusOr<double> LuFactorization(Context& ctx, double roundoff, const Operand& a,
+                                       const LuFactors& factors);
 
 // L·Lᴴ = A
 absl::StatusOr<double> CholeskyFactor(Context& ctx, double roundoff, const HermitianOperand& a,

@@ -16,6 +16,7 @@ cc_library(
         "//worker/linalg/arrays",
         "//worker/linalg/cyclic",
         "//worker/linalg/factor",
+        "//worker/linalg/factor/systems",
         "//worker/linalg/householder",
         "//worker/linalg/indexing",
         "//worker/linalg/product",

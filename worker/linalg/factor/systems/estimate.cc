@@ -1,14 +1,14 @@
-#include "worker/linalg/factor/lu_condition.h"
+#include "worker/linalg/factor/systems/estimate.h"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <random>
 #include <vector>
 
 #include "core/factor/triangular_choice.h"
 #include "core/status_macros.h"
 #include "worker/linalg/columns.h"
+#include "worker/linalg/factor/condition.h"
 #include "worker/linalg/product/gemm.h"
 
 namespace tilewise {
@@ -40,8 +40,7 @@ absl::StatusOr<double> LargestProduct(Context& ctx, ConstView y, ConstView w) {
 
 }  // namespace
 
-absl::StatusOr<double> EstimateCondition(Context& ctx, const ConstDistView& a,
-                                         const LuFactors& factors) {
+absl::StatusOr<double> EstimateCondition(Context& ctx, const ConstDistView& a, Divider divide) {
   const Index n = a.shape().rows;
   ASSIGN_OR_RETURN(
       const Scratch vectors,
@@ -50,11 +49,7 @@ absl::StatusOr<double> EstimateCondition(Context& ctx, const ConstDistView& a,
   const DistView x = block(0);
   const DistView y = block(1);
   const DistView w = block(2);
-  std::mt19937_64 engine;
-  std::normal_distribution<double> normal;
-  std::vector<double> start(n * kProbes);
-  std::ranges::generate(start, [&] { return normal(engine); });
-  RETURN_IF_ERROR(Upload(ctx, start, y.local));
+  FillProbes(ctx, y);
 
   // The largest singular value, by power iteration.
   RETURN_IF_ERROR(Gemm(ctx, 1, {a}, {y}, 0, w));
@@ -64,23 +59,23 @@ absl::StatusOr<double> EstimateCondition(Context& ctx, const ConstDistView& a,
   ASSIGN_OR_RETURN(const double largest, Normalize(ctx, w));
 
   // The smallest, by inverse iteration, which turns y and x into its singular vectors.
-  RETURN_IF_ERROR(Substitute(ctx, factors, Op::kAdjoint, y));
+  RETURN_IF_ERROR(divide(Op::kAdjoint, y));
   ASSIGN_OR_RETURN(const double first_growth, Normalize(ctx, y));
   ctx.stream().Copy(Op::kNone, y.local, x.local);
-  RETURN_IF_ERROR(Substitute(ctx, factors, Op::kNone, x));
+  RETURN_IF_ERROR(divide(Op::kNone, x));
   ASSIGN_OR_RETURN(const double growth, Normalize(ctx, x));
   if (std::isinf(first_growth) || std::isinf(growth)) return kInfinity;
 
-  // That was the smallest of L·U, which is A only up to rounding. Rounding can lift an exactly
-  // singular matrix above ε, and after element growth it can sink a regular one. A itself tells.
+  // That was the smallest of the factors, which give A only up to rounding. Rounding can lift an
+  // exactly singular matrix above ε, and after element growth it can sink a regular one. A itself
+  // tells.
   RETURN_IF_ERROR(Gemm(ctx, 1, {a}, {x}, 0, w));
-  Permute(ctx, factors, w);
   ASSIGN_OR_RETURN(const std::vector<double> images, ColumnNorms(ctx, w));
   const double epsilon = Epsilon(a.type());
   if (const double shortest = std::ranges::min(images); shortest > std::sqrt(epsilon) * largest) {
     return std::max(1.0, largest / shortest);
   }
-  // yᴴ·P·A·x has the rounding of one entry of A·x, not of all. Far below ε it is only that.
+  // yᴴ·A·x has the rounding of one entry of A·x, not of all. Far below ε it is only that.
   ASSIGN_OR_RETURN(const double quotient, LargestProduct(ctx, y.local, w.local));
   return std::max(largest * growth, std::min(largest / quotient, 16 / epsilon));
 }
