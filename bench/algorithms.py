@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-import cholesky
 import purification
 import svd
+import triangles
 import verify
 from harness import Options, Row
 
 
 def run(options: Options) -> Iterator[Row]:
-    yield from cholesky.run(options)
+    yield from triangles.run(options)
     yield from verify.run(options)
     yield from purification.run(options)
     yield from svd.run(options)

@@ -139,21 +139,39 @@ class Square:
         self._size = ctypes.c_size_t(a.nbytes)
         self._a, self._work = DeviceArray(a), DeviceArray(a)
 
-    def potrf(self, uplo: str) -> Timer:
-        n = self._n
-        return self._timer(_with_workspace("cusolverDnDpotrf", "LU".index(uplo), n, self._work, n))
-
-    def gesv(self, b: NDArray[np.float64]) -> Timer:
-        n, solver, size = self._n, handle("cusolverDnCreate"), ctypes.c_int()
-        call("cusolverDnDgetrf_bufferSize", solver, n, n, self._work, n, ctypes.byref(size))
-        space, x = DeviceArray(np.empty(size.value)), DeviceArray(b)
-        pivots, info = (DeviceArray(np.zeros(count, np.int32)) for count in (n, 1))
+    def potrf(self, uplo: str, b: NDArray[np.float64] | None = None) -> Timer:
+        """With `b`, potrs follows."""
+        n, part, solver = self._n, "LU".index(uplo), handle("cusolverDnCreate")
+        factor = _with_workspace("cusolverDnDpotrf", part, n, self._work, n)
+        if b is None:
+            return self._timer(factor)
+        x, info = DeviceArray(b), DeviceArray(np.zeros(1, np.int32))
 
         def solve() -> None:
+            factor()
+            call("cusolverDnDpotrs", solver, part, n, b.shape[1], self._work, n, x, n, info)
+
+        return self._timer(solve, (x, DeviceArray(b), ctypes.c_size_t(b.nbytes)))
+
+    def getrf(self, b: NDArray[np.float64] | None = None) -> Timer:
+        """With `b`, getrs follows."""
+        n, solver, size = self._n, handle("cusolverDnCreate"), ctypes.c_int()
+        call("cusolverDnDgetrf_bufferSize", solver, n, n, self._work, n, ctypes.byref(size))
+        space = DeviceArray(np.empty(size.value))
+        pivots, info = (DeviceArray(np.zeros(count, np.int32)) for count in (n, 1))
+
+        def factor() -> None:
             call("cusolverDnDgetrf", solver, n, n, self._work, n, space, pivots, info)
+
+        if b is None:
+            return self._timer(factor)
+        x = DeviceArray(b)
+
+        def solve() -> None:
+            factor()
             call("cusolverDnDgetrs", solver, 0, n, b.shape[1], self._work, n, pivots, x, n, info)
 
-        return self._timer(solve)
+        return self._timer(solve, (x, DeviceArray(b), ctypes.c_size_t(b.nbytes)))
 
     def syrk(self) -> Timer:
         """The lower triangle of AᵀA."""
@@ -163,13 +181,16 @@ class Square:
             lambda: call("cublasDsyrk_v2", blas, 0, 1, n, n, one, self._a, n, zero, self._work, n)
         )
 
-    def _timer(self, enqueue: Callable[[], None]) -> Timer:
+    def _timer(self, enqueue: Callable[[], None], *more: tuple[object, ...]) -> Timer:
+        """Each of `more` is an array that the call overwrites, its original and its size."""
+
         def run() -> None:
             enqueue()
             call("cudaDeviceSynchronize")
 
         def once() -> float:
-            call("cudaMemcpy", self._work, self._a, self._size, _ON_DEVICE)
+            for copy in (self._work, self._a, self._size), *more:
+                call("cudaMemcpy", *copy, _ON_DEVICE)
             call("cudaDeviceSynchronize")
             return timed(run)()
 

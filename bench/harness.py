@@ -135,6 +135,22 @@ def interleave(timers: Mapping[str, Timer], repeats: int) -> dict[str, float]:
     return {name: statistics.median(seconds) for name, seconds in samples.items()}
 
 
+def rate_row(
+    options: Options,
+    work: str,
+    flops: float,
+    ours: Timer,
+    peers: Mapping[str, Timer],
+    target: float | None = None,
+) -> Row:
+    """Compares our flop rate with that of the fastest peer."""
+    unit, scale = ("TFLOP/s", 1e12) if options.device == "cuda" else ("GFLOP/s", 1e9)
+    seconds = interleave({"ours": ours, **peers}, options.repeats)
+    best = min(peers, key=seconds.__getitem__)
+    mine, theirs = (flops / scale / seconds[who] for who in ("ours", best))
+    return Row(work, unit, mine, best, theirs, at_least=target)
+
+
 def run_program(*command: object, ranks: int = 0, **environment: str) -> list[dict[str, Any]]:
     """Runs a benchmark program from PATH, on MPI ranks if asked, and returns its JSON lines."""
     launcher = [Path(__file__).parents[1] / "tools/mpirun.sh", ranks] if ranks else []

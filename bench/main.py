@@ -17,6 +17,7 @@ BENCHMARKS = [
     "scale",
     "roofline",
     "qr",
+    "solvers",
     "eigh",
     "wire",
     "files",

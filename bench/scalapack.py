@@ -28,6 +28,16 @@ def tune(ranks: int, *work: object) -> Setting:
     return fastest_setting(ranks, lambda setting: timer(setting, *work), BLOCKS)
 
 
+def peers(ranks: int, routine: str, modes: Sequence[str], n: int, k: int) -> dict[str, Timer]:
+    """A tuned timer for each mode of a routine on a float64 matrix of order n, by its name."""
+    timers = {}
+    for mode in modes:
+        work = routine, "float64", mode, n, n, k
+        setting = tune(ranks, *work)
+        timers[f"ScaLAPACK {routine} {mode} ({setting})"] = timer(setting, *work)
+    return timers
+
+
 def fastest_setting(
     ranks: int, timer_of: Callable[[Setting], Timer], blocks: Sequence[int]
 ) -> Setting:

@@ -22,6 +22,10 @@ std::vector<Words> ResultsOf(const std::string& operation) {
   if (operation == "eigh") {
     return {{"w", "values", "eigenvalues", "energies"}, {"v", "vectors", "eigenvectors"}};
   }
+  if (operation == "lu") return {{"factors", "lu"}, {"permutation", "p", "perm", "pivots"}};
+  if (operation == "determinant") {
+    return {{"value", "det"}, {"sign"}, {"logarithm", "log", "logdet", "logabsdet"}};
+  }
   if (operation == "least_squares") {
     return {{"x", "solution"},
             {"residual_norms", "residual", "residuals", "norms"},

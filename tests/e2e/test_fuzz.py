@@ -106,6 +106,10 @@ class Fuzzer:
         self.accepted["reshape"].append(job_pb2.Step(reshape={"a": a, "rows": 4, "cols": 9}))
         count = np.count_nonzero(A)
         self.accepted["nonzero"].append(job_pb2.Step(nonzero={"a": a, "count": count}))
+        order = {"type": "ELEMENT_TYPE_INT64", "rows": 6, "cols": 1}
+        order["data"] = np.arange(6, dtype="<i8").tobytes()
+        lu = {"factors": {"name": "a"}, "permutation": {"inline_matrix": order}, "a": {"name": "a"}}
+        self.accepted["lu_solve"] = [job_pb2.Step(lu_solve={"lu": lu, "b": {"name": "column"}})] * 5
         for field in job_pb2.Step.DESCRIPTOR.oneofs_by_name["operation"].fields:
             for _ in range(1500):
                 step = job_pb2.Step()

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.linalg
 
 import tilewise as tw
 
@@ -130,6 +131,55 @@ def test_normal_equations_of_dependent_columns_are_refused(bulk, random, positiv
         x[:, 4] = 0.3 * x[:, 0] + x[:, 1]
         with pytest.raises(tw.InvalidArgumentError, match=r"singular|not positive definite"):
             bulk.solve(x.conj().T @ x, np.ones(5), positive_definite=positive_definite).wait()
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (3, 0), (23, 9), (9, 23), (23, 23)])
+def test_lu_has_lapacks_pivots(s, random, dtype, shape):
+    a = random(shape, dtype)
+    f = s.lu(s.upload(a, layout="grid"), verify=True)
+    order, lower, upper = f.permutation.numpy(), f.l.numpy(), f.u.numpy()
+    assert (order.dtype, order.shape, lower.dtype) == (np.int64, shape[:1], dtype)
+    if a.size:
+        assert np.array_equal(np.argsort(order), scipy.linalg.lu(a, p_indices=True)[0])
+        assert ratio(lower @ upper - a[order], a) < 8
+
+
+def test_factors_are_used_again(s, random, dtype):
+    a, b = definite(random, 23, dtype), random((23, 2), dtype)
+    f, root = s.lu(a), s.cholesky(a)
+    kept = tw.LU(f.factors, f.permutation, f.a)
+    for sides in b, b[:, 0], 1j * b:
+        for x in s.solve(kept, sides, verify=True), s.cho_solve(root, sides, verify=True):
+            assert (x.shape, x.dtype) == (sides.shape, sides.dtype)
+            assert ratio(a @ x.numpy() - sides, a, x.numpy()) < 8
+
+
+def test_inverses_and_determinants_are_numpys(s, random, dtype):
+    a = random((12, 12), dtype)
+    tolerance = 100 * np.finfo(dtype).eps * np.linalg.cond(a)
+    found = [s.inv(a, verify=True), *s.determinant(a, verify=True)]
+    expected = [np.linalg.inv(a), np.linalg.det(a), *np.linalg.slogdet(a)]
+    for ours, theirs in zip(found, expected, strict=True):
+        assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+        assert np.linalg.norm(ours.numpy() - theirs) <= tolerance * np.linalg.norm(theirs)
+    assert [float(part) for part in s.determinant([[1, 2], [2, 4]])] == [0, 0, -np.inf]
+    assert [float(part) for part in s.determinant(np.empty((0, 0)))] == [1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    "a", [[[1, 1], [1, 1]], [[1, np.nan], [np.nan, 1]], [[1, 1, 1], [1, 1, 1]]]
+)
+def test_a_matrix_that_a_solver_cannot_use_is_numpys_error(s, a):
+    for call in (
+        lambda: s.inv(a, rcond=0),
+        lambda: s.cholesky(a),
+        lambda: s.solve(a, [1, 1]),
+        lambda: s.solve(a, [1, 1], positive_definite=True),
+        lambda: s.solve(s.lu(a), [1, 1], rcond=0),
+        lambda: s.solve_triangular(np.subtract(a, 1), [1, 1], lower=True),
+    ):
+        with pytest.raises(np.linalg.LinAlgError):
+            call().wait()
 
 
 def test_wilkinsons_matrix_never_gives_a_wrong_answer(s, random):

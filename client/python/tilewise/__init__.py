@@ -8,6 +8,7 @@ with tw.local(ranks=4) as s:      # or tw.connect("host:7410")
 from tilewise import array_api
 from tilewise._functions.cyclic.history import Lbfgs
 from tilewise._functions.eigenpairs import EighResult
+from tilewise._functions.factor.lu_factors import LU
 from tilewise._functions.householder.least_squares import LeastSquares
 from tilewise._functions.householder.reflectors import QR, Householder
 from tilewise._functions.linear_operator import aslinearoperator
@@ -40,6 +41,7 @@ from tilewise.errors import (
 from tilewise.v1.pool_pb2 import PoolModel
 
 __all__ = [
+    "LU",
     "QR",
     "SVD",
     "AxisError",

@@ -8,7 +8,7 @@ from typing import Self
 from tilewise import errors
 from tilewise._functions import arrays, eigenpairs, files, product, spectral
 from tilewise._functions.cyclic import blas, history
-from tilewise._functions.factor import square, triangular
+from tilewise._functions.factor import lu_factors, square, triangular
 from tilewise._functions.householder import least_squares, reflectors
 from tilewise._graph import names, steps
 from tilewise._graph.graph import Graph
@@ -80,7 +80,11 @@ class Session:
     multiply_triangular = triangular.multiply_triangular
     solve_triangular = triangular.solve_triangular
     cholesky = square.cholesky
+    lu = lu_factors.lu
     solve = square.solve
+    cho_solve = square.cho_solve
+    inv = square.inv
+    determinant = square.determinant
     qr = reflectors.qr
     householder = reflectors.householder
     lstsq = least_squares.lstsq

@@ -51,6 +51,7 @@ def submit(
     options: OutputOptions | None = None,
     history: StoredMatrix | None = None,
     promotes: bool = False,
+    indices: dict[str, Any] | None = None,
     **operands: Value | list[Value] | dict[str, Value] | None,
 ) -> list[StoredMatrix]:
     """Records an operation, and returns its outputs. Waits only for one that has no output.
@@ -60,14 +61,16 @@ def submit(
     complex if one of the operation's numbers is. A vector becomes a column.
     `ndims` has the dimensions of each output. `history` is one that the message refers to.
     An operation that `promotes` types by itself gets its operands unconverted.
+    `indices` are more operands, which are on the pool and keep their types.
     """
     if layout is not None:
         options = OutputOptions(layout=layout_name(layout))
     places, values = _flatten(operation, operands)
+    index_places, index_values = _flatten(operation, indices or {})
     call = Call(
         _STEP_KEYS[operation.DESCRIPTOR],
         operation.SerializeToString(),
-        tuple(places),
+        (*places, *index_places),
         graph.precision_piece if precision is None else pieces.precision(precision),
         tuple(ndims),
         b"" if options is None else options.SerializeToString(),
@@ -75,8 +78,13 @@ def submit(
     is_complex = any(isinstance(n, Number) and n.imag for _, n in operation.ListFields())
     converter = Operands(graph, values, Operands.common_type(values, is_complex), promotes)
     sketching = sketch.get() is not None
-    known = None if sketching else _check(graph, call, converter.dtype, [v.shape for v in values])
-    nodes: list[Any] = converter.nodes()
+    kinds = [(v.shape, converter.dtype) for v in values] + [
+        (v.shape, v.dtype) for v in index_values
+    ]
+    known = None if sketching else _check(graph, call, kinds)
+    nodes: list[Any] = converter.nodes() + index_values
+    for node in nodes[len(values) :]:
+        node.check_owner(graph)
     step = Plain(call, [node.source for node in nodes], (nodes, history))
     if known is None:
         graph.record(step)
@@ -159,12 +167,12 @@ def _flatten(
     return places, values
 
 
-def _check(graph: Graph, call: Call, dtype: DType, shapes: list[Shape]) -> StepPlan:
+def _check(graph: Graph, call: Call, operands: list[tuple[Shape, DType]]) -> StepPlan:
     """Only the service knows a step's rules and outputs. It is asked once for each kind of step."""
-    kind = call, dtype, *shapes
+    kind = call, *operands
     if (known := graph.plans.get(kind)) is None:
-        zeros = {shape: stand_in(shape, dtype) for shape in shapes}
-        step = Plain(call, [zeros[shape] for shape in shapes], None)
+        zeros = {operand: stand_in(*operand) for operand in operands}
+        step = Plain(call, [zeros[operand] for operand in operands], None)
         known = _plan_last(graph, [*zeros.values(), step], None)
         if len(graph.plans) >= _MAX_PLANS:
             graph.plans.clear()
