@@ -400,7 +400,7 @@ TEST_P(LuTest, DeterminantsOfKnownFactors) {
 TEST_P(LuTest, DeterminantsAtTheEndsOfTheRange) {
   Steps steps(GetParam(), {.block = 1});
   const Logarithmic huge = steps.Determinant(-1e200 * Identity(3));
-  EXPECT_TRUE(huge.value == -INFINITY + 0i && huge.sign == -1.0);
+  EXPECT_TRUE(huge.value == Coefficient(-INFINITY) && huge.sign == -1.0);
   EXPECT_NEAR(huge.logarithm, 600 * std::log(10), 1e-11);
   EXPECT_NEAR(steps.Determinant({{1e308, 1e308}, {-1e308, 1e308}}).logarithm,
               std::log(2) + 616 * std::log(10), 1e-11);
