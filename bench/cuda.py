@@ -131,6 +131,41 @@ class Householder:
         return timer(_with_workspace("cusolverDnDormqr", *flags, *shape, k, *operands))
 
 
+class PolarSvd:
+    """cuSOLVER's SVD through the polar decomposition, of a float64 matrix that is not wide."""
+
+    def __init__(self, a: NDArray[np.float64]) -> None:
+        self._size, self._count = ctypes.c_size_t(a.nbytes), a.shape[1]
+        self._a, self._work, self._s = (
+            DeviceArray(a),
+            DeviceArray(a.nbytes),
+            DeviceArray(a[0].nbytes),
+        )
+        m, n = map(ctypes.c_int64, a.shape)
+        u, v = DeviceArray(a.nbytes), DeviceArray(a[0].nbytes * self._count)
+        vectors, economy, real = 1, 1, 1
+        head = handle("cusolverDnCreate"), handle("cusolverDnCreateParams"), vectors, economy, m, n
+        operands = *head, real, self._work, m, real, self._s, real, u, m, real, v, n, real
+        device, host = ctypes.c_size_t(), ctypes.c_size_t()
+        call("cusolverDnXgesvdp_bufferSize", *operands, ctypes.byref(device), ctypes.byref(host))
+        spaces = DeviceArray(device.value), device, np.empty(host.value, np.uint8).ctypes, host
+        self._arguments = *operands, *spaces, DeviceArray(4), np.zeros(1).ctypes
+
+    def solve(self) -> float:
+        """A Timer. Putting A back is not timed."""
+
+        def run() -> None:
+            call("cusolverDnXgesvdp", *self._arguments)
+            call("cudaDeviceSynchronize")
+
+        call("cudaMemcpy", self._work, self._a, self._size, _ON_DEVICE)
+        call("cudaDeviceSynchronize")
+        return timed(run)()
+
+    def values(self) -> NDArray[Any]:
+        return self._s.download(self._count, np.float64)
+
+
 class Square:
     """Timers for routines on a square float64 matrix. Putting the matrix back is not timed."""
 

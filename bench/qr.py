@@ -28,6 +28,30 @@ def run(options: Options) -> Iterator[Row]:
         yield from _least_squares(pool, options, 20_000 if options.quick else 400_000, 64)
 
 
+def solvers(options: Options) -> Iterator[Row]:
+    """The rows of `solvers`: tall panels that plain Cholesky QR cannot factor."""
+    m, n = 2**15 if options.quick else 2**20, 64
+    spectra = {
+        "of rank 32": np.repeat([1.0, 0.0], n // 2),
+        "with condition number 10¹²": np.logspace(0, -12, n),
+    }
+    works = {f"GPU QR {m}×{n} {name}": values for name, values in spectra.items()}
+    if options.device != "cuda" or not any(map(options.wants, works)):
+        return
+    with tw.local(ranks=1, device="cuda") as pool:
+        for work in filter(options.wants, works):
+            mixer = works[work][:, None] * np.linalg.qr(random_matrix(n, n)).Q
+            yield _beside_geqrf(pool, options, work, (mixer.T @ random_matrix(m, n).T).T)
+
+
+def _beside_geqrf(pool: tw.Session, options: Options, work: str, host: NDArray[np.float64]) -> Row:
+    a = pool.upload(host)
+    timers = timed_step(lambda: pool.qr(a)), cuda.Householder(host).geqrf
+    ours, theirs = _rates(options, _qr_flops(*host.shape) / 1e12, *timers)
+    note = _method(pool.qr(a, verify=True))
+    return Row(work, "TFLOP/s", ours, f"{cuda.solver_name()} geqrf", theirs, 1.0, note=note)
+
+
 def _qr_flops(m: int, n: int) -> float:
     return 2 * n * n * (m - n / 3)
 

@@ -1,14 +1,17 @@
-"""The SVD of a tall float64 matrix, from resident data to resident U, s and Vᴴ, beside Dask."""
+"""The SVD in float64, from resident data to resident U, s and Vᴴ."""
 
 import functools
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+import cuda
+import scalapack
 import tilewise as tw
-from harness import Options, Row, Timer, interleave, timed, timed_step
+from harness import Options, Row, Timer, interleave, seconds_of, timed, timed_step
 from inputs import random_matrix
 
 COLUMNS = 128
@@ -16,6 +19,8 @@ CHUNK_ROWS = (1000, 4000, 16000, 64000)
 SCHEDULERS = ("threads", "distributed", "synchronous")
 # Dask's settings are tried on a matrix that is so many times shorter.
 TRIAL_SHARE = 8
+WARM_UP_ORDER = 1500
+PEER_BLOCKS = (16, 32, 64)
 
 
 def run(options: Options) -> Iterator[Row]:
@@ -37,16 +42,92 @@ def run(options: Options) -> Iterator[Row]:
                 yield _beside_dask(tall, ours, m, options)
         if options.wants(truncated):
             a = pool.upload(random_matrix(n, n))
-            ours = timed_step(lambda: pool.truncated_svd(a, rank))
-            yield Row(truncated, "ms", 1e3 * interleave({"": ours}, options.repeats)[""])
+            for note, passes in ("two power iterations", 2), ("converged, flat spectrum", None):
+                submit = functools.partial(pool.truncated_svd, a, rank, power_iterations=passes)
+                yield Row(f"{truncated}, {note}", "ms", 1e3 * seconds_of(_waiting(submit), options))
+
+
+def _waiting(submit: Callable[[], tw.SVD]) -> Timer:
+    return timed(lambda: submit().wait())
+
+
+def solvers(options: Options) -> Iterator[Row]:
+    """The rows of `solvers`. Those that end in "stages" need no peer."""
+    gpu = options.device == "cuda"
+    targets: dict[tuple[int, int], float | None] = {(4096, 4096): 1.1}
+    if gpu:
+        targets = dict.fromkeys([(1_000_000, 1000), (1024, 1024), (4096, 4096)])
+        targets |= {(8192, 8192): 1.0, (16384, 16384): 1.0}
+    if options.quick:
+        targets = {(512, 512): None}
+    works = {(m, n): f"{'GPU' if gpu else 'CPU'} SVD {m}×{n}" for m, n in targets}
+    shapes = [
+        shape
+        for shape, work in works.items()
+        if options.wants(f"{work}, stages") or options.wants(work)
+    ]
+    if not shapes:
+        return
+    with tw.local(ranks=1 if gpu else 2, threads=None if gpu else 1, device=options.device) as pool:
+        if gpu:
+            small = random_matrix(WARM_UP_ORDER, WARM_UP_ORDER)
+            pool.svd(small).wait()
+            cuda.PolarSvd(small).solve()
+        for shape in shapes:
+            yield from _beside_peer(pool, options, works[shape], shape, targets[shape])
+
+
+def _beside_peer(
+    pool: tw.Session, options: Options, work: str, shape: tuple[int, int], target: float | None
+) -> Iterator[Row]:
+    host = random_matrix(*shape)
+    a, last = pool.upload(host), {}
+
+    def decompose() -> None:
+        last.clear()
+        last["found"] = pool.svd(a).wait()
+
+    ours = seconds_of(timed(decompose), options)
+    _check(a, last["found"])
+    values, report = last["found"].s.numpy(), last.pop("found").s.report
+    assert report is not None
+    if options.wants(work):
+        on_gpu = options.device == "cuda"
+        peer, theirs = _cusolver(host, values, options) if on_gpu else _scalapack(shape, options)
+        note = f"{report.algorithm}, {ours:.3g} s against {theirs:.3g} s"
+        yield Row(work, "runs/s", 1 / ours, peer, 1 / theirs, target, note=note)
+    stages = ", ".join(f"{stage.name} {stage.seconds:.3g}" for stage in report.stages)
+    yield Row(f"{work}, stages", "s", ours, note=stages)
+
+
+def _cusolver(a: NDArray[Any], values: NDArray[Any], options: Options) -> tuple[str, float]:
+    peer = cuda.PolarSvd(a)
+    seconds = seconds_of(peer.solve, options)
+    np.testing.assert_allclose(peer.values(), values, rtol=0, atol=1e-12 * values[0])
+    return f"{cuda.solver_name()} Xgesvdp", seconds
+
+
+def _scalapack(shape: tuple[int, int], options: Options) -> tuple[str, float]:
+    """It takes many minutes, so its settings are tried at a quarter of the order."""
+
+    def timer(divisor: int, setting: scalapack.Setting) -> Timer:
+        return scalapack.timer(setting, "gesvd", "float64", "V", *(n // divisor for n in shape), 0)
+
+    setting = scalapack.fastest_setting(2, functools.partial(timer, 4), PEER_BLOCKS)
+    return f"ScaLAPACK pdgesvd ({setting})", seconds_of(timer(1, setting), options)
 
 
 def _check(a: tw.Matrix, found: tw.SVD) -> None:
-    probe = np.random.default_rng(0).standard_normal(COLUMNS)
+    probe = np.random.default_rng(0).standard_normal(a.shape[1])
     expected = (a @ probe).numpy()
     rebuilt = (found.u @ (found.s.numpy() * (found.vh @ probe).numpy())).numpy()
-    if not np.linalg.norm(rebuilt - expected) <= 1e-12 * np.linalg.norm(expected):
-        raise RuntimeError("the decomposition is wrong")
+    errors = [np.linalg.norm(rebuilt - expected) / np.linalg.norm(expected)]
+    for basis in found.u, found.vh.T:
+        errors.append(
+            np.linalg.norm((basis.T @ (basis @ probe)).numpy() - probe) / np.linalg.norm(probe)
+        )
+    if not np.max(errors) <= 1e-12:
+        raise RuntimeError(f"the decomposition is wrong, by {errors}")
 
 
 def _beside_dask(work: str, ours: Timer, m: int, options: Options) -> Row:

@@ -25,7 +25,12 @@ absl::StatusOr<std::vector<Step>> LstsqSteps(const Arguments& arguments, const I
   ASSIGN_OR_RETURN(const std::optional<double> damp, arguments.Real("--damp"));
   LstsqOptions options{.damp = damp.value_or(0),
                        .refine = arguments.Has("--refine"),
-                       .verify = arguments.Has("--verify")};
+                       .verify = arguments.Has("--verify"),
+                       .minimum_norm = arguments.Has("--minimum-norm"),
+                       .singular_values = arguments.Has("--singular-values")};
+  if (!options.minimum_norm && (options.singular_values || arguments.Has("--rank"))) {
+    return absl::InvalidArgumentError("--rank and --singular-values need --minimum-norm");
+  }
   ASSIGN_OR_RETURN(options.rcond, arguments.Real("--rcond"));
   std::optional<Operand> a = inputs.at("A");
   if (inputs.contains("--tau")) {
@@ -62,19 +67,25 @@ Computation ApplyQComputation() {
 }
 
 Computation LstsqComputation() {
-  return {.name = "lstsq",
-          .help = "Find the shortest X that minimizes |A X - B|",
-          .inputs = {MatrixOption("A", "The matrix, or with --tau its reflectors", true),
-                     MatrixOption("B", "The right-hand sides, one in each column", true),
-                     MatrixOption("--tau", "Reuse a factorization that has these factors")},
-          .outputs = {{MatrixOption("-o,--output", "Where X goes", true), 0},
-                      {MatrixOption("--residual-norms", "Where each column's |A X - B| goes"), 1},
-                      {MatrixOption("--condition", "Where the condition estimate goes"), 2}},
-          .options = {{"--damp", "Minimize |A X - B|^2 + D^2 |X|^2 instead", "D"},
-                      RcondOption("32 times the type's epsilon"),
-                      FlagOption("--refine", "Correct X with residuals in twice the precision"),
-                      VerifyOption()},
-          .steps = LstsqSteps};
+  return {
+      .name = "lstsq",
+      .help = "Find the shortest X that minimizes |A X - B|",
+      .inputs = {MatrixOption("A", "The matrix, or with --tau its reflectors", true),
+                 MatrixOption("B", "The right-hand sides, one in each column", true),
+                 MatrixOption("--tau", "Reuse a factorization that has these factors")},
+      .outputs = {{MatrixOption("-o,--output", "Where X goes", true), 0},
+                  {MatrixOption("--residual-norms", "Where each column's |A X - B| goes"), 1},
+                  {MatrixOption("--condition", "Where the condition estimate goes"), 2},
+                  {MatrixOption("--rank", "Where A's rank goes"), 3},
+                  {MatrixOption("--singular-values", "Where A's singular values go"), 4}},
+      .options = {{"--damp", "Minimize |A X - B|^2 + D^2 |X|^2 instead", "D"},
+                  RcondOption("32 times the type's epsilon"),
+                  FlagOption(
+                      "--minimum-norm",
+                      "Take any rank: singular values up to rcond times the largest count as 0"),
+                  FlagOption("--refine", "Correct X with residuals in twice the precision"),
+                  VerifyOption()},
+      .steps = LstsqSteps};
 }
 
 const bool kRegistered = AddComputation(QrComputation) && AddComputation(ApplyQComputation) &&

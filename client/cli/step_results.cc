@@ -29,7 +29,9 @@ std::vector<Words> ResultsOf(const std::string& operation) {
   if (operation == "least_squares") {
     return {{"x", "solution"},
             {"residual_norms", "residual", "residuals", "norms"},
-            {"condition", "cond"}};
+            {"condition", "cond"},
+            {"rank"},
+            {"singular_values", "sigma", "sv"}};
   }
   if (operation == "svd" || operation == "truncated_svd") {
     return {

@@ -7,7 +7,10 @@ namespace {
 
 absl::StatusOr<LeastSquares> Submit(Caller caller, const Step& step) {
   ASSIGN_OR_RETURN(const std::vector<Matrix> outputs, internal::SubmitForOutputs(caller, step));
-  return LeastSquares{outputs[0], outputs[1], outputs[2]};
+  LeastSquares fit{outputs[0], outputs[1], outputs[2]};
+  if (outputs.size() > 3) fit.rank = outputs[3];
+  if (outputs.size() > 4) fit.singular_values = outputs[4];
+  return fit;
 }
 
 }  // namespace
@@ -19,6 +22,8 @@ Step LstsqStep(const std::optional<Operand>& a, const Operand& b, const LstsqOpt
     if (options.rcond) solve.set_rcond(*options.rcond);
     solve.set_refine(options.refine);
     solve.set_verify(options.verify);
+    solve.set_minimum_norm(options.minimum_norm);
+    solve.set_singular_values(options.singular_values);
     if (a) RETURN_IF_ERROR(writer.Write(internal::VectorAsColumn(*a), solve.mutable_a()));
     RETURN_IF_ERROR(writer.Write(internal::VectorAsColumn(b), solve.mutable_b()));
     if (!options.factorization) return absl::OkStatus();
@@ -26,6 +31,7 @@ Step LstsqStep(const std::optional<Operand>& a, const Operand& b, const LstsqOpt
   });
   step.output(0).matrix.vector = b.is_vector();
   step.output(1).matrix.vector = true;
+  if (options.singular_values) step.output(4).matrix.vector = true;
   return step;
 }
 

@@ -17,6 +17,11 @@ struct LstsqOptions {
   std::optional<ReflectorOperands> factorization;
   // Tests the result on the pool; see StepReport::residual.
   bool verify = false;
+  // `a` may have any rank. Singular values up to rcond·σ₁ count as 0, with rcond ε·max(m, n) by
+  // default. Not with `damp` or `refine`.
+  bool minimum_norm = false;
+  // Needs `minimum_norm`.
+  bool singular_values = false;
 };
 
 // The step's outputs, in order.
@@ -26,6 +31,10 @@ struct LeastSquares {
   Matrix residual_norms;
   // 1×1 and real: an estimate, with a's columns scaled to length 1.
   Matrix condition;
+  // With `minimum_norm`: 1×1 and int64.
+  std::optional<Matrix> rank;
+  // With `singular_values`: a real vector that descends.
+  std::optional<Matrix> singular_values;
 
   absl::StatusOr<StepReport> Wait() const { return x.Wait(); }
 };

@@ -16,12 +16,12 @@ absl::StatusOr<SvdFactors> Submit(Caller caller, const Step& step) {
 
 }  // namespace
 
-absl::StatusOr<SvdFactors> Svd(Caller caller, const Operand& a) {
-  return Submit(caller, SvdStep(a));
+absl::StatusOr<SvdFactors> Svd(Caller caller, const Operand& a, const SvdOptions& options) {
+  return Submit(caller, SvdStep(a, /*values_only=*/false, options));
 }
 
-absl::StatusOr<Matrix> SingularValues(Caller caller, const Operand& a) {
-  return internal::SubmitForOutput(caller, SvdStep(a, /*values_only=*/true));
+absl::StatusOr<Matrix> SingularValues(Caller caller, const Operand& a, const SvdOptions& options) {
+  return internal::SubmitForOutput(caller, SvdStep(a, /*values_only=*/true, options));
 }
 
 absl::StatusOr<SvdFactors> TruncatedSvd(Caller caller, const Operand& a, Index rank,
@@ -29,10 +29,13 @@ absl::StatusOr<SvdFactors> TruncatedSvd(Caller caller, const Operand& a, Index r
   return Submit(caller, TruncatedSvdStep(a, rank, options));
 }
 
-Step SvdStep(const Operand& a, bool values_only) {
+Step SvdStep(const Operand& a, bool values_only, const SvdOptions& options) {
   Step step([=](internal::StepWriter& writer) {
     v1::Svd& svd = *writer.step().mutable_svd();
     svd.set_values_only(values_only);
+    svd.set_full_matrices(options.full_matrices);
+    svd.set_verify(options.verify);
+    svd.set_method(static_cast<v1::SvdMethod>(options.method));  // numbered alike
     return writer.Write(internal::VectorAsColumn(a), svd.mutable_a());
   });
   step.output(kValues).matrix.vector = true;
@@ -45,6 +48,7 @@ Step TruncatedSvdStep(const Operand& a, Index rank, const TruncatedSvdOptions& o
     svd.set_rank(rank);
     if (options.oversampling) svd.set_oversampling(*options.oversampling);
     if (options.power_iterations) svd.set_power_iterations(*options.power_iterations);
+    if (options.tolerance) svd.set_tolerance(*options.tolerance);
     svd.set_seed(options.seed);
     return writer.Write(internal::VectorAsColumn(a), svd.mutable_a());
   });

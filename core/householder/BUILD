@@ -4,5 +4,6 @@ family(
     name = "householder",
     plan_deps = [
         "//core/factor:plans",
+        "//core/spectral",
     ],
 )

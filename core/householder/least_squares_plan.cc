@@ -10,6 +10,8 @@
 #include "core/householder/least_squares_layouts.h"
 #include "core/householder/reflectors_plan.h"
 #include "core/product/precision_plan.h"
+#include "core/spectral/layouts.h"
+#include "core/spectral/svd_choice.h"
 #include "core/status_macros.h"
 #include "core/verify/verify_plan.h"
 
@@ -93,6 +95,58 @@ Cost ReuseCost(const PoolShape& pool, const LeastSquaresCase& problem, const Pla
                   FactorAndSolveCost(pool, {square, Head(top, bottom), true}, x)});
 }
 
+// Of solving through the SVD of R, while M and its factors are held.
+Cost BySvdCost(const PoolShape& pool, const TriangleProblem& triangle, SvdStrategy strategy,
+               const PlannedReflectors& q, const Distribution& b, const Distribution& x) {
+  const Index k = triangle.order;
+  const bool wide = b.rows.size < x.rows.size;
+  const Distribution square = TriangleLayout(pool, k, strategy.method);
+  const Distribution d = FactoredLayout(pool, b.shape());
+  const Distribution c = FactoredLayout(pool, {k, b.cols.size});
+  return InSequence(
+      {TriangleSvdCost(pool, triangle, strategy, q.vectors),
+       Holding(2 * Held(square) + Held(d) + Held(c),
+               {CopyCost(b, d), ApplyQCost(pool, q.vectors, Side::kLeft, wide ? x : d, q.stored),
+                GemmCost(square.Transposed(), Head(d, c), c, pool.device), CopyCost(c, Head(d, c)),
+                ColumnsCost(d.MaxLocalShape()), ColumnsCost(square.MaxLocalShape()),
+                GemmCost(square, c, Head(x, c), pool.device)})});
+}
+
+// Adds the outputs and the phase that `minimum_norm` brings.
+absl::StatusOr<SvdStrategy> PlanAnyRank(const v1::LeastSquares& solve, ScalarType type,
+                                        const LeastSquaresCase& problem,
+                                        const std::optional<PlannedReflectors>& q,
+                                        const Distribution& x, Planner& planner) {
+  if (problem.damped || problem.refined) {
+    return absl::InvalidArgumentError(
+        problem.damped ? "damp already makes the solution unique; leave minimum_norm out"
+                       : "refine needs a matrix of full rank; leave minimum_norm out");
+  }
+  const PoolShape& pool = planner.pool();
+  const Distribution m = LeastSquaresLayouts(pool, problem).m;
+  const TriangleProblem triangle{type, m.cols.size};
+  planner.AllowAllTypes();
+  RETURN_IF_ERROR(planner.AddOutput(ScalarType::kInt64, {1, 1}).status());
+  if (solve.singular_values()) {
+    RETURN_IF_ERROR(planner.AddOutput(RealType(type), {triangle.order, 1}).status());
+  }
+  const SvdStrategy strategy = ChooseSvdStrategy(pool, triangle);
+  if (triangle.order == 0) return strategy;
+  // Ranks that worked alone might find different ranks.
+  planner.RequireAllRanks();
+  planner.AddHostBytes(TriangleSvdHostBytes(triangle, strategy));
+  if (solve.singular_values()) {
+    planner.AddFlops(type, TriangleSvdFlops({type, triangle.order, false}, strategy));
+  }
+  const PlannedReflectors factors = q.value_or(PlannedReflectors{type, m, Op::kNone});
+  planner.AddPhase(
+      type,
+      Holding(q ? 0 : HeldFactors(pool, m),
+              {BySvdCost(pool, triangle, strategy, factors, problem.b, x),
+               TriangleSvdCost(pool, {type, triangle.order, false}, strategy, factors.vectors)}));
+  return strategy;
+}
+
 absl::Status CheckDamp(double damp, ScalarType type) {
   return Dispatch(type, [&]<Scalar T>() {
     using Limits = std::numeric_limits<Real<T>>;
@@ -163,6 +217,12 @@ absl::Status Plan(const v1::LeastSquares& solve, Planner& planner) {
   ASSIGN_OR_RETURN(const Distribution x, planner.AddOutput(b.type, {n, count}));
   RETURN_IF_ERROR(planner.AddOutput(RealType(b.type), {count, 1}).status());
   RETURN_IF_ERROR(planner.AddOutput(RealType(b.type), {1, 1}).status());
+  SvdStrategy strategy;
+  if (solve.minimum_norm()) {
+    ASSIGN_OR_RETURN(strategy, PlanAnyRank(solve, b.type, problem, q, x, planner));
+  } else if (solve.singular_values()) {
+    return absl::InvalidArgumentError("singular_values needs minimum_norm");
+  }
 
   const bool reused = q && !(problem.damped && problem.refined);
   planner.AddPhase(b.type,
@@ -174,8 +234,10 @@ absl::Status Plan(const v1::LeastSquares& solve, Planner& planner) {
   const Distribution factored = LeastSquaresLayouts(pool, problem).m;
   PlanUpdatePrecision(planner, b.type, factored, Accuracy::kFull);
   const Index k = factored.cols.size;
-  const char* const first_try = SuitsSeminormal(problem) ? "seminormal" : "cholesky-qr2";
-  planner.SetAlgorithm(reused ? "reused-qr" : first_try, factored, BlockFactorsShape(pool, k).rows);
+  const char* const first_try =
+      SuitsSeminormal(problem) && !solve.singular_values() ? "seminormal" : "cholesky-qr2";
+  planner.SetAlgorithm(Name(reused ? "reused-qr" : first_try, strategy), factored,
+                       BlockFactorsShape(pool, k).rows);
   if (!reused || problem.damped)
     planner.AddFlops(b.type, QrFlops(reused ? Shape{2 * k, k} : factored.shape()));
   planner.AddFlops(b.type, ApplyQFlops(factored.shape(), count) +

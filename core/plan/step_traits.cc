@@ -43,11 +43,10 @@ v1::Step StepToStore(v1::Step step, const v1::StepPlan& plan) {
                                         ? v1::EIGH_METHOD_TWO_STAGE
                                         : v1::EIGH_METHOD_DIRECT);
   }
-  if (step.has_svd()) {
-    step.mutable_svd()->set_method(absl::StrContains(plan.algorithm(), "polar")
-                                       ? v1::SVD_METHOD_POLAR
-                                       : v1::SVD_METHOD_DIRECT);
-  }
+  const v1::SvdMethod svd_method =
+      absl::StrContains(plan.algorithm(), "polar") ? v1::SVD_METHOD_POLAR : v1::SVD_METHOD_DIRECT;
+  if (step.has_svd()) step.mutable_svd()->set_method(svd_method);
+  if (step.has_truncated_svd()) step.mutable_truncated_svd()->set_method(svd_method);
   return step;
 }
 
@@ -57,6 +56,12 @@ v1::Step StepToReplay(v1::Step stored) {
   }
   if (stored.has_svd() && stored.svd().method() == v1::SVD_METHOD_UNSPECIFIED) {
     stored.mutable_svd()->set_method(v1::SVD_METHOD_DIRECT);
+  }
+  // One that was stored without a method is from when two power iterations were the default.
+  if (stored.has_truncated_svd() && stored.truncated_svd().method() == v1::SVD_METHOD_UNSPECIFIED) {
+    v1::TruncatedSvd& svd = *stored.mutable_truncated_svd();
+    svd.set_method(v1::SVD_METHOD_DIRECT);
+    if (!svd.has_power_iterations()) svd.set_power_iterations(2);
   }
   return stored;
 }

@@ -7,7 +7,11 @@ family(
         "//core/factor:plans",
         "//core/householder:plans",
     ],
-    deps = [":chase_layout"],
+    deps = [
+        ":chase_layout",
+        "//core/factor",
+        "//core/householder",
+    ],
 )
 
 # Apart from the rest, because GPU kernels include it.

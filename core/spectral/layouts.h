@@ -3,13 +3,18 @@
 
 #include <algorithm>
 
-#include "core/distribution.h"
+#include "core/householder/blocking.h"
 
 namespace tilewise {
 
 // A matrix that is not wide, as it is dealt for its QR factorization.
 inline Distribution FactoredLayout(const PoolShape& pool, Shape shape) {
   return pool.Distribute(shape, pool.ChooseLayout(shape));
+}
+
+// A factored matrix, with its τ and its block factors.
+inline Index HeldFactors(const PoolShape& pool, const Distribution& a) {
+  return Held(a) + a.cols.size + BlockFactorsShape(pool, a.cols.size).elements();
 }
 
 // A matrix that rank 0 holds alone.

@@ -2,6 +2,7 @@
 #include <optional>
 #include <random>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -32,6 +33,8 @@ struct Case {
   Index block = 3;
   // What the step gets as A beside the factorization.
   std::optional<Dense> beside;
+  bool minimum_norm = false;
+  bool singular_values = false;
 };
 
 struct Solution {
@@ -39,6 +42,8 @@ struct Solution {
   Dense residual_norms;
   double condition;
   std::string algorithm;
+  Index rank = -1;
+  Dense singular_values;
 };
 
 absl::StatusOr<Solution> Solve(Grid grid, const Case& test, const Dense& a, const Dense& b) {
@@ -64,10 +69,16 @@ absl::StatusOr<Solution> Solve(Grid grid, const Case& test, const Dense& a, cons
   solve.set_damp(test.damp);
   solve.set_refine(test.refine);
   if (test.rcond) solve.set_rcond(*test.rcond);
+  solve.set_minimum_norm(test.minimum_norm);
+  solve.set_singular_values(test.singular_values);
+  solve.set_verify(test.minimum_norm);
   for (int i = 0; i < 3; ++i) step.add_outputs()->set_layout(ToProto(test.outputs));
   ASSIGN_OR_RETURN(const std::vector<v1::Operand> outputs, pool.Run(step));
-  return Solution{pool.Get(outputs[0]), pool.Get(outputs[1]), pool.Get(outputs[2])(0, 0).real(),
-                  pool.report().algorithm()};
+  Solution found{pool.Get(outputs[0]), pool.Get(outputs[1]), pool.Get(outputs[2])(0, 0).real(),
+                 pool.report().algorithm()};
+  if (test.minimum_norm) found.rank = static_cast<Index>(pool.Get(outputs[3])(0, 0).real());
+  if (test.singular_values) found.singular_values = pool.Get(outputs[4]);
+  return found;
 }
 
 // G⁻¹·B by elimination, for a positive definite G.
@@ -158,6 +169,62 @@ TEST_P(LeastSquaresTest, ATallMatrixTakesTheQuickPathOnlyWhereThatIsAccurate) {
       EXPECT_EQ(found->algorithm == "seminormal", gap == 0.125 && scale == 1) << Name(type);
       EXPECT_LT(Residual(found->x, x, type, x.Norm() / gap), 8) << Name(type) << " " << gap;
     }
+  }
+}
+
+// A = F·G with factors of full rank has A⁺ = G⁺·F⁺.
+TEST_P(LeastSquaresTest, TheMinimumNormSolutionOfAnyRank) {
+  std::mt19937 engine(GetParam().rows * 100 + GetParam().cols);
+  const auto below = [&](Index end) { return static_cast<Index>(engine() % end); };
+  for (int round = 0; round < 24; ++round) {
+    const Shape shape{below(22), below(16)};
+    const Index k = std::min(shape.rows, shape.cols);
+    const Index rank = round % 4 == 0 ? k : below(k + 1);
+    const Case test{.type = kScalarTypes[below(4)],
+                    .reuse = below(3) == 0 && shape.rows >= shape.cols,
+                    .a = kLayouts[below(4)],
+                    .b = kLayouts[below(4)],
+                    .outputs = kLayouts[below(4)],
+                    .op_a = kOps[below(3)],
+                    .op_b = kOps[below(3)],
+                    .margin = {below(3), below(3)},
+                    .minimum_norm = true,
+                    .singular_values = below(2) == 0};
+    SCOPED_TRACE(testing::Message() << Name(test.type) << " " << ToString(shape) << " " << rank);
+    Dense f = 0.5 * Dense::Random({shape.rows, rank}, test.type, round);
+    Dense g = 0.5 * Dense::Random({rank, shape.cols}, test.type, round + 1);
+    for (Index i = 0; i < rank; ++i) f(i, i) = g(i, shape.cols - 1 - i) = 4;
+    const Dense a = f * g;
+    const Dense b = Dense::Random({shape.rows, below(4)}, test.type, round + 2);
+    const auto found = Solve(GetParam(), test, a, b);
+    ASSERT_TRUE(found.ok()) << found.status();
+    EXPECT_EQ(found->rank, rank);
+    const Dense x = SerialSolution(g, SerialSolution(f, b, 0), 0);
+    EXPECT_LT(Residual(found->x, x, test.type, b.Norm()), 30);
+    EXPECT_NEAR(found->residual_norms.Norm(), (b - a * x).Norm(),
+                30 * Epsilon(test.type) * b.Norm());
+    if (!test.singular_values) continue;
+    ASSERT_EQ(found->singular_values.shape(), (Shape{k, 1}));
+    EXPECT_NEAR(found->singular_values.Norm(), a.Norm(), 30 * Epsilon(test.type) * a.Norm());
+  }
+}
+
+// Scaled to length 1, its columns are orthogonal. That must not count as full rank.
+TEST_P(LeastSquaresTest, TheCutOffIsOnTheSingularValuesAsTheyAre) {
+  Dense a({40, 2});
+  a(0, 0) = 1;
+  a(1, 1) = 1e-6;
+  const auto solve = [&](double rcond) {
+    return *Solve(GetParam(), {.a = Layout::kTall, .rcond = rcond, .minimum_norm = true}, a,
+                  Dense({40, 1}, 1));
+  };
+  for (const auto& [rcond, algorithm, rank] : {std::tuple(1e-9, "seminormal", 2),
+                                               {0.9e-6, "cholesky-qr", 2},
+                                               {1.1e-6, "qr-svd", 1}}) {
+    const Solution found = solve(rcond);
+    EXPECT_EQ(found.algorithm, algorithm);
+    EXPECT_EQ(found.rank, rank);
+    EXPECT_NEAR(found.x(1, 0).real(), rank == 2 ? 1e6 : 0, 1e-8);
   }
 }
 
@@ -327,6 +394,8 @@ TEST_P(LeastSquaresTest, BadInputIsRefused) {
   ExpectRefusal(Solve(GetParam(), {}, 1e-200 * a, 1e200 * b), "overflows");
   ExpectRefusal(Solve(GetParam(), {}, a, Dense({8, 1})), "A is 9×4 but B is 8×1");
   ExpectRefusal(Solve(GetParam(), {.damp = -1}, a, b), "damp is -1");
+  ExpectRefusal(Solve(GetParam(), {.damp = 1, .minimum_norm = true}, a, b), "leave minimum_norm");
+  ExpectRefusal(Solve(GetParam(), {.singular_values = true}, a, b), "needs minimum_norm");
   ExpectRefusal(Solve(GetParam(), {.rcond = 1}, a, b), "rcond is 1");
   ExpectRefusal(Solve(GetParam(), {.reuse = true}, Dense({2, 3}, 1), Dense({2, 1})), "wide");
 }

@@ -222,3 +222,37 @@ def test_triangular_products_and_solves(s, random, assert_close, side, lower):
         product = s.multiply_triangular(a, b, alpha=2j, layout="grid", **options)
         assert_close(product, 2j * (triangle @ b if side == "left" else b @ triangle))
         assert_close(s.solve_triangular(a, product, alpha=-0.5j, **options), b + 0j)
+
+
+@pytest.mark.parametrize("rows", [5, 40, 3000])
+def test_one_hot_columns_have_a_minimum_norm_solution(bulk, random, dtype, rows):
+    index = np.arange(rows)
+    a = np.column_stack([np.ones(rows), np.eye(3)[index % 3], np.eye(4)[index % 4]]).astype(dtype)
+    b = random((rows,), dtype)
+    x, _, rank, values = np.linalg.lstsq(a, b, rcond=1e-5)
+    fit = bulk.lstsq(a, b, minimum_norm=True, singular_values=True, verify=True)
+    assert (fit.rank.dtype, fit.rank.shape, int(fit.rank)) == (np.int64, (), rank)
+    tolerance = 100 * np.finfo(dtype).eps
+    np.testing.assert_allclose(fit.x.numpy(), x, atol=tolerance)
+    np.testing.assert_allclose(fit.singular_values.numpy(), values, atol=tolerance * values[0])
+    with pytest.raises(np.linalg.LinAlgError, match="ask for the minimum-norm solution"):
+        bulk.lstsq(np.vstack([a, a]), np.tile(b, 2)).wait()
+
+
+@pytest.mark.parametrize("shape", [(4, 3), (3, 4), (0, 3), (3, 0)])
+def test_a_zero_matrix_has_rank_0(s, shape):
+    fit = s.lstsq(np.zeros(shape), np.ones(shape[0]), minimum_norm=True)
+    assert (int(fit.rank), fit.singular_values) == (0, None)
+    np.testing.assert_array_equal(fit.x.numpy(), np.zeros(shape[1]))
+    np.testing.assert_allclose(fit.residual_norms.numpy(), [shape[0] ** 0.5])
+
+
+def test_the_seminormal_equations_are_as_accurate_as_lapack(bulk, random):
+    """The residual is orthogonal to the columns, and all numbers are whole, so x is exact."""
+    half = np.round(4000 * random((20_000, 1))) + np.round(8 * random((20_000, 12)))
+    a, x = np.vstack([half, half]), np.arange(1.0, 13)
+    residual = np.round(1e4 * random((20_000,)))
+    b = a @ x + np.concatenate([residual, -residual])
+    fit = bulk.lstsq(bulk.upload(a, layout="tall"), b)
+    assert fit.report.algorithm == "seminormal" and float(fit.condition) > 1000
+    assert np.linalg.norm(fit.x.numpy() - x) <= np.linalg.norm(np.linalg.lstsq(a, b)[0] - x)

@@ -144,6 +144,15 @@ def test_bad_input_is_refused(tilewise, tmp_path, command, words):
     assert not (tmp_path / "x.npy").exists()
 
 
+def test_lstsq_of_any_rank(tilewise):
+    command = "lstsq a.npy b.npy -o x.npy --rank r.npy --singular-values s.npy"
+    tilewise(f"{command} --minimum-norm", a=np.ones((3, 2)), b=np.full(3, 2.0))
+    assert_file("x.npy", np.ones(2))
+    assert np.load("r.npy").item() == 1
+    np.testing.assert_allclose(np.load("s.npy"), [6**0.5, 0], atol=1e-14)
+    assert "need --minimum-norm" in tilewise(command, WRONG_INPUT)
+
+
 def test_svd(tilewise, random):
     a = random((9, 2), np.complex128) @ random((2, 5))
     for options in ("", "--rank 2 --oversampling 1 --power-iterations 0 --seed 5"):
@@ -152,6 +161,9 @@ def test_svd(tilewise, random):
     assert_file("s.npy", np.linalg.svdvals(a)[:2])
     tilewise("svd a.npy --s alone.npy")
     assert_file("alone.npy", np.linalg.svdvals(a))
+    tilewise("svd a.npy --u u.npy --full --verify")
+    assert np.load("u.npy").shape == (len(a), len(a))
+    assert "leave --rank out" in tilewise("svd a.npy -o s.npy --rank 2 --full", WRONG_INPUT)
     assert "without --rank" in tilewise("svd a.npy -o s.npy --seed 1", WRONG_INPUT)
     assert "rank is 6" in tilewise("svd a.npy -o s.npy --rank 6", WRONG_INPUT)
 

@@ -11,6 +11,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "core/plan/plan.h"
+#include "core/plan/step_traits.h"
+#include "core/spectral/polar_schedule.h"
 #include "core/wire.h"
 #include "tests/householder/oracle.h"
 #include "tests/support/test_pool.h"
@@ -33,17 +35,21 @@ struct Case {
   bool values_only = false;
   std::optional<v1::TruncatedSvd> truncated;
   Index block = 3;
+  v1::SvdMethod method = v1::SVD_METHOD_UNSPECIFIED;
+  bool full_matrices = false;
 };
 
 struct Decomposition {
   Dense s, u, vh;
+  v1::StepReport report;
 
   Dense Rebuilt() const {
-    Dense scaled = u;
-    for (Index j = 0; j < u.shape().cols; ++j) {
+    const Index k = s.shape().rows;
+    Dense scaled = u.Sub({0, 0, u.shape().rows, k});
+    for (Index j = 0; j < k; ++j) {
       for (Index i = 0; i < u.shape().rows; ++i) scaled(i, j) *= s(j, 0);
     }
-    return Product(scaled, vh);
+    return Product(scaled, vh.Sub({0, 0, k, vh.shape().cols}));
   }
 };
 
@@ -58,9 +64,13 @@ v1::Step StepFor(const Case& test, const v1::Operand& a) {
   if (test.truncated) {
     *step.mutable_truncated_svd() = *test.truncated;
     *step.mutable_truncated_svd()->mutable_a() = a;
+    step.mutable_truncated_svd()->set_method(test.method);
   } else {
     *step.mutable_svd()->mutable_a() = a;
     step.mutable_svd()->set_values_only(test.values_only);
+    step.mutable_svd()->set_full_matrices(test.full_matrices);
+    step.mutable_svd()->set_method(test.method);
+    step.mutable_svd()->set_verify(true);
   }
   for (const Layout layout : test.outputs) step.add_outputs()->set_layout(ToProto(layout));
   return step;
@@ -72,20 +82,23 @@ absl::StatusOr<Decomposition> Compute(Grid grid, const Case& test, const Dense& 
       pool.Run(StepFor(test, pool.PutAs(a, test.type, test.layout, test.op, test.margin)));
   if (!outputs.ok()) return outputs.status();
   if (test.values_only) return Decomposition{pool.Get(outputs->at(0))};
-  return Decomposition{pool.Get(outputs->at(0)), pool.Get(outputs->at(1)),
-                       pool.Get(outputs->at(2))};
+  return Decomposition{pool.Get(outputs->at(0)), pool.Get(outputs->at(1)), pool.Get(outputs->at(2)),
+                       pool.report()};
 }
 
-void ExpectTriplets(const Decomposition& found, Shape shape, Index k, ScalarType type) {
+void ExpectTriplets(const Decomposition& found, Shape shape, Index k, ScalarType type,
+                    bool full = false) {
   ASSERT_EQ(found.s.shape(), (Shape{k, 1}));
-  ASSERT_EQ(found.u.shape(), (Shape{shape.rows, k}));
-  ASSERT_EQ(found.vh.shape(), (Shape{k, shape.cols}));
+  ASSERT_EQ(found.u.shape(), (Shape{shape.rows, full ? shape.rows : k}));
+  ASSERT_EQ(found.vh.shape(), (Shape{full ? shape.cols : k, shape.cols}));
   for (Index i = 0; i < k; ++i) {
     EXPECT_GE(found.s(i, 0).real(), i + 1 < k ? found.s(i + 1, 0).real() : 0);
   }
-  const Dense identity = oracle::Identity({k, k});
   for (const Dense& basis : {found.u, found.vh.After(Op::kAdjoint)}) {
-    EXPECT_LT(Residual(Product(basis.After(Op::kAdjoint), basis), identity, type, k), kLimit);
+    const Index count = basis.shape().cols;
+    EXPECT_LT(Residual(Product(basis.After(Op::kAdjoint), basis), oracle::Identity({count, count}),
+                       type, count),
+              kLimit);
   }
 }
 
@@ -96,7 +109,11 @@ void Check(Grid grid, const Case& test, const Dense& a) {
   const absl::StatusOr<Decomposition> found = Compute(grid, test, a);
   ASSERT_TRUE(found.ok()) << found.status();
   const Index k = std::min(a.shape().rows, a.shape().cols);
-  ExpectTriplets(*found, a.shape(), test.truncated ? test.truncated->rank() : k, test.type);
+  ExpectTriplets(*found, a.shape(), test.truncated ? test.truncated->rank() : k, test.type,
+                 test.full_matrices);
+  for (const v1::StageReport& stage : found->report.stages()) {
+    EXPECT_NE(stage.name(), "careful polar steps");
+  }
   if (k > 0) {
     EXPECT_LT(Residual(found->Rebuilt(), a, test.type, a.Norm()), kLimit * std::sqrt(k));
   }
@@ -136,7 +153,9 @@ TEST_P(SvdTest, AnyShapeTypeAndStorage) {
                             {40, 27},
                             {27, 40}}) {
     for (int round = 0; round < 3; ++round) {
-      const Case test = RandomCase(engine);
+      Case test = RandomCase(engine);
+      test.full_matrices = engine() % 2 == 0;
+      if (round == 0 && shape.elements() < 200) test.method = v1::SVD_METHOD_POLAR;
       Check(GetParam(), test, Dense::Random(shape, test.type, engine()));
     }
   }
@@ -146,6 +165,7 @@ TEST_P(SvdTest, ConjugatesTheTransposeOfAComplexMatrix) {
   Case test{.type = ScalarType::kComplex128, .op = Op::kTranspose};
   Check(GetParam(), test, Dense::Random({5, 11}, test.type, 1));
   test.truncated = Leading(2);
+  test.truncated->set_power_iterations(1);
   Check(GetParam(), test, OfRank({15, 18}, 2, test.type, 2));
 }
 
@@ -154,8 +174,9 @@ TEST_P(SvdTest, FactorsLargeMatricesWhereTheyAreSpread) {
   Check(GetParam(), {.layout = Layout::kTall, .block = 64}, Dense::Random({6000, 12}, kDouble, 1));
   Check(GetParam(), {.layout = Layout::kWide, .block = 64}, Dense::Random({12, 6000}, kDouble, 2));
   Check(GetParam(), {.block = 16}, Dense::Random({480, 140}, kDouble, 3));
-  Check(GetParam(), {.layout = Layout::kTall, .truncated = Leading(2), .block = 64},
-        OfRank({6000, 14}, 2, kDouble, 4));
+  Case sketched{.layout = Layout::kTall, .truncated = Leading(2), .block = 64};
+  sketched.truncated->set_oversampling(0);
+  Check(GetParam(), sketched, OfRank({6000, 40}, 2, kDouble, 4));
 }
 
 TEST_P(SvdTest, IsBackwardStableOnHardMatrices) {
@@ -173,10 +194,71 @@ TEST_P(SvdTest, IsBackwardStableOnHardMatrices) {
   }
 }
 
+// U·diag(value(i / (k − 1)))·Vᴴ for random U and V, or the diagonal matrix itself.
+Dense WithValues(Shape shape, ScalarType type, bool rotated, double (*value)(double, double)) {
+  const Index k = std::min(shape.rows, shape.cols);
+  Dense a(shape);
+  for (Index i = 0; i < k; ++i) a(i, i) = (i % 3 ? 1 : -1) * value(i / (k - 1.0), Epsilon(type));
+  if (!rotated) return a;
+  const auto random = [&](Index n) { return oracle::Geqrf(Dense::Random({n, n}, type, n)); };
+  a = oracle::Unmqr(random(shape.rows), Side::kLeft, Op::kNone, a);
+  return oracle::Unmqr(random(shape.cols), Side::kRight, Op::kNone, a);
+}
+
+double Even(double t, double epsilon) { return 1 - t * (1 - epsilon); }
+
+// The types of LAPACK's tests, and those on which QR without pivoting shows no rank.
+std::vector<Dense> TestMatrices(Index n, ScalarType type) {
+  const Shape shape{n, n};
+  std::vector<Dense> matrices{Dense(shape, 0), oracle::Identity(shape), Dense(shape, 1),
+                              Dense::Random(shape, type, 1), OfRank(shape, n / 2, type, 2)};
+  for (const bool rotated : {false, true}) {
+    const auto add = [&](double (*value)(double, double)) {
+      matrices.push_back(WithValues(shape, type, rotated, value));
+    };
+    add(Even);
+    add([](double t, double epsilon) { return std::pow(epsilon, t); });
+    add([](double t, double epsilon) { return t == 0 ? 1 : epsilon; });
+    add([](double t, double epsilon) { return t == 1 ? std::sqrt(epsilon) : 1; });
+  }
+  const double far = RealType(type) == kDouble ? 0x1p960 : 0x1p96;
+  for (const double scale : {far, 1 / far}) {
+    matrices.push_back(scale * WithValues(shape, type, true, Even));
+  }
+  Dense kahan(shape);
+  Dense shift(shape);
+  Dense growing = Dense::Random(shape, type, 3);
+  for (Index j = 0; j < n; ++j) {
+    if (j > 0) shift(j - 1, j) = 1;
+    for (Index i = 0; i < n; ++i) {
+      if (i <= j) kahan(i, j) = std::pow(0.8, i) * (i == j ? 1 : -0.6);
+      growing(i, j) *= std::pow(Epsilon(type), 1 - j / (n - 1.0));
+    }
+  }
+  matrices.insert(matrices.end(), {kahan, shift, growing, growing.After(Op::kAdjoint)});
+  return matrices;
+}
+
+// One rank takes every matrix in every type, and the grids share them out.
+TEST_P(SvdTest, ThePolarMethodIsBackwardStable) {
+  const Grid grid = GetParam();
+  const bool alone = grid.ranks() == 1;
+  int turn = 3 * grid.rows + grid.cols;
+  for (const ScalarType type : kScalarTypes) {
+    for (const Dense& a : TestMatrices(alone ? 70 : 26, type)) {
+      SCOPED_TRACE(++turn);
+      if (!alone && turn % 12 != 0) continue;
+      Check(grid, {.type = type, .block = alone ? 8 : 5, .method = v1::SVD_METHOD_POLAR}, a);
+    }
+  }
+}
+
 TEST_P(SvdTest, GivesTheValuesAlone) {
   const Dense a = {{3, 2, 2}, {2, 3, -2}};
   for (const Dense& each : {a, a.After(Op::kTranspose)}) {
-    const auto found = Compute(GetParam(), {.outputs = {Layout::kTall}, .values_only = true}, each);
+    const auto method = each == a ? v1::SVD_METHOD_POLAR : v1::SVD_METHOD_DIRECT;
+    const auto found = Compute(
+        GetParam(), {.outputs = {Layout::kTall}, .values_only = true, .method = method}, each);
     ASSERT_TRUE(found.ok()) << found.status();
     EXPECT_LT(Residual(found->s, {{5}, {3}}, kDouble, 5), kLimit);
   }
@@ -189,13 +271,19 @@ TEST_P(SvdTest, ScalesAwayOverflowAndUnderflow) {
                                        {ScalarType::kFloat32, -100}}) {
     const Dense a = std::ldexp(1.0, exponent) * Dense::Random({12, 5}, type, 1);
     Check(GetParam(), {.type = type}, a);
-    Check(GetParam(), {.type = type, .truncated = Leading(5)}, a);
+    Check(GetParam(), {.type = type, .block = 8, .method = v1::SVD_METHOD_POLAR}, a);
+    Case test{.type = type, .truncated = Leading(5)};
+    test.truncated->set_power_iterations(1);
+    Check(GetParam(), test, a);
   }
 }
 
 TEST_P(SvdTest, RefusesWhatIsNotFinite) {
-  for (const auto& truncated : {std::optional<v1::TruncatedSvd>(), std::optional(Leading(1))}) {
-    const Case test{.op = Op::kTranspose, .truncated = truncated};
+  Case sketched{.op = Op::kTranspose, .truncated = Leading(1)};
+  sketched.truncated->set_power_iterations(1);
+  for (const Case& test :
+       {Case{.op = Op::kTranspose}, sketched,
+        Case{.op = Op::kTranspose, .block = 8, .method = v1::SVD_METHOD_POLAR}}) {
     for (const Shape shape : {Shape{9, 5}, Shape{5, 9}}) {
       Dense a(shape, 1);
       a(4, 2) = shape.rows == 9 ? NAN : INFINITY;
@@ -233,6 +321,36 @@ TEST_P(SvdTest, TruncatedRecoversAMatrixOfItsRank) {
   }
 }
 
+TEST_P(SvdTest, TruncatedConvergesOnAFlatSpectrum) {
+  std::mt19937_64 engine(GetParam().rows * 7 + GetParam().cols);
+  for (int round = 0; round < (GetParam().ranks() == 1 ? 6 : 1); ++round) {
+    Case test = RandomCase(engine);
+    test.block = 8;
+    test.truncated = Leading(2);
+    test.truncated->set_oversampling(2);
+    if (round == 1) test.method = v1::SVD_METHOD_POLAR;
+    const Shape shape = round % 2 ? Shape{70, 90} : Shape{90, 70};
+    const Dense a = WithValues(shape, test.type, true, Even);
+    const auto found = Compute(GetParam(), test, a);
+    ASSERT_TRUE(found.ok()) << found.status();
+    EXPECT_TRUE(absl::StartsWith(found->report.algorithm(), "krylov-svd"));
+    ExpectTriplets(*found, shape, 2, test.type);
+    EXPECT_LT((found->s - Dense{{1}, {68.0 / 69}}).Norm(), 1e-5);
+    const Dense v = found->vh.After(Op::kAdjoint);
+    EXPECT_LT((Product(a, v) - Product(found->Rebuilt(), v)).Norm(), 2e-4);
+  }
+}
+
+// The blocks of the bases then depend on one another exactly.
+TEST_P(SvdTest, TruncatedTakesARankAboveThatOfTheMatrix) {
+  Case test{.truncated = Leading(3), .block = 16};
+  test.truncated->set_oversampling(0);
+  Dense corner({50, 50});
+  corner(0, 0) = corner(1, 1) = 1;
+  for (const Dense& a : {corner, Dense({50, 50}, 0), Dense({50, 50}, 1)})
+    Check(GetParam(), test, a);
+}
+
 // Without a new orthonormal basis at each pass, the values below ε^(1/9) would be lost.
 TEST_P(SvdTest, PowerIterationsConvergeOnSmallValuesToo) {
   const Dense a = oracle::WithCondition({40, 25}, kDouble, 1e12, 1);
@@ -260,7 +378,8 @@ TEST_P(SvdTest, TheSeedDecidesTheSketch) {
 }
 
 TEST_P(SvdTest, CanBeCancelled) {
-  for (const Case& test : {Case(), Case{.truncated = Leading(2)}}) {
+  for (const Case& test :
+       {Case(), Case{.truncated = Leading(2)}, Case{.method = v1::SVD_METHOD_POLAR}}) {
     TestPool pool(GetParam());
     const v1::Operand a = pool.Put(Dense::Random({60, 50}, kDouble, 1), kDouble, Layout::kGrid);
     pool.signals().cancel = true;
@@ -280,19 +399,45 @@ TEST(SvdPlanTest, StatesItsLimits) {
   const auto refused = [&](Shape shape, const Case& test, std::string_view words) {
     ExpectError(plan(shape, test), absl::StatusCode::kInvalidArgument, words);
   };
-  EXPECT_TRUE(plan({8192, 1'000'000}, {}).ok());
-  refused({9000, 8193}, {}, "a shorter side of at most 8192");
-  Case test{.truncated = Leading(8182)};
+  EXPECT_TRUE(plan({100'000, 1'000'000}, {}).ok());
+  refused({9000, 8193}, {.method = v1::SVD_METHOD_DIRECT}, "an order of at most 8192, not 8193");
+  Case test{.truncated = Leading(8190)};
   EXPECT_TRUE(plan({1'000'000, 1'000'000}, test).ok());
-  refused({9000, 9000}, {.truncated = Leading(8183)}, "a sketch of 8193 columns");
   refused({5, 4}, {.truncated = Leading(5)}, "rank is 5 but A is 5×4");
   refused({5, 4}, {.truncated = Leading(0)}, "rank is 0");
   test.truncated->set_oversampling(std::numeric_limits<Index>::max());
   EXPECT_TRUE(plan({9000, 8190}, test).ok());
+  test.truncated->set_tolerance(NAN);
+  refused({9000, 8190}, test, "tolerance is nan");
+  test.truncated->set_power_iterations(1);
+  refused({9000, 8190}, test, "give one of them");
   test.truncated->set_power_iterations(-1);
   refused({9000, 8190}, test, "power_iterations is -1");
   test.truncated->set_oversampling(-1);
   refused({9000, 8190}, test, "oversampling is -1");
+}
+
+TEST(SvdPlanTest, AStoredSketchReplaysAsItRan) {
+  const v1::Step step = StepFor({.truncated = Leading(1)}, {});
+  EXPECT_EQ(StepToReplay(step).truncated_svd().power_iterations(), 2);
+  EXPECT_FALSE(StepToReplay(StepToStore(step, {})).truncated_svd().has_power_iterations());
+}
+
+TEST(PolarScheduleTest, TakesEveryValueToOne) {
+  for (const bool cholesky_only : {false, true}) {
+    for (const double least : {1e-20, 1e-9, 0.003, 0.5, 1 - 1e-9}) {
+      const std::vector<PolarStep> steps = PolarSchedule(kDouble, least, cholesky_only);
+      EXPECT_LE(steps.size(), cholesky_only ? 19 : 7);
+      for (int i = 0; i <= 100; ++i) {
+        double x = std::pow(least, i / 100.0);
+        for (const auto& [kind, a, b, c] : steps) {
+          EXPECT_TRUE(kind == PolarStep::Kind::kQr || c < 102) << c;
+          x *= (a + b * x * x) / (1 + c * x * x);
+        }
+        EXPECT_NEAR(x, 1, 8 * Epsilon(kDouble)) << least;
+      }
+    }
+  }
 }
 
 TEST(HostSvdTest, BothDriversDecompose) {

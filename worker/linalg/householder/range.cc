@@ -48,6 +48,15 @@ absl::Status UnscaleR(Context& ctx, double factor, const DistView& factored) {
   return LargestFinite(ctx, factored, complain).status();
 }
 
+absl::StatusOr<double> ScaleTowardsOne(Context& ctx, const ConstDistView& a, double reach) {
+  const auto complain = [](Rect) { return LinearAlgebraError("the matrix is not finite"); };
+  ASSIGN_OR_RETURN(const double largest, LargestFinite(ctx, a, complain));
+  const int most = Dispatch(a.type(), [&]<Scalar T>() {
+    return static_cast<int>(reach * std::numeric_limits<Real<T>>::max_exponent);
+  });
+  return largest == 0 ? 1 : std::ldexp(1.0, std::clamp(-std::ilogb(largest), -most, most));
+}
+
 bool SquaresInRange(std::span<const double> norms, ScalarType type) {
   const CholeskyLimits limits(type);
   return std::ranges::all_of(norms, [&](double norm) {

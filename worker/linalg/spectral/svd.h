@@ -2,33 +2,27 @@
 // infinity in A, and a singular value that overflows, are agreed errors.
 #pragma once
 
-#include <cstdint>
-
 #include "absl/status/status.h"
-#include "worker/device/host_svd.h"
-#include "worker/linalg/context.h"
+#include "worker/linalg/spectral/triangle_svd.h"
 
 namespace tilewise {
 
-// Where k singular triplets go. It owns nothing.
+// Where the first k singular triplets go. It owns nothing.
 struct Triplets {
   DistView s;   // k×1, real
-  DistView u;   // m×k, or empty if only `s` is wanted
-  DistView vh;  // k×n, likewise
+  DistView u;   // m×k or m×m, or empty if only `s` is wanted
+  DistView vh;  // k×n or n×n, likewise
 };
 
-// A = U·diag(s)·Vᴴ with k = min(m, n).
-absl::Status Svd(Context& ctx, HostSvd host_svd, const Operand& a, const Triplets& triplets);
+// A = U·diag(s)·Vᴴ, or its leading part.
+absl::Status Svd(Context& ctx, const SvdSolver& solver, const Operand& a, const Triplets& triplets);
 
-struct Sketch {
-  Index width = 0;  // from k to min(m, n)
-  int power_iterations = 0;
-  uint64_t seed = 0;
-};
+// Aᴴ, as far as an op can say it: that of a transpose still lacks a conjugation.
+inline Operand Turned(const Operand& a) {
+  return {a.matrix, a.op == Op::kNone ? Op::kAdjoint : Op::kNone};
+}
 
-// The leading triplets of A, by randomized subspace iteration (Halko, Martinsson and Tropp,
-// "Finding structure with randomness").
-absl::Status TruncatedSvd(Context& ctx, HostSvd host_svd, const Operand& a, const Sketch& sketch,
-                          const Triplets& triplets);
+// Says in the SVD's terms why A, or a matrix made from it, was refused.
+absl::Status ExplainForSvd(Context& ctx, const Operand& a, const absl::Status& status);
 
 }  // namespace tilewise

@@ -231,21 +231,24 @@ absl::StatusOr<double> LeastSquaresSolution(Context& ctx, double roundoff,
   const Factor a = problem.a ? *problem.a
                              : Factor(problem.factorization->vectors.Sub({0, 0, n, n}),
                                       Uplo::kUpper, Diagonal::kStored);
-  const Tolerance tolerance = QrTolerance(ctx, x.type(), roundoff, {problem.b.shape().rows, n});
-  if (wide && damp == 0) {
+  Tolerance tolerance = QrTolerance(ctx, x.type(), roundoff, {problem.b.shape().rows, n});
+  if (problem.any_rank) {
+    tolerance.limit += problem.rcond / roundoff;  // for the singular values that count as 0
+  } else if (wide && damp == 0) {
     ASSIGN_OR_RETURN(const Sizes rows, RowScales(ctx, a));
     return JudgeSystem(ctx, tolerance, {{a}, rows, {}, std::ssize(rows)}, b, x);
   }
 
   ASSIGN_OR_RETURN(Sizes norms, RowScales(ctx, a.Transposed()));
-  // The QR of a wide matrix's adjoint lets an error in one column come from all the others.
-  if (wide) norms.assign(n, Length(norms));
+  // The QR of a wide matrix's adjoint, like the SVD, lets an error in one column come from all the
+  // others.
+  if (wide || problem.any_rank) norms.assign(n, Length(norms));
   norms = Mapped(norms, [&](double norm) { return Saturated(std::hypot(norm, damp)); });
   ASSIGN_OR_RETURN(Sizes scales, RowScales(ctx, Factor(x).Transposed(), norms));
   ASSIGN_OR_RETURN(const Sizes sides, RowScales(ctx, b.Transposed()));
   for (size_t j = 0; j < scales.size(); ++j) {
     // There, X is solved for as part of one vector with (B − A·X)/damp.
-    scales[j] += sides[j] + (wide ? norms.front() * (residual_norms[j] / damp) : 0);
+    scales[j] += sides[j] + (wide && damp > 0 ? norms.front() * (residual_norms[j] / damp) : 0);
   }
   const auto measure = [&](double scale) -> absl::StatusOr<Finding> {
     const Axis axis = a.distribution().cols;

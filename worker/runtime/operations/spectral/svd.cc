@@ -1,8 +1,9 @@
 #include "core/spectral/svd_plan.h"
 
-#include "worker/device/cpu/svd.h"
-#include "worker/linalg/spectral/svd.h"
-#include "worker/runtime/step_scope.h"
+#include "worker/linalg/spectral/truncated_svd.h"
+#include "worker/linalg/verify/singular_triplets.h"
+#include "worker/runtime/operations/fields.h"
+#include "worker/runtime/operations/spectral/solver.h"
 
 namespace tilewise {
 namespace {
@@ -13,14 +14,16 @@ Triplets Outputs(const StepScope& scope) {
 }
 
 absl::Status ExecuteSvd(const v1::Svd& svd, StepScope& scope) {
-  return Svd(scope.ctx(), LapackSvd, scope.operand(svd.a()), Outputs(scope));
+  const Operand& a = scope.operand(svd.a());
+  const Triplets found = Outputs(scope);
+  RETURN_IF_ERROR(Svd(scope.ctx(), SvdSolverOf(scope), a, found));
+  return Verify(svd, scope, verify::SingularTriplets, a, Operand{found.s}, Operand{found.u},
+                Operand{found.vh});
 }
 
 absl::Status ExecuteTruncatedSvd(const v1::TruncatedSvd& svd, StepScope& scope) {
   const Operand& a = scope.operand(svd.a());
-  return TruncatedSvd(scope.ctx(), LapackSvd, a,
-                      {SketchWidth(svd, a.shape()), PowerIterations(svd), svd.seed()},
-                      Outputs(scope));
+  return TruncatedSvd(scope.ctx(), SvdSolverOf(scope), a, SketchOf(svd, a.shape()), Outputs(scope));
 }
 
 const bool kRegistered = OperationTable<StepScope>::Add(ExecuteSvd) &&

@@ -29,6 +29,10 @@ class LeastSquares(Incomparable):
     """‖b − a·x‖ for each column of b."""
     condition: Matrix
     """One number: an estimate of a's condition number, with its columns scaled to length 1."""
+    rank: Matrix | None = None
+    """With `minimum_norm`, one int64: how many of a's singular values count."""
+    singular_values: Matrix | None = None
+    """With `singular_values`, a real vector that descends."""
 
     @property
     def report(self) -> StepReport | None:
@@ -47,6 +51,8 @@ def lstsq(
     b: ArrayLike,
     damp: float = 0,
     *,
+    minimum_norm: bool = False,
+    singular_values: bool = False,
     rcond: float | None = None,
     refine: bool = False,
     factorization: Householder | None = None,
@@ -58,6 +64,9 @@ def lstsq(
     `a` may be a factorization, which is reused. `refine` corrects x with residuals in twice
     the precision; it needs the matrix, so give its `factorization` beside it. The solve fails
     if a's scaled condition number is above 1/`rcond`, by default 1/(32·ε).
+
+    With `minimum_norm`, a may have any rank, and singular values up to `rcond` times the largest
+    count as 0. The default is then ε·max(m, n), as in NumPy, but at most 256·ε in single precision.
     """
     sides, ndim = as_target("b", b)
     matrix: Value | None = None
@@ -81,9 +90,22 @@ def lstsq(
             )
         q = factorization._operands(*dtypes)
     message = least_squares_pb2.LeastSquares(
-        damp=damp, rcond=rcond, refine=bool(refine), verify=bool(verify)
+        damp=damp,
+        rcond=rcond,
+        refine=bool(refine),
+        verify=bool(verify),
+        minimum_norm=bool(minimum_norm),
+        singular_values=bool(singular_values),
     )
+    ndims = [ndim, 1, 0] + [0] * message.minimum_norm + [1] * message.singular_values
     outputs = submit(
-        session._graph, message, [ndim, 1, 0], None, precision, a=matrix, b=sides, factorization=q
+        session._graph,
+        message,
+        ndims,
+        None,
+        precision,
+        a=matrix,
+        b=sides,
+        factorization=q,
     )
     return LeastSquares(*map(Matrix, outputs))

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "core/householder/blocking.h"
-#include "core/householder/reflectors_plan.h"
+#include "core/householder/costs.h"
 #include "core/spectral/chase_layout.h"
 #include "core/spectral/eigh_blocking.h"
 #include "core/spectral/eigh_choice.h"
