@@ -620,6 +620,33 @@ TEST_F(Sdk, QrLeastSquaresAndTriangles) {
                     Code::kInvalidArgument, "column 1"));
 }
 
+TEST_F(Sdk, EigenproblemsReportTheirStagesAndTheCauseOfAnError) {
+  const double a[] = {2, 1, 1, 2};
+  const double b[] = {4, 0, 0, 4};
+  const EighResult found = Must(
+      Eigh(session, RowMajor(a, 2, 2), {.verify = true, .method = EighOptions::Method::kTwoStage}));
+  const StepReport report = Must(found.Wait());
+  EXPECT_TRUE(report.residual && found.w.is_vector());
+  EXPECT_NEAR(At(Must(found.w.Download()).view(), 1, 0).real(), 3, 1e-14);
+  EXPECT_NEAR(std::abs(At(Must(found.v.Download()).view(), 0, 1)), std::sqrt(0.5), 1e-14);
+  EXPECT_FALSE(report.stages.empty());
+
+  const Matrix l = Must(Cholesky(session, RowMajor(b, 2, 2)));
+  for (const EighOptions& options : {EighOptions{.b = RowMajor(b, 2, 2), .subset = {{1, 2}}},
+                                     EighOptions{.cholesky = l, .subset = {{1, 2}}}}) {
+    const HostMatrix w = Must(Must(Eigvalsh(session, RowMajor(a, 2, 2), options)).Download());
+    EXPECT_NEAR(At(w.view(), 0, 0).real(), 0.75, 1e-14);
+  }
+
+  EXPECT_EQ(CauseOf(Eigh(session, RowMajor(a, 1, 4)).status()), Cause::kLinearAlgebra);
+  EXPECT_EQ(CauseOf(session.Plan({EighStep(RowMajor(a, 1, 4))}).status()), Cause::kLinearAlgebra);
+  const double broken = NAN;
+  const Matrix failed = Must(Eigvalsh(session, RowMajor(&broken, 1, 1)));
+  EXPECT_EQ(CauseOf(failed.Wait().status()), Cause::kLinearAlgebra);
+  EXPECT_EQ(CauseOf(failed.Download().status()), Cause::kLinearAlgebra);
+  EXPECT_EQ(CauseOf(session.DeleteMatrix("absent")), Cause::kNone);
+}
+
 TEST_F(Sdk, SingularValueDecompositions) {
   const double elements[] = {3, 2, 2, 2, 3, -2};
   const HostView a = ColumnMajor(elements, 3, 2);

@@ -45,6 +45,15 @@ def test_purification(bulk, example, moves_no_matrix):
     assert module.error(density.numpy(), h.numpy(), overlap.numpy(), 150) < 1e-11
 
 
+def test_self_consistent_field(bulk, example, moves_no_matrix):
+    module = example("self_consistent_field")
+    model = module.ionic_chain(bulk, 80)
+    with moves_no_matrix():
+        charges = module.on_the_pool(bulk, model).wait()
+    assert module.error(model, charges) < 1e-8
+    assert abs(float(charges.sum())) < 1e-9 < 0.5 < float(charges[0])
+
+
 def test_ridge_regression_and_pca(bulk, example, moves_no_matrix, tmp_path):
     module = example("ridge_pca")
     module.write_shards(tmp_path, 20_000, 16)
@@ -68,6 +77,7 @@ def test_logistic_regression(bulk, example, moves_no_matrix):
     "command",
     [
         "purification --size=41",
+        "self_consistent_field --size=21",
         "ridge_pca --rows=2000 --features=8",
         "logistic_regression --rows=500 --features=5",
     ],
