@@ -41,7 +41,9 @@ class Case:
 
     @property
     def work(self) -> str:
-        part = {0: "values only", 1: "all vectors"}.get(self.share, f"the lowest {self.share:.0%}")
+        part = {0.0: "values only", 1.0: "all vectors"}.get(
+            self.share, f"the lowest {self.share:.0%}"
+        )
         kind = "complex " if self.dtype == "complex128" else ""
         return f"{self.device} {kind}eigh n={self.n}, {part}"
 
