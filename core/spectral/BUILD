@@ -6,6 +6,7 @@ family(
     plan_deps = [
         "//core/factor:plans",
         "//core/householder:plans",
+        "//core/verify:plans",
     ],
     deps = [
         ":chase_layout",

@@ -1,6 +1,7 @@
 #include "core/spectral/eigh_plan.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "core/cost/cost_model.h"
@@ -12,6 +13,7 @@
 #include "core/product/precision_plan.h"
 #include "core/spectral/eigh_blocking.h"
 #include "core/status_macros.h"
+#include "core/verify/verify_plan.h"
 
 namespace tilewise {
 namespace {
@@ -48,9 +50,22 @@ Cost LoadCost(const Distribution& from, const Distribution& to, const DeviceProf
                      {0, CopyCost(from.Transposed(), to).workspace}});
 }
 
-// B's factor, its condition, and three substitutions around `standard`.
+// Of testing the eigenpairs while so many more elements are held.
+void AddVerification(const v1::Eigh& eigh, ScalarType type, std::vector<Distribution> matrices,
+                     Index held, Planner& planner) {
+  const Shape square = matrices.front().shape();
+  if (eigh.has_b()) {
+    matrices.push_back(planner.pool().Distribute(square, Layout::kGrid));
+    held += Held(matrices.back());
+  }
+  const Index doubles = CeilDiv(held * SizeOf(type), SizeOf(ScalarType::kFloat64));
+  PlanVerification(planner, matrices, 2 * square.rows, {0, doubles});
+}
+
+// B's factor, its condition, and three substitutions around `standard`. B joins `operands`.
 absl::StatusOr<Cost> AddGeneralized(const v1::Eigh& eigh, const EighProblem& problem,
-                                    const Distribution& v, Cost standard, Planner& planner) {
+                                    const Distribution& v, Cost standard,
+                                    std::vector<Distribution>& operands, Planner& planner) {
   const PoolShape& pool = planner.pool();
   const std::string_view label = eigh.has_b() ? "B" : "B's factor";
   ASSIGN_OR_RETURN(const PlannedOperand b,
@@ -60,6 +75,7 @@ absl::StatusOr<Cost> AddGeneralized(const v1::Eigh& eigh, const EighProblem& pro
     return LinearAlgebraError(absl::StrCat("A is ", ToString(c.shape()), " but ", label, " is ",
                                            ToString(b.shape()), "; they must have one shape"));
   }
+  operands.push_back(b.distribution);
   const Distribution l = eigh.has_b() ? pool.Distribute(c.shape(), Layout::kGrid) : b.distribution;
   const auto [rows, cols] = l.MaxLocalShape();
   const Index width = PanelWidthAt(l, 0, CholeskyPanelWidth(pool.device));
@@ -90,21 +106,28 @@ absl::Status PlanEigh(const v1::Eigh& eigh, Planner& planner) {
     return Wrong(eigh.triangle(), " is not a known triangle");
   }
   ASSIGN_OR_RETURN(const Index count, CountWanted(eigh, n));
-  const EighProblem problem{a.type, n, eigh.values_only() ? 0 : count};
+  // Eigenvalues are verified by their vectors, which are then workspace.
+  const bool hidden_vectors = eigh.values_only() && eigh.verify();
+  const EighProblem problem{a.type, n, eigh.values_only() && !hidden_vectors ? 0 : count};
   ASSIGN_OR_RETURN(const EighMethod method, MethodFor(eigh, pool, problem));
   RETURN_IF_ERROR(planner.AddOutput(RealType(a.type), {count, 1}).status());
   Distribution v;
   if (!eigh.values_only()) {
     ASSIGN_OR_RETURN(v, planner.AddOutput(a.type, {n, count}));
+  } else if (hidden_vectors) {
+    v = pool.Distribute({n, count}, Layout::kGrid);
   }
 
   const Distribution work = EighLayout(pool, n);
   Cost cost = Holding(Held(work), {LoadCost(a.distribution, work, pool.device),
                                    EighCost(pool, problem, method, v)});
+  std::vector matrices = {a.distribution, v};
   if (eigh.has_b() || eigh.has_b_factor()) {
-    ASSIGN_OR_RETURN(cost, AddGeneralized(eigh, problem, v, cost, planner));
+    ASSIGN_OR_RETURN(cost, AddGeneralized(eigh, problem, v, cost, matrices, planner));
   }
-  planner.AddPhase(a.type, cost);
+  const Index held = hidden_vectors ? Held(v) : 0;
+  planner.AddPhase(a.type, Holding(held, {cost}));
+  if (eigh.verify()) AddVerification(eigh, a.type, matrices, held, planner);
   const double reductions = PredictSeconds(pool, a.type, {.flops = planner.plan().flops()});
   planner.plan().set_predicted_seconds(EighSeconds(pool, problem, method) +
                                        reductions / pool.grid.ranks());
