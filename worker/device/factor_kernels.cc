@@ -9,6 +9,7 @@ void FactorKernels::FactorCholesky(View square) {
 }
 
 void FactorKernels::TrsmRightLowerAdjoint(ConstView lower, View panel) {
+  if (panel.empty()) return;
   stream_.Trsm(Side::kRight, Uplo::kLower, Op::kAdjoint, Diag::kNonUnit, 1, lower, panel);
 }
 
