@@ -192,6 +192,11 @@ def tensordot(function, d, x):
     return function(x, y, axes=d.one(0, 1, x.ndim, ([0], [0]), ([-1], [-1]), ([0, 1], [1, 0])))
 
 
+def take(function, d, x):
+    axis = d.one(0, -1)
+    return function(x, d.positions(x.shape[axis], d.one(1, 14) * bool(x.size)), axis=axis)
+
+
 def along(function, d, x):
     axis = d.integer(-x.ndim, x.ndim)
     shape = list(x.shape)
@@ -222,7 +227,7 @@ def reduced(function, d, x):
 
 def unit(x):
     """Elements whose products stay in range."""
-    return x if x.dtype.kind in "bi" else np.exp(x / 8)
+    return x if x.dtype.kind in "bi" else x / 8 + 1
 
 
 # The standard's functions, called in the ways that it and NumPy share.
@@ -297,9 +302,7 @@ STANDARD = {
     **named("nonzero", lambda f, d, x: f(x), special=True),
     **named("searchsorted", search, 1, special=True),
     **named("where", lambda f, d, x: f(x, d.beside(x), d.beside(x))),
-    **named(
-        "take", lambda f, d, x: f(x, d.positions(len(x), d.shape(1)), axis=d.one(0, 0, -1)), 1, 2
-    ),
+    **named("take", take, 1, 2),
     **named("take_along_axis", along, 1, 2),
     **named("sort argsort", lambda f, d, x: f(x, axis=d.axis(x), stable=True), 1, 2, special=True),
     **named("isin", lambda f, d, x: f(x, d.array(special=True), invert=d.flag()), special=True),

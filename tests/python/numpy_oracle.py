@@ -8,6 +8,12 @@ import zlib
 import numpy as np
 
 import tilewise as tw
+from tilewise._graph import pieces
+from tilewise._graph.arrays import resident
+from tilewise._graph.node import StoredMatrix
+from tilewise._graph.operations import Call, Plain
+from tilewise._transport.options import layout_name
+from tilewise.v1.job_pb2 import OutputOptions, Step
 
 TYPES = ["bool", "int64", "float32", "float64", "complex64", "complex128"]
 # With blocks of 4, the longer sides reach every rank.
@@ -91,8 +97,7 @@ class Draw:
         way, layout = self._placing.integers(4), str(self._placing.choice(LAYOUTS))
         self.drawn.append(f"{layout}/{way}")
         stored = values.T if way == 1 else np.pad(values, 1) if way == 2 and values.ndim else values
-        handle = self.session.upload(stored, layout=layout)
-        node = (handle if values.dtype.kind in "fc" else handle.astype(values.dtype))._node
+        node = _in_layout(self.session._graph, stored, layout)
         if way == 1 and values.ndim == 2:
             node = tw.Matrix(node).T._node
         elif way == 2 and values.ndim:
@@ -100,14 +105,41 @@ class Draw:
         return tw.Matrix(node) if values.ndim else tw.Matrix(node)[...]
 
 
-def compare(name, case, session, draws, namespace=np):
+class LargeDraw(Draw):
+    """Arrays so large that the results made from them are distributed too."""
+
+    def shape(self, *ndims):
+        shapes = [(), (70_002,), (70_002,), (302, 264), (9_002, 9), (10, 7_001)]
+        return self.one(*[shape for shape in shapes if len(shape) in (ndims or (1, 2))])
+
+
+def _in_layout(graph, values, layout):
+    """As an upload, but in the array's own type, and with no round trip for a small one."""
+    source = resident(graph, values, values.dtype)
+    step = Plain(
+        Call(
+            pieces.key(Step.DESCRIPTOR, "copy"),
+            b"",
+            ((pieces.key(Step().copy.DESCRIPTOR, "a"),),),
+            ndims=(values.ndim,),
+            output_options=OutputOptions(layout=layout_name(layout)).SerializeToString(),
+        ),
+        [source.source],
+        source,
+    )
+    node = StoredMatrix(graph, step, values.shape, values.dtype)
+    graph.record(step)
+    return node
+
+
+def compare(name, case, session, draws, namespace=np, kind=Draw):
     """`case(library, draw)` must give the same with handles as NumPy does with arrays."""
     first, count = map(int, SEEDS.split(":")) if SEEDS else (0, draws)
     ranks = session._client.ranks
     for number in range(first, first + count):
         seed = [zlib.crc32(name.encode()), ranks, number]
-        expected = _outcome(case, np, Draw(seed))
-        draw = Draw(seed, session)
+        expected = _outcome(case, np, kind(seed))
+        draw = kind(seed, session)
         found = _outcome(case, namespace, draw)
         try:
             assert_same(found, expected)

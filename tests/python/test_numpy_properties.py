@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy_cases import INDEXING, NUMPY, STANDARD, ufunc_case
-from numpy_oracle import compare
+from numpy_oracle import Draw, LargeDraw, compare
 
 from tilewise import array_api
 from tilewise._matrix import dispatch
@@ -26,11 +26,11 @@ def pool(request, start_pool):
         yield session
 
 
-def compare_all(cases, pool, draws, namespace=np):
+def compare_all(cases, pool, draws, namespace=np, kind=Draw):
     failures = []
     for name, case in cases.items():
         try:
-            compare(name if namespace is np else f"xp.{name}", case, pool, draws, namespace)
+            compare(name if namespace is np else f"xp.{name}", case, pool, draws, namespace, kind)
         except AssertionError as failure:
             failures.append(failure)
     if failures:
@@ -48,6 +48,13 @@ def test_numpys_functions(pool):
 
 def test_indexing_and_views(pool):
     compare_all(INDEXING, pool, 25)
+
+
+def test_large_arrays(start_pool):
+    names = "reshape roll repeat tile concat sort argsort unique_all nonzero take_along_axis isin"
+    cases = {name: STANDARD[name] for name in names.split()}
+    with start_pool(ranks=3, block_size=64) as session:
+        compare_all({**cases, **INDEXING}, session, 3, kind=LargeDraw)
 
 
 def test_every_function_has_a_case():
