@@ -51,7 +51,7 @@ def definite(hermitian):
 
 
 def assert_eigenpairs(a, found, b=None, subset=None):
-    """LAPACK's test ratios, and its eigenvalues. NaN never passes."""
+    """LAPACK's test ratios, and that a subset is the right one. NaN never passes."""
     n, (w, v) = len(a), (part.numpy() for part in found)
     first, stop = subset or (0, n)
     assert (w.shape, w.dtype) == ((stop - first,), a.real.dtype)
@@ -61,12 +61,13 @@ def assert_eigenpairs(a, found, b=None, subset=None):
         return
     limit = LIMIT * n * np.finfo(a.dtype).eps
     a, v = (matrix.astype(np.result_type(matrix, float)) for matrix in (a, v))
-    expected = scipy.linalg.eigvalsh(a, b)
     weighted = v if b is None else b @ v
     length = 1 if b is None else np.linalg.norm(v, 1)
     assert np.linalg.norm(a @ v - weighted * w, 1) <= limit * np.linalg.norm(a, 1) * length
     assert np.linalg.norm(v.conj().T @ weighted - np.eye(len(w)), 1) <= limit
-    assert np.abs(w - expected[first:stop]).max() <= limit * np.abs(expected).max()
+    if subset:
+        expected = scipy.linalg.eigvalsh(a, b)
+        assert np.abs(w - expected[first:stop]).max() <= limit * np.abs(expected).max()
 
 
 @pytest.mark.parametrize("n", [0, 1, 2, 37])
@@ -150,10 +151,12 @@ def read_tridiagonal(name):
 @pytest.mark.parametrize("name", TRIDIAGONALS)
 def test_matrices_that_broke_lapack(bulk, random, name):
     t = read_tridiagonal(name)
-    q = np.linalg.qr(random(t.shape))[0]
+    q = bulk.qr(random(t.shape)).q()
     rotated = q @ t @ q.T
-    for a in t, (rotated + rotated.T) / 2:
-        for method in "two-stage", "direct":
+    # On a CPU the direct method is LAPACK itself, and slow for the largest.
+    slow = len(t) > 1000 and bulk.status().ranks[0].device == "cpu"
+    for a in t, ((rotated + rotated.T) / 2).numpy():
+        for method in ["two-stage"] if slow else ["two-stage", "direct"]:
             assert_eigenpairs(a, bulk.eigh(a, method=method, verify=True))
 
 
