@@ -9,6 +9,7 @@ from state_dir import Durable
 
 import tilewise as tw
 from service import eventually, operand
+from tilewise._transport import progress
 from tilewise.v1 import job_pb2
 
 DEVICE = os.environ.get("TILEWISE_TEST_DEVICE", "cpu")
@@ -47,6 +48,14 @@ def test_a_job_shows_its_stage_and_can_be_cancelled_in_it(durable):
         assert stage in [each.name for each in w.report.stages]
         s.delete("long")
     assert client.GetPool().epoch == epoch
+
+
+def test_the_progress_bar_names_the_stage(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", 0)
+    monkeypatch.setattr(progress, "_is_watched", lambda: True)
+    with progress.Progress("job 1") as bar:
+        bar.show(0.25, "dense to band")
+    assert "dense to band" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("method", [None, "two-stage"])

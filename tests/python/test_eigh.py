@@ -235,12 +235,15 @@ def test_the_report_times_each_stage(bulk, hermitian):
     assert not (a @ a).report.stages
 
 
-def test_the_plan_bounds_the_workspace(bulk, hermitian, method):
-    a = bulk.upload(hermitian(400))
-    plan = bulk.plan(bulk.eigh, a, method=method)
-    report = bulk.eigh(a, method=method).eigenvalues.report
-    assert plan.algorithm == method
-    assert 0 < report.peak_workspace_bytes <= plan.workspace_bytes_per_rank
+@pytest.mark.parametrize("verify", [False, True])
+def test_the_plan_bounds_the_workspace(s, hermitian, definite, method, verify):
+    a, b = (s.upload(make(60, np.float32), layout="grid") for make in (hermitian, definite))
+    for options in {}, {"b": b}, {"cholesky": s.cholesky(b), "subset": (0, 1)}:
+        options |= {"method": method, "verify": verify}
+        for solver, w in (s.eigh, s.eigh(a, **options)[0]), (s.eigvalsh, s.eigvalsh(a, **options)):
+            plan = s.plan(solver, a, **options)
+            assert plan.algorithm == method
+            assert 0 < w.report.peak_workspace_bytes <= plan.workspace_bytes_per_rank
 
 
 @pytest.fixture
