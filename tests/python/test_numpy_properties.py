@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy_cases import INDEXING, NUMPY, STANDARD, ufunc_case
+from numpy_compositions import COMPOSITIONS
 from numpy_oracle import Draw, LargeDraw, compare
 
 from tilewise import array_api
@@ -44,6 +45,10 @@ def test_the_standard(pool):
 
 def test_numpys_functions(pool):
     compare_all({**STANDARD, **NUMPY}, pool, 2)
+
+
+def test_numpys_functions_beyond_the_standard(pool):
+    compare_all(COMPOSITIONS, pool, 2)
 
 
 def test_indexing_and_views(pool):

@@ -15,7 +15,7 @@ from tilewise._graph.operations import Shape
 from tilewise._matrix.device import Device
 from tilewise._matrix.handle import as_node, as_term, as_value, check_cast, first_handle
 from tilewise._matrix.matrix import Matrix
-from tilewise._transport.elements import Array, check_dimensions, stored_dtype
+from tilewise._transport.elements import Array, DType, check_dimensions, stored_dtype
 from tilewise._transport.options import MAX_EXTENT, checked_axis, integer
 
 Axes = int | tuple[int, ...] | None
@@ -44,6 +44,12 @@ def handles(*values: object) -> list[Matrix]:
     return [handle(value, device) for value in values]
 
 
+def handles_beside(out: Out, *values: object) -> list[Matrix]:
+    """The same, where it may be `out` that brought the call here."""
+    device = device_of(*values, out)
+    return [handle(value, device) for value in values]
+
+
 def handle(value: object, device: Device, dtype: DTypeLike | None = None) -> Matrix:
     """A handle as it is. A number, a list or an array goes to the pool, and integers stay so."""
     graph = device._graph
@@ -61,6 +67,12 @@ def handle(value: object, device: Device, dtype: DTypeLike | None = None) -> Mat
 def first(value: object, *others: object) -> Matrix:
     """The value as a handle, where it may be one of the others that brought the call here."""
     return value if isinstance(value, Matrix) else handle(value, device_of(value, *others))
+
+
+def common_type(*values: Any) -> DType:
+    """As `numpy.result_type`: a Python number takes the precision of the others."""
+    kinds: list[Any] = [x if np.isscalar(x) else as_value(x).dtype for x in values]
+    return stored_dtype(np.result_type(*kinds))
 
 
 def elementwise(function: str, *arguments: object) -> Matrix:

@@ -1,1 +1,26 @@
 """Imports every module of this layer, which fills the table of NumPy's functions."""
+
+from tilewise._numpy import (  # noqa: F401
+    calculus,
+    closeness,
+    contractions,
+    creation,
+    diagonals,
+    einsum,
+    elements,
+    histograms,
+    inspection,
+    joining,
+    linalg,
+    manipulation,
+    moments,
+    norms,
+    polynomials,
+    positions,
+    products,
+    quantiles,
+    reductions,
+    selection,
+    sorting,
+    ufuncs,
+)

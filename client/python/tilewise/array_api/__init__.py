@@ -9,6 +9,7 @@ from math import e, inf, nan, pi
 
 from tilewise._matrix import dispatch
 from tilewise._numpy import table  # noqa: F401
+from tilewise.array_api import linalg
 from tilewise.array_api.creation import (
     arange,
     asarray,
@@ -243,6 +244,7 @@ __all__ = [
     "isnan",
     "less",
     "less_equal",
+    "linalg",
     "linspace",
     "log",
     "log1p",
