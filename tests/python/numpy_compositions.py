@@ -111,7 +111,11 @@ def quantile(function, d, x):
     q = q * (100 if "percent" in function.__name__ else 1)
     method = d.one("linear", d.one(*METHODS))
     return function(
-        x, d.one(q, q.tolist()), d.one(None, d.axis(x)), method=method, keepdims=d.flag()
+        x,
+        d.one(q.reshape(-1), q.tolist()),
+        d.one(None, d.axis(x)),
+        method=method,
+        keepdims=d.flag(),
     )
 
 
@@ -134,7 +138,7 @@ def histogram(n, d, x):
 
 
 def ascending(d, size):
-    return d.either(np.cumsum(abs(d.values((size,), "if")) + 1) - 3)
+    return d.either(np.cumsum(abs(d.values((size,), "i")) + 1) * d.one(1, 0.25) - 3)
 
 
 def gradient(n, d, x):
@@ -149,7 +153,7 @@ def trapezoid(n, d, x):
 
 
 def interp(n, d, x):
-    size = d.one(0, 1, 2, 9)
+    size = d.one(0, 2, 9, 9)
     options = d.one({}, {"left": -7, "right": 7}, {"period": 100.5})
     return n.interp(x, ascending(d, size), d.either(d.values((size,), "ifc")), **options)
 
@@ -258,7 +262,7 @@ COMPOSITIONS = {
         kinds="if",
         special=True,
     ),
-    "gradient": of(gradient, 1, 2, kinds="ifc"),
+    "gradient": lambda n, d: gradient(n, d, d.shaped(d.one((2,), (13,), (3, 9), (9, 14)), "ifc")),
     "trapezoid": of(trapezoid, 1, 2, kinds="ifc"),
     "ediff1d": of(lambda n, d, x: n.ediff1d(x, d.one(None, [1, 2]), d.one(None, 3)), kinds="ifc"),
     "interp": of(interp, kinds="if", special=True),

@@ -66,11 +66,8 @@ def test_every_function_has_a_case():
     needs_no_pool = {"broadcast_shapes", "finfo", "iinfo", "isdtype", "from_dlpack"}
     functions = {name for name in array_api.__all__ if callable(getattr(array_api, name))}
     assert functions - {*STANDARD, *ELEMENTWISE, "__array_namespace_info__"} == needs_no_pool
-    modules = "creation elements inspection manipulation products reductions selection sorting"
-    entered = {
-        function
-        for function, implementation in dispatch.IMPLEMENTATIONS.items()
-        if getattr(implementation, "__module__", "").rpartition(".")[2] in modules.split()
-    }
-    tested = {getattr(np, name, None) for name in (*STANDARD, *NUMPY)}
+    entered = {function for function in vars(np).values() if callable(function)}
+    entered &= set(dispatch.IMPLEMENTATIONS) - {np.ufunc}
+    names = " ".join([*STANDARD, *NUMPY, *COMPOSITIONS]).split()
+    tested = {getattr(np, name, None) for name in names}
     assert entered - tested == set(inspection.DOWNLOADS)

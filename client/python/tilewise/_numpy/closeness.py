@@ -11,8 +11,16 @@ from tilewise._graph.elementwise import broadcast
 from tilewise._matrix.dispatch import implements
 from tilewise._matrix.matrix import Matrix
 from tilewise._numpy import reductions
-from tilewise._numpy.arguments import Out, common_type, device_of, elementwise, first, handle, handles, into
-from tilewise._transport.elements import pool_dtype
+from tilewise._numpy.arguments import (
+    Out,
+    common_type,
+    device_of,
+    elementwise,
+    first,
+    handle,
+    handles,
+    into,
+)
 
 
 @implements(np.isclose)
@@ -51,12 +59,12 @@ def array_equiv(a1: ArrayLike, a2: ArrayLike) -> bool:
 
 @implements(np.isposinf)
 def isposinf(x: ArrayLike, out: Out = None) -> Matrix:
-    return into(out, first(x, out) >= math.inf)
+    return into(out, _real(first(x, out)) == math.inf)
 
 
 @implements(np.isneginf)
 def isneginf(x: ArrayLike, out: Out = None) -> Matrix:
-    return into(out, first(x, out) <= -math.inf)
+    return into(out, _real(first(x, out)) == -math.inf)
 
 
 @implements(np.isreal)
@@ -106,6 +114,12 @@ def angle(z: Matrix, deg: bool = False) -> Matrix:
 def sinc(x: Matrix) -> Matrix:
     phase = x * math.pi
     return elementwise("where", phase == 0, 1, elementwise("sin", phase) / phase)
+
+
+def _real(x: Matrix) -> Matrix:
+    if x.dtype.kind == "c":
+        raise errors.ElementTypeError("a complex infinity has no sign; use .real, or np.isinf")
+    return x
 
 
 def _both_nan(x: Matrix, y: Matrix) -> Matrix:
