@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import cuda
+import qr
 import scalapack
+import svd
 import tilewise as tw
 from harness import Options, Pending, Row, Timer, rate_row, timed_step
 from inputs import random_matrix
@@ -131,6 +133,8 @@ def run(options: Options) -> Iterator[Row]:
             operands = Operands(pool, n)
             for name in wanted:
                 yield _measure(options, titles[name], WORKS[name], operands, targets[name])
+    yield from svd.solvers(options)
+    yield from qr.solvers(options)
 
 
 def _measure(

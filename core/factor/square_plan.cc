@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/errors/cause.h"
 #include "core/factor/blocking.h"
+#include "core/factor/cholesky_cost.h"
 #include "core/product/precision_plan.h"
 #include "core/status_macros.h"
 #include "core/verify/verify_plan.h"
@@ -54,7 +55,6 @@ absl::StatusOr<PlannedOperand> SquareOperand(std::string_view label, const v1::O
       absl::StrCat(label, " is ", ToString(a.shape()), "; it must be square", advice));
 }
 
-// The copy into L, then a few panels beside L's rows and beside its columns.
 absl::StatusOr<Cost> AddCholesky(v1::HermitianPart part, const PlannedOperand& a,
                                  const Distribution& l, Planner& planner) {
   if (!v1::HermitianPart_IsValid(part)) {
@@ -65,12 +65,10 @@ absl::StatusOr<Cost> AddCholesky(v1::HermitianPart part, const PlannedOperand& a
   const Index n = l.rows.size;
   planner.SetAlgorithm("cholesky", l, width);
   planner.AddFlops(a.type, std::pow(static_cast<double>(n), 3) / 3);
-  const auto [rows, cols] = l.MaxLocalShape();
-  const Cost panels{(rows + cols) * n / 2, width * (5 * rows + 3 * cols + 2 * width)};
   const Cost upper = CopyCost(a.distribution.Transposed(), l);
   const Cost cost =
       InSequence({part == v1::HERMITIAN_PART_UPPER ? upper : CopyCost(a.distribution, l),
-                  Holding(n + 2, {HeldWhole(l) ? Cost{} : panels})});
+                  CholeskyCost(l, device)});
   if (part != v1::HERMITIAN_PART_UNSPECIFIED) return cost;
   return InSequence({cost, StructureCost(a.distribution, device), {0, upper.workspace}});
 }
