@@ -225,6 +225,12 @@ def test_a_write_never_changes_a_named_matrix_or_an_earlier_result(s):
         assert_array_equal(handle.numpy(), A)
 
 
+def test_flags_are_those_of_numpy(a):
+    for view in np.copy, np.transpose, np.diagonal, lambda x: x[1], lambda x: x[:, 1:]:
+        for name in "C_CONTIGUOUS", "FORTRAN", "OWNDATA", "WRITEABLE", "CARRAY":
+            assert view(a).flags[name] == view(A).flags[name]
+
+
 def test_swaps_and_scalars_behave_as_in_numpy(s):
     v = s.upload([1.0, 2, 3])
     v[0], v[2] = v[2], v[0]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import special
 from scipy.sparse import linalg
 
 import tilewise as tw
@@ -57,4 +58,12 @@ def test_least_squares_and_spectra_of_a_handle_as_it_is(s, random):
         np.testing.assert_allclose(np.asarray(x), np.linalg.lstsq(A, b)[0], atol=1e-6)
     values = np.linalg.svdvals(A)[1::-1]
     np.testing.assert_allclose(np.sort(np.asarray(linalg.svds(a, k=2, rng=0)[1])), values)
+    found = linalg.lobpcg(a.T @ a, random((9, 1)), tol=1e-6, maxiter=100)[0]
+    np.testing.assert_allclose(np.asarray(found), values[1] ** 2)
     np.testing.assert_allclose(linalg.eigsh(a.T @ a, k=2, return_eigenvectors=False), values**2)
+
+
+@pytest.mark.parametrize("name", ["erf", "erfc", "expit", "gammaln"])
+def test_special_functions(s, random, assert_close, name):
+    X, function = np.abs(random((9, 5))), getattr(special, name)
+    assert_close(function(s.upload(X, layout="grid")), function(X))

@@ -18,6 +18,7 @@ from tilewise._graph.operations import Shape
 from tilewise._graph.strides import Strides
 from tilewise._matrix import memory
 from tilewise._matrix.device import Device
+from tilewise._matrix.flags import Flags
 from tilewise._matrix.memory import Buffer, Region
 from tilewise._transport.elements import DType, as_array, check_dimensions, stored_dtype
 
@@ -77,6 +78,14 @@ class Handle:
     @property
     def nbytes(self) -> int:
         return self.size * self.itemsize
+
+    @property
+    def flags(self) -> Flags:
+        if (region := self._region) is None:
+            region = Region(self._strides)
+        orders = region.strides, region.strides.transpose()
+        by_rows, by_columns = (order.is_contiguous and not region.part for order in orders)
+        return Flags(by_rows, by_columns, self._region is None, region.writable)
 
     @property
     def T(self) -> Self:
