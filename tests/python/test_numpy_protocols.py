@@ -316,3 +316,13 @@ def test_a_factorization_unpacks_and_stays_as_it_was(s, random, assert_close):
     assert_close(q @ r, X)
     r *= 0
     assert_close(q @ f.r, X)
+
+
+def test_lu_factors_stay_those_of_the_matrix_that_was_factored(s, random):
+    X = random((6, 6))
+    x = s.upload(X)
+    f = s.lu(x)
+    for part in x, f.a, f.factors:
+        part *= 2
+    assert_array_equal(f.a.numpy(), X)
+    np.testing.assert_allclose(s.solve(f, X).numpy(), np.eye(6), atol=1e-12)

@@ -13,7 +13,7 @@ def aslinearoperator(a: Matrix) -> Any:
     """A `scipy.sparse.linalg.LinearOperator` whose products run on the pool, in `a`'s precision."""
     from scipy.sparse.linalg import LinearOperator  # SciPy is optional.
 
-    forward, adjoint = functools.partial(_apply, a), functools.partial(_apply, a.H)
+    forward, adjoint = functools.partial(_apply, a), lambda x: _apply(a.H, x)
     return LinearOperator(
         a.shape, matvec=forward, rmatvec=adjoint, matmat=forward, rmatmat=adjoint, dtype=a.dtype
     )

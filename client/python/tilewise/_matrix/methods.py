@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Concatenate, Literal, Self
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 from google.protobuf.message import Message
@@ -42,7 +42,11 @@ def _call(function: Callable[..., Any], /, *arguments: Any, **options: Any) -> A
     return dispatch.call(function, function.__name__, arguments, options)
 
 
-def _numpy(function: Callable[..., Any]) -> Callable[Concatenate[Any, ...], Any]:
+class _Method(Protocol):
+    def __get__[H](self, instance: H, owner: type, /) -> Callable[..., H]: ...
+
+
+def _numpy(function: Callable[..., Any]) -> _Method:
     name = function.__name__
 
     def method(self: Any, /, *arguments: Any, **options: Any) -> Any:
@@ -68,9 +72,7 @@ class Methods(Subscripts, Operators):
     max = _numpy(np.max)
     mean = _numpy(np.mean)
     min = _numpy(np.min)
-    nonzero = _numpy(np.nonzero)
     prod = _numpy(np.prod)
-    put = _numpy(np.put)
     ravel = _numpy(np.ravel)
     repeat = _numpy(np.repeat)
     round = _numpy(np.round)
@@ -113,6 +115,14 @@ class Methods(Subscripts, Operators):
     def compress(self, condition: Any, axis: int | None = None, out: Any = None) -> Any:
         """As `numpy.compress`."""
         return _call(np.compress, condition, self, axis, out)
+
+    def nonzero(self) -> tuple[Self, ...]:
+        """The positions of the elements that are not 0, along each axis."""
+        return tuple(_call(np.nonzero, self))
+
+    def put(self, indices: Any, values: Any, mode: str = "raise") -> None:
+        """As `numpy.put`."""
+        _call(np.put, self, indices, values, mode)
 
     def fill(self, value: object) -> None:
         """Sets every element."""

@@ -25,31 +25,32 @@ class LU(Incomparable):
     """
 
     def __init__(self, factors: Matrix, permutation: Matrix, a: Matrix) -> None:
-        self._factors = factors
-        self._permutation = permutation
-        self._a = a
+        # Handles of its own, which no later write to these reaches.
+        self._factors = Matrix(factors._node)
+        self._permutation = Matrix(permutation._node)
+        self._a = Matrix(a._node)
 
     @property
     def factors(self) -> Matrix:
         """m×n, as `getrf` leaves its matrix: `u` on and above the diagonal, and `l` below it."""
-        return self._factors
+        return Matrix(self._factors._node)
 
     @property
     def permutation(self) -> Matrix:
         """An int64 vector that lists each row once."""
-        return self._permutation
+        return Matrix(self._permutation._node)
 
     @property
     def a(self) -> Matrix:
         """The matrix that was factored, against which a solve checks its residual."""
-        return self._a
+        return Matrix(self._a._node)
 
     @property
     def l(self) -> Matrix:  # noqa: E743
         """Submits the m×min(m, n) lower factor, whose diagonal is ones."""
         factors = self._factors
         m, k = factors.shape[0], min(factors.shape)
-        return factors[:, :k].tril(-1) + eye(factors, m, k, dtype=factors.dtype)
+        return factors[:, :k].tril(-1) + eye(factors.device, m, k, dtype=factors.dtype)
 
     @property
     def u(self) -> Matrix:
