@@ -21,6 +21,10 @@ def _cuda_object(ctx):
     if ctx.file.src.basename.endswith("_hopper.cu"):
         # Its instructions exist on no other card.
         flags.add("-gencode=arch=compute_90a,code=sm_90a")
+    elif ctx.file.src.basename.endswith("_mma.cu"):
+        # It has other instructions from Hopper on, so it is compiled twice.
+        flags.add("-gencode=arch=compute_80,code=sm_80")
+        flags.add("-gencode=arch=compute_90,code=[sm_90,compute_90]")
     else:
         # Machine code for Ampere and Hopper, and PTX that the driver compiles for later cards.
         flags.add("-gencode=arch=compute_80,code=[sm_80,sm_90,compute_80]")

@@ -12,10 +12,11 @@ namespace {
 constexpr Index kMostGatheredPanels = 4;
 
 // A device with many lanes is bound by the latency of each column's chain of kernels or steps.
-// These were measured on an H100.
-constexpr double kDirectSecondsPerColumn = 12e-6;
-constexpr double kPanelSeconds = 250e-6;
+// These were measured on an H200.
+constexpr double kDirectSecondsPerColumn = 10e-6;
+constexpr double kPanelSeconds = 320e-6;
 constexpr double kChaseStepSeconds = 4e-6;
+constexpr double kUndoSecondsPerReflector = 75e-9;
 // What a core's chase, its secular equations and its way back through the chase reach of its
 // rate for products.
 constexpr double kChaseEfficiency = 0.25;
@@ -98,8 +99,10 @@ EighStages PredictEighStages(const PoolShape& pool, const EighProblem& problem) 
                                4 * levels * kPanelSeconds + clock.Receiving(0, 3 * levels)};
   if (problem.vectors == 0) return seconds;
   seconds.vectors = clock.RealFlops(2 * n * n * k) + clock.Reading(4 * levels * n * k);
-  seconds.undo_chase =
-      clock.Flops(2 * n * n * k) / kUndoEfficiency + clock.Receiving(n * n / 2, panels / 2);
+  const double undo_latency =
+      IsBoundByLatency(pool) ? n * panels / 2 * kUndoSecondsPerReflector : 0;
+  seconds.undo_chase = std::max(undo_latency, clock.Flops(2 * n * n * k) / kUndoEfficiency) +
+                       clock.Receiving(n * n / 2, panels / 2);
   seconds.undo_band = clock.Flops(2 * n * n * k) + clock.Receiving(n * n / 2 + n * k, panels);
   return seconds;
 }

@@ -8,9 +8,7 @@
 #include "core/errors/cause.h"
 #include "core/factor/blocking.h"
 #include "core/factor/triangular_choice.h"
-#include "core/householder/blocking.h"
 #include "core/plan/planner.h"
-#include "core/product/precision_plan.h"
 #include "core/spectral/eigh_blocking.h"
 #include "core/status_macros.h"
 #include "core/verify/verify_plan.h"
@@ -139,9 +137,6 @@ absl::Status PlanEigh(const v1::Eigh& eigh, Planner& planner) {
   planner.AddHostBytes(lapack * SizeOf(a.type) + 64 * n * SizeOf(ScalarType::kFloat64));
   // Eigenvectors are not unique, so ranks that worked alone might keep different copies.
   planner.RequireAllRanks();
-  if (!direct && problem.vectors > 0) {
-    PlanUpdatePrecision(planner, a.type, VectorRowsLayout(pool, n, count), Accuracy::kFull);
-  }
   return absl::OkStatus();
 }
 

@@ -110,7 +110,7 @@ cuda_library(
         "launch.cuh",
         "launch_chase.cu",
         "launch_merge.cu",
-        "launch_undo_chase.cu",
+        "launch_undo_chase_mma.cu",
     ],
     hdrs = ["launch_spectral.h"],
     deps = ["//worker/device:spectral_math"],

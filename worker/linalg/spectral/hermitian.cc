@@ -42,8 +42,6 @@ absl::Status MirrorLower(Context& ctx, const DistView& a) {
   return MirrorLower(ctx, halves.bottom);
 }
 
-// The products stay native: a change in their rounding could change the signs of the eigenvectors
-// when the step is replayed.
 absl::Status SubtractHermitian(Context& ctx, const ConstDistView& left, ConstView right,
                                const DistView& a) {
   if (a.shape().rows <= LargestFullUpdate(ctx.pool())) {
