@@ -10,7 +10,7 @@ namespace tilewise {
 
 absl::Status SolverStatus(const char* call, cusolverStatus_t code);
 
-// cuSOLVER's name for a floating type.
+// The CUDA libraries' name for a floating type.
 cudaDataType DataType(ScalarType type);
 
 class Solver {

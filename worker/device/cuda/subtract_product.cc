@@ -1,5 +1,7 @@
 #include "worker/device/cuda/subtract_product.h"
 
+#include "worker/device/cuda/solver.h"
+
 #include <array>
 #include <cstdint>
 #include <limits>
@@ -23,8 +25,7 @@ uint32_t Alignment(ConstView view) {
 absl::StatusOr<bool> ProductSubtracter::Queue(cudaStream_t stream, ConstView c, ConstView a,
                                               Op op_b, ConstView b, View d) {
   if (!handle_) RETURN_IF_ERROR(Open(handle_, cublasLtCreate));
-  constexpr cudaDataType kTypes[] = {CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F};
-  const cudaDataType type = kTypes[static_cast<int>(d.type)];
+  const cudaDataType type = DataType(d.type);
   const bool single = RealType(d.type) == ScalarType::kFloat32;
   lt::Product product;
   RETURN_IF_ERROR(Open(product, cublasLtMatmulDescCreate,
