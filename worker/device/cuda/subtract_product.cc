@@ -1,12 +1,11 @@
 #include "worker/device/cuda/subtract_product.h"
 
-#include "worker/device/cuda/solver.h"
-
 #include <array>
 #include <cstdint>
 #include <limits>
 
 #include "worker/device/cuda/blas_lt.h"
+#include "worker/device/cuda/solver.h"
 
 namespace tilewise {
 namespace {
