@@ -346,7 +346,7 @@ TEST(ArraysPlanTest, RefusesBadSteps) {
       {"make_diagonal { a {} }", "one row or one column"},
       {"map { a {} }", "function is missing"},
       {"map { a {} function: 9 }", "not a known function"},
-      {"reduce { a {} reduction: 8 }", "not a known reduction"},
+      {"reduce { a {} reduction: 99 }", "not a known reduction"},
       {"reduce { a {} reduction: REDUCTION_TRACE axis: 0 }", "takes no axis"},
       {"reduce { a {} reduction: REDUCTION_SUM axis: -1 }", "the axis is -1"},
       {"fill { rows: 1 cols: 1 }", "type is missing"},

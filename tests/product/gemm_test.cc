@@ -1,7 +1,9 @@
 #include <cmath>
 #include <optional>
 #include <random>
+#include <span>
 
+#include "core/product/conversion_choice.h"
 #include "core/product/gemm_choice.h"
 #include "core/wire.h"
 #include "tests/product/multiply_step.h"
@@ -222,6 +224,99 @@ TEST_P(GemmTest, CopiesBetweenAnyLayoutsAndTypes) {
       }
     }
   }
+}
+
+// Whole numbers from −3 to 3, whose products every type holds exactly.
+Dense WholeNumbers(Shape shape, ScalarType type, std::mt19937& engine) {
+  const auto draw = [&] { return static_cast<double>(engine() % 7) - 3; };
+  Dense result(shape);
+  for (Coefficient& x : std::span(result.view().as<Coefficient>(), shape.elements())) {
+    x = type == ScalarType::kBool ? Coefficient(draw() > 1 ? 1 : 0)
+                                  : Coefficient(draw(), IsComplex(type) ? draw() : 0);
+  }
+  return result;
+}
+
+void CheckMixed(TestPool& pool, Sizes sizes, ProductTypes types, std::mt19937& engine,
+                std::optional<Layout> layout = std::nullopt) {
+  const auto [m, n, k] = sizes;
+  const Dense a = WholeNumbers({m, k}, types.a, engine);
+  const Dense b = WholeNumbers({k, n}, types.b, engine);
+  const Dense c = WholeNumbers({m, n}, types.c, engine);
+  const auto put = [&](const Dense& matrix, ScalarType type) {
+    const Layout any = kLayouts[engine() % 4];
+    return pool.PutAs(matrix, type, layout.value_or(any), kOps[engine() % 3]);
+  };
+  const ScalarType type = Promote(Promote(types.a, types.b), types.c);
+  const Coefficient alpha = IsFloating(type) ? 0.5 : 1;
+  const Coefficient beta = engine() % 2 ? 0 : IsFloating(type) ? -2 : 1;
+  const v1::Operand left = put(a, types.a);
+  const v1::Operand right = put(b, types.b);
+  v1::Step step = MultiplyStep(alpha, left, right, beta, put(c, types.c));
+  step.mutable_multiply()->set_verify(!layout && IsFloating(type) && engine() % 4 == 0);
+  step.mutable_multiply()->set_reproducible(!layout && engine() % 8 == 0);
+  Dense expected = alpha * (a * b) + beta * c;
+  for (Coefficient& x : std::span(expected.view().as<Coefficient>(), m * n)) {
+    if (type == ScalarType::kBool && x != 0.0) x = 1;
+  }
+  const auto outputs = pool.Run(step);
+  ASSERT_TRUE(outputs.ok()) << outputs.status();
+  EXPECT_EQ((*pool.rank().shards.Find(outputs->front().id()))->spec.type, type);
+  EXPECT_TRUE(!layout || pool.report().algorithm() == kConvertingName);
+  EXPECT_TRUE(pool.Get(outputs->front()) == expected)
+      << Name(types.a) << " " << Name(types.b) << " " << step.ShortDebugString();
+}
+
+TEST_P(GemmTest, PromotesEveryPairOfTypes) {
+  TestPool pool(GetParam());
+  std::mt19937 engine(GetParam().rows);
+  for (const ScalarType a : kStoredTypes) {
+    for (const ScalarType b : kStoredTypes) {
+      for (const ScalarType c : {a, kStoredTypes[engine() % 6]}) {
+        CheckMixed(pool, kSizes[engine() % std::size(kSizes)], {a, b, c}, engine);
+      }
+    }
+  }
+}
+
+TEST(MixedProductTest, ConvertsALargeOperandInWindows) {
+  if (TestGrids().back().ranks() > 2) GTEST_SKIP() << "each rank would have small parts";
+  TestPool pool(TestGrids().back(), 64);
+  if (pool.shape().device.lanes > 1) GTEST_SKIP() << "a large device takes these in one piece";
+  std::mt19937 engine(1);
+  using enum ScalarType;
+  CheckMixed(pool, {1500, 2, 1450}, {kFloat32, kFloat64, kFloat32}, engine, Layout::kGrid);
+  EXPECT_LT(pool.report().peak_workspace_bytes(), 1500 * 1450 * SizeOf(kFloat32));
+  CheckMixed(pool, {2, 1500, 1450}, {kInt64, kBool, kInt64}, engine, Layout::kGrid);
+}
+
+// (2⁶² − 3)·(2⁴⁰ + 5)·9 modulo 2⁶⁴ needs every digit of both factors.
+TEST_P(GemmTest, AProductOfWholeNumbersWrapsExactly) {
+  TestPool pool(GetParam());
+  const auto plus = [&](const v1::Operand& matrix, int64_t number) {
+    v1::Step step;
+    v1::Evaluate& sum = *step.mutable_evaluate();
+    *sum.add_operands() = matrix;
+    sum.add_terms()->set_operand(0);
+    sum.add_terms()->set_integer(number);
+    v1::Term& call = *sum.add_terms();
+    call.set_function("add");
+    call.add_arguments(0);
+    call.add_arguments(1);
+    return pool.Run(step)->front();
+  };
+  const auto full = [&](Shape shape, int64_t value) {
+    return plus(pool.Put(Dense(shape), ScalarType::kInt64, Layout::kGrid), value);
+  };
+  const int64_t x = 3 - (int64_t{1} << 62);
+  const int64_t y = (int64_t{1} << 40) + 5;
+  const v1::Operand a = full({7, 9}, x);
+  const v1::Operand b = full({9, 5}, y);
+  const auto product = pool.Run(MultiplyStep(1, a, b, 0, std::nullopt));
+  ASSERT_TRUE(product.ok()) << product.status();
+  const uint64_t negated = 0 - 9 * static_cast<uint64_t>(x) * static_cast<uint64_t>(y);
+  EXPECT_TRUE(pool.Get(plus(product->front(), static_cast<int64_t>(negated))) == Dense({7, 5}));
+  EXPECT_TRUE(absl::IsInvalidArgument(pool.Run(MultiplyStep(0.5, a, b, 0, std::nullopt)).status()));
 }
 
 INSTANTIATE_ON_ALL_GRIDS(GemmTest);
