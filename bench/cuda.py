@@ -192,7 +192,7 @@ class Square:
         """With `b`, getrs follows."""
         n, solver, size = self._n, handle("cusolverDnCreate"), ctypes.c_int()
         call("cusolverDnDgetrf_bufferSize", solver, n, n, self._work, n, ctypes.byref(size))
-        space = DeviceArray(np.empty(size.value))
+        space = DeviceArray(8 * size.value)
         pivots, info = (DeviceArray(np.zeros(count, np.int32)) for count in (n, 1))
 
         def factor() -> None:

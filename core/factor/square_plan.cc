@@ -84,7 +84,8 @@ Cost LuCost(const Distribution& a, const Distribution& factors, const DeviceProf
   const Index k = std::min(m, n);
   const Index width = std::min(k, PanelWidthAt(factors, 0, LuPanelWidth(device)));
   const auto [rows, cols] = factors.MaxLocalShape();
-  Cost cost = MoveRowsCost(factors.Sub({0, 0, m, width}), m, device) + Cost{0, 2 * k + 2};
+  Cost cost{0, 2 * k + 2};
+  if (k > width) cost = cost + MoveRowsCost(factors.Sub({0, 0, m, width}), m, device);
   if (factors.cols.parts() > 1) cost = cost + Cost{rows * k / 2, 4 * width * rows};
   if (factors.rows.parts() > 1) {
     cost = cost + Cost{k * (2 * cols + m / factors.grid().ranks()), 2 * width * (m + cols)} +

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -270,11 +271,11 @@ TEST_P(LuTest, LapacksKindsOfMatrix) {
   }
 }
 
-// A solve with stored factors would hide wrong use of them by factoring again, but for its memory.
+// The result alone would not show a wrong use of them, since the step then factors again.
 TEST_P(LuTest, StoredFactorsAreUsedInEveryStorage) {
   Draw draw(GetParam());
   TestPool pool(GetParam(), 16);
-  constexpr Index kOrder = 120;
+  constexpr Index kOrder = 40;
   constexpr ScalarType kType = ScalarType::kComplex128;
   const Dense a = draw.Matrix({kOrder, kOrder}, kType);
   const Dense b = draw.Matrix({kOrder, 1}, kType);
@@ -288,9 +289,11 @@ TEST_P(LuTest, StoredFactorsAreUsedInEveryStorage) {
     *solve.mutable_lu()->mutable_permutation() =
         pool.Put(factors->permutation, ScalarType::kInt64, Layout::kTall);
     *solve.mutable_b() = pool.Put(b, kType, Layout::kTall);
-    solve.set_rcond(1e-6);  // so that the estimate runs
+    solve.set_rcond(1e-4);
     ExpectSolved(a, pool.Result(step), b, kType);
-    EXPECT_LT(pool.report().peak_workspace_bytes(), 2 * kOrder * kOrder * SizeOf(kType));
+    std::vector<std::string> stages;
+    for (const v1::StageReport& stage : pool.report().stages()) stages.push_back(stage.name());
+    EXPECT_EQ(stages, (std::vector<std::string>{"scale", "solve", "estimate condition"}));
   }
 }
 

@@ -182,6 +182,26 @@ def test_a_matrix_that_a_solver_cannot_use_is_numpys_error(s, a):
             call().wait()
 
 
+def test_an_order_that_takes_several_panels_and_tiles(bulk, random, dtype):
+    n = 1100
+    a, b = bulk.upload(random((n, n), dtype)), random((n, 3), dtype)
+    h = a + a.H + 8 * n**0.5 * bulk.eye(n, dtype=dtype)
+    root = bulk.cholesky(h, verify=True)
+    assert not np.triu(root.numpy(), 1).any()
+    solved = [
+        bulk.solve(bulk.lu(a, verify=True), b, rcond=0, verify=True),
+        bulk.solve(h, b, positive_definite=True, verify=True),
+        bulk.cho_solve(root, b, verify=True),
+        *(bulk.solve_triangular(t, b, verify=True) for t in (root.T, h.triu(), h.triu().H)),
+    ]
+    assert all(x.report.residual < n for x in solved)
+    assert solved[0].report.algorithm == "lu"
+    dent = np.zeros(n, dtype)
+    dent[1050] = 16 * n**0.5
+    with pytest.raises(np.linalg.LinAlgError, match="not positive definite: pivot 1050"):
+        bulk.cholesky(h - bulk.diag(dent)).wait()
+
+
 def test_wilkinsons_matrix_never_gives_a_wrong_answer(s, random):
     def wilkinson(n):
         return np.column_stack([(np.eye(n) - np.tri(n, k=-1))[:, :-1], np.ones(n)])

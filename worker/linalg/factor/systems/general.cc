@@ -214,7 +214,9 @@ class ScaledSystem {
       const double before = outcome.error;
       outcome = {BackwardError(errors, sizes),
                  ShowRegularity(std::span(errors).last(probes), std::span(sizes).last(probes))};
-      if (outcome.error <= goal() || !(outcome.error < before / 2)) break;
+      // After an uneven scaling, only a correction makes the error as small in A's own norms.
+      const bool done = outcome.error <= goal() && (corrections > 0 || scaling().even());
+      if (done || !(outcome.error < before / 2)) break;
     }
     RETURN_IF_ERROR(ScaleRows(ctx_, scaling().cols, y.view().Sub(given)));
     RETURN_IF_ERROR(Copy(ctx_, {y.view().Sub(given)}, x_));
