@@ -1,4 +1,4 @@
-"""Square factorizations and systems in float64, beside cuSOLVER and ScaLAPACK.
+"""Factorizations and square systems in float64, beside cuSOLVER and ScaLAPACK.
 
 Ours also check their input, and the solves their condition and residual. The peers check nothing.
 """
@@ -122,6 +122,12 @@ ON_CPU: Targets = {4096: {"general solve": None}, 8192: {"Cholesky": 1.1, "LU": 
 
 
 def run(options: Options) -> Iterator[Row]:
+    yield from _square(options)
+    yield from qr.solvers(options)
+    yield from svd.solvers(options)
+
+
+def _square(options: Options) -> Iterator[Row]:
     gpu = options.device == "cuda"
     for order, targets in (ON_GPU if gpu else ON_CPU).items():
         n = order // 16 if options.quick else order

@@ -182,24 +182,31 @@ def test_a_matrix_that_a_solver_cannot_use_is_numpys_error(s, a):
             call().wait()
 
 
-def test_an_order_that_takes_several_panels_and_tiles(bulk, random, dtype):
+@pytest.fixture(scope="module")
+def alone(start_pool):
+    """One rank, which on a GPU has kernels of its own."""
+    with start_pool(ranks=1) as pool:
+        yield pool
+
+
+def test_an_order_that_takes_several_panels_and_tiles(alone, random, dtype):
     n = 1100
-    a, b = bulk.upload(random((n, n), dtype)), random((n, 3), dtype)
-    h = a + a.H + 8 * n**0.5 * bulk.eye(n, dtype=dtype)
-    root = bulk.cholesky(h, verify=True)
+    a, b = alone.upload(random((n, n), dtype)), random((n, 3), dtype)
+    h = a + a.H + 8 * n**0.5 * alone.eye(n, dtype=dtype)
+    root = alone.cholesky(h, verify=True)
     assert not np.triu(root.numpy(), 1).any()
     solved = [
-        bulk.solve(bulk.lu(a, verify=True), b, rcond=0, verify=True),
-        bulk.solve(h, b, positive_definite=True, verify=True),
-        bulk.cho_solve(root, b, verify=True),
-        *(bulk.solve_triangular(t, b, verify=True) for t in (root.T, h.triu(), h.triu().H)),
+        alone.solve(alone.lu(a, verify=True), b, rcond=0, verify=True),
+        alone.solve(h, b, positive_definite=True, verify=True),
+        alone.cho_solve(root, b, verify=True),
+        *(alone.solve_triangular(t, b, verify=True) for t in (root.T, h.triu(), h.triu().H)),
     ]
     assert all(x.report.residual < n for x in solved)
     assert solved[0].report.algorithm == "lu"
     dent = np.zeros(n, dtype)
     dent[1050] = 16 * n**0.5
     with pytest.raises(np.linalg.LinAlgError, match="not positive definite: pivot 1050"):
-        bulk.cholesky(h - bulk.diag(dent)).wait()
+        alone.cholesky(h - alone.diag(dent)).wait()
 
 
 def test_wilkinsons_matrix_never_gives_a_wrong_answer(s, random):
