@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import tilewise as tw
+from tilewise._graph.steps import submit
+from tilewise.v1.indexing_pb2 import Take
 
 
 @pytest.fixture(params=["shared memory", "gRPC"])
@@ -47,3 +49,13 @@ def test_other_errors_have_none(session):
     with pytest.raises(tw.InvalidArgumentError) as caught:
         session.truncated_svd(np.ones((4, 3)), 1, power_iterations=1001)
     assert not isinstance(caught.value, np.linalg.LinAlgError | IndexError)
+
+
+def test_an_index_that_only_the_ranks_see(session):
+    """Indexing a handle would check the positions first, so this submits the step itself."""
+    positions = session.upload([1.0, 7.0]).astype("int64")
+    step = Take(rows={"indices": {"id": positions.wait()._node.stored.id}})
+    taken = tw.Matrix(*submit(session._graph, step, a=session.ones((3, 3))._node))
+    with pytest.raises(IndexError, match="7") as caught:
+        taken.numpy()
+    assert isinstance(caught.value, tw.InvalidArgumentError)

@@ -1,7 +1,6 @@
 """The exceptions for gRPC's status codes."""
 
 import grpc
-import numpy as np
 
 from tilewise import errors
 from tilewise.v1.job_pb2 import ERROR_CAUSE_INDEX, ERROR_CAUSE_LINEAR_ALGEBRA
@@ -13,10 +12,6 @@ class AbortedError(errors.UnavailableError):
 
 class OutOfRangeError(errors.InvalidArgumentError, errors.IndexingError):
     """The service found an index outside its axis."""
-
-
-class ConvergenceError(errors.InternalError, np.linalg.LinAlgError):
-    """A solver gave up on a matrix that it should have been able to use."""
 
 
 _ERRORS: dict[int, type[errors.Error]] = {
@@ -41,7 +36,6 @@ _ERRORS: dict[int, type[errors.Error]] = {
 _BY_CAUSE: dict[tuple[type[errors.Error], int], type[errors.Error]] = {
     (errors.InvalidArgumentError, ERROR_CAUSE_LINEAR_ALGEBRA): errors.LinAlgError,
     (errors.InvalidArgumentError, ERROR_CAUSE_INDEX): OutOfRangeError,
-    (errors.InternalError, ERROR_CAUSE_LINEAR_ALGEBRA): ConvergenceError,
 }
 
 
