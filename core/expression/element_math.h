@@ -187,8 +187,10 @@ TILEWISE_EVERYWHERE E Minimum(E a, E b) {
 
 // A power of 4 that takes z away from both ends of the range of doubles.
 TILEWISE_EVERYWHERE inline double SafeScale(Wide z) {
-  const double size = std::fabs(z.re) + std::fabs(z.im);
-  return size > 0x1p1020 ? 0.25 : size < 0x1p-900 ? 0x1p200 : 1;
+  // From a test of |re| + |im|, GCC 14 concludes that neither is infinite even if the other is NaN.
+  const double re = std::fabs(z.re);
+  const double im = std::fabs(z.im);
+  return re > 0x1p1019 || im > 0x1p1019 ? 0.25 : re < 0x1p-900 && im < 0x1p-900 ? 0x1p200 : 1;
 }
 
 TILEWISE_EVERYWHERE inline int64_t Abs(int64_t x) { return x < 0 ? -x : x; }

@@ -280,7 +280,7 @@ TILEWISE_OUT_OF_LINE Wide Atanh(Wide z) {
   if (IsHuge(z)) {
     const double size = Abs(z);
     return {std::isinf(size) ? std::copysign(0.0, z.re) : z.re / size / size,
-            std::isnan(z.im) ? z.im : std::copysign(kPi / 2, z.im)};
+            std::isnan(size) || std::isnan(z.im) ? NAN : std::copysign(kPi / 2, z.im)};
   }
   const double x = std::fabs(z.re);
   const double y = z.im;
