@@ -98,11 +98,12 @@ void Start(cudaStream_t stream, const Elements& elements, const Walk& walk, cons
   const size_t shared = std::max<size_t>(program.registers * kBatchBytes * block.x * block.y,
                                          sizeof(AnyTally) * kMaxThreads / kWarp);
   const int64_t cell = CellBytes(program);
-  const bool full = cell == 16 || sink.measure >= Measure::kProduct ||
+  const bool full = sink.measure >= Measure::kProduct ||
                     std::ranges::any_of(program.code, IsRare, &Instruction::function);
   const EvaluateKernelPointer kernel = full        ? FullEvaluateKernel(cell)
                                        : cell == 4 ? EvaluateKernel<uint32_t, false>
-                                                   : EvaluateKernel<uint64_t, false>;
+                                       : cell == 8 ? EvaluateKernel<uint64_t, false>
+                                                   : EvaluateKernel<ulonglong2, false>;
   kernel<<<grid, block, shared, stream>>>(walk, sink, code);
 }
 
