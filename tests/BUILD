@@ -12,6 +12,7 @@ stage(
         "//tests/factor:factor_test",
         "//tests/files:files_test",
         "//tests/householder:householder_test",
+        "//tests/indexing:indexing_test",
         "//tests/product:product_test",
         "//tests/spectral:spectral_test",
         "//tests/verify:verify_test",

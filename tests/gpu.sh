@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export TILEWISE_TEST_DEVICE=cuda
-(($#)) || set -- comm_test {arrays,cyclic,factor,files,householder,product,spectral,verify}_test
+(($#)) || set -- comm_test {arrays,cyclic,factor,files,householder,indexing,product,spectral,verify}_test
 
 run() {
   echo "== $2 on $1 ranks over ${TILEWISE_TEST_COMM:-mpi}"

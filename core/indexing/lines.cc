@@ -31,7 +31,7 @@ Cost SampleSortCost(ScalarType type, const Distribution& a, bool positions,
   const Index result = positions ? 8 : size;
   const Index reading = InputRoom(a.Sub({0, 0, a.rows.size, 1}), chunks, chunks.shape()) * size;
   const Index splitting = chunk * item + samples * (4 * size + 8) + 16 * ranks + SortBytes(samples);
-  const Index sorting = 2 * bucket * item + SortBytes(bucket);
+  const Index sorting = bucket * (item + (positions ? 16 : size)) + SortBytes(bucket);
   const Index writing = (2 * bucket + to.rows.MaxLocalSize()) * result;
   return {a.cols.size * chunk * (size + item + result),
           std::max({reading, splitting, sorting, writing})};

@@ -890,6 +890,33 @@ TEST_F(Sdk, CreatesCombinesAndReduces) {
                     Code::kInvalidArgument, "3×2"));
 }
 
+TEST_F(Sdk, IndexesAndSorts) {
+  const auto compute = [&](const Step& step) { return Must(Compute(session, step)); };
+  const auto holds = [&](const Step& step, Index rows, std::vector<double> expected) {
+    return Equal(compute(CopyStep(compute(step), {.type = kFloat64})),
+                 RowMajor(expected.data(), rows, std::ssize(expected) / rows));
+  };
+  const double values[] = {1, -2, 0, 4, 5, -6};
+  const int64_t indices[] = {-1, 0, 2};
+  const Matrix a = Must(session.Upload(RowMajor(values, 2, 3)));
+  const Operand list = RowMajor(indices, 3, 1);
+  const Matrix range = compute(RangeStep(3));
+  EXPECT_TRUE(range.is_vector());
+  EXPECT_TRUE(holds(TakeStep(a, {Slice{1, 2, -1}, list}), 2, {-6, 4, -6, 0, 1, 0}));
+  EXPECT_TRUE(holds(TakeStep(a, {Slice{1, 3, 0}, range, true}), 3, {4, 5, -6}));
+  EXPECT_TRUE(holds(PutStep(a, {.cols = list}, a), 2, {-2, -2, 0, 5, 5, -6}));
+  EXPECT_TRUE(holds(PutStep(range, {list}, range, /*accumulate=*/true), 3, {1, 1, 4}));
+  EXPECT_TRUE(holds(NonzeroStep(a, 5), 5, {0, 1, 3, 4, 5}));
+  EXPECT_TRUE(holds(ReshapeStep(a, {3, 2}), 3, {1, -2, 0, 4, 5, -6}));
+  EXPECT_TRUE(holds(SortStep(a, {.axis = 1, .descending = true}), 2, {1, 0, -2, 5, 4, -6}));
+  EXPECT_TRUE(holds(SortStep(a, {.positions = true}), 2, {0, 0, 1, 1, 1, 0}));
+  EXPECT_TRUE(holds(SearchSortedStep(range, list, Side::kRight), 3, {0, 1, 3}));
+  EXPECT_TRUE(holds(CumulativeSumStep(a, 1), 2, {1, -1, -1, 4, 9, 3}));
+  EXPECT_TRUE(holds(CumulativeProductStep(a), 2, {1, -2, 0, 4, -10, 0}));
+  EXPECT_TRUE(Fails(compute(TakeStep(a, {list})).Wait().status(), Code::kOutOfRange,
+                    "index 2 is out of bounds for axis 0 with size 2"));
+}
+
 TEST_F(Sdk, CyclicAndLbfgs) {
   const double d[] = {4, 0, 2};
   const double x[] = {8, 1, 6};

@@ -1,0 +1,15 @@
+load("//tools:mpi_test.bzl", "mpi_test")
+
+mpi_test(
+    name = "indexing_test",
+    srcs = glob(["*.cc"]),
+    minimal_ranks = [2],
+    ranks = [
+        1,
+        2,
+        3,
+        4,
+        6,
+    ],
+    deps = ["//tests/support:test_pool"],
+)
