@@ -28,8 +28,7 @@ __global__ void LocateKernel(Selection selection, indexing::Dealing dealing, int
           [&](Index i, Index) { dealing.Locate(selection(i), owners[i], locals[i]); });
 }
 
-// A thread takes one row of a few columns: they share its index, and their reads overlap. More
-// columns at a time would not fit the cache, on which rows in a random order rely.
+// A thread takes one row of a few columns: they share its index, and their reads overlap.
 constexpr int kColumnsPerThread = 4;
 
 template <typename E>
@@ -51,8 +50,45 @@ __global__ void GatherKernel(Shape shape, Array<const E> from, Chosen chosen, Ar
   });
 }
 
+constexpr int kListThreads = 256;
+constexpr int kRowsPerThread = 4;
+constexpr Index kRowsPerBlock = kListThreads * kRowsPerThread;
+
+// For a long list of rows. The card works on one column at a time, which stays in its cache, and no
+// branch comes between a thread's reads.
+template <typename E>
+__global__ void __launch_bounds__(kListThreads)
+    GatherListedRowsKernel(Array<const E> from, Selection rows, Selection cols, Array<E> to) {
+  const Index top = blockIdx.x * kRowsPerBlock + threadIdx.x;
+  Index sources[kRowsPerThread];
+#pragma unroll
+  for (int k = 0; k < kRowsPerThread; ++k) {
+    const Index i = top + k * kListThreads;
+    const Index index = rows.list[i < rows.count ? i : rows.count - 1];
+    sources[k] = index < 0 ? index + rows.size : index;
+  }
+  for (Index j = blockIdx.y; j < cols.count; j += gridDim.y) {
+    const E* const column = &from.at(0, cols(j));
+    E* const output = &to.at(0, j);
+    E elements[kRowsPerThread];
+#pragma unroll
+    for (int k = 0; k < kRowsPerThread; ++k) elements[k] = column[sources[k]];
+#pragma unroll
+    for (int k = 0; k < kRowsPerThread; ++k) {
+      if (top + k * kListThreads < rows.count) output[top + k * kListThreads] = elements[k];
+    }
+  }
+}
+
 template <typename E>
 void LaunchGather(cudaStream_t stream, const Strided& from, const Chosen& chosen, View to) {
+  if (!chosen.pointwise && chosen.rows.list != nullptr && chosen.rows.step == 1 &&
+      to.rows >= kRowsPerBlock && from.row_step == 1 && !from.conjugate) {
+    const dim3 grid(CeilDiv(to.rows, kRowsPerBlock), std::min(to.cols, Index{kMaxBlocks}));
+    GatherListedRowsKernel<<<grid, kListThreads, 0, stream>>>(Reading<E>(from), chosen.rows,
+                                                              chosen.cols, Writing<E>(to));
+    return;
+  }
   const Launch launch = Cover({to.rows, CeilDiv(to.cols, kColumnsPerThread)});
   GatherKernel<<<launch.grid, launch.block, 0, stream>>>(to.shape(), Reading<E>(from), chosen,
                                                          Writing<E>(to));

@@ -89,33 +89,35 @@ __global__ void WriteSortedKernel(Shape shape, Index first, const int64_t* items
   });
 }
 
+// From its bits, since arithmetic need not keep the sign of NaN.
+__device__ float SignedNan(float sign) { return __int_as_float(sign < 0 ? -1 : INT32_MAX); }
+__device__ double SignedNan(double sign) { return __longlong_as_double(sign < 0 ? -1 : INT64_MAX); }
+
 // A descending sort is that of the negatives. NaN gets the sign that sends it to its end.
 template <typename R>
-__global__ void LoadRealsKernel(Index count, double sign, Array<const R> from, double* keys) {
+__global__ void LoadRealsKernel(Index count, R sign, Array<const R> from, R* keys) {
   ForEach(count, 1, [&](Index i, Index) {
-    const double x = from(i);
-    keys[i] = isnan(x) ? copysign(x, sign) : sign * x;
+    const R x = from(i);
+    keys[i] = isnan(x) ? SignedNan(sign) : sign * x;
   });
 }
 
 template <typename R>
-__global__ void StoreRealsKernel(Index count, double sign, const double* keys, Array<R> to) {
-  ForEach(count, 1, [&](Index i, Index) { to.at(i) = static_cast<R>(sign * keys[i]); });
+__global__ void StoreRealsKernel(Index count, R sign, const R* keys, Array<R> to) {
+  ForEach(count, 1, [&](Index i, Index) { to.at(i) = sign * keys[i]; });
 }
 
 // The values of one real line need no items, which halves the traffic.
 template <typename R>
 cudaError_t SortReals(cudaStream_t stream, bool descending, Array<const R> from, Array<R> to,
                       const Pairs& room) {
-  const double sign = descending ? -1 : 1;
-  double* const output = reinterpret_cast<double*>(to.data);
-  const bool in_place = std::is_same_v<R, double> && to.down == 1;
-  Alternating<double> keys{in_place ? output : reinterpret_cast<double*>(room.keys.spare),
-                           reinterpret_cast<double*>(room.keys.current)};
+  const R sign = descending ? -1 : 1;
+  Alternating<R> keys{to.down == 1 ? to.data : reinterpret_cast<R*>(room.keys.spare),
+                      reinterpret_cast<R*>(room.keys.current)};
   const Launch launch = Cover({room.count, 1});
   LoadRealsKernel<<<launch.grid, launch.block, 0, stream>>>(room.count, sign, from, keys.current);
-  const cudaError_t code = RadixSort(stream, room.count, BitsOf<R>(), keys, room.counters);
-  if (keys.current != output || descending) {
+  const cudaError_t code = RadixSort(stream, room.count, keys, room.counters);
+  if (keys.current != to.data || descending) {
     StoreRealsKernel<<<launch.grid, launch.block, 0, stream>>>(room.count, sign, keys.current, to);
   }
   return code;

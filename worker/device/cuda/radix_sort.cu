@@ -4,14 +4,18 @@
 
 namespace tilewise::gpu {
 
-cudaError_t RadixSort(cudaStream_t stream, int64_t count, Bits bits, Alternating<double>& keys,
+template <typename Real>
+cudaError_t RadixSort(cudaStream_t stream, int64_t count, Alternating<Real>& keys,
                       Counters counters) {
-  cub::DoubleBuffer<double> key_buffer(keys.current, keys.spare);
+  cub::DoubleBuffer<Real> key_buffer(keys.current, keys.spare);
   const cudaError_t code = cub::DeviceRadixSort::SortKeys(counters.data, counters.bytes, key_buffer,
-                                                          count, bits.begin, bits.end, stream);
+                                                          count, 0, 8 * sizeof(Real), stream);
   keys = {key_buffer.Current(), key_buffer.Alternate()};
   return code;
 }
+
+template cudaError_t RadixSort(cudaStream_t, int64_t, Alternating<float>&, Counters);
+template cudaError_t RadixSort(cudaStream_t, int64_t, Alternating<double>&, Counters);
 
 cudaError_t RadixSort(cudaStream_t stream, int64_t count, Bits bits, Alternating<uint64_t>& keys,
                       Alternating<int64_t>& items, Counters counters) {

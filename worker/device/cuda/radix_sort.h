@@ -27,8 +27,9 @@ struct Counters {
   size_t bytes;
 };
 
-// Both zeros are equal, and NaN goes to the end that its sign says.
-cudaError_t RadixSort(cudaStream_t stream, int64_t count, Bits bits, Alternating<double>& keys,
+// For float and double. Both zeros are equal, and NaN goes to the end that its sign says.
+template <typename Real>
+cudaError_t RadixSort(cudaStream_t stream, int64_t count, Alternating<Real>& keys,
                       Counters counters);
 cudaError_t RadixSort(cudaStream_t stream, int64_t count, Bits bits, Alternating<uint64_t>& keys,
                       Alternating<int64_t>& items, Counters counters);
