@@ -1,14 +1,16 @@
 """Selecting, replacing and sorting, beside the memory's bandwidth and NumPy or CuPy."""
 
-import importlib
-from collections.abc import Callable, Iterator
+import functools
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import arrays
 import tilewise as tw
-from harness import Options, Row, Timer, interleave, timed, timed_step
+from harness import Options, Row, Timer, interleave, run_program, timed, timed_step
 
 
 def run(options: Options) -> Iterator[Row]:
@@ -81,11 +83,16 @@ def _orderings(pool: tw.Session, options: Options, place: str) -> Iterator[Row]:
         ("argsort", "float64"),
         ("cumsum", "float64"),
     ]
-    for name, dtype in cases:
-        if not options.wants(work := f"{place} {name}, {n:,} {dtype}"):
-            continue
-        ours = _step(getattr(np, name), pool.random(n, seed=1, dtype=dtype))
-        seconds = interleave({"ours": ours, "peer": _peer(name, n, dtype, gpu)}, options.repeats)
+    works = {f"{place} {name}, {n:,} {dtype}": (name, dtype) for name, dtype in cases}
+    works = {work: case for work, case in works.items() if options.wants(work)}
+    cupy = _cupy_seconds(works.values(), n, options.repeats) if gpu and works else []
+    for k, (work, (name, dtype)) in enumerate(works.items()):
+        function = getattr(np, name)
+        timers = {"ours": _step(function, pool.random(n, seed=1, dtype=dtype))}
+        if not gpu:
+            x = np.random.default_rng(1).standard_normal(n).astype(dtype)
+            timers["peer"] = timed(functools.partial(function, x))
+        seconds = interleave(timers, options.repeats) | ({"peer": cupy[k]} if gpu else {})
         rate, theirs = (n / 1e6 / seconds[who] for who in ("ours", "peer"))
         target = 0.8 if gpu and name == "sort" else None
         note = f"{seconds['ours'] * 1e3:.1f} ms"
@@ -97,14 +104,7 @@ def _step(function: Callable[..., Any], *operands: Any) -> Timer:
     return timed_step(lambda: function(*operands))
 
 
-def _peer(name: str, n: int, dtype: str, gpu: bool) -> Timer:
-    xp = importlib.import_module("cupy") if gpu else np
-    x = xp.random.default_rng(1).standard_normal(n, dtype=dtype)
-
-    def work() -> None:
-        getattr(xp, name)(x)
-        if gpu:
-            xp.cuda.Device().synchronize()
-
-    work()
-    return timed(work)
+def _cupy_seconds(cases: Iterable[tuple[str, str]], n: int, repeats: int) -> list[float]:
+    script = Path(__file__).parent / "peers" / "cupy_orderings.py"
+    words = (f"{name}:{dtype}" for name, dtype in cases)
+    return [line["seconds"] for line in run_program(sys.executable, script, n, repeats, *words)]
