@@ -60,7 +60,9 @@ Cost PolarCost(const PoolShape& pool, const Distribution& square) {
       InSequence({gram, CholeskyCost(square, device), from_right(turned), from_right(square)});
   return Holding(
       2 * Held(square),
-      {ConditionCost(square, device), by_qr,
+      {ConditionCost(square, device),
+       Holding(HeldFactors(pool, square),
+               {by_qr, QrCost(pool, square), ApplyQCost(pool, square, Side::kRight, square)}),
        Holding(2 * Held(square) + 3 * Held(probes),
                {by_cholesky, by_cholesky, by_cholesky, gram,
                 GemmCost(square, square, square, device), TrsmCost(turned, square, device),

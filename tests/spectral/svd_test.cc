@@ -111,9 +111,6 @@ void Check(Grid grid, const Case& test, const Dense& a) {
   const Index k = std::min(a.shape().rows, a.shape().cols);
   ExpectTriplets(*found, a.shape(), test.truncated ? test.truncated->rank() : k, test.type,
                  test.full_matrices);
-  for (const v1::StageReport& stage : found->report.stages()) {
-    EXPECT_NE(stage.name(), "careful polar steps");
-  }
   if (k > 0) {
     EXPECT_LT(Residual(found->Rebuilt(), a, test.type, a.Norm()), kLimit * std::sqrt(k));
   }
@@ -251,6 +248,24 @@ TEST_P(SvdTest, ThePolarMethodIsBackwardStable) {
       Check(grid, {.type = type, .block = alone ? 8 : 5, .method = v1::SVD_METHOD_POLAR}, a);
     }
   }
+}
+
+// Without pivoting, the steps by QR lose digits on such matrices.
+TEST_P(SvdTest, ThePolarMethodTakesSmoothKernels) {
+  if (GetParam().ranks() > 1) GTEST_SKIP() << "the layout does not matter";
+  const auto was_careful = [&](double ridge) {
+    Dense a({100, 100});
+    for (Index j = 0; j < 100; ++j) {
+      for (Index i = 0; i < 100; ++i) a(i, j) = std::exp(-0.01 * (i - j) * (i - j));
+      a(j, j) += ridge;
+    }
+    const Case test{.block = 8, .method = v1::SVD_METHOD_POLAR};
+    Check(GetParam(), test, a);
+    const v1::StepReport report = Compute(GetParam(), test, a)->report;
+    return std::ranges::count(report.stages(), "careful polar steps", &v1::StageReport::name) > 0;
+  };
+  EXPECT_FALSE(was_careful(0)) << "two steps are mixed";
+  EXPECT_TRUE(was_careful(1e-5)) << "one is not, and the test of its result must notice";
 }
 
 TEST_P(SvdTest, GivesTheValuesAlone) {

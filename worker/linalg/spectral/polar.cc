@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <span>
 #include <vector>
 
 #include "absl/strings/str_format.h"
@@ -22,6 +23,10 @@
 
 namespace tilewise {
 namespace {
+
+// Far from those that users give their own random matrices.
+constexpr uint64_t kMixingSeed = 0x9e3779b97f4a7c15;
+constexpr uint64_t kProbeSeed = kMixingSeed + 1;
 
 void SetIdentity(Context& ctx, const DistView& a) {
   ctx.stream().Fill(0, a.local);
@@ -110,7 +115,7 @@ absl::StatusOr<double> ProductError(Context& ctx, const Operand& a, const DistVi
   ASSIGN_OR_RETURN(const Scratch probes, ctx.Allocate(b.type(), layout));
   ASSIGN_OR_RETURN(const Scratch image, ctx.Allocate(b.type(), layout));
   ASSIGN_OR_RETURN(const Scratch error, ctx.Allocate(b.type(), layout));
-  FillRandom(ctx, /*seed=*/2, RandomDistribution::kNormal, probes.view());
+  FillRandom(ctx, kProbeSeed, RandomDistribution::kNormal, probes.view());
   RETURN_IF_ERROR(c ? Gemm(ctx, 1, {*c}, {probes.view()}, 0, error.view())
                     : Copy(ctx, {probes.view()}, error.view()));
   RETURN_IF_ERROR(Gemm(ctx, 1, {b}, {probes.view()}, 0, image.view()));
@@ -119,26 +124,56 @@ absl::StatusOr<double> ProductError(Context& ctx, const Operand& a, const DistVi
   return Length(norms) / std::sqrt(kProbes * (IsComplex(b.type()) ? 2 : 1));
 }
 
-// Takes R's singular values to lie in [least, most], but for those that rounding hides. Returns an
-// estimate of ‖X·H − R‖.
-absl::StatusOr<double> Iterate(Context& ctx, const DistView& r, double least, double most,
-                               bool cholesky_only, PolarFactors& found) {
+absl::Status TakeStep(Context& ctx, const PolarStep& step, const DistView& x) {
+  return step.kind == PolarStep::Kind::kQr ? StepByQr(ctx, step, x) : StepByGram(ctx, step, x);
+}
+
+// QR without pivoting loses up to √c·ε where neighbouring columns are nearly dependent, as those of
+// a smooth kernel are. X·Ω, for a random unitary Ω, has no such columns.
+absl::Status TakeMixedSteps(Context& ctx, std::span<const PolarStep> steps, const DistView& x) {
+  const Index n = x.shape().rows;
+  ASSIGN_OR_RETURN(const Scratch vectors, ctx.Allocate(x.type(), x.distribution));
+  ASSIGN_OR_RETURN(const Scratch tau, ctx.Allocate(x.type(), Shape{n, 1}));
+  ASSIGN_OR_RETURN(const Scratch t, ctx.Allocate(x.type(), BlockFactorsShape(ctx.pool(), n)));
+  FillRandom(ctx, kMixingSeed, RandomDistribution::kNormal, vectors.view());
+  RETURN_IF_ERROR(Qr(ctx, vectors.view(), tau.local(), t.local()).status());
+  const Reflectors omega{{vectors.view()}, t.local()};
+  RETURN_IF_ERROR(ApplyQ(ctx, omega, Side::kRight, Op::kNone, x));
+  for (const PolarStep& step : steps) RETURN_IF_ERROR(TakeStep(ctx, step, x));
+  return ApplyQ(ctx, omega, Side::kRight, Op::kAdjoint, x);
+}
+
+// R's singular values are taken to lie in [least, most], but for those that rounding hides.
+struct Attempt {
+  double least;
+  double most;
+  bool cholesky_only;
+};
+
+// Returns an estimate of ‖X·H − R‖.
+absl::StatusOr<double> Iterate(Context& ctx, const DistView& r, const Attempt& attempt,
+                               PolarFactors& found) {
+  constexpr const char* kNames[] = {"polar steps by QR", "polar steps by Cholesky",
+                                    "polar steps by products"};
+  const auto [least, most, cholesky_only] = attempt;
   const DistView& x = found.x.view();
   found.h = {};
   ctx.stream().Axpby(1 / most, Op::kNone, r.local, 0, x.local);
   const std::vector<PolarStep> steps = PolarSchedule(r.type(), least / most, cholesky_only);
-  constexpr const char* kNames[] = {"polar steps by QR", "polar steps by Cholesky",
-                                    "polar steps by products"};
-  double done = 0;
-  for (const PolarStep& step : steps) {
-    // Each step's routines count their own progress from 0, so they share one point.
-    const double progress = cholesky_only ? 1 : done / PolarFlops(steps);
+  const auto by_qr = std::ranges::count(steps, PolarStep::Kind::kQr, &PolarStep::kind);
+  for (Index done = 0; done < std::ssize(steps);) {
+    // For one step, the mixing would take as long as the careful steps that it might save.
+    const Index count = done == 0 && by_qr > 1 ? by_qr : 1;
+    const PolarStep& step = steps[done];
     const char* const name =
         cholesky_only ? "careful polar steps" : kNames[static_cast<int>(step.kind)];
+    // The routines of a step each count their progress from 0, so they share one point.
+    const double progress = cholesky_only ? 1 : static_cast<double>(done) / std::ssize(steps);
     RETURN_IF_ERROR(ctx.Stage(name, progress, progress, [&] {
-      return step.kind == PolarStep::Kind::kQr ? StepByQr(ctx, step, x) : StepByGram(ctx, step, x);
+      return count > 1 ? TakeMixedSteps(ctx, std::span(steps).first(count), x)
+                       : TakeStep(ctx, step, x);
     }));
-    done += step.flops();
+    done += count;
   }
   double error = 0;
   RETURN_IF_ERROR(ctx.Stage("", 1, 1, [&]() -> absl::Status {
@@ -179,12 +214,13 @@ absl::StatusOr<PolarFactors> Polar(Context& ctx, const DistView& r) {
     return absl::OkStatus();
   }));
 
-  // The estimates could mislead, and QR without pivoting is not proved stable here. Then the slow
-  // way needs neither.
+  // The first attempt relies on QR without pivoting, and the second still on the estimates.
   const double rounding = (32 + 2 * std::sqrt(n)) * epsilon;
-  ASSIGN_OR_RETURN(double error, Iterate(ctx, r, least, most, /*cholesky_only=*/false, found));
-  if (!(error <= rounding * frobenius)) {
-    ASSIGN_OR_RETURN(error, Iterate(ctx, r, hidden, frobenius, /*cholesky_only=*/true, found));
+  double error = 0;
+  for (const Attempt& attempt :
+       {Attempt{least, most, false}, {least, most, true}, {hidden, frobenius, true}}) {
+    ASSIGN_OR_RETURN(error, Iterate(ctx, r, attempt, found));
+    if (error <= rounding * frobenius) break;
   }
   if (!(error <= 30 * rounding * frobenius)) {
     return ctx.Agree(absl::InternalError(absl::StrFormat(
