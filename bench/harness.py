@@ -12,7 +12,7 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 # Idle OpenBLAS threads spin for about 0.1 s and would slow the next contender.
 PAUSE_SECONDS = 0.15
@@ -28,7 +28,7 @@ Timer = Callable[[], float]
 
 @dataclasses.dataclass(frozen=True)
 class Options:
-    device: str = "cpu"
+    device: Literal["cpu", "cuda"] = "cpu"
     quick: bool = False  # small sizes, to check that the benchmark itself works
     repeats: int = 3
     only: str = ""

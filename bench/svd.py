@@ -81,7 +81,8 @@ def _beside_peer(
     pool: tw.Session, options: Options, work: str, shape: tuple[int, int], target: float | None
 ) -> Iterator[Row]:
     host = random_matrix(*shape)
-    a, last = pool.upload(host), {}
+    a = pool.upload(host)
+    last: dict[str, tw.SVD] = {}
 
     def decompose() -> None:
         last.clear()

@@ -15,5 +15,6 @@ mpi_test(
         "//tests/householder:oracle",
         "//tests/support:test_pool",
         "//worker/device/cpu:svd",
+        "//worker/linalg/verify",
     ],
 )

@@ -16,6 +16,7 @@
 #include "core/wire.h"
 #include "tests/householder/oracle.h"
 #include "tests/support/test_pool.h"
+#include "worker/linalg/verify/singular_triplets.h"
 
 namespace tilewise {
 namespace {
@@ -390,6 +391,35 @@ TEST_P(SvdTest, TheSeedDecidesTheSketch) {
   const Dense first = values(1, Layout::kGrid);
   EXPECT_LT(Residual(values(1, Layout::kWide), first, kDouble, first.Norm()), kLimit);
   EXPECT_GT((values(2, Layout::kGrid) - first).Norm(), 1e-6);
+}
+
+TEST_P(SvdTest, VerificationFindsEachKindOfError) {
+  TestPool pool(GetParam());
+  Context ctx(pool.rank().device, pool.rank().communicator, pool.shape(), pool.signals());
+  const auto put = [&](const Dense& a) {
+    const uint64_t id = pool.Put(a, kDouble, Layout::kGrid).id();
+    return Operand{(*pool.rank().shards.Find(id))->view(pool.shape(), ctx.rank())};
+  };
+  const auto test = [&](const Dense& a, const Decomposition& found) {
+    return verify::SingularTriplets(ctx, Epsilon(kDouble), put(a), put(found.s), put(found.u),
+                                    put(found.vh))
+        .status();
+  };
+  const Dense a = Dense::Random({7, 10}, kDouble, 1);
+  const Decomposition right = *Compute(GetParam(), {}, a);
+  EXPECT_TRUE(test(a, right).ok());
+  const auto spoilt = [&](Dense Decomposition::* part, double change) {
+    Decomposition wrong = right;
+    (wrong.*part)(5, 0) += change;
+    return wrong;
+  };
+  constexpr auto kFailed = absl::StatusCode::kInternal;
+  ExpectError(test(a, spoilt(&Decomposition::s, 1e-10)), kFailed, "in A − U");
+  ExpectError(test(a, spoilt(&Decomposition::s, 1e-10 - right.s(5, 0).real())), kFailed, "order");
+  ExpectError(test(a, {spoilt(&Decomposition::s, 1e-10).s}), kFailed, "the norm of s");
+  ExpectError(test(a, spoilt(&Decomposition::u, NAN)), kFailed, "NaN");
+  ExpectError(test(a, {0.5 * right.s, 2 * right.u, right.vh}), kFailed, "Uᴴ·U − I");
+  ExpectError(test(a, {0.5 * right.s, right.u, 2 * right.vh}), kFailed, "Vᴴ·V − I");
 }
 
 TEST_P(SvdTest, CanBeCancelled) {
