@@ -139,8 +139,6 @@ def _square(options: Options) -> Iterator[Row]:
             operands = Operands(pool, n)
             for name in wanted:
                 yield _measure(options, titles[name], WORKS[name], operands, targets[name])
-    yield from svd.solvers(options)
-    yield from qr.solvers(options)
 
 
 def _measure(
