@@ -15,7 +15,7 @@ from harness import Options, Row, Timer, interleave, run_program, timed, timed_s
 
 def run(options: Options) -> Iterator[Row]:
     gpu = options.device == "cuda"
-    with tw.local(ranks=1, device=options.device) as pool:
+    with tw.local(ranks=1, device="cuda" if gpu else "cpu") as pool:
         for rows in _selections, _assignments, _orderings:
             yield from rows(pool, options, "GPU" if gpu else "CPU")
 
