@@ -4,7 +4,7 @@ import functools
 import importlib
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,7 +80,7 @@ def _fit(case: Case, side: Contender, samples: tuple[Any, Any]) -> Any:
         return side.get(getattr(estimator.fit(*samples), case.fitted))
 
 
-def _compare(work: str, fits: list[Callable[[], Any]], options: Options) -> list[float]:
+def _compare(work: str, fits: Sequence[Callable[[], Any]], options: Options) -> list[float]:
     """Each fit's seconds. A first run warms each up, and their results must agree."""
     ours, theirs = (fit() for fit in fits)
     if not (error := np.linalg.norm(ours - theirs)) <= _TOLERANCE * np.linalg.norm(theirs):
