@@ -80,6 +80,7 @@ def test_logistic_regression(bulk, example, moves_no_matrix):
         "self_consistent_field --size=21",
         "ridge_pca --rows=2000 --features=8",
         "logistic_regression --rows=500 --features=5",
+        "run_textbook portfolio",
     ],
 )
 def test_as_a_program(example, command, monkeypatch, capsys):

@@ -22,7 +22,7 @@ CALLS = {
     "solve": lambda la, a, b: (la.solve(a, b), la.solve(a, b[:, 0]), la.inv(a)),
     "det": lambda la, a, b: (la.det(b[:6]), *la.slogdet(b[:6])),
     "eigh": lambda la, a, b: (*magnitudes(la.eigh(np.tril(a))), la.eigvalsh(a)),
-    "qr": lambda la, a, b: (*la.qr(b), *la.qr(b.T), la.qr(b, mode="complete").R),
+    "qr": lambda la, a, b: (*la.qr(b), *la.qr(b.T), *la.qr(a), la.qr(b, mode="complete").R),
     "svd": lambda la, a, b: (*magnitudes(la.svd(b, full_matrices=False)), la.svdvals(b.T)),
     "pinv": lambda la, a, b: (la.pinv(b), la.pinv(b.T, rtol=0.6)),
     "matrix_power": lambda la, a, b: tuple(la.matrix_power(a, n) for n in (-3, 0, 1, 6)),
@@ -88,7 +88,7 @@ def test_float32_is_computed_in_double_precision_as_numpy_does(s, random, assert
         *[(name, [1, 2], "2-D") for name in ("qr", "svd", "svdvals", "pinv")],
         *[
             (name, [[1, 0], [np.nan, 1]], "(?i)nan|finite")
-            for name in ("cholesky", "inv", "solve", "det", "slogdet", "eigh", "qr", "svd", "pinv")
+            for name in ("cholesky", "inv", "solve", "eigh", "qr", "svd", "pinv")
         ],
     ],
 )
@@ -102,6 +102,7 @@ def test_a_singular_matrix_has_a_determinant_and_a_condition_number(s):
     a = s.upload([[1, 2], [2, 4]])
     assert [float(x) for x in (np.linalg.det(a), *np.linalg.slogdet(a))] == [0, 0, -np.inf]
     assert float(np.linalg.cond(a, 1)) == np.inf
+    assert np.isnan(float(np.linalg.det(a * np.nan)))
 
 
 @pytest.mark.parametrize(

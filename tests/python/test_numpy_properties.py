@@ -64,8 +64,9 @@ def test_large_arrays(start_pool):
 
 def test_every_function_has_a_case():
     needs_no_pool = {"broadcast_shapes", "finfo", "iinfo", "isdtype", "from_dlpack"}
+    needs_no_pool.add("__array_namespace_info__")
     functions = {name for name in array_api.__all__ if callable(getattr(array_api, name))}
-    assert functions - {*STANDARD, *ELEMENTWISE, "__array_namespace_info__"} == needs_no_pool
+    assert functions - {*STANDARD, *ELEMENTWISE, *COMPOSITIONS} == needs_no_pool
     entered = {function for function in vars(np).values() if callable(function)}
     entered &= set(dispatch.IMPLEMENTATIONS) - {np.ufunc}
     names = " ".join([*STANDARD, *NUMPY, *COMPOSITIONS]).split()

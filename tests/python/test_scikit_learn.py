@@ -13,6 +13,7 @@ from sklearn.decomposition import PCA  # noqa: E402
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis  # noqa: E402
 from sklearn.kernel_approximation import Nystroem  # noqa: E402
 from sklearn.linear_model import Ridge, RidgeCV  # noqa: E402
+from sklearn.metrics import median_absolute_error  # noqa: E402
 from sklearn.pipeline import make_pipeline  # noqa: E402
 from sklearn.preprocessing import StandardScaler  # noqa: E402
 
@@ -112,6 +113,14 @@ def test_gives_numpys_results(s, dispatching, case, dtype):
         distance = np.linalg.norm(np.asarray(found[name]) - expected)
         assert distance <= tolerance * np.linalg.norm(expected), name
     np.testing.assert_array_equal(x.numpy(), X)
+
+
+def test_a_median_of_errors_stays_on_the_pool(s, dispatching):
+    X, _ = samples(None, float)
+    x = s.upload(X)
+    with dispatching():
+        error = median_absolute_error(x[:, 0], x[:, 1])
+    assert error == pytest.approx(median_absolute_error(X[:, 0], X[:, 1]))
 
 
 def test_the_counter_sees_a_download(s, dispatching):

@@ -13,8 +13,8 @@ import tilewise as tw
 
 RUNNER = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "run_textbook.py"))
 PATHS = [*RUNNER["PROGRAMS"].values(), *sorted(Path(__file__).with_name("textbook").glob("*.py"))]
-# These collect small results in arrays of their own, which asks for a download of so many elements.
-LARGEST_DOWNLOADS = {"k_means": 3, "kalman_filter": 4, "truss": 16}
+# These fill or index arrays of their own with handles, which asks for so many elements at most.
+LARGEST_DOWNLOADS = {"k_means": 90, "kalman_filter": 4, "truss": 16}
 
 
 def test_there_are_twelve():

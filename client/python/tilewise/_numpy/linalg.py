@@ -131,15 +131,26 @@ def qr(a: Matrix, mode: str = "reduced") -> Any:
             f"the mode is {mode!r}; it must be 'reduced', 'complete', 'r' or 'raw'"
         )
     check_matrix("qr", a)
-    if mode == "r":
+    rows, cols = a.shape
+    # LAPACK does not reflect a column of one real number. Undoing that gives NumPy's signs.
+    ends_in_one_number = 0 < rows <= cols and a.dtype.kind != "c"
+    if mode == "r" and not ends_in_one_number:
         return reflectors.qr(a.device, a, r_only=True).wait()
     factors = reflectors.qr(a.device, a).wait()
     if mode == "raw":
         return factors.reflectors.T, factors.tau
-    r, (rows, cols) = factors.r, a.shape
-    if mode == "complete" and rows > cols:
+    r = factors.r
+    if ends_in_one_number:
+        is_reflected = (creation.count_to(a.device, rows) == rows - 1) & (factors.tau > 1)
+        r = elementwise("where", is_reflected[:, None], 0 - r, r)
+    if mode == "r":
+        return r
+    q = factors.q(full=mode == "complete")
+    if ends_in_one_number:
+        q = elementwise("where", is_reflected, 0 - q, q)
+    elif mode == "complete" and rows > cols:
         r = manipulation.concatenate([r, creation.full_like(r, 0, shape=(rows - cols, cols))])
-    return QRResult(factors.q(full=mode == "complete"), r)
+    return QRResult(q, r)
 
 
 @solver(np.linalg.svd)

@@ -67,20 +67,23 @@ def argpartition(a: Matrix, kth: Any, axis: int | None = -1) -> Matrix:
 
 
 @implements(np.put_along_axis)
-def put_along_axis(arr: Matrix, indices: ArrayLike, values: ArrayLike, axis: int | None) -> None:
-    positions = handle(indices, device_of(arr))
+def put_along_axis(arr: Any, indices: ArrayLike, values: ArrayLike, axis: int | None) -> None:
+    if not isinstance(arr, Matrix):  # An array as the destination asks for a download.
+        return np.put_along_axis(arr, np.asarray(indices), np.asarray(values), axis)
+    positions = handle(indices, arr.device)
     if positions.dtype.kind != "i":
         raise errors.IndexingError(f"the indices are {positions.dtype}; they must be integers")
     if positions.ndim != (1 if axis is None else arr.ndim):
         raise errors.InvalidArgumentError(
             f"the indices have shape {positions.shape}, but need the array's dimensions"
         )
-    if axis is None or (axis := checked_axis(axis, arr.shape), arr.ndim) == (0, 1):
+    axis = None if axis is None else checked_axis(axis, arr.shape)
+    if axis is None or arr.ndim == 1:
         arr.flat[positions] = manipulation.broadcast_to(handle(values, arr.device), positions.shape)
-    elif axis:
-        arr[creation.count_to(arr.device, arr.shape[0])[:, None], positions] = values
     else:
-        arr[positions, creation.count_to(arr.device, arr.shape[1])] = values
+        lines = creation.count_to(arr.device, arr.shape[1 - axis])
+        arr[(lines[:, None], positions) if axis else (positions, lines)] = values
+    return None
 
 
 @implements(np.extract)

@@ -9,6 +9,10 @@ from math import e, inf, nan, pi
 
 from tilewise._matrix import dispatch
 from tilewise._numpy import table  # noqa: F401
+
+# These two are not in the standard, but scikit-learn downloads its arrays if they are absent.
+from tilewise._numpy.histograms import bincount
+from tilewise._numpy.quantiles import median
 from tilewise.array_api import linalg
 from tilewise.array_api.creation import (
     arange,
@@ -187,6 +191,7 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "bincount",
     "bitwise_and",
     "bitwise_invert",
     "bitwise_left_shift",
@@ -260,6 +265,7 @@ __all__ = [
     "max",
     "maximum",
     "mean",
+    "median",
     "meshgrid",
     "min",
     "minimum",
