@@ -131,6 +131,11 @@ def with_nan(call, *ndims, kinds="if"):
     return case
 
 
+def bincount(n, d):
+    x = d.shaped(d.one((1,), (26,), (26,), (3, 3)), d.one("i", "bif")) + d.one(9, 9, 0)
+    return n.bincount(x, d.one(None, same(d, x, "if")), d.one(0, 30))
+
+
 def histogram(n, d, x):
     bins = d.one(1, 7, 0, [-2, -0.5, 0, 0, 1.25], d.either(np.arange(-3, 4)), [1, 0])
     limits = d.one(None, None, (-1, 1.5))
@@ -250,11 +255,7 @@ COMPOSITIONS = {
     ),
     **named("nancumsum nancumprod", with_nan(lambda f, d, x: f(x, d.axis(x)), 1, 2)),
     **named("quantile percentile nanquantile nanpercentile", with_nan(quantile, 1, 2)),
-    "bincount": of(
-        lambda n, d, x: n.bincount(x + d.one(9, 9, 0), d.one(None, same(d, x, "if")), d.one(0, 30)),
-        1,
-        kinds="bif",
-    ),
+    "bincount": bincount,
     "histogram": of(histogram, kinds="if", special=True),
     "histogram_bin_edges": of(lambda n, d, x: n.histogram_bin_edges(x, 6), kinds="if"),
     "digitize": of(

@@ -8,7 +8,7 @@ from numpy_oracle import Draw, LargeDraw, compare
 
 from tilewise import array_api
 from tilewise._matrix import dispatch
-from tilewise._numpy import inspection
+from tilewise._numpy import inspection, quantiles
 
 ELEMENTWISE = [
     name
@@ -72,3 +72,12 @@ def test_every_function_has_a_case():
     names = " ".join([*STANDARD, *NUMPY, *COMPOSITIONS]).split()
     tested = {getattr(np, name, None) for name in names}
     assert entered - tested == set(inspection.DOWNLOADS)
+
+
+@pytest.mark.parametrize("method", quantiles.METHODS)
+def test_every_method_of_quantiles(s, random, assert_close, method):
+    """Each column has another number of values, and many quantiles fall on or between two."""
+    X, q = np.where(np.tri(9, k=-1), np.nan, random((9, 9))), np.arange(41) / 40
+    assert_close(
+        np.nanquantile(s.upload(X), q, 0, method=method), np.nanquantile(X, q, 0, method=method)
+    )

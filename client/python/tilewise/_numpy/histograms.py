@@ -17,12 +17,14 @@ from tilewise._transport.options import integer
 @implements(np.bincount)
 def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int = 0) -> Matrix:
     bins, length = first(x, weights), integer("minlength", minlength)
+    if bins.ndim != 1:
+        raise errors.InvalidArgumentError(f"bincount takes a vector, not the shape {bins.shape}")
     if bins.dtype.kind not in "bi":
         raise errors.ElementTypeError(
             f"bincount counts integers, not {bins.dtype}; convert them with .astype(int)"
         )
-    if bins.ndim != 1 or length < 0 or reductions.any(bins < 0):
-        raise errors.InvalidArgumentError("bincount takes a vector, and no negative number")
+    if length < 0 or reductions.any(bins < 0):
+        raise errors.InvalidArgumentError("bincount takes no negative element or minlength")
     bins = bins.astype(int, copy=False)
     length = max(length, int(reductions.max(bins, initial=-1)) + 1)
     return _totals(bins, None if weights is None else handle(weights, bins.device, float), length)
