@@ -47,7 +47,8 @@ def operations_named_in(path):
     # `InspectFiles` returns a LoadNpy.
     types = "|".join(field.message_type.name for field in fields if field.name != "load_npy")
     uses = rf'\b(?:has_|mutable_)(?:{names})\(|\.(?:{names})\(\)|"(?:{names})"|v1::(?:{types})\b'
-    return re.findall(uses, path.read_text())
+    # The link's commands have a `put` of their own, for tiles.
+    return re.findall(rf"(?<!command\.)(?:{uses})", path.read_text())
 
 
 def test_the_gateway_names_no_operation():

@@ -717,6 +717,15 @@ TEST_F(Batches, FusesWhatHasNoHandleAndDropsWhatNobodyWants) {
   EXPECT_TRUE(Equal(cut, RowMajor(&sum, 1, 1)));
 }
 
+TEST_F(Batches, FusesFunctionsByName) {
+  const Matrix negative = Do(ReduceStep(
+      Do(ApplyStep("where", {Do(ApplyStep("less", {x, 0})), Do(ApplyStep("sign", {x})), 0})),
+      Reduction::kMin));
+  EXPECT_EQ(Sent(negative), Names{"evaluate"});
+  const double expected = -1;
+  EXPECT_TRUE(Equal(negative, RowMajor(&expected, 1, 1)));
+}
+
 TEST_F(Batches, FoldsScalingsAndSumsIntoAProductButHidesNoNan) {
   const Matrix folded =
       Do(CombineStep(Do(CombineStep(x, Times(x, x), {.alpha = 3, .beta = -1})), {}, {.alpha = 2}));
@@ -879,6 +888,9 @@ TEST_F(Sdk, CreatesCombinesAndReduces) {
   EXPECT_TRUE(holds(DivideElementsStep(sums, diagonal), 2, {-1, -0.5}));
   EXPECT_TRUE(holds(MapStep(diagonal, Function::kAbs), 2, {2, 6}));
   EXPECT_TRUE(holds(ReduceStep(a, Reduction::kInfinityNorm), 1, {15}));
+  EXPECT_TRUE(holds(ReduceStep(a, Reduction::kMin, 1), 2, {-2, -6}));
+  EXPECT_TRUE(holds(ApplyStep("fmod", {a.Transposed(), sums}), 3, {1, 1, 0, 2, 1, 0}));
+  EXPECT_TRUE(holds(ApplyStep("clip", {a, 0, 3.5}), 2, {1, 0, 3, 3.5, 3.5, 0}));
   EXPECT_TRUE(holds(VdotStep(sums, diagonal), 1, {-22}));
 
   const auto uniform = [&](Shape shape) {

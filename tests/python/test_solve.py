@@ -249,6 +249,12 @@ def test_a_converted_matrix_still_makes_a_gram_product(s, random, assert_close):
     assert product.report.algorithm.startswith("gram-")
 
 
+def test_a_long_gram_product_on_one_rank(start_pool, assert_close):
+    with start_pool(ranks=1) as pool:
+        x = pool.random((1 << 16, 270), dtype=np.float32)
+        assert_close(x.T @ x, (x.T @ x.copy()).numpy())
+
+
 def test_a_gram_product_plans_half_the_work(bulk, random):
     a, b = (bulk.upload(random((4096, 128))) for _ in "ab")
     gram, plain = bulk.plan(bulk.multiply, a.H, a), bulk.plan(bulk.multiply, a.H, b)

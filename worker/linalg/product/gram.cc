@@ -1,5 +1,6 @@
 #include "worker/linalg/product/gram.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/cost/panels.h"
@@ -41,6 +42,23 @@ absl::Status BySum(Context& ctx, Index width, Coefficient alpha, const Operand& 
   return sum.Finish();
 }
 
+// The same by plain products. Long sums on one rank fill the device even in narrow strips, which
+// leave out most of the upper triangle.
+absl::Status ByPlainProducts(Context& ctx, Coefficient alpha, const Operand& a, const Operand& b,
+                             const DistView& c) {
+  constexpr Index kStripWidth = 256;
+  constexpr Index kLeastDepth = Index{1} << 16;
+  const auto [n, k] = a.shape();
+  if (ctx.communicator().size() > 1 || k < kLeastDepth) return Gemm(ctx, alpha, a, b, 0, c);
+  for (Index first = 0; first < n; first += kStripWidth) {
+    const Index width = std::min(kStripWidth, n - first);
+    ctx.BeginPart(first / kStripWidth, CeilDiv(n, kStripWidth));
+    RETURN_IF_ERROR(Gemm(ctx, alpha, a.Sub({first, 0, n - first, k}), b.Sub({0, first, k, width}),
+                         0, c.Sub({first, first, n - first, width})));
+  }
+  return absl::OkStatus();
+}
+
 // The upper triangle = op(the lower one).
 absl::Status Mirror(Context& ctx, Op op, const DistView& c) {
   const Index n = c.shape().rows;
@@ -72,7 +90,7 @@ absl::Status Gram(Context& ctx, GramMethod method, Index panel_width, Coefficien
       RETURN_IF_ERROR(BySum(ctx, panel_width, alpha, a, b.op, c));
       break;
     case GramMethod::kFull:
-      RETURN_IF_ERROR(Gemm(ctx, alpha, a, b, 0, c));
+      RETURN_IF_ERROR(ByPlainProducts(ctx, alpha, a, b, c));
       break;
   }
   RETURN_IF_ERROR(Mirror(ctx, op, c));
