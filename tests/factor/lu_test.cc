@@ -290,7 +290,8 @@ TEST_P(LuTest, StoredFactorsAreUsedInEveryStorage) {
         pool.Put(factors->permutation, ScalarType::kInt64, Layout::kTall);
     *solve.mutable_b() = pool.Put(b, kType, Layout::kTall);
     solve.set_rcond(1e-4);
-    ExpectSolved(a, pool.Result(step), b, kType);
+    // The plan keeps room for LU and QR, so it may be far above what this solve takes.
+    ExpectSolved(a, pool.Result(step, [](v1::StepPlan&) {}), b, kType);
     std::vector<std::string> stages;
     for (const v1::StageReport& stage : pool.report().stages()) stages.push_back(stage.name());
     EXPECT_EQ(stages, (std::vector<std::string>{"scale", "solve", "estimate condition"}));
