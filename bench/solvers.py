@@ -135,7 +135,7 @@ def _square(options: Options) -> Iterator[Row]:
         wanted = [name for name in targets if options.wants(titles[name])]
         if not wanted:
             continue
-        with tw.local(ranks=1 if gpu else options.cores, device=options.device) as pool:
+        with tw.local(ranks=1 if gpu else options.cores, device="cuda" if gpu else "cpu") as pool:
             operands = Operands(pool, n)
             for name in wanted:
                 yield _measure(options, titles[name], WORKS[name], operands, targets[name])
