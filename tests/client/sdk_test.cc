@@ -571,6 +571,13 @@ TEST_F(Sdk, CholeskyAndSolve) {
   const HostView b = ColumnMajor(values, 2, 1);
   EXPECT_NEAR(last(Solve(session, a, b)), 1.8, 1e-14);
   EXPECT_NEAR(last(Solve(session, a, b, {.positive_definite = true})), 2, 1e-14);
+
+  const LuFactors f = Must(Lu(session, Must(Copy(session, a))));
+  EXPECT_TRUE(f.permutation.is_vector());
+  EXPECT_NEAR(last(LuSolve(session, f, b, {.verify = true})), 1.8, 1e-14);
+  EXPECT_NEAR(last(CholeskySolve(session, Must(Cholesky(session, a)), b)), 2, 1e-14);
+  EXPECT_NEAR(last(Inverse(session, a)), -0.05, 1e-14);
+  EXPECT_EQ(Must(Must(Determinant(session, a)).value.Download()).at<double>(0, 0), 40);
 }
 
 TEST_F(Sdk, TrianglesAreFoundOrStatedAndCNeedsBeta) {
