@@ -235,6 +235,21 @@ def test_triangles_are_found_or_stated():
     close("y.npy", [[1.0], [1]])
 
 
+def test_lu_factors_are_used_again():
+    np.save("A.npy", [[1.0, 1], [7, 2]])
+    write("""
+      inputs: {a: A.npy}
+      steps:
+        - {lu: {a: a}, as: {factors: f, permutation: p}}
+        - {lu_solve: {lu: {factors: f, permutation: p, a: a}, b: a}, as: x}
+        - {determinant: {a: a}, as: {logarithm: log}}
+      outputs: {x: x.npy, log: log.npy}
+    """)
+    cli("run job.yaml")
+    close("x.npy", np.eye(2))
+    close("log.npy", [[np.log(5)]])
+
+
 def test_the_command_line_replaces_paths():
     assert result("plan run job.yaml --input a=b.npy")["steps"][0]["outputs"][0]["shape"] == [1, 1]
     cli("run job.yaml --input a=b.npy --output g=other.npy")
