@@ -144,7 +144,7 @@ TEST_F(Sdk, RoundTripsEveryTypeShapeAndOrder) {
 TEST_F(Sdk, MovesManyTilesOverParallelConnectionsAndReportsProgress) {
   std::map<Progress::Phase, std::vector<double>> seen;
   const Session parallel =
-      Must(Connect(pool->address(), {.connections = 3, .progress = [&](Progress now) {
+      Must(Connect(pool->address(), {.connections = 3, .progress = [&](const Progress& now) {
                                        seen[now.phase].push_back(now.fraction);
                                      }}));
   for (const Shape shape : {Shape{725, 725}, {1301, 1259}, {300'001, 3}}) {
@@ -288,8 +288,8 @@ TEST_F(Sdk, CancelsAJobByHandleOrByStopRequest) {
 
   std::stop_source stop;
   const Session stopping =
-      Must(Connect(pool->address(),
-                   {.progress = [&](Progress) { stop.request_stop(); }, .stop = stop.get_token()}));
+      Must(Connect(pool->address(), {.progress = [&](const Progress&) { stop.request_stop(); },
+                                     .stop = stop.get_token()}));
   const Job stopped = Must(stopping.Submit(endless));
   EXPECT_EQ(stopped.Wait().status().code(), Code::kCancelled);
   EXPECT_EQ(Must(session.GetJob(stopped.id())).Wait().status().code(), Code::kCancelled);
