@@ -28,7 +28,7 @@ Cost DirectCost(const PoolShape& pool, const EighProblem& problem, const Distrib
   const Index n = problem.order;
   const Distribution a = EighLayout(pool, n);
   const Distribution whole = OnFirstRank(pool, {n, n});
-  const Index routine = pool.device.own_memory ? n * (4 * n + 256) + (1 << 17) : 0;
+  const Index routine = pool.device.lanes > 1 ? n * (4 * n + 256) + (1 << 17) : 0;
   const Cost deliver = problem.vectors > 0 ? CopyCost(whole.Sub(Whole(v.shape())), v) : Cost{};
   return Holding((HeldWhole(a) ? 0 : n * n) + n,
                  {HeldWhole(a) ? Cost{} : TransferCost(a, whole), {0, routine}, deliver});

@@ -133,7 +133,7 @@ absl::Status PlanEigh(const v1::Eigh& eigh, Planner& planner) {
   const bool direct = method == EighMethod::kDirect;
   planner.SetAlgorithm(direct ? "direct" : kTwoStage, work, direct ? n : BandWidth(pool, a.type));
   // LAPACK's work arrays, and a few numbers for each eigenvalue.
-  const Index lapack = direct && !pool.device.own_memory ? 2 * n * n : 0;
+  const Index lapack = direct && pool.device.lanes == 1 ? 2 * n * n : 0;
   planner.AddHostBytes(lapack * SizeOf(a.type) + 64 * n * SizeOf(ScalarType::kFloat64));
   // Eigenvectors are not unique, so ranks that worked alone might keep different copies.
   planner.RequireAllRanks();

@@ -234,11 +234,12 @@ TEST_F(Sdk, UploadsALargeHostOperandOnceAndOnlyForAValidStep) {
   EXPECT_EQ(BytesUploaded(), before + a.view().bytes());
 }
 
-TEST_F(Sdk, ConvertsTypesOnlyWhenAsked) {
+TEST_F(Sdk, ConvertsTypesInProductsAndWhenAsked) {
   const HostMatrix a = Random(ScalarType::kFloat32, {6, 6});
   const HostMatrix b = Random(kComplex128, {6, 2});
   const Matrix resident = Must(session.Upload(a.view()));
-  EXPECT_TRUE(Fails(Multiply(session, resident, b).status(), Code::kInvalidArgument, "float32"));
+  EXPECT_TRUE(Equal(Must(Multiply(session, resident, b)), Product(a.view(), b.view()).view()));
+  EXPECT_TRUE(Fails(Solve(session, resident, b).status(), Code::kInvalidArgument, "float32"));
   for (const Operand& left : {Operand(resident.Transposed()), Operand(a).Transposed()}) {
     EXPECT_TRUE(Equal(Must(Multiply(session, left.As(kComplex128), b)),
                       Product(a.view().Transposed(), b.view()).view()));
@@ -527,8 +528,8 @@ TEST_F(Sdk, MovesListsAndSavesBoolAndInt64) {
           std::string_view(reinterpret_cast<const char*>(view.data), view.bytes())));
     }
     EXPECT_EQ(Contents(folder / "a.csv"), csv);
-    EXPECT_TRUE(Fails(Multiply(session, a, a.Transposed()).status(), Code::kInvalidArgument,
-                      Name(view.type)));
+    EXPECT_EQ(Must(Multiply(session, a, a.Transposed())).type(), view.type);
+    EXPECT_TRUE(Fails(Qr(session, a).status(), Code::kInvalidArgument, Name(view.type)));
     EXPECT_FALSE(Lbfgs::Create(session, {3, 1}, {.type = view.type}).ok());
   }
 }

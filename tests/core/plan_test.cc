@@ -128,7 +128,7 @@ TEST(Plan, NamesTheCauseOfEachRefusal) {
       {"", "no operation"},
       {"multiply {a {name: '2x2'}}", "B is missing"},
       {"multiply {a {name: '300x200'} b {name: '199x50'}}", "op(A) is 300×200 but op(B) is 199×50"},
-      {"multiply {a {name: '2x2'} b {name: '2x2f'}}", "A is float64 but B is float32"},
+      {"solve {a {name: '2x2'} b {name: '2x2f'}}", "A is float64 but B is float32"},
       {"multiply {a {name: '2x2'} b {name: '2x2'} c {name: '2x3'}}", "2×2 but C is 2×3"},
       {"multiply {a {name: '2x2'} b {name: '2x2'} c {name: '2x2'}}", "give beta = 1 to add it"},
       {"combine {a {name: '2x2'} beta {real: 2}}", "beta scales B, which is missing"},

@@ -97,6 +97,8 @@ absl::StatusOr<std::vector<double>> SolveHere(Context& ctx, View a, bool vectors
   std::vector<double> values;
   values.reserve(found.size());
   for (const Coefficient value : found) values.push_back(value.real());
+  // Within a cluster, cuSOLVER's order can be off by rounding.
+  std::ranges::sort(values);
   return values;
 }
 
