@@ -18,4 +18,13 @@ if [[ ${1:-} == integrations ]]; then
 fi
 ./dev lint
 ./dev bazel test --keep_going --test_env=PATH="$TILEWISE_PREFIX/bin:/usr/bin:/bin" //...
-pytest
+
+# The service's suites mostly wait, so the SDK's runs beside them.
+sdk_log=$(mktemp)
+trap 'rm -f "$sdk_log"' EXIT
+pytest tests/python -p no:cacheprovider &>"$sdk_log" &
+status=0
+pytest --ignore tests/python || status=$?
+wait $! || status=$?
+cat "$sdk_log"
+exit "$status"
