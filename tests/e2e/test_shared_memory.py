@@ -257,6 +257,20 @@ def test_transfers_go_on_after_the_loss_of_the_pool_or_the_gateway(service, monk
             assert not faults
 
 
+@pytest.mark.parametrize("restarted", [False, True])
+def test_only_a_service_that_still_runs_can_refuse_a_channel(monkeypatch, restarted):
+    tried = []
+
+    def fail(address, _authorization):
+        tried.append(address)
+        raise ConnectionResetError
+
+    monkeypatch.setattr(channels, "LocalConnection", fail)
+    local = channels.Channels(lambda: len(tried) if restarted else 0, "")
+    assert [local.take(), local.take()] == [None, None]
+    assert tried == ([0, 1] if restarted else [0])
+
+
 def test_bools_and_whole_numbers_travel_and_outlast_a_restart(service):
     service.start()
     with tw.connect(service.address) as session:

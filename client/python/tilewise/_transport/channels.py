@@ -45,6 +45,7 @@ class Channels:
         """`start` of a new connection, which that takes over. None as for `take`."""
         if time.monotonic() < self._next_try:
             return None
+        address = None
         with contextlib.suppress(OSError, errors.Error), contextlib.ExitStack() as undo:
             try:
                 address = self._find_socket()  # It changes when the service restarts.
@@ -58,7 +59,10 @@ class Channels:
             started = start(connection)
             undo.pop_all()
             return started
-        self._next_try = time.monotonic() + _PAUSE_AFTER_REFUSAL_SECONDS
+        # A service that has just ended has refused nothing.
+        with contextlib.suppress(errors.Error):
+            if address is None or address == self._find_socket():
+                self._next_try = time.monotonic() + _PAUSE_AFTER_REFUSAL_SECONDS
         return None
 
     def give_back(self, channel: Channel) -> None:
