@@ -81,3 +81,10 @@ def test_every_method_of_quantiles(s, random, assert_close, method):
     assert_close(
         np.nanquantile(s.upload(X), q, 0, method=method), np.nanquantile(X, q, 0, method=method)
     )
+
+
+@pytest.mark.parametrize("function", [np.var, np.nanvar, np.nanstd])
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_spread_without_degrees_of_freedom(s, function):
+    a = np.array([[1, 2, 4], [2, np.nan, 7], [np.nan, np.nan, 5]])
+    np.testing.assert_allclose(function(s.upload(a), 0, ddof=2).numpy(), function(a, 0, ddof=2))

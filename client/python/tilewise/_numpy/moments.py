@@ -114,12 +114,13 @@ def corrcoef(
     return elements.clip(c.real, -1, 1) + 1j * elements.clip(c.imag, -1, 1)
 
 
-def _without_nan(reduction: Callable[..., Matrix]) -> Callable[..., Matrix]:
+def _without_nan(reduction: Callable[..., Matrix], **if_floating: float) -> Callable[..., Matrix]:
     def reduce(a: ArrayLike, *arguments: Any, where: Any = True, **options: Any) -> Matrix:
         x = first(a, *arguments, *options.values())
         if x.dtype.kind in "fc":
             known = ~elementwise("isnan", x)
             where = known if where is True else known & where
+            options |= if_floating
         return reduction(x, *arguments, where=where, **options)
 
     return reduce
@@ -158,8 +159,8 @@ def _position(reduction: Callable[..., Matrix], worst: float) -> Callable[..., M
 implements(np.nansum)(_without_nan(reductions.sum))
 implements(np.nanprod)(_without_nan(reductions.prod))
 implements(np.nanmean)(_without_nan(reductions.mean))
-implements(np.nanvar)(_without_nan(reductions.var))
-implements(np.nanstd)(_without_nan(reductions.std))
+implements(np.nanvar)(_without_nan(reductions.var, divisor_of_too_few=math.nan))
+implements(np.nanstd)(_without_nan(reductions.std, divisor_of_too_few=math.nan))
 implements(np.nancumsum)(_with_nan_as(0, reductions.cumsum))
 implements(np.nancumprod)(_with_nan_as(1, reductions.cumprod))
 implements(np.nanmax)(_extreme(reductions.max, -math.inf))

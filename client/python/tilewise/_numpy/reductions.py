@@ -154,6 +154,7 @@ def var(
     where: Any = True,
     mean: Any = None,
     correction: float | None = None,
+    divisor_of_too_few: float = 0,
 ) -> Matrix:
     """In two passes, so that a large mean costs no digits."""
     if correction is not None and ddof != 0:
@@ -169,7 +170,10 @@ def var(
     total = sum(squares, axis, keepdims=keepdims, where=where)
     del squares
     freedom = _count(x, axis, keepdims, where, total) - float(ddof)
-    freedom = builtins.max(freedom, 0) if where is True else elementwise("maximum", freedom, 0)
+    if where is True:
+        freedom = freedom if freedom > 0 else divisor_of_too_few
+    else:
+        freedom = elementwise("where", freedom > 0, freedom, divisor_of_too_few)
     return into(out, _typed(total / freedom, dtype))
 
 
