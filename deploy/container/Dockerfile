@@ -5,7 +5,7 @@ ARG DEVICE=cpu
 
 FROM debian:bookworm-slim AS cpu
 
-# It has cuBLAS and NCCL. The driver comes from the host.
+# It has cuBLAS, cuSOLVER and NCCL. The driver comes from the host.
 FROM nvidia/cuda:13.0.1-runtime-ubuntu24.04 AS cuda
 
 FROM cpu AS unpack

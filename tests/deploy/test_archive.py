@@ -35,7 +35,8 @@ def test_it_loads_only_the_c_library_and_cuda_from_the_host(release):
     loaded = dict(re.findall(r"(\S+) => (\S+)", listing))
     outside = {name for name, path in loaded.items() if not path.startswith(str(release))}
     assert "libc.so.6" in outside
-    assert [n for n in outside if not C_LIBRARY.match(n) and not re.match("lib(cu|nccl)", n)] == []
+    cuda = re.compile("lib(cu|nccl|nvJitLink)")
+    assert [n for n in outside if not C_LIBRARY.match(n) and not cuda.match(n)] == []
 
 
 def test_it_names_the_licences_of_what_it_carries(release):

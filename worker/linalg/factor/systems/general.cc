@@ -119,7 +119,7 @@ class ScaledSystem {
       return absl::OkStatus();
     }));
     // An inverse is not refined, so it must be near the goal at once.
-    ASSIGN_OR_RETURN(const Refusal refusal,
+    ASSIGN_OR_RETURN(Refusal refusal,
                      Try(factors, share, system_.b ? limit() : 2 * goal(),
                          [&](Op op, const DistView& b) { return Divide(ctx_, lu, op, b); }));
     if (!refusal) return refusal;
