@@ -76,7 +76,11 @@ def test_plan_runs_nothing(client):
     ("step", "code", "fragments"),
     [
         (multiply((0, 0), A), "INVALID_ARGUMENT", ["step 1 (multiply): ", "70×50"]),
-        ({"vdot": {"a": operand(A), "b": operand(A.astype("float32"))}}, "INVALID_ARGUMENT", ["float64", "float32"]),
+        (
+            {"vdot": {"a": operand(A), "b": operand(A.astype("float32"))}},
+            "INVALID_ARGUMENT",
+            ["float64", "float32"],
+        ),
         (multiply(12, B), "NOT_FOUND", ["step 1 (multiply): ", "matrix 12"]),
         (copy("nope"), "NOT_FOUND", ["step 1 (copy): ", '"nope"']),
         (copy((1, 0)), "INVALID_ARGUMENT", ["not an earlier step"]),

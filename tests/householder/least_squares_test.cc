@@ -218,9 +218,8 @@ TEST_P(LeastSquaresTest, TheCutOffIsOnTheSingularValuesAsTheyAre) {
     return *Solve(GetParam(), {.a = Layout::kTall, .rcond = rcond, .minimum_norm = true}, a,
                   Dense({40, 1}, 1));
   };
-  for (const auto& [rcond, algorithm, rank] : {std::tuple(1e-9, "seminormal", 2),
-                                               {0.9e-6, "cholesky-qr", 2},
-                                               {1.1e-6, "qr-svd", 1}}) {
+  for (const auto& [rcond, algorithm, rank] :
+       {std::tuple(1e-9, "seminormal", 2), {0.9e-6, "cholesky-qr", 2}, {1.1e-6, "qr-svd", 1}}) {
     const Solution found = solve(rcond);
     EXPECT_EQ(found.algorithm, algorithm);
     EXPECT_EQ(found.rank, rank);
