@@ -254,5 +254,6 @@ def test_the_seminormal_equations_are_as_accurate_as_lapack(bulk, random):
     residual = np.round(1e4 * random((20_000,)))
     b = a @ x + np.concatenate([residual, -residual])
     fit = bulk.lstsq(bulk.upload(a, layout="tall"), b)
-    assert fit.report.algorithm == "seminormal" and float(fit.condition) > 1000
+    assert fit.report.algorithm == "seminormal"
+    assert float(fit.condition) > 1000
     assert np.linalg.norm(fit.x.numpy() - x) <= np.linalg.norm(np.linalg.lstsq(a, b)[0] - x)
