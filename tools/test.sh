@@ -19,12 +19,12 @@ fi
 ./dev lint
 ./dev bazel test --keep_going --test_env=PATH="$TILEWISE_PREFIX/bin:/usr/bin:/bin" //...
 
-# The service's suites mostly wait, so the SDK's runs beside them.
-sdk_log=$(mktemp)
-trap 'rm -f "$sdk_log"' EXIT
-pytest tests/python -p no:cacheprovider &>"$sdk_log" &
+# The end-to-end suite mostly waits, so the others run beside it.
+others_log=$(mktemp)
+trap 'rm -f "$others_log"' EXIT
+pytest --ignore tests/e2e -p no:cacheprovider &>"$others_log" &
 status=0
-pytest --ignore tests/python || status=$?
+pytest tests/e2e || status=$?
 wait $! || status=$?
-cat "$sdk_log"
+cat "$others_log"
 exit "$status"
