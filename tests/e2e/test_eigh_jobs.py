@@ -39,6 +39,8 @@ def test_a_job_shows_its_stage_and_can_be_cancelled_in_it(durable):
         eigh = {"a": operand("long"), "triangle": "HERMITIAN_PART_LOWER"}
         step = job_pb2.Step(eigh=eigh | {"method": "EIGH_METHOD_TWO_STAGE"})
         job = client.submit(*[step] * 20, scratch=True)
+        # A heartbeat can tell the first stage before any of it is done.
+        eventually(lambda: client.GetJob(job_id=job.id).progress > 0)
         stage = eventually(lambda: client.GetJob(job_id=job.id).stage)
         client.CancelJob(job_id=job.id)
         ended = client.wait(job)
