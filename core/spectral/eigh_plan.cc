@@ -6,7 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "core/cost/cost_model.h"
 #include "core/errors/cause.h"
-#include "core/factor/blocking.h"
+#include "core/factor/cholesky_cost.h"
+#include "core/factor/square_plan.h"
 #include "core/factor/triangular_choice.h"
 #include "core/plan/planner.h"
 #include "core/spectral/eigh_blocking.h"
@@ -75,11 +76,8 @@ absl::StatusOr<Cost> AddGeneralized(const v1::Eigh& eigh, const EighProblem& pro
   }
   operands.push_back(b.distribution);
   const Distribution l = eigh.has_b() ? pool.Distribute(c.shape(), Layout::kGrid) : b.distribution;
-  const auto [rows, cols] = l.MaxLocalShape();
-  const Index width = PanelWidthAt(l, 0, CholeskyPanelWidth(pool.device));
-  const Cost panels{(rows + cols) * problem.order / 2, width * (5 * rows + 3 * cols + 2 * width)};
-  const Cost factor = InSequence({LoadCost(b.distribution, l, pool.device),
-                                  Holding(problem.order + 2, {HeldWhole(l) ? Cost{} : panels})});
+  const Cost factor =
+      InSequence({LoadCost(b.distribution, l, pool.device), CholeskyCost(l, pool.device)});
   const Cost solves =
       Holding(Held(c), {TrsmCost(l, c, pool.device),
                         ChooseTriangularStrategy(Side::kRight, l.Transposed(), c, pool.device).cost,
@@ -94,11 +92,8 @@ absl::StatusOr<Cost> AddGeneralized(const v1::Eigh& eigh, const EighProblem& pro
 
 absl::Status PlanEigh(const v1::Eigh& eigh, Planner& planner) {
   const PoolShape& pool = planner.pool();
-  ASSIGN_OR_RETURN(const PlannedOperand a, planner.Operand("A", eigh.a()));
+  ASSIGN_OR_RETURN(const PlannedOperand a, SquareOperand("A", eigh.a(), planner));
   const Index n = a.shape().rows;
-  if (a.shape().cols != n) {
-    return LinearAlgebraError(absl::StrCat("A is ", ToString(a.shape()), "; it must be square"));
-  }
   if (eigh.has_b() && eigh.has_b_factor()) return Wrong("give B or its factor, not both");
   if (!v1::HermitianPart_IsValid(eigh.triangle())) {
     return Wrong(eigh.triangle(), " is not a known triangle");

@@ -81,6 +81,11 @@ void FillDiagonal(Context& ctx, double value, const DistView& a) {
   for (const Run& run : DiagonalRuns(a)) ctx.stream().Fill(value, Diagonal(a.local, run));
 }
 
+void SetIdentity(Context& ctx, const DistView& a, double scale) {
+  ctx.stream().Fill(0, a.local);
+  FillDiagonal(ctx, scale, a);
+}
+
 void GetDiagonal(Context& ctx, const ConstDistView& a, View row) {
   for (const Run& run : DiagonalRuns(a)) {
     ctx.stream().Copy(Op::kNone, Diagonal(a.local, run), row.Cols(run.to, run.length));

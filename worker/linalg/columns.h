@@ -22,6 +22,9 @@ absl::Status DivideColumns(Context& ctx, std::span<const double> divisors, const
 // Of a square matrix. Does not wait.
 void FillDiagonal(Context& ctx, double value, const DistView& a);
 
+// A = scale·I. Does not wait.
+void SetIdentity(Context& ctx, const DistView& a, double scale = 1);
+
 // Between the diagonal of a square matrix and `row`, which has an element for each local column. A
 // column whose diagonal entry is on another rank is skipped. Neither waits.
 void GetDiagonal(Context& ctx, const ConstDistView& a, View row);

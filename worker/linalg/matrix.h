@@ -42,6 +42,8 @@ struct Operand {
     if (op != Op::kNone) rect = {rect.col, rect.row, rect.cols, rect.rows};
     return {matrix.Sub(rect), op};
   }
+  // The adjoint, as far as an op can say it: that of a transpose still lacks a conjugation.
+  Operand Turned() const { return {matrix, op == Op::kNone ? Op::kAdjoint : Op::kNone}; }
 };
 
 }  // namespace tilewise

@@ -31,8 +31,7 @@ constexpr Index kLeastDeepPanelsLeft = 3;
 // copied into L.
 absl::StatusOr<ConstDistView> AlignWithFactor(Context& ctx, const HermitianOperand& a,
                                               const DistView& l) {
-  Operand lower = a.matrix;
-  if (a.uplo == Uplo::kUpper) lower.op = lower.op == Op::kNone ? Op::kAdjoint : Op::kNone;
+  const Operand lower = a.uplo == Uplo::kUpper ? a.matrix.Turned() : a.matrix;
   const bool conjugate =
       a.uplo == Uplo::kUpper && a.matrix.op == Op::kTranspose && IsComplex(l.type());
   if (lower.op == Op::kNone && !conjugate && Aligned(lower.distribution(), l.distribution)) {

@@ -186,8 +186,8 @@ absl::Status Divide(Context& ctx, const LuFactors& factors, Op op, const DistVie
   const TriangularOperand lower{factors.lu, Uplo::kLower, Diag::kUnit};
   const TriangularOperand upper{factors.lu, Uplo::kUpper};
   if (op != Op::kNone) {
-    RETURN_IF_ERROR(TrsmAdjoint(ctx, upper, b));
-    RETURN_IF_ERROR(TrsmAdjoint(ctx, lower, b));
+    RETURN_IF_ERROR(TrsmAdjoint(ctx, Side::kLeft, upper, b));
+    RETURN_IF_ERROR(TrsmAdjoint(ctx, Side::kLeft, lower, b));
     return MoveRows(ctx, {.to = factors.order}, b);
   }
   RETURN_IF_ERROR(MoveRows(ctx, {.from = factors.order}, b));

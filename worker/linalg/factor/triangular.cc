@@ -224,12 +224,12 @@ absl::Status Trsm(Context& ctx, Side side, const TriangularOperand& a, const Dis
   return ApplyByBestStrategy(ctx, TriangularAction::kSolve, side, a, b);
 }
 
-absl::Status TrsmAdjoint(Context& ctx, const TriangularOperand& a, const DistView& b) {
-  const Operand turned{a.matrix.matrix, a.matrix.op == Op::kNone ? Op::kAdjoint : Op::kNone};
+// No op says the adjoint of a transpose, but conj(S)⁻¹·X = conj(S⁻¹·conj(X)).
+absl::Status TrsmAdjoint(Context& ctx, Side side, const TriangularOperand& a, const DistView& b) {
   const Uplo uplo = a.uplo == Uplo::kLower ? Uplo::kUpper : Uplo::kLower;
   const bool conjugate = a.matrix.op == Op::kTranspose && IsComplex(b.type());
   if (conjugate) ctx.stream().Conjugate(b.local);
-  RETURN_IF_ERROR(Trsm(ctx, Side::kLeft, {turned, uplo, a.diag}, b));
+  RETURN_IF_ERROR(Trsm(ctx, side, {a.matrix.Turned(), uplo, a.diag}, b));
   if (conjugate) ctx.stream().Conjugate(b.local);
   return ctx.stream().status();
 }

@@ -29,7 +29,7 @@ absl::Status Trmm(Context& ctx, Side side, const TriangularOperand& a, const Dis
 // B = A⁻¹·B or B·A⁻¹, likewise. As in BLAS, nothing checks that A is regular: see condition.h.
 absl::Status Trsm(Context& ctx, Side side, const TriangularOperand& a, const DistView& b);
 
-// B = A⁻ᴴ·B, whatever A's op.
-absl::Status TrsmAdjoint(Context& ctx, const TriangularOperand& a, const DistView& b);
+// B = A⁻ᴴ·B or B·A⁻ᴴ, whatever A's op.
+absl::Status TrsmAdjoint(Context& ctx, Side side, const TriangularOperand& a, const DistView& b);
 
 }  // namespace tilewise

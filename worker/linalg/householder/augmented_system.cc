@@ -37,12 +37,8 @@ absl::Status AugmentedSystem::Solve(const AugmentedPair& pair, bool top_is_zero)
   Stream& stream = ctx_.stream();
   const TriangularOperand r = UpperFactor(q_);
 
-  // H = R⁻ᴴ·G. The adjoint of a transpose is no operand, so there conj(H) = R⁻ᵀ·conj(G).
-  const Op op = r.matrix.op;
-  const Operand turned{r.matrix.matrix, op == Op::kNone ? Op::kAdjoint : Op::kNone};
-  if (op == Op::kTranspose) stream.Conjugate(g.local);
-  RETURN_IF_ERROR(Trsm(ctx_, Side::kLeft, {turned, Uplo::kLower}, g));
-  if (op == Op::kTranspose) stream.Conjugate(g.local);
+  // H = R⁻ᴴ·G
+  RETURN_IF_ERROR(TrsmAdjoint(ctx_, Side::kLeft, r, g));
 
   // [D₁; D₂] = Qᴴ·F
   if (!top_is_zero) RETURN_IF_ERROR(ApplyQ(ctx_, q_, Side::kLeft, Op::kAdjoint, f));

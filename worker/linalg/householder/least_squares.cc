@@ -130,15 +130,13 @@ class Solver {
   // A copy of M.
   absl::StatusOr<Scratch> Stack() const {
     ASSIGN_OR_RETURN(Scratch m, ctx_.Allocate(a_.type(), layouts_.m));
-    Operand source = a_;
-    if (layouts_.wide) source.op = a_.op == Op::kNone ? Op::kAdjoint : Op::kNone;
+    const Operand source = layouts_.wide ? a_.Turned() : a_;
     const DistView head = m.view().Sub(Whole(source.shape()));
     RETURN_IF_ERROR(Copy(ctx_, source, head));
     if (layouts_.wide && a_.op == Op::kTranspose) ctx_.stream().Conjugate(head.local);
     if (problem_.damp > 0) {
       const DistView tail = RowsFrom(m.view(), head.shape().rows);
-      ctx_.stream().Fill(0, tail.local);
-      FillDiagonal(ctx_, problem_.damp, tail);
+      SetIdentity(ctx_, tail, problem_.damp);
     }
     return m;
   }

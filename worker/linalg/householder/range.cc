@@ -19,12 +19,8 @@ constexpr double kHeadroom = 4096;
 }  // namespace
 
 absl::StatusOr<double> ScaleIntoRange(Context& ctx, const DistView& a) {
-  const auto complain = [](Rect entry) {
-    return LinearAlgebraError(absl::StrCat("the matrix has NaN or infinity at row ", entry.row,
-                                           ", column ", entry.col,
-                                           " (counting from 0); QR needs finite entries"));
-  };
-  ASSIGN_OR_RETURN(const double largest, LargestFinite(ctx, a, complain));
+  ASSIGN_OR_RETURN(const double largest,
+                   LargestFinite(ctx, Operand{a}, "the matrix", "QR needs finite entries"));
   const double factor = Dispatch(a.type(), [&]<Scalar T>() {
     using Limits = std::numeric_limits<Real<T>>;
     const double growth = kHeadroom * std::sqrt(static_cast<double>(a.shape().rows));

@@ -61,8 +61,7 @@ absl::StatusOr<Scratch> CopyForSolver(Context& ctx, const HermitianOperand& a) {
   ASSIGN_OR_RETURN(Scratch copy,
                    ctx.Allocate(given.type(), EighLayout(ctx.pool(), given.shape().rows)));
   const bool turned = a.uplo == Uplo::kUpper;
-  const Op adjoint = given.op == Op::kNone ? Op::kAdjoint : Op::kNone;
-  RETURN_IF_ERROR(Copy(ctx, turned ? Operand{given.matrix, adjoint} : given, copy.view()));
+  RETURN_IF_ERROR(Copy(ctx, turned ? given.Turned() : given, copy.view()));
   if (turned && given.op == Op::kTranspose) ctx.stream().Conjugate(copy.local());
   return copy;
 }
@@ -214,28 +213,20 @@ absl::Status GeneralizedEigh(Context& ctx, EighMethod method, const HermitianOpe
   if (l.shape().empty()) return absl::OkStatus();
   const TriangularOperand lower{l, Uplo::kLower};
   ASSIGN_OR_RETURN(const int size, CheckFactor(ctx, lower));
-  // No op says the adjoint of a transpose, but X·conj(S)⁻¹ = conj(conj(X)·S⁻¹).
-  const auto divide_by_adjoint = [&](Side side, const DistView& x) -> absl::Status {
-    const Operand turned{l.matrix, l.op == Op::kNone ? Op::kAdjoint : Op::kNone};
-    if (l.op == Op::kTranspose) ctx.stream().Conjugate(x.local);
-    RETURN_IF_ERROR(Trsm(ctx, side, {turned, Uplo::kUpper}, x));
-    if (l.op == Op::kTranspose) ctx.stream().Conjugate(x.local);
-    return absl::OkStatus();
-  };
   ASSIGN_OR_RETURN(const Scratch c, CopyForSolver(ctx, a));
   // An A of L's size keeps both quotients in range.
   ASSIGN_OR_RETURN(const int exponent, Normalize(ctx, c.view(), a.uplo, size));
   RETURN_IF_ERROR(ctx.Stage("to standard form", 0, 0.1,
                             [&] { return Trsm(ctx, Side::kLeft, lower, c.view()); }));
   RETURN_IF_ERROR(ctx.Stage("to standard form", 0.1, 0.2,
-                            [&] { return divide_by_adjoint(Side::kRight, c.view()); }));
+                            [&] { return TrsmAdjoint(ctx, Side::kRight, lower, c.view()); }));
   RETURN_IF_ERROR(RequireFinite(ctx, {c.view()}, "the standard form",
                                 "an eigenvalue overflows, so scale B's diagonal more evenly"));
   RETURN_IF_ERROR(
       ctx.Stage("", 0.2, 0.9, [&] { return Eigh(ctx, method, c.view(), pairs, exponent); }));
   if (pairs.v.shape().empty()) return absl::OkStatus();
   return ctx.Stage("from standard form", 0.9, 1,
-                   [&] { return divide_by_adjoint(Side::kLeft, pairs.v); });
+                   [&] { return TrsmAdjoint(ctx, Side::kLeft, lower, pairs.v); });
 }
 
 }  // namespace tilewise

@@ -28,11 +28,6 @@ namespace {
 constexpr uint64_t kMixingSeed = 0x9e3779b97f4a7c15;
 constexpr uint64_t kProbeSeed = kMixingSeed + 1;
 
-void SetIdentity(Context& ctx, const DistView& a) {
-  ctx.stream().Fill(0, a.local);
-  FillDiagonal(ctx, 1, a);
-}
-
 // [√c·X; I] = [Q₁; Q₂]·R gives X·(I + c·Xᴴ·X)⁻¹ = Q₁·Q₂ᴴ/√c. The zeros of I make a band of n rows,
 // and Q₂ = R⁻¹ a triangle.
 absl::Status StepByQr(Context& ctx, const PolarStep& step, const DistView& x) {

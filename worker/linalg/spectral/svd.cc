@@ -41,7 +41,7 @@ absl::Status StoreTriangleSvd(Context& ctx, const SvdSolver& solver, const DistV
 absl::Status Svd(Context& ctx, const SvdSolver& solver, const Operand& a,
                  const Triplets& triplets) {
   const bool wide = a.shape().rows < a.shape().cols;
-  const Operand source = wide ? Turned(a) : a;
+  const Operand source = wide ? a.Turned() : a;
   const DistView& expanded = wide ? triplets.vh : triplets.u;
   const Index k = source.shape().cols;
   if (k == 0) {

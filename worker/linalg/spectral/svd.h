@@ -17,11 +17,6 @@ struct Triplets {
 // A = U·diag(s)·Vᴴ, or its leading part.
 absl::Status Svd(Context& ctx, const SvdSolver& solver, const Operand& a, const Triplets& triplets);
 
-// Aᴴ, as far as an op can say it: that of a transpose still lacks a conjugation.
-inline Operand Turned(const Operand& a) {
-  return {a.matrix, a.op == Op::kNone ? Op::kAdjoint : Op::kNone};
-}
-
 // Says in the SVD's terms why A, or a matrix made from it, was refused.
 absl::Status ExplainForSvd(Context& ctx, const Operand& a, const absl::Status& status);
 

@@ -116,7 +116,7 @@ class Bidiagonalization {
     const bool conjugate = adjoint && a_.op == Op::kTranspose;
     ctx_.stream().Scale(scale_, from.local);
     if (conjugate) ctx_.stream().Conjugate(from.local);
-    RETURN_IF_ERROR(Gemm(ctx_, 1, adjoint ? Turned(a_) : a_, {from}, 0, to));
+    RETURN_IF_ERROR(Gemm(ctx_, 1, adjoint ? a_.Turned() : a_, {from}, 0, to));
     if (conjugate) ctx_.stream().Conjugate(to.local);
     return absl::OkStatus();
   }

@@ -21,7 +21,7 @@ namespace {
 // B = A⁻¹·B
 absl::Status Divide(Context& ctx, const TriangularOperand& l, const DistView& b) {
   RETURN_IF_ERROR(ctx.Stage("", 0, 0.5, [&] { return Trsm(ctx, Side::kLeft, l, b); }));
-  return ctx.Stage("", 0.5, 1, [&] { return TrsmAdjoint(ctx, l, b); });
+  return ctx.Stage("", 0.5, 1, [&] { return TrsmAdjoint(ctx, Side::kLeft, l, b); });
 }
 
 // Solves for a few probes beside B, and returns whether they rule out a condition number above

@@ -225,8 +225,7 @@ class ScaledSystem {
 
   // A product with a few probes tells the norm of I − S·Y, which would cost as much as Y itself.
   absl::StatusOr<Outcome> Invert(Divider divide) const {
-    ctx_.stream().Fill(0, x_.local);
-    FillDiagonal(ctx_, 1, x_);
+    SetIdentity(ctx_, x_);
     RETURN_IF_ERROR(divide(Op::kNone, x_));
     const Distribution where = ctx_.pool().Distribute({n_, kProbes}, Layout::kReplicated);
     ASSIGN_OR_RETURN(const Scratch residual, ctx_.Allocate(x_.type(), where));

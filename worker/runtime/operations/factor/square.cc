@@ -15,6 +15,7 @@
 #include "worker/linalg/product/large_product.h"
 #include "worker/linalg/verify/verify.h"
 #include "worker/runtime/operations/fields.h"
+#include "worker/runtime/operations/hermitian.h"
 #include "worker/runtime/step_scope.h"
 
 namespace tilewise {
@@ -24,16 +25,9 @@ double RcondOf(const auto& step, StepScope& scope) {
   return step.has_rcond() ? step.rcond() : kUsualRcond * Epsilon(scope.output(0).type());
 }
 
-// Collective.
-absl::StatusOr<HermitianOperand> HermitianOf(const auto& step, StepScope& scope) {
-  const Operand& a = scope.operand(step.a());
-  if (step.triangle() == v1::HERMITIAN_PART_UNSPECIFIED) return AsHermitian(scope.ctx(), a);
-  return HermitianOperand{
-      a, step.triangle() == v1::HERMITIAN_PART_LOWER ? Uplo::kLower : Uplo::kUpper};
-}
-
 absl::Status Factor(const v1::Cholesky& cholesky, StepScope& scope) {
-  ASSIGN_OR_RETURN(const HermitianOperand a, HermitianOf(cholesky, scope));
+  ASSIGN_OR_RETURN(const HermitianOperand a,
+                   HermitianOf(scope.ctx(), cholesky.triangle(), scope.operand(cholesky.a()), "A"));
   RETURN_IF_ERROR(Cholesky(scope.ctx(), a, scope.output(0)));
   return Verify(cholesky, scope, verify::CholeskyFactor, a, Operand{scope.output(0)});
 }
@@ -65,7 +59,8 @@ absl::Status Solve(const v1::Solve& solve, StepScope& scope) {
   const Operand& b = scope.operand(solve.b());
   const DistView x = scope.output(0);
   if (solve.positive_definite()) {
-    ASSIGN_OR_RETURN(const HermitianOperand a, HermitianOf(solve, scope));
+    ASSIGN_OR_RETURN(const HermitianOperand a,
+                     HermitianOf(scope.ctx(), solve.triangle(), scope.operand(solve.a()), "A"));
     RETURN_IF_ERROR(SolvePositiveDefinite(scope.ctx(), a, b, RcondOf(solve, scope), x));
     return Verify(solve, scope, verify::DefiniteSolution, a, b, Operand{x});
   }

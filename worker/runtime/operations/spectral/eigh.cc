@@ -3,25 +3,13 @@
 #include "core/spectral/eigh_plan.h"
 #include "core/status_macros.h"
 #include "worker/linalg/factor/cholesky.h"
-#include "worker/linalg/finite.h"
 #include "worker/linalg/verify/eigenpairs.h"
 #include "worker/runtime/operations/fields.h"
+#include "worker/runtime/operations/hermitian.h"
 #include "worker/runtime/step_scope.h"
 
 namespace tilewise {
 namespace {
-
-// The triangle that the step names, or else the one that holds the entries. Collective.
-absl::StatusOr<HermitianOperand> HermitianOf(Context& ctx, v1::HermitianPart part, const Operand& a,
-                                             std::string_view name, bool definite) {
-  if (part != v1::HERMITIAN_PART_UNSPECIFIED) {
-    return HermitianOperand{a, part == v1::HERMITIAN_PART_LOWER ? Uplo::kLower : Uplo::kUpper,
-                            name};
-  }
-  if (definite) return AsHermitian(ctx, a, name);
-  ASSIGN_OR_RETURN(const double largest, LargestFinite(ctx, a, name, "it must be finite"));
-  return AsHermitian(ctx, a, name, largest);
-}
 
 absl::Status ExecuteEigh(const v1::Eigh& eigh, StepScope& scope) {
   Context& ctx = scope.ctx();
@@ -29,8 +17,8 @@ absl::Status ExecuteEigh(const v1::Eigh& eigh, StepScope& scope) {
   Eigenpairs pairs{eigh.subset().first(), scope.output(0),
                    eigh.values_only() ? DistView{} : scope.output(1)};
   verify::Pencil pencil;
-  ASSIGN_OR_RETURN(pencil.a,
-                   HermitianOf(ctx, eigh.triangle(), scope.operand(eigh.a()), "A", false));
+  ASSIGN_OR_RETURN(pencil.a, HermitianOf(ctx, eigh.triangle(), scope.operand(eigh.a()), "A",
+                                         Definiteness::kAny));
   const ScalarType type = pencil.a.matrix.type();
   const Shape square = pencil.a.matrix.shape();
   Scratch vectors;
@@ -44,7 +32,7 @@ absl::Status ExecuteEigh(const v1::Eigh& eigh, StepScope& scope) {
   const double factored = eigh.has_b() ? 0.05 : 0;
   if (eigh.has_b()) {
     ASSIGN_OR_RETURN(const HermitianOperand b,
-                     HermitianOf(ctx, eigh.triangle(), scope.operand(eigh.b()), "B", true));
+                     HermitianOf(ctx, eigh.triangle(), scope.operand(eigh.b()), "B"));
     ASSIGN_OR_RETURN(l, ctx.Allocate(type, ctx.pool().Distribute(square, Layout::kGrid)));
     RETURN_IF_ERROR(ctx.Stage("factor B", 0, factored, [&] { return Cholesky(ctx, b, l.view()); }));
     pencil.b = b;
