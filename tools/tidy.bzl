@@ -14,6 +14,9 @@ def _clang_tidy(target, ctx):
     flags.add_all(["--target=x86_64-conda-linux-gnu", "-isystem", PREFIX + "/include"])
     flags.add("--sysroot=%s/x86_64-conda-linux-gnu/sysroot" % PREFIX)
 
+    # The compiler's warning finds what bugprone-reserved-identifier does, in a fraction of the time.
+    flags.add("-Wreserved-identifier")
+
     # See precompile.sh. The unoptimized header also holds GoogleTest.
     level = "O0" if ctx.rule.attr.testonly else "O2"
     flags.add_all(["-" + level, "-include-pch", "%s/include/tilewise_precompiled.h.%s.pch" % (PREFIX, level)])
