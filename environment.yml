@@ -34,9 +34,14 @@ dependencies:
   - grpcio=1.78
   - protobuf=6.33
   - crc32c=2.8
+  - google-crc32c=1.8
   - tqdm
   - pyarrow-core=24
   - libparquet=24
+  - h5py=3.16
+  - zarr=3
+  - safetensors=0.8
+  - ml_dtypes=0.5
   - pip
   # Tests and checks
   - pytest=9.1
@@ -44,6 +49,9 @@ dependencies:
   - psutil
   - array-api-strict
   - scikit-learn
+  - netcdf4
+  - pandas
+  - polars
   - grpcurl=1.9
   - openssl=3
   - cmake

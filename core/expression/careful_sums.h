@@ -3,7 +3,12 @@
 
 #include <cmath>
 
-#ifdef __CUDACC__
+// This source is compiled for a GPU, and perhaps for its host too.
+#if defined(__CUDACC__) || defined(__HIP__) || defined(SYCL_LANGUAGE_VERSION)
+#define TILEWISE_GPU_SOURCE
+#endif
+
+#if defined(__CUDACC__) || defined(__HIP__)
 #define TILEWISE_EVERYWHERE __host__ __device__
 #else
 #define TILEWISE_EVERYWHERE

@@ -9,7 +9,7 @@
 #include "core/expression/careful_sums.h"
 #include "core/scalar.h"
 
-#ifndef __CUDACC__
+#ifndef TILEWISE_GPU_SOURCE
 #include "core/expression/vector_math.h"
 #endif
 
@@ -18,7 +18,7 @@
 
 namespace tilewise::element {
 
-#ifdef __CUDACC__
+#ifdef TILEWISE_GPU_SOURCE
 // A GPU needs no vector code.
 template <std::floating_point R>
 struct VectorMath {

@@ -166,7 +166,7 @@ TILEWISE_EVERYWHERE R LogOfSum(R a, R b, R unit) {
 template <std::floating_point R>
 TILEWISE_EVERYWHERE R LogGamma(R x) {
   if (std::isinf(x)) return x;
-#ifdef __CUDA_ARCH__
+#ifdef TILEWISE_GPU_SOURCE
   return std::lgamma(x);
 #else
   int sign = 0;  // std::lgamma would keep it in a global variable.

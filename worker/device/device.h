@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/cost/device_profile.h"
@@ -13,13 +14,15 @@
 namespace tilewise {
 
 struct DeviceInfo {
-  std::string kind;         // "cpu" or "cuda:N"
+  std::string kind;         // "cpu", "cuda:N", "hip:N" or "sycl:N"
   std::string name;         // the model
   std::string id;           // equal for the ranks of a host that share the hardware
   int64_t total_bytes = 0;  // of the card or the host
   int64_t free_bytes = 0;   // of the card or the host, when the device was opened
   int threads = 1;          // that a kernel uses on the host
   DeviceProfile profile = {};
+  std::string driver;                  // its name and version; empty for the CPU
+  std::vector<std::string> libraries;  // each with its version, such as "cuBLAS 13.1.0"
 };
 
 // Counts the bytes asked of Device::Allocate; cached blocks count as free.
