@@ -16,6 +16,8 @@ class CudaPlugin final : public GpuPlugin {
     return OpenCudaDevice(local_rank, memory_limit);
   }
 
+  std::string_view TransportName() const override { return "nccl"; }
+
   absl::StatusOr<std::string> NewTransportToken() const override { return NewNcclToken(); }
 
   absl::StatusOr<std::unique_ptr<Transport>> OpenTransport(Device& device, Grid grid, int rank,

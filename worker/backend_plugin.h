@@ -20,14 +20,26 @@ class GpuPlugin {
   virtual absl::StatusOr<DeviceInfo> Describe(int local_rank) const = 0;
   virtual absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int local_rank,
                                                              int64_t memory_limit) const = 0;
+  // False if its only device is a processor, which `--device auto` leaves to the CPU back end.
+  virtual bool HasGpu() const { return true; }
+
+  // "nccl" or "rccl". Empty if MPI carries its matrices, and then the next two are never called.
+  virtual std::string_view TransportName() const { return ""; }
   // One rank makes the token, and all ranks open the transport together with it.
-  virtual absl::StatusOr<std::string> NewTransportToken() const = 0;
+  virtual absl::StatusOr<std::string> NewTransportToken() const { return NoTransport(); }
   // `device` is one of this plugin's.
   virtual absl::StatusOr<std::unique_ptr<Transport>> OpenTransport(
-      Device& device, Grid grid, int rank, std::string_view token) const = 0;
+      Device& /*device*/, Grid /*grid*/, int /*rank*/, std::string_view /*token*/) const {
+    return NoTransport();
+  }
 
  protected:
   ~GpuPlugin() = default;
+
+ private:
+  static absl::Status NoTransport() {
+    return absl::FailedPreconditionError("this kind of device has no transport of its own");
+  }
 };
 
 // The one symbol that a plugin exports.
