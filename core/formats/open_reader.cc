@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "core/formats/market_header.h"
 #include "core/formats/npy.h"
 #include "core/formats/readers.h"
@@ -24,6 +25,16 @@ absl::StatusOr<bool> StartsWithBanner(TextFile& text) {
   const bool banner = line && IsMarketBanner(*line);
   RETURN_IF_ERROR(text.Rewind());
   return banner;
+}
+
+// Names a file's format if only the Python SDK reads it. A .mat file can also be Octave's text.
+std::optional<std::string_view> PythonOnlyFormat(std::string_view name, std::string_view magic) {
+  if (magic.starts_with("PK") && name.ends_with(".npz")) return ".npz files";
+  if (magic.starts_with("\x89HDF")) return "HDF5 and NetCDF-4 files";
+  if (magic == "MATLAB" && name.ends_with(".mat")) return "MATLAB's files";
+  if (name.ends_with(".safetensors")) return "safetensors files";
+  if (absl::StripSuffix(name, "/").ends_with(".zarr")) return "Zarr arrays";
+  return std::nullopt;
 }
 
 absl::StatusOr<OpenedFile> OpenNamedNpy(File file, const MatrixInput& input, Index block_bytes) {
@@ -75,12 +86,20 @@ absl::StatusOr<OpenedFile> OpenInput(const MatrixInput& input, const ReadOptions
   const auto bad = [&](std::string_view cause) {
     return absl::InvalidArgumentError(absl::StrCat(input.name, ": ", cause));
   };
+  const std::string name = PlainName(input.name);
+  const auto check_format = [&](std::string_view magic) {
+    const std::optional<std::string_view> format = PythonOnlyFormat(name, magic);
+    return format ? bad(absl::StrCat("only the Python SDK's load() reads ", *format))
+                  : absl::OkStatus();
+  };
+  // A Zarr array is a folder, which cannot be opened as a file.
+  RETURN_IF_ERROR(check_format(""));
   ASSIGN_OR_RETURN(File file, input.open());
   ASSIGN_OR_RETURN(const int64_t size, file.Size());
   if (size == 0) return bad("is empty");
   std::string magic(std::min(size, std::ssize(kNpyMagic)), '\0');
   RETURN_IF_ERROR(file.ReadAt(0, std::as_writable_bytes(std::span(magic))));
-  const std::string name = PlainName(input.name);
+  RETURN_IF_ERROR(check_format(magic));
   if (magic == kNpyMagic || name.ends_with(".npy")) {
     return OpenNamedNpy(std::move(file), input, block_bytes);
   }
