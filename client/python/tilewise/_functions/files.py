@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tilewise import errors
 from tilewise._functions.arguments import HasGraph
@@ -16,12 +17,14 @@ from tilewise._graph.graph import Graph
 from tilewise._graph.node import Node, StoredMatrix, ViewNode
 from tilewise._graph.steps import submit
 from tilewise._matrix.matrix import Matrix
-from tilewise._transport.elements import pool_dtype
+from tilewise._transport.elements import ELEMENT_TYPES, checked_dtype, pool_dtype
 from tilewise._transport.endpoint import FilePath
 from tilewise._transport.options import Layout, Seconds, layout_name, time_to_live
 from tilewise._transport.progress import Progress
 from tilewise._transport.upload_files import upload_files
 from tilewise.formats import create_matrix, file_bytes, find_files, is_text, open_matrix
+from tilewise.formats.base import converted
+from tilewise.formats.columns import Columns, Missing, TableOptions
 from tilewise.v1.files_pb2 import SaveNpy
 from tilewise.v1.service_pb2 import GetPoolRequest, InspectFilesRequest, UploadFilesOptions
 
@@ -36,14 +39,23 @@ def load(
     separator: str | None = None,
     decimal: str | None = None,
     skip_rows: int | None = None,
+    columns: Columns | None = None,
+    exclude: Columns | None = None,
+    missing: Missing = "error",
+    dtype: DTypeLike | None = None,
 ) -> Matrix:
     """Streams a file, or the row shards that match a glob, onto the pool.
 
     `separator`, `decimal` and `skip_rows` override what is detected in a CSV or TSV file.
+    `columns` and `exclude` choose a table's columns, by name or by position from 0.
+    `missing="nan"` reads its missing cells as NaN. `dtype` is a floating or complex type.
     """
     graph = session._graph
     lifetime = time_to_live(name, ttl)
-    if (pattern := _under_data_root(graph, path)) is not None:
+    table = TableOptions.checked(columns, exclude, missing)
+    target = None if dtype is None else checked_dtype(dtype)
+    as_stored = target is None and not table.selects
+    if as_stored and (pattern := _under_data_root(graph, path)) is not None:
         matrix = _load_on_ranks(graph, pattern, layout)
         return matrix if name is None else matrix.persist(name, ttl)
     paths = find_files(path)
@@ -55,13 +67,17 @@ def load(
             separator=separator,
             decimal=decimal,
             skip_rows=skip_rows,
+            type=None if target is None else ELEMENT_TYPES[target],
         )
         graph.flush()  # The dropped matrices may hold the memory that this one needs.
         own = functools.partial(StoredMatrix.claim, graph)
         node: Node
-        node, notes = upload_files(graph.client, list(map(file_bytes, paths)), options, own)
+        files = [file_bytes(path, table) for path in paths]
+        node, notes = upload_files(graph.client, files, options, table, own)
     else:
-        source = open_matrix(paths)
+        source = open_matrix(paths, table)
+        if target is not None:
+            source = converted(source, target, paths[0])
         shape = (source.shape[0] * source.shape[1],) if source.vector else source.shape
         node = transfer.upload(graph, source.blocks, source.dtype, shape, name, ttl, layout)
         notes = list(source.notes)

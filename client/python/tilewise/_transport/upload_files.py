@@ -12,9 +12,12 @@ from tilewise._transport.connection import Patience
 from tilewise._transport.progress import POLL_SECONDS, Progress
 from tilewise._transport.shield import shielded
 from tilewise.formats import FileBytes
+from tilewise.formats.columns import Column, TableOptions
 from tilewise.v1.matrix_pb2 import Matrix
 from tilewise.v1.service_pb2 import (
+    MISSING_CELLS_NAN,
     FileHeader,
+    TableColumn,
     UploadFilesOptions,
     UploadFilesRequest,
     UploadFilesResponse,
@@ -25,6 +28,7 @@ def upload_files[Owner](
     client: Client,
     files: list[FileBytes],
     options: UploadFilesOptions,
+    table: TableOptions,
     own: Callable[[Matrix], Owner],
 ) -> tuple[Owner, list[str]]:
     """The matrix's owner, and the notes for the user. Starts again if the connection breaks.
@@ -34,6 +38,10 @@ def upload_files[Owner](
     options.session_id = client.lease.session_id
     options.scratch = client.jobs.scratch
     options.file_count = len(files)
+    options.columns.extend(map(_table_column, table.columns or ()))
+    options.exclude.extend(map(_table_column, table.exclude))
+    if table.missing == "nan":
+        options.missing = MISSING_CELLS_NAN
     patience = Patience(client.connection)
     furthest = 0
     with Progress("load", sum(file.size for file in files)) as progress:
@@ -46,6 +54,10 @@ def upload_files[Owner](
                     furthest = attempt.sent
                     patience.progressed()
                 patience.pause_or_raise(error)
+
+
+def _table_column(column: Column) -> TableColumn:
+    return TableColumn(name=column) if isinstance(column, str) else TableColumn(position=column)
 
 
 def _label(file: FileBytes) -> str:

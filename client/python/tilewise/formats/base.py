@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, Literal
 
 import numpy as np
@@ -53,6 +53,23 @@ class FileBytes:
     chunks: Callable[[], Iterator[bytes]] = field(repr=False)
     notes: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
+
+
+def converted(source: MatrixSource, dtype: np.dtype[Any], path: str) -> MatrixSource:
+    """The matrix in another floating or complex type, if that can hold its values."""
+    if source.dtype.kind == "c" and dtype.kind != "c":
+        raise FileFormatError(f"{path}: holds complex numbers, which {dtype} cannot hold")
+
+    def read(max_elements: int) -> Iterator[Block]:
+        for row, col, block in source.read(max_elements):
+            try:
+                with np.errstate(over="raise"):
+                    values = block.astype(dtype, copy=False)
+            except FloatingPointError:
+                raise FileFormatError(f"{path}: holds a number too large for {dtype}") from None
+            yield row, col, values
+
+    return replace(source, dtype=dtype, read=read)
 
 
 def bands(shape: Shape, order: Order, max_elements: int) -> Iterator[tuple[int, int, int, int]]:

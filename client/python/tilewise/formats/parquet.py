@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -27,11 +28,20 @@ from tilewise.formats.base import (
     check_dense_size,
     open_regular,
 )
+from tilewise.formats.columns import (
+    EVERY_COLUMN,
+    TableOptions,
+    arrow_dtype,
+    arrow_to_array,
+    column_width,
+    is_list,
+)
 
 MAGIC = b"PAR1"
 _BATCH_ELEMENTS = 1 << 21
 # Arrow holds a page or two of each column that it is reading, at about 1 MiB a page.
 _COLUMNS_AT_ONCE = 32
+_SAMPLE_ROWS = 64
 _MAX_WRITTEN_COLUMNS = 1 << 16
 
 
@@ -57,69 +67,77 @@ def _open(path: str) -> Iterator[Any]:
             raise FileFormatError(f"{path}: is not a sound Parquet file: {error}") from error
 
 
-def _check_columns(path: str, fields: list[Any]) -> np.dtype[Any]:
-    types = _import_arrow(path).types
-    for field in fields:
-        if not any(
-            is_a(field.type) for is_a in (types.is_floating, types.is_integer, types.is_boolean)
-        ):
-            raise FileFormatError(f"{path}: column {field.name!r} holds {field.type}, not numbers")
-    if len({field.name for field in fields}) < len(fields):
-        raise FileFormatError(f"{path}: two columns have the same name")
-    single = fields and all(types.is_float32(field.type) for field in fields)
-    return np.dtype(np.float32 if single else np.float64)
+def _width(file: Any, field: Any) -> int:
+    if not is_list(field.type):
+        return 1
+    for batch in file.iter_batches(_SAMPLE_ROWS, columns=[field.name]):
+        if (width := column_width(batch.column(field.name))) is not None:
+            return width
+    return column_width(_import_arrow("").array([], field.type)) or 1
 
 
-def _to_array(path: str, batch: Any, dtype: np.dtype[Any], row: int) -> Array:
-    values = np.empty((batch.num_rows, batch.num_columns), dtype, order="F")
-    for index, column in enumerate(batch.columns):
-        if column.null_count:
-            first = row + column.to_pylist().index(None)
-            name = batch.schema.names[index]
-            raise FileFormatError(f"{path}: row {first + 1}, column {name!r}: the value is missing")
-        values[:, index] = column.to_numpy(zero_copy_only=False)
-    return values
+def _index_names(schema: Any) -> list[str]:
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    # Tools that drop pandas' metadata keep its name for an index.
+    return [n for n in schema.names if n in index or re.fullmatch(r"__index_level_\d+__", n)]
+
+
+def _matrix_names(field: Any, width: int) -> list[str]:
+    return [f"{field.name}[{at}]" for at in range(width)] if is_list(field.type) else [field.name]
 
 
 def open_parquet(
-    path: str, order: tuple[str, ...] = (), columns_at_once: int = _COLUMNS_AT_ONCE
+    path: str,
+    table: TableOptions = EVERY_COLUMN,
+    order: tuple[str, ...] = (),
+    columns_at_once: int = _COLUMNS_AT_ONCE,
 ) -> MatrixSource:
-    """`order` lists the file's columns in the order that they are to have."""
-    with _open(path) as table:
-        schema, rows = table.schema_arrow, table.metadata.num_rows
-        index = (schema.pandas_metadata or {}).get("index_columns", [])
-    # Tools that drop pandas' metadata keep its name for an index.
-    index = [*index, *(name for name in schema.names if re.fullmatch(r"__index_level_\d+__", name))]
-    fields = [field for field in schema if field.name not in index]
-    notes = [f"{path}: skipped the index column {name!r}" for name in schema.names if name in index]
-    dtype = _check_columns(path, fields)
-    check_dense_size(path, dtype, (rows, len(fields)))
-    columns = tuple(field.name for field in fields)
-    if order and sorted(order) != sorted(columns):
+    """`order` lists the matrix's column names in the order that they are to have."""
+    with _open(path) as file:
+        schema, rows = file.schema_arrow, file.metadata.num_rows
+        index = _index_names(schema)
+        fields = [schema.field(at) for at in table.resolve(schema.names, path, index)]
+        dtype = arrow_dtype(fields, path)
+        if any(len(schema.get_all_field_indices(field.name)) > 1 for field in fields):
+            raise FileFormatError(f"{path}: two columns have the same name")
+        widths = {field.name: _width(file, field) for field in fields}
+    shape = (rows, sum(widths[field.name] for field in fields))
+    check_dense_size(path, dtype, shape)
+    if order:
+        place = {name: at for at, name in enumerate(order)}
+        fields.sort(key=lambda f: place.get(f.name, place.get(f"{f.name}[0]", 0)))
+    columns = tuple(name for f in fields for name in _matrix_names(f, widths[f.name]))
+    if order and order != columns:
         raise changed(path)
-    columns = order or columns
+    skipped = [name for name in index if table.columns is None and name not in table.exclude]
+    notes = tuple(f"{path}: skipped the index column {name!r}" for name in skipped)
 
     def read(max_elements: int) -> Iterator[Block]:
-        with _open(path) as table:
-            if (table.schema_arrow, table.metadata.num_rows) != (schema, rows):
+        with _open(path) as file:
+            if (file.schema_arrow, file.metadata.num_rows) != (schema, rows):
                 raise changed(path)
-            for col in range(0, len(columns), columns_at_once):
-                names = list(columns[col : col + columns_at_once])
+            col = 0
+            for group in itertools.batched(fields, columns_at_once):
+                names = [field.name for field in group]
+                sizes = [widths[name] for name in names]
+                batch_rows = max(1, _BATCH_ELEMENTS // max(1, sum(sizes)))
                 row = 0
-                for batch in table.iter_batches(_BATCH_ELEMENTS // len(names), columns=names):
-                    values = _to_array(path, batch.select(names), dtype, row)
-                    for i, j, height, width in bands((len(values), len(names)), "F", max_elements):
+                for batch in file.iter_batches(batch_rows, columns=list(dict.fromkeys(names))):
+                    part = batch.select(names)
+                    values = arrow_to_array(part, path, dtype, table.missing, row, sizes)
+                    for i, j, height, width in bands(values.shape, "F", max_elements):
                         yield row + i, col + j, values[i : i + height, j : j + width]
                     row += len(values)
                 if row != rows:
                     raise FileFormatError(f"{path}: promises {rows} rows, but has {row}")
+                col += sum(sizes)
 
-    return MatrixSource(dtype, (rows, len(fields)), read, notes=tuple(notes), columns=columns)
+    return MatrixSource(dtype, shape, read, notes=notes, columns=columns)
 
 
-def as_npy(path: str) -> FileBytes:
+def as_npy(path: str, table: TableOptions) -> FileBytes:
     """The table as a .npy file in Fortran order, which one column after another makes."""
-    source = open_parquet(path, columns_at_once=1)
+    source = open_parquet(path, table, columns_at_once=1)
     header = io.BytesIO()
     fields = {"descr": source.dtype.str, "fortran_order": True, "shape": source.shape}
     np.lib.format.write_array_header_1_0(header, fields)

@@ -20,6 +20,7 @@ from tilewise.formats.base import (
     open_regular,
     plain_name,
 )
+from tilewise.formats.columns import EVERY_COLUMN, TableOptions
 
 
 def find_files(pattern: str | os.PathLike[str]) -> list[str]:
@@ -51,10 +52,10 @@ def is_text(path: str) -> bool:
     return _format_of(path) == "text"
 
 
-def file_bytes(path: str) -> FileBytes:
+def file_bytes(path: str, table: TableOptions = EVERY_COLUMN) -> FileBytes:
     """A file in a form that the service reads: as it is, or for Parquet, as .npy."""
     if _format_of(path) == "parquet":
-        return parquet.as_npy(path)
+        return parquet.as_npy(path, table)
     with open_regular(path) as file:
         before = os.fstat(file.fileno())
 
@@ -74,7 +75,7 @@ def file_bytes(path: str) -> FileBytes:
     return FileBytes(path, before.st_size, chunks)
 
 
-def _match_columns(shards: dict[str, MatrixSource]) -> dict[str, MatrixSource]:
+def _match_columns(shards: dict[str, MatrixSource], table: TableOptions) -> dict[str, MatrixSource]:
     """Gives the shards that name their columns the order of the first of them."""
     named = {path: shard.columns for path, shard in shards.items() if shard.columns}
     first, order = next(iter(named.items()), ("", ()))
@@ -88,7 +89,7 @@ def _match_columns(shards: dict[str, MatrixSource]) -> dict[str, MatrixSource]:
                 f"{min(set(order) - set(columns))!r}; shards are matched by their column names. "
                 "If these are the same columns, give them the same names"
             )
-        matched[path] = parquet.open_parquet(path, order)
+        matched[path] = parquet.open_parquet(path, table, order)
     unnamed = [path for path, shard in shards.items() if not shard.columns and all(shard.shape)]
     if unnamed and len(set(named.values())) > 1:
         raise FileFormatError(
@@ -98,7 +99,7 @@ def _match_columns(shards: dict[str, MatrixSource]) -> dict[str, MatrixSource]:
     return matched
 
 
-def _stack(by_path: dict[str, MatrixSource]) -> MatrixSource:
+def _stack(by_path: dict[str, MatrixSource], table: TableOptions) -> MatrixSource:
     paths = list(by_path)
     cols = by_path[paths[0]].shape[1]
     for path, shard in by_path.items():
@@ -107,7 +108,7 @@ def _stack(by_path: dict[str, MatrixSource]) -> MatrixSource:
                 f"{path}: has {shard.shape[1]} columns, but {paths[0]} has {cols}; "
                 "shards stack by rows"
             )
-    shards = list(_match_columns(by_path).values())
+    shards = list(_match_columns(by_path, table).values())
     dtype = np.result_type(*{shard.dtype for shard in shards})
     shape = (sum(shard.shape[0] for shard in shards), cols)
     check_dense_size(paths[-1], dtype, shape)
@@ -123,13 +124,15 @@ def _stack(by_path: dict[str, MatrixSource]) -> MatrixSource:
     return MatrixSource(dtype, shape, read, all(shard.vector for shard in shards), notes)
 
 
-def open_matrix(paths: list[str]) -> MatrixSource:
+def open_matrix(paths: list[str], table: TableOptions = EVERY_COLUMN) -> MatrixSource:
     """Open .npy and Parquet files as one matrix, stacked by rows.
 
     Nothing the size of the matrix is allocated, so the caller can refuse a shape before reading on.
     """
     shards = {
-        path: parquet.open_parquet(path) if _format_of(path) == "parquet" else npy.open_npy(path)
+        path: parquet.open_parquet(path, table)
+        if _format_of(path) == "parquet"
+        else table.select(npy.open_npy(path), path)
         for path in paths
     }
-    return shards[paths[0]] if len(shards) == 1 else _stack(shards)
+    return shards[paths[0]] if len(shards) == 1 else _stack(shards, table)
