@@ -119,13 +119,13 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   app.add_flag("--scratch", flags.scratch, "Keep nothing through a fault or a restart")
       ->excludes("--state-dir");
   app.add_option("--device", flags.device, "Where the ranks compute")
-      ->check(CLI::IsMember({"auto", "cpu", "cuda"}))
+      ->check(CLI::IsMember({"auto", "cpu", "cuda", "hip", "sycl"}))
       ->capture_default_str();
   app.add_option("--grid", grid, "The process grid; near-square by default")->type_name("PxQ");
   app.add_option("--block-size", flags.block_size, "The edge of a distribution block, in elements")
       ->check(CLI::Range(1, 1 << 20));
   app.add_option("--communicator", flags.communicator, "How the ranks exchange data")
-      ->check(CLI::IsMember({"auto", "mpi", "nccl"}))
+      ->check(CLI::IsMember({"auto", "mpi", "nccl", "rccl"}))
       ->capture_default_str();
   app.add_option("--threads", flags.threads, "BLAS threads per rank")->check(CLI::Range(1, 4096));
   app.add_option("--memory-limit", flags.memory_limit, "Memory per rank, such as 512MiB or 8GB")

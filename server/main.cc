@@ -111,6 +111,7 @@ absl::StatusOr<LaunchOptions> LaunchOptionsOf(const Flags& flags) {
   };
   pass("--device", flags.device);
   pass("--communicator", flags.communicator);
+  pass("--start-timeout", flags.start_timeout);
   if (flags.threads) pass("--threads", *flags.threads);
   if (flags.memory_limit) pass("--memory-limit", *flags.memory_limit);
   if (options.one_host) return options;

@@ -9,8 +9,16 @@ package(default_visibility = [
 
 cc_library(
     name = "backend",
-    srcs = ["backend.cc"],
-    hdrs = ["backend.h"],
+    srcs = [
+        "backend.cc",
+        "gpu_kinds.cc",
+        "gpu_transport.cc",
+        "gpu_transport.h",
+    ],
+    hdrs = [
+        "backend.h",
+        "gpu_kinds.h",
+    ],
     linkopts = ["-ldl"],
     deps = [
         ":backend_plugin",

@@ -1,10 +1,13 @@
 // Starts MPI, and opens this rank's device and communicator.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <limits>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/distribution.h"
@@ -13,18 +16,21 @@
 
 namespace tilewise {
 
+class GpuPlugin;
 class MpiWorld;
 
-enum class DeviceKind { kAuto, kCpu, kCuda };
+enum class DeviceKind { kAuto, kCpu, kCuda, kHip, kSycl };
+// kNccl is RCCL on AMD's GPUs.
 enum class CommunicatorKind { kAuto, kMpi, kNccl };
 
-// "auto", "cpu" or "cuda"
+// "auto", "cpu", "cuda", "hip" or "sycl"
+std::string_view NameOf(DeviceKind kind);
 absl::StatusOr<DeviceKind> ParseDeviceKind(std::string_view text);
-// "auto", "mpi" or "nccl"
+// "auto", "mpi", "nccl" or "rccl"
 absl::StatusOr<CommunicatorKind> ParseCommunicatorKind(std::string_view text);
 
 struct DeviceOptions {
-  // kAuto is CUDA if every rank can open a GPU, and otherwise the CPU.
+  // kAuto is the first kind of GPU that every rank can open, and otherwise the CPU.
   DeviceKind kind = DeviceKind::kAuto;
   // BLAS threads. 0 is this rank's share of the host's usable cores.
   int threads = 0;
@@ -35,8 +41,10 @@ struct DeviceOptions {
 };
 
 struct CommunicatorOptions {
-  // kAuto is NCCL if every rank has a GPU of its own, and otherwise MPI.
+  // kAuto is NCCL if every rank has a GPU of its own and NCCL starts, and otherwise MPI.
   CommunicatorKind kind = CommunicatorKind::kAuto;
+  // How long NCCL may take to start.
+  std::chrono::seconds patience{30};
   // The most bytes in one MPI call. Tests lower it.
   int64_t max_message_bytes = int64_t{1} << 30;
   // Makes MPI go through pinned buffers on a CPU too, as it does on a GPU. For tests.
@@ -59,8 +67,14 @@ class Backend {
   int local_size() const;
   // The bytes of its host that a rank with a GPU may use.
   int64_t HostMemoryShare() const;
+  // The cores that this rank may run on.
+  static int cores();
+  // The host's libraries, and those of the communicators opened so far, each with its version.
+  const std::vector<std::string>& libraries() const { return libraries_; }
+  // Why kAuto has passed over a GPU or NCCL. The same on every rank.
+  const std::vector<std::string>& warnings() const { return warnings_; }
 
-  // UNAVAILABLE, with the cause, if CUDA is asked for and a rank has none.
+  // UNAVAILABLE, with the cause, if a GPU is asked for and a rank has none.
   absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const DeviceOptions& options = {});
   // `grid` has size() ranks. `device` outlives the result.
   absl::StatusOr<std::unique_ptr<Communicator>> OpenCommunicator(
@@ -69,7 +83,15 @@ class Backend {
  private:
   explicit Backend(std::unique_ptr<MpiWorld> world);
 
+  absl::StatusOr<std::unique_ptr<Device>> OpenGpu(DeviceKind kind, const DeviceOptions& options);
+  // Null where MPI is to carry the device's memory.
+  absl::StatusOr<std::unique_ptr<Transport>> OpenGpuTransport(Device& device, Grid grid,
+                                                              const CommunicatorOptions& options);
+
   std::unique_ptr<MpiWorld> world_;
+  const GpuPlugin* plugin_ = nullptr;  // of the GPU that was opened last
+  std::vector<std::string> libraries_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace tilewise

@@ -58,7 +58,9 @@ Options ServerOptions() {
 Options PoolOptions() {
   return {
       {"--ranks", "The ranks of the private pool that starts when no server is named", "N"},
-      {.names = "--device", .help = "That pool's device", .choices = {"auto", "cpu", "cuda"}},
+      {.names = "--device",
+       .help = "That pool's device",
+       .choices = {"auto", "cpu", "cuda", "hip", "sycl"}},
   };
 }
 

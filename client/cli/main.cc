@@ -50,7 +50,11 @@ absl::Status RunCommand(int argc, char** argv) {
   if (argc > 1 && argv[1] == ServeCommand().name) return ExecProgram("tilewise-gateway", argv + 2);
   if (argc > 1 && argv[1] == RecoverCommand().name)
     return ExecProgram("tilewise-gateway", argv + 1);
-  if (argc > 1 && argv[1] == RankCommand().name) return ExecProgram("tilewise-rank", argv + 2);
+  if (argc > 1 && argv[1] == RankCommand().name) {
+    // Or OpenBLAS starts a thread for every core as it loads, before the rank knows its share.
+    setenv("OPENBLAS_NUM_THREADS", "1", /*overwrite=*/1);
+    return ExecProgram("tilewise-rank", argv + 2);
+  }
   WatchForInterrupts();
   return ParseAndRun(Program(), argc, argv);
 }

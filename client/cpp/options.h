@@ -63,11 +63,11 @@ struct SessionOptions {
 // What is left unset takes the default of `tilewise serve`.
 struct LocalPoolOptions {
   std::optional<int> ranks;
-  // "auto", "cpu" or "cuda".
+  // "auto", "cpu", "cuda", "hip" or "sycl".
   std::string device;
   std::optional<Grid> grid;
   std::optional<Index> block_size;
-  // "mpi" or "nccl".
+  // "mpi", "nccl" or "rccl".
   std::string communicator;
   // BLAS threads for each rank.
   std::optional<int> threads;

@@ -103,6 +103,8 @@ struct Job {
 
   int saving = 0;       // outputs that must be saved before it is done
   int pool_losses = 0;  // since one of its steps last succeeded
+  // What it ends with if the pool is lost while the ranks decide whether it can still stop.
+  absl::Status interruption;
 
   bool is_batch() const { return mode == JobMode::kBatch; }
   bool started() const { return sent > 0; }

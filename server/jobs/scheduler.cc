@@ -317,9 +317,12 @@ void Scheduler::Rewind(const std::string& cause) {
     for (StepGroup& group : job->groups | std::views::drop(job->answered)) DropClaim(group);
     job->status.clear_stage();
     const bool had_started = job->started();
-    if (std::exchange(job->sent, job->answered) > job->answered) ++job->pool_losses;
+    const bool was_running = std::exchange(job->sent, job->answered) > job->answered;
+    if (was_running) ++job->pool_losses;
     if (!job->started()) job->status.set_state(v1::JOB_STATE_QUEUED);
-    if (had_started && !store_.durable()) {
+    if (was_running && !job->interruption.ok()) {
+      Finish(*job, job->interruption);
+    } else if (had_started && !store_.durable()) {
       Finish(*job, InNextStep(*job, absl::UnavailableError(absl::StrCat(
                                         "the pool was lost (", cause,
                                         "); its matrices are gone and it is restarting"))));
@@ -377,6 +380,7 @@ void Scheduler::FailAll(const absl::Status& error) {
 
 void Scheduler::Interrupt(Job& job, const absl::Status& error) {
   if (job.sent == std::ssize(job.groups) && job.groups.back().changes_history) {
+    job.interruption.Update(error);
     return sender_.AskToStop(job.status.id());
   }
   Finish(job, error);

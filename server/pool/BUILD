@@ -26,6 +26,7 @@ cc_library(
         "//core/link:profile",
         "//proto:link",
         "//server/base:fields",
+        "//server/monitor:log",
         "//server/transfer:tiling",
     ],
 )

@@ -12,6 +12,7 @@
 #include "core/status_macros.h"
 #include "core/wire.h"
 #include "server/base/fields.h"
+#include "server/monitor/log.h"
 
 namespace tilewise::server {
 namespace {
@@ -104,12 +105,17 @@ void Pool::OnControl(int rank, internal::ControlRequest message) {
     }
     if (!member.ready && message.ready().has_channel() && channel_memory_) OpenChannel(rank);
     member.ready = true;
+    member.hello->mutable_libraries()->MergeFrom(message.ready().libraries());
+    NoteWarnings(message.ready().warnings());
     data_.set_shares_memory(rank, message.ready().shares_memory());
     communicator_ = message.ready().communicator();
     shape_.rates = FromProto(message.ready().rates());
     changed_.notify_all();
   } else if (message.has_heartbeat()) {
     const internal::Heartbeat& beat = message.heartbeat();
+    if (beat.has_fatal_error()) {
+      return LoseLocked(absl::StrCat("rank ", rank, ": ", beat.fatal_error().message()));
+    }
     member.hello->set_memory_used_bytes(beat.memory_used_bytes());
     lock.unlock();
     if (beat.sequence() != 0) observer_.OnProgress(*this, beat);
@@ -124,7 +130,16 @@ void Pool::OnControl(int rank, internal::ControlRequest message) {
   }
 }
 
+void Pool::NoteWarnings(const google::protobuf::RepeatedPtrField<std::string>& warnings) {
+  for (const std::string& warning : warnings) {
+    if (std::ranges::find(warnings_, warning) != warnings_.end()) continue;
+    warnings_.push_back(warning);
+    Log({Level::kWarning, "pool_warning", warning});
+  }
+}
+
 void Pool::OnHello(int rank, const internal::Hello& hello) {
+  NoteWarnings(hello.warnings());
   if (hello.has_error()) {
     return LoseLocked(absl::StrCat("rank ", rank, ": ", hello.error().message()));
   }
@@ -257,6 +272,7 @@ void Pool::Describe(v1::Pool& description) const {
   const MutexLock lock(mutex_);
   for (const Member& member : members_) *description.add_ranks() = *member.hello;
   description.set_communicator(communicator_);
+  description.mutable_warnings()->Add(warnings_.begin(), warnings_.end());
   *description.mutable_rates() = ToProto(RatesOf(shape_));
 }
 

@@ -102,6 +102,9 @@ class Pool {
   absl::Status CheckJoin(int rank) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void OnHello(int rank, const internal::Hello& hello) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void OpenChannel(int rank);
+  // Logs and keeps those that are new.
+  void NoteWarnings(const google::protobuf::RepeatedPtrField<std::string>& warnings)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   int64_t Least(int64_t (v1::Rank::*field)() const) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void LoseLocked(std::string cause) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool ReadyLocked() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -123,6 +126,7 @@ class Pool {
   std::condition_variable changed_;
   std::vector<Member> members_ ABSL_GUARDED_BY(mutex_);
   std::string communicator_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::string> warnings_ ABSL_GUARDED_BY(mutex_);
   std::optional<std::string> loss_ ABSL_GUARDED_BY(mutex_);
   // Null for a rank on another host. Last, because their threads use all the rest.
   std::vector<std::unique_ptr<SharedChannel>> channels_;

@@ -23,7 +23,8 @@ constexpr ScalarType kDouble = ScalarType::kFloat64;
 TEST(DeviceTest, DescribesItself) {
   const DeviceInfo& info = TestDevice().info();
   EXPECT_EQ(info.kind == "cpu", TestDevice().host_accessible());
-  EXPECT_EQ(info.kind.starts_with("cuda:"), TestDeviceOptions().kind == DeviceKind::kCuda);
+  const DeviceKind kind = TestDeviceOptions().kind;
+  EXPECT_EQ(info.kind.starts_with(std::string(NameOf(kind)) + ":"), kind != DeviceKind::kCpu);
   EXPECT_GE(info.threads, 1);
   EXPECT_GE(info.total_bytes, info.free_bytes);
   EXPECT_GT(TestDevice().memory().limit, 0);

@@ -52,6 +52,10 @@ int Communicator::rank(Group group) const { return RankIn(group, grid_, rank_); 
 
 int Communicator::size(Group group) const { return SizeOf(group, grid_); }
 
+absl::Status Communicator::AsyncError() const {
+  return device_ ? device_->AsyncError() : absl::OkStatus();
+}
+
 absl::Status Communicator::Check(const char* operation, Group group, int root,
                                  ConstView view) const {
   if (root < 0 || root >= size(group)) {

@@ -52,7 +52,7 @@ class Communicator {
                std::unique_ptr<Transport> device, std::unique_ptr<Transport> host);
   ~Communicator();
 
-  // "mpi" or "nccl"
+  // "mpi", "nccl" or "rccl"
   std::string_view name() const { return name_; }
   const Grid& grid() const { return grid_; }
   int rank(Group group = Group::kWorld) const;
@@ -60,6 +60,8 @@ class Communicator {
   // The payload that has reached this rank from others; a reduction counts its size once.
   // Thread-safe.
   int64_t bytes_received() const { return bytes_received_; }
+  // A fault such as a broken link, after which queued operations may never end. Thread-safe.
+  absl::Status AsyncError() const;
 
   // `root` is a rank in the group. The root's view is only read.
   Request Broadcast(Group group, int root, View view);

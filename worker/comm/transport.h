@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 
 #include "worker/comm/communicator.h"
 
@@ -30,6 +31,14 @@ class Transport {
   virtual Request Reduce(Group group, int root, View reals) = 0;
   virtual Request AllReduce(Group group, View reals, Reduction reduction) = 0;
   virtual Request Exchange(std::span<const Send> sends, std::span<const Receive> receives) = 0;
+
+  // The rest is for a library that works in the background, and may be called from any thread.
+  // The first error, after which queued operations may never end.
+  virtual absl::Status AsyncError() { return absl::OkStatus(); }
+  // Ends the queued operations, whose results are then undefined, and fails all later ones.
+  virtual void Abort() {}
+  // Such as "2.27.7".
+  virtual std::string Version() const { return ""; }
 };
 
 class Device;

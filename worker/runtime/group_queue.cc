@@ -1,13 +1,26 @@
 #include "worker/runtime/group_queue.h"
 
 #include <cstdlib>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
 
 namespace tilewise {
+namespace {
+
+// One kernel, which cannot be interrupted, may be all of a step, and a busy host runs it slowly.
+constexpr double kLeastPatienceSeconds = 20;
+constexpr double kPatiencePerPredictedSecond = 10;
+
+}  // namespace
 
 void GroupQueue::Push(const internal::RunGroup& message) {
   std::list<Entry> added(1);
   added.front().sequence = message.sequence();
   if (!added.front().command.ParseFromString(message.command())) std::abort();
+  for (const internal::StepCommand& step : added.front().command.steps()) {
+    added.front().predicted_seconds += step.plan().predicted_seconds();
+  }
   const std::lock_guard lock(mutex_);
   entries_.splice(entries_.end(), added);
   changed_.notify_one();
@@ -53,6 +66,20 @@ void GroupQueue::Describe(internal::Heartbeat& heartbeat) const {
   heartbeat.set_sequence(entries_.front().sequence);
   heartbeat.set_progress(entries_.front().signals.progress);
   heartbeat.set_stage(entries_.front().signals.stage.load());
+}
+
+absl::Status GroupQueue::CheckForHang() {
+  const std::lock_guard lock(mutex_);
+  if (entries_.empty() || !entries_.front().signals.cancel) return absl::OkStatus();
+  Entry& entry = entries_.front();
+  const double progress = entry.signals.progress;
+  if (std::exchange(entry.last_progress, progress) != progress) entry.stalled_seconds = 0;
+  if (++entry.stalled_seconds <=
+      kLeastPatienceSeconds + kPatiencePerPredictedSecond * entry.predicted_seconds) {
+    return absl::OkStatus();
+  }
+  return absl::DeadlineExceededError(absl::StrCat(
+      "a step that was told to stop has made no progress for ", entry.stalled_seconds, " s"));
 }
 
 }  // namespace tilewise

@@ -6,6 +6,7 @@
 #include <list>
 #include <mutex>
 
+#include "absl/status/status.h"
 #include "core/host/shared_channel.h"
 #include "tilewise/internal/link.pb.h"
 #include "worker/linalg/context.h"
@@ -27,6 +28,9 @@ class GroupQueue {
   [[noreturn]] void Drain(SharedChannel* channel, std::chrono::microseconds spin);
   // Fills in the running group, if there is one.
   void Describe(internal::Heartbeat& heartbeat) const;
+  // Call it once a second. Fails once the running group has been cancelled and has then shown no
+  // progress for far longer than all of its work should take.
+  absl::Status CheckForHang();
 
  private:
   struct Entry {
@@ -35,6 +39,9 @@ class GroupQueue {
     internal::GroupCommand& command =
         *google::protobuf::Arena::Create<internal::GroupCommand>(&arena);
     StepSignals signals;
+    double predicted_seconds = 0;
+    double last_progress = 0;
+    int stalled_seconds = 0;  // since it was cancelled
   };
 
   const Runner run_;

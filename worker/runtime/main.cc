@@ -23,11 +23,12 @@ constexpr int kUsageError = 2;
 constexpr std::string_view kUsage =
     R"(usage: tilewise rank --gateway HOST:PORT --link-secret-file FILE [OPTION]...
 Runs one rank for `tilewise serve --launcher none`. Start all ranks as one MPI job.
-  --device auto|cpu|cuda          Where the rank computes
-  --communicator auto|mpi|nccl    How the ranks exchange data
-  --threads N                     BLAS threads
-  --memory-limit SIZE             Such as 512MiB or 8GB
-  --start-timeout SECONDS         How long to wait for the gateway; 60 by default)";
+  --device auto|cpu|cuda|hip|sycl      Where the rank computes
+  --communicator auto|mpi|nccl|rccl    How the ranks exchange data
+  --threads N                          BLAS threads
+  --memory-limit SIZE                  Such as 512MiB or 8GB
+  --start-timeout SECONDS              How long to wait for the gateway; 60 by default.
+                                       NCCL gets half as long to start)";
 
 absl::StatusOr<int> ParseCount(std::string_view flag, std::string_view text) {
   if (int count = 0; absl::SimpleAtoi(text, &count) && count > 0) return count;

@@ -37,7 +37,11 @@ v1::Rank Describe(const Backend& backend, const Device& device) {
   v1::Rank rank;
   rank.set_device(device.info().kind);
   rank.set_device_name(device.info().name);
+  rank.set_device_id(device.info().id);
+  rank.set_driver(device.info().driver);
+  rank.mutable_libraries()->Add(device.info().libraries.begin(), device.info().libraries.end());
   rank.set_threads(device.info().threads);
+  rank.set_cores(Backend::cores());
   const int64_t limit = device.memory().limit;
   const int64_t reserve = device.host_accessible() ? 0 : std::min(kTransferReserveBytes, limit / 4);
   rank.set_memory_limit_bytes(limit - reserve);
@@ -62,6 +66,7 @@ internal::ControlRequest Hello(const Backend& backend,
   hello.mutable_rank()->set_pid(getpid());
   hello.set_world_size(backend.size());
   hello.set_version(kVersion);
+  hello.mutable_warnings()->Add(backend.warnings().begin(), backend.warnings().end());
   return message;
 }
 
@@ -84,17 +89,22 @@ void ServeData(RankState& rank, ClientMemories& clients, const LinkAddress& addr
   }
 }
 
-// Also the watchdog: after a device error, the step's thread may be stuck in a collective.
-void SendHeartbeats(RankState& rank, const GroupQueue& groups, ControlStream& control) {
+// Also the watchdog: the step's thread may be stuck in a collective, and so unable to report.
+void SendHeartbeats(RankState& rank, GroupQueue& groups, ControlStream& control) {
+  absl::Status fault;
   internal::ControlRequest message;
   do {
     std::this_thread::sleep_for(std::chrono::seconds(1));
-    if (const absl::Status status = rank.device.stream().status(); !status.ok()) {
-      Die(rank.communicator.rank(), status.message());
-    }
-    message.mutable_heartbeat()->Clear();
-    message.mutable_heartbeat()->set_memory_used_bytes(rank.device.memory().in_use);
-    groups.Describe(*message.mutable_heartbeat());
+    // By now the gateway has read the cause, and should have ended the pool.
+    if (!fault.ok()) Die(rank.communicator.rank(), fault.message());
+    fault = rank.device.stream().status();
+    fault.Update(rank.communicator.AsyncError());
+    fault.Update(groups.CheckForHang());
+    internal::Heartbeat& beat = *message.mutable_heartbeat();
+    beat.Clear();
+    beat.set_memory_used_bytes(rank.device.memory().in_use);
+    groups.Describe(beat);
+    if (!fault.ok()) *beat.mutable_fatal_error() = ToProto(fault);
   } while (control.Write(message));
 }
 
@@ -169,6 +179,8 @@ absl::Status RunRank(RankOptions options) {
                        settings.memory_bytes(),
                        settings.host_memory_bytes()};
   if (pool.overflows()) (*device)->KeepPinned(pool.host_memory_bytes);
+  // The other half is for the rest of the start, and for MPI if NCCL hangs.
+  options.communicator.patience = (options.link.patience + std::chrono::seconds(1)) / 2;
   const auto communicator = backend->OpenCommunicator(**device, pool.grid, options.communicator);
   // Pinned, so that a GPU copies straight to and from the gateway's mailboxes.
   const auto shared = SharedMemory::Open(settings.shared_memory());
@@ -180,6 +192,10 @@ absl::Status RunRank(RankOptions options) {
   internal::ControlRequest ready;
   ready.mutable_ready()->set_has_channel(channels.ok());
   ready.mutable_ready()->set_shares_memory(mailboxes.ok());
+  ready.mutable_ready()->mutable_warnings()->Add(backend->warnings().begin(),
+                                                 backend->warnings().end());
+  ready.mutable_ready()->mutable_libraries()->Add(backend->libraries().begin(),
+                                                  backend->libraries().end());
   const absl::StatusOr<Rates> rates = communicator.ok()
                                           ? MeasureRates(**device, **communicator, pool.device)
                                           : communicator.status();

@@ -29,10 +29,10 @@ _MAX_FOLDER_BYTES = 64
 def local(
     ranks: int | None = None,
     *,
-    device: Literal["auto", "cpu", "cuda"] = "auto",
+    device: Literal["auto", "cpu", "cuda", "hip", "sycl"] = "auto",
     grid: tuple[int, int] | None = None,
     block_size: int | None = None,
-    communicator: Literal["mpi", "nccl"] | None = None,
+    communicator: Literal["mpi", "nccl", "rccl"] | None = None,
     threads: int | None = None,
     memory_limit: int | str | None = None,
     host_memory_limit: int | str | None = None,

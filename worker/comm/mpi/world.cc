@@ -1,6 +1,7 @@
 #include "worker/comm/mpi/world.h"
 
 #include <cstdlib>
+#include <cstring>
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
@@ -14,6 +15,13 @@ absl::Status MpiStatus(const char* call, int code) {
   int length = 0;
   MPI_Error_string(code, text, &length);
   return absl::InternalError(absl::StrCat(call, " failed: ", std::string_view(text, length)));
+}
+
+std::string MpiLibrary() {
+  char text[MPI_MAX_LIBRARY_VERSION_STRING] = {};
+  int length = 0;
+  MPI_Get_library_version(text, &length);
+  return {text, std::strcspn(text, ",\n")};
 }
 
 MpiGroup::~MpiGroup() {

@@ -15,6 +15,9 @@ namespace tilewise {
 
 absl::Status MpiStatus(const char* call, int code);
 
+// Such as "Open MPI v5.0.8".
+std::string MpiLibrary();
+
 // Owns an MPI communicator. Destroy it outside the MPI lock.
 class MpiGroup {
  public:

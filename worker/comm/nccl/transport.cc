@@ -2,7 +2,10 @@
 
 #include <nccl.h>
 
+#include <mutex>
+#include <thread>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "core/status_macros.h"
@@ -28,11 +31,11 @@ class NcclTransport final : public Transport {
   NcclTransport(CudaStream& main, Grid grid) : main_(main), grid_(grid) {}
 
   ~NcclTransport() override {
+    if (!stream_) return;
+    if (!AsyncError().ok() || !stream_->Synchronize().ok()) Abort();
     main_.gpu().Select();
-    // Aborting also ends the kernels that wait for a lost peer.
-    const bool healthy = stream_ && Health().ok() && stream_->Synchronize().ok();
     for (ncclComm_t comm : {column_, row_, world_}) {
-      if (comm != nullptr) healthy ? ncclCommDestroy(comm) : ncclCommAbort(comm);
+      if (comm != nullptr && !aborted_) ncclCommDestroy(comm);
     }
   }
 
@@ -85,6 +88,39 @@ class NcclTransport final : public Transport {
     });
   }
 
+  // Includes the errors that NCCL's own threads meet after a call has returned.
+  absl::Status AsyncError() override {
+    const std::lock_guard lock(mutex_);
+    for (ncclComm_t comm : {world_, row_, column_}) {
+      if (comm == nullptr || aborted_) continue;
+      ncclResult_t late = ncclSuccess;
+      stream_->Fail(NcclStatus("ncclCommGetAsyncError", ncclCommGetAsyncError(comm, &late)));
+      if (late != ncclInProgress) stream_->Fail(NcclStatus("an NCCL operation", late));
+    }
+    return stream_->status();
+  }
+
+  void Abort() override {
+    const std::lock_guard lock(mutex_);
+    if (std::exchange(aborted_, true)) return;
+    stream_->Fail(absl::AbortedError("NCCL was stopped"));
+    // Each call waits for the GPU, where a kernel of another communicator may be stuck.
+    std::vector<std::jthread> aborts;
+    for (ncclComm_t comm : {column_, row_, world_}) {
+      if (comm == nullptr) continue;
+      aborts.emplace_back([this, comm] {
+        main_.gpu().Select();
+        ncclCommAbort(comm);
+      });
+    }
+  }
+
+  std::string Version() const override {
+    int code = 0;
+    ncclGetVersion(&code);
+    return absl::StrCat(code / 10000, ".", code / 100 % 100, ".", code % 100);
+  }
+
  private:
   class Queued final : public Request::Pending {
    public:
@@ -93,7 +129,7 @@ class NcclTransport final : public Transport {
 
     absl::Status Wait() override {
       transport_.main_.Wait(*end_);
-      return transport_.Health();
+      return transport_.AsyncError();
     }
 
    private:
@@ -114,23 +150,14 @@ class NcclTransport final : public Transport {
     return Request(std::make_unique<Queued>(*this));
   }
 
-  // The first error, including those that NCCL's own threads meet after a call has returned.
-  absl::Status Health() {
-    for (ncclComm_t comm : {world_, row_, column_}) {
-      if (comm == nullptr) continue;
-      ncclResult_t late = ncclSuccess;
-      stream_->Fail(NcclStatus("ncclCommGetAsyncError", ncclCommGetAsyncError(comm, &late)));
-      if (late != ncclInProgress) stream_->Fail(NcclStatus("an NCCL operation", late));
-    }
-    return stream_->status();
-  }
-
   CudaStream& main_;
   const Grid grid_;
   std::unique_ptr<CudaStream> stream_;
   ncclComm_t world_ = nullptr;
   ncclComm_t row_ = nullptr;
   ncclComm_t column_ = nullptr;
+  std::mutex mutex_;
+  bool aborted_ = false;  // the three above are then freed
 };
 
 }  // namespace

@@ -169,6 +169,10 @@ std::unique_ptr<Stream> NewCpuStream() {
   return std::make_unique<CpuStream>(std::numeric_limits<int32_t>::max());
 }
 
+std::string CpuLibrary() { return openblas::Describe(); }
+
+void SetCpuThreads(int threads) { openblas::SetThreads(threads); }
+
 std::unique_ptr<Device> OpenCpuDevice(const HostResources& host, int threads, int64_t memory_limit,
                                       Index max_blas_size) {
   return std::make_unique<CpuDevice>(DeviceInfo{.kind = "cpu",

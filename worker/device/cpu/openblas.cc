@@ -41,6 +41,13 @@ void Triangular(Triangle how, Coefficient alpha, ConstView a, View b, Routines..
 
 }  // namespace
 
+std::string Describe() {
+  // The name and the version come before the build's options.
+  const std::string config = openblas_get_config();
+  return config.substr(0, config.find(' ', config.find(' ') + 1)) + " (" + openblas_get_corename() +
+         " kernels)";
+}
+
 int SetThreads(int threads) {
   openblas_set_num_threads(threads);
   return openblas_get_num_threads();

@@ -1,9 +1,14 @@
 // One OpenBLAS call each. Every size and leading dimension fits in 32 bits.
 #pragma once
 
+#include <string>
+
 #include "worker/device/kernels.h"
 
 namespace tilewise::openblas {
+
+// Its name, version and set of kernels.
+std::string Describe();
 
 // For the whole process. Returns how many threads OpenBLAS will use.
 int SetThreads(int threads);
