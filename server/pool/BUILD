@@ -35,6 +35,8 @@ cc_library(
     name = "supervisor",
     srcs = [
         "launcher.cc",
+        "rank_environment.cc",
+        "rank_environment.h",
         "supervisor.cc",
     ],
     hdrs = [

@@ -6,14 +6,13 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <map>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "core/link/link.h"
 #include "core/status_macros.h"
 #include "server/monitor/log.h"
+#include "server/pool/rank_environment.h"
 
 namespace tilewise::server {
 namespace {
@@ -34,7 +33,7 @@ absl::StatusOr<std::string> FindProgram(const std::string& name,
 }
 
 std::vector<std::string> LauncherArguments(const LaunchOptions& options, int ranks,
-                                           const std::string& folder) {
+                                           const std::string& folder, const Variables& variables) {
   const std::string count = absl::StrCat(ranks);
   if (options.program == "local") return {count, folder};
   if (options.program == "srun") return {"--ntasks=" + count, "--mpi=pmix", "--kill-on-bad-exit=1"};
@@ -44,7 +43,12 @@ std::vector<std::string> LauncherArguments(const LaunchOptions& options, int ran
       "--bind-to", "none",                 // or BLAS would get one core per rank
       "--mca", "mpi_yield_when_idle", "1",
       "--prtemca", "prte_allowed_exit_without_sync", "1"};  // ranks leave without MPI_Finalize
-  if (!options.one_host) return arguments;
+  if (!options.one_host) {
+    for (const std::string& name : NamesToForward(variables)) {
+      arguments.insert(arguments.end(), {"-x", name});
+    }
+    return arguments;
+  }
   arguments.insert(arguments.end(), {
       "--map-by", ":OVERSUBSCRIBE",
       "--mca", "pml", "ob1",
@@ -52,17 +56,6 @@ std::vector<std::string> LauncherArguments(const LaunchOptions& options, int ran
       "--mca", "btl_sm_backing_directory", folder});
   // clang-format on
   return arguments;
-}
-
-std::vector<std::string> Environment(const std::map<std::string, std::string>& overrides) {
-  std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    if (!overrides.contains(std::string(text.substr(0, text.find('=')))))
-      entries.emplace_back(text);
-  }
-  for (const auto& [name, value] : overrides) entries.push_back(absl::StrCat(name, "=", value));
-  return entries;
 }
 
 std::vector<char*> Pointers(std::vector<std::string>& strings) {
@@ -103,17 +96,14 @@ absl::StatusOr<std::unique_ptr<Launcher>> Launcher::Start(const LaunchOptions& o
   ASSIGN_OR_RETURN(std::unique_ptr<ScratchFolder> scratch, ScratchFolder::Make());
   const std::string folder = scratch->path();
 
-  std::vector<std::string> arguments = LauncherArguments(options, ranks, folder);
+  const Variables variables = RankEnvironment(options, folder);
+  std::vector<std::string> arguments = LauncherArguments(options, ranks, folder, variables);
   arguments.insert(arguments.begin(), program);
   arguments.insert(arguments.end(), options.arguments.begin(), options.arguments.end());
   arguments.insert(arguments.end(), {rank_program, "--pool", challenge});
   arguments.insert(arguments.end(), options.rank_arguments.begin(), options.rank_arguments.end());
-  // Other hosts lack the folder, ssh needs the real home, and the environment travels in clear.
-  std::vector<std::string> environment =
-      options.one_host
-          ? Environment(
-                {{"HOME", folder}, {"TMPDIR", folder}, {kLinkSecretVariable, options.secret}})
-          : Environment({});
+  std::vector<std::string> environment;
+  for (const auto& [name, value] : variables) environment.push_back(absl::StrCat(name, "=", value));
   const int output = ChildOutput();
   std::vector<char*> argv = Pointers(arguments);
   std::vector<char*> envp = Pointers(environment);
