@@ -35,6 +35,7 @@ cc_binary(
     ],
     deps = [
         ":command",
+        "//client/cli/advice",
         "//client/cpp",
         "//client/cpp:local_pool",
         "//core/formats",

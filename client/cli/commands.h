@@ -12,6 +12,7 @@ Command RankCommand();
 // Returns only on failure.
 absl::Status ExecProgram(const char* name, char** arguments);
 Command StatusCommand();
+Command DoctorCommand();
 Command TraceCommand();
 
 Command PutCommand();

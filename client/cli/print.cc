@@ -1,23 +1,19 @@
 #include "client/cli/print.h"
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/attempts.h"
+#include "client/cli/json_output.h"
 #include "client/cli/step_syntax.h"
+#include "client/cli/table.h"
 #include "client/cli/terminal.h"
 #include "core/wire.h"
-#include "google/protobuf/json/json.h"
 #include "tilewise/v1/pool.pb.h"
 
 namespace tilewise::cli {
 namespace {
-
-using google::protobuf::FieldDescriptor;
-using Json = nlohmann::ordered_json;
-using Table = std::vector<std::vector<std::string>>;
 
 // The SDK's enums list their values in the messages' order.
 template <typename MessageEnum>
@@ -54,54 +50,13 @@ int64_t Bytes(const MatrixSpec& spec) {
   return spec.shape.elements() * SizeOf(spec.type) * std::max(1, 2 * spec.history_slots);
 }
 
-// Makes protobuf's JSON plainer for scripts. An absent field is null, a 64-bit integer is a number,
-// an enum is spelled as in job files, a time is in whole seconds, and a size is a pair.
-void Simplify(const FieldDescriptor* field, const google::protobuf::Descriptor* type, Json& json) {
-  if (json.is_array()) {
-    for (Json& item : json) Simplify(field, type, item);
-  } else if (json.is_object()) {
-    for (int i = 0; i < type->field_count(); ++i) {
-      const FieldDescriptor* const inner = type->field(i);
-      Simplify(inner, inner->message_type(), json[std::string(inner->name())]);
-    }
-    for (const auto& [pair, rows, cols] :
-         {std::tuple{"grid", "grid_rows", "grid_cols"}, {"shape", "rows", "cols"}}) {
-      if (!json.contains(rows)) continue;
-      json[pair] = Json::array({json[rows], json[cols]});
-      json.erase(rows);
-      json.erase(cols);
-    }
-  } else if (json.is_string()) {
-    const std::string text = json;
-    if (field->enum_type() != nullptr) {
-      json = ShortName(*field->enum_type()->FindValueByName(text));
-    } else if (type == google::protobuf::Timestamp::descriptor()) {
-      json = text.substr(0, text.find_first_of(".Z")) + "Z";
-    } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_INT64 ||
-               field->cpp_type() == FieldDescriptor::CPPTYPE_UINT64) {
-      json = Json::parse(text);
-    }
-  }
-}
-
-Json ToJson(const google::protobuf::Message& message) {
-  google::protobuf::json::PrintOptions options;
-  options.always_print_fields_with_no_presence = options.preserve_proto_field_names = true;
-  std::string text;
-  const absl::Status status = google::protobuf::json::MessageToJsonString(message, &text, options);
-  if (!status.ok()) return {{"error", std::string(status.message())}};
-  Json json = Json::parse(text);
-  Simplify(nullptr, message.GetDescriptor(), json);
-  return json;
-}
-
 // As NumPy gives it.
 Json ToJson(Shape shape, bool vector) {
   return vector ? Json::array({shape.elements()}) : Json::array({shape.rows, shape.cols});
 }
 
 Json ToJson(const MatrixInfo& matrix) {
-  Json json = ToJson(*matrix.message);
+  Json json = MessageJson(*matrix.message);
   json.update(Json(std::move(json["spec"])));
   json.erase("spec");
   json.update({{"shape", ToJson(matrix.spec.shape, matrix.vector)}, {"bytes", Bytes(matrix.spec)}});
@@ -116,7 +71,7 @@ Json ToJson(const StoredMatrix& stored) {
 
 // Its steps are their reports, once all have succeeded.
 Json ToJson(const JobInfo& job) {
-  Json json = ToJson(*job.message);
+  Json json = MessageJson(*job.message);
   for (Json& step : json["steps"]) step = Json(step["report"]);
   if (job.state != JobState::kSucceeded) json["steps"].clear();
   if (!job.error.ok()) json["error"] = std::string(job.error.message());
@@ -126,7 +81,7 @@ Json ToJson(const JobInfo& job) {
 }
 
 Json ToJson(const StepPlan& plan) {
-  Json json = ToJson(*plan.message);
+  Json json = MessageJson(*plan.message);
   json["precision"] = plan.precision.name();
   return json;
 }
@@ -138,38 +93,13 @@ Json ToJson(const std::vector<T>& values) {
   return array;
 }
 
-void PrintJson(const Json& value) {
-  absl::PrintF("%s\n", value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace));
-}
-
-// Counts UTF-8 characters.
-size_t Width(std::string_view text) {
-  return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
-}
-
-void PrintTable(Table table) {
-  std::vector<size_t> widths(table.front().size());
-  for (std::vector<std::string>& row : table) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      row[i] = Printable(row[i]);
-      widths[i] = std::max(widths[i], Width(row[i]));
-    }
-  }
-  for (const std::vector<std::string>& row : table) {
-    for (size_t i = 0; i + 1 < row.size(); ++i) {
-      absl::PrintF("%s%s", row[i], std::string(widths[i] + 2 - Width(row[i]), ' '));
-    }
-    absl::PrintF("%s\n", row.back());
-  }
-}
-
 }  // namespace
 
 Printer::Printer(const Arguments& arguments) : json_(arguments.Has("--json")) { HideProgress(); }
 
 void Printer::Pool(const std::string& address, const PoolInfo& pool) const {
   if (json_) {
-    Json json = ToJson(*pool.message);
+    Json json = MessageJson(*pool.message);
     json["address"] = address;
     return PrintJson(json);
   }
@@ -215,7 +145,7 @@ void Printer::Stored(const StoredMatrix& stored) const {
 void Printer::History(const std::string& name, const MatrixSpec& spec, LbfgsState state,
                       std::optional<bool> accepted) const {
   if (json_) {
-    Json history = ToJson(ToProto(spec));
+    Json history = MessageJson(ToProto(spec));
     history.update({{"name", name}, {"version", state.version}, {"pairs", state.pairs}});
     if (accepted) history["accepted"] = *accepted;
     return PrintJson(history);
