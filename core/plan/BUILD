@@ -18,6 +18,7 @@ cc_library(
         ":planner",
         "//core/arrays:plans",
         "//core/cyclic:plans",
+        "//core/diagnosis:plans",
         "//core/factor:plans",
         "//core/factor/systems:plans",
         "//core/files:plans",

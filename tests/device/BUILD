@@ -18,6 +18,7 @@ mpi_test(
     name = "device_test",
     srcs = [
         "blas_test.cc",
+        "conformance_test.cc",
         "device_test.cc",
         "elements_test.cc",
     ],
@@ -27,6 +28,7 @@ mpi_test(
         ":mirror",
         "//tests/support:mpi_main",
         "//worker/device:memory",
+        "//worker/device/conformance",
         "//worker/device/cpu:host",
     ],
 )

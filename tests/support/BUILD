@@ -5,10 +5,12 @@ cc_library(
     testonly = True,
     srcs = [
         "minimal_device.cc",
-        "minimal_device.h",
         "mpi_main.cc",
     ],
-    hdrs = ["backend.h"],
+    hdrs = [
+        "backend.h",
+        "minimal_device.h",
+    ],
     deps = [
         "//worker:backend",
         "//worker/device:cyclic",

@@ -24,7 +24,7 @@ class RequiredKernels final : public TransferKernels,
                               public AccuracyKernels,
                               public verify::ProbeKernels {
  public:
-  RequiredKernels(Stream& owner, Stream& cpu)
+  RequiredKernels(Stream& owner, Stream& cpu, double flaw)
       : TransferKernels(owner),
         ElementKernels(owner),
         BlasKernels(owner),
@@ -32,7 +32,8 @@ class RequiredKernels final : public TransferKernels,
         FactorKernels(owner),
         AccuracyKernels(owner),
         ProbeKernels(owner),
-        cpu_(cpu) {}
+        cpu_(cpu),
+        flaw_(flaw) {}
 
   void CopyBytes(const void* from, void* to, int64_t bytes) override { cpu_.Copy(from, to, bytes); }
 
@@ -43,7 +44,7 @@ class RequiredKernels final : public TransferKernels,
 
   void Gemm(Op op_a, Op op_b, Coefficient alpha, ConstView a, ConstView b, Coefficient beta,
             View c) override {
-    cpu_.Gemm(op_a, op_b, alpha, a, b, beta, c);
+    cpu_.Gemm(op_a, op_b, alpha * (1 + flaw_), a, b, beta, c);
   }
   void Trmm(Triangle how, Coefficient alpha, ConstView a, View b) override {
     cpu_.Trmm(how.side, how.uplo, how.op, how.diag, alpha, a, b);
@@ -85,11 +86,12 @@ class RequiredKernels final : public TransferKernels,
 
  private:
   Stream& cpu_;
+  const double flaw_;
 };
 
 class MinimalStream final : public Stream {
  public:
-  MinimalStream() : Stream(NewCpuStream()) {}
+  explicit MinimalStream(double flaw) : Stream(NewCpuStream()), kernels_(*this, *cpu_, flaw) {}
 
   absl::Status Synchronize() override {
     Fail(cpu_->Synchronize());
@@ -112,7 +114,7 @@ class MinimalStream final : public Stream {
   BlasKernels& blas() override { return kernels_; }
 
   const std::unique_ptr<Stream> cpu_ = NewCpuStream();
-  RequiredKernels kernels_{*this, *cpu_};
+  RequiredKernels kernels_;
   IndexKernels indexing_{*this};
   SpectralKernels spectral_{*this};
   CyclicKernels cyclic_{*this};
@@ -120,7 +122,8 @@ class MinimalStream final : public Stream {
 
 class MinimalDevice final : public Device {
  public:
-  explicit MinimalDevice(std::unique_ptr<Device> cpu) : cpu_(std::move(cpu)), info_(cpu_->info()) {
+  MinimalDevice(std::unique_ptr<Device> cpu, double flaw)
+      : cpu_(std::move(cpu)), flaw_(flaw), info_(cpu_->info()) {
     info_.kind = "minimal";
     info_.profile = {.own_memory = true, .exact_products = false};
   }
@@ -128,7 +131,7 @@ class MinimalDevice final : public Device {
   const DeviceInfo& info() const override { return info_; }
   Stream& stream() override { return stream_; }
   absl::StatusOr<std::unique_ptr<Stream>> NewStream() override {
-    return std::make_unique<MinimalStream>();
+    return std::make_unique<MinimalStream>(flaw_);
   }
   absl::StatusOr<Buffer> Allocate(int64_t bytes, Stream&) override { return cpu_->Allocate(bytes); }
   MemoryUsage memory() const override { return cpu_->memory(); }
@@ -143,14 +146,15 @@ class MinimalDevice final : public Device {
 
  private:
   const std::unique_ptr<Device> cpu_;
+  const double flaw_;
   DeviceInfo info_;
-  MinimalStream stream_;
+  MinimalStream stream_{flaw_};
 };
 
 }  // namespace
 
-std::unique_ptr<Device> NewMinimalDevice(std::unique_ptr<Device> cpu) {
-  return std::make_unique<MinimalDevice>(std::move(cpu));
+std::unique_ptr<Device> NewMinimalDevice(std::unique_ptr<Device> cpu, double flaw) {
+  return std::make_unique<MinimalDevice>(std::move(cpu), flaw);
 }
 
 }  // namespace tilewise

@@ -8,6 +8,7 @@
 namespace tilewise {
 
 // It takes its memory and its arithmetic from `cpu`, but claims memory of its own, as a card does.
-std::unique_ptr<Device> NewMinimalDevice(std::unique_ptr<Device> cpu);
+// Its products are too large by the share `flaw`.
+std::unique_ptr<Device> NewMinimalDevice(std::unique_ptr<Device> cpu, double flaw = 0);
 
 }  // namespace tilewise

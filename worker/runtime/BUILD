@@ -46,6 +46,17 @@ cc_library(
 )
 
 cc_library(
+    name = "rates",
+    srcs = ["rates.cc"],
+    hdrs = ["rates.h"],
+    deps = [
+        "//core/diagnosis",
+        "//worker/comm",
+        "//worker/device:tensor_kernels",
+    ],
+)
+
+cc_library(
     name = "gateway_link",
     srcs = ["gateway_link.cc"],
     hdrs = ["gateway_link.h"],
@@ -66,18 +77,17 @@ cc_binary(
         "main.cc",
         "rank.cc",
         "rank.h",
-        "rates.cc",
-        "rates.h",
     ],
     visibility = ["//:__pkg__"],
     deps = [
         ":gateway_link",
+        ":rates",
         ":steps",
         "//core/host:shared_memory",
         "//core/host:size_text",
         "//core/link:profile",
         "//worker:backend",
-        "//worker/device:tensor_kernels",
+        "//worker/device/conformance",
         "//worker/runtime/operations",
     ],
 )

@@ -16,6 +16,7 @@
 #include "core/link/profile.h"
 #include "core/status_macros.h"
 #include "core/wire.h"
+#include "worker/device/conformance/self_test.h"
 #include "worker/runtime/data_server.h"
 #include "worker/runtime/group_queue.h"
 #include "worker/runtime/rates.h"
@@ -31,6 +32,12 @@ constexpr int64_t kTransferReserveBytes = 128 << 20;
 [[noreturn]] void Die(int rank, std::string_view cause) {
   std::cerr << absl::StrCat("tilewise-rank ", rank, ": ", cause, "\n");
   std::_Exit(EXIT_FAILURE);
+}
+
+absl::StatusOr<std::unique_ptr<Device>> OpenTested(Backend& backend, const DeviceOptions& options) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Device> device, backend.OpenDevice(options));
+  RETURN_IF_ERROR(conformance::SelfTest(*device));
+  return device;
 }
 
 v1::Rank Describe(const Backend& backend, const Device& device) {
@@ -159,7 +166,7 @@ void Obey(const internal::ControlResponse& command, RankState& rank, GroupQueue&
 absl::Status RunRank(RankOptions options) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Backend> backend, Backend::Start());
   options.link.rank = backend->rank();
-  const absl::StatusOr<std::unique_ptr<Device>> device = backend->OpenDevice(options.device);
+  const absl::StatusOr<std::unique_ptr<Device>> device = OpenTested(*backend, options.device);
   const bool launched = !options.link.pool.empty();
   const absl::StatusOr<std::unique_ptr<ControlStream>> opened = OpenControlStream(options.link);
   if (!opened.ok()) Die(backend->rank(), opened.status().message());

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "absl/functional/function_ref.h"
+#include "core/diagnosis/sizes.h"
 #include "core/status_macros.h"
 #include "worker/device/tensor_kernels.h"
 
@@ -38,16 +39,17 @@ absl::StatusOr<double> Seconds(Stream& stream, Communicator& communicator,
 }  // namespace
 
 absl::StatusOr<Rates> MeasureRates(Device& device, Communicator& communicator,
-                                   const DeviceProfile& profile) {
-  const Index wanted = profile.Tuned(1024, 6144);
+                                   const DeviceProfile& profile, int64_t most_bytes) {
+  const Index wanted = TimedOrder(profile);
   Index n = wanted;
   absl::StatusOr<Buffer> memory;
   Rates rates;
   for (;; n /= 2) {
     // Smaller products would say little of large ones.
     if (n < wanted / 4) return rates;
+    if (TimedBytes(n) > most_bytes) continue;
     memory = Buffer();
-    memory = device.Allocate(2 * n * n * SizeOf(ScalarType::kFloat64));
+    memory = device.Allocate(TimedBytes(n));
     ASSIGN_OR_RETURN(const double refused, Mean(communicator, memory.ok() ? 0 : 1));
     if (refused == 0) break;
   }

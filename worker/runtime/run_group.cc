@@ -178,6 +178,7 @@ class GroupRunner {
     report.set_algorithm(scope.algorithm());
     Describe(ctx.arithmetic(), report);
     if (scope.residual()) report.set_residual(*scope.residual());
+    if (scope.diagnosis()) *report.add_diagnoses() = *std::move(scope.diagnosis());
     report.set_peak_workspace_bytes(ctx.peak_workspace_bytes());
     return absl::OkStatus();
   }

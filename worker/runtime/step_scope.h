@@ -56,6 +56,8 @@ class StepScope {
   void set_algorithm(std::string_view name) { algorithm_ = name; }
   // For the report, if the result was verified.
   std::optional<double>& residual() { return residual_; }
+  // For the report, if the step examined this rank.
+  std::optional<v1::RankDiagnosis>& diagnosis() { return diagnosis_; }
 
  private:
   absl::StatusOr<ConstDistView> Resolve(const v1::Operand& message);
@@ -66,6 +68,7 @@ class StepScope {
   const v1::StepPlan& plan_;
   std::string algorithm_;
   std::optional<double> residual_;
+  std::optional<v1::RankDiagnosis> diagnosis_;
   absl::flat_hash_map<uint64_t, std::shared_ptr<Shard>> inputs_;
   std::string data_folder_;
   std::vector<Scratch> inline_inputs_;

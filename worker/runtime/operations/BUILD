@@ -12,6 +12,7 @@ cc_library(
     deps = [
         "//core/arrays:plans",
         "//core/indexing:plans",
+        "//worker/device/conformance",
         "//worker/device/cpu:svd",
         "//worker/linalg/arrays",
         "//worker/linalg/cyclic",
@@ -22,6 +23,7 @@ cc_library(
         "//worker/linalg/product",
         "//worker/linalg/spectral",
         "//worker/linalg/verify",
+        "//worker/runtime:rates",
         "//worker/runtime:steps",
     ],
     alwayslink = True,

@@ -1,0 +1,3 @@
+load("//tools:family.bzl", "family")
+
+family(name = "diagnosis")
