@@ -36,6 +36,7 @@ cc_binary(
     deps = [
         ":flags",
         "//server/host",
+        "//server/host:link_address",
         "//server/host:state_folder",
         "//server/monitor:endpoint",
         "//server/rpc",

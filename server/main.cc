@@ -20,6 +20,7 @@
 #include "server/flags.h"
 #include "server/gateway.h"
 #include "server/host/host.h"
+#include "server/host/link_address.h"
 #include "server/host/state_folder.h"
 #include "server/monitor/endpoint.h"
 #include "server/monitor/log.h"
@@ -198,7 +199,7 @@ absl::Status Serve(const Flags& flags) {
   std::string link_address =
       absl::StrCat(kAbstractScheme, "tilewise-link.", NewSecret().substr(0, 32));
   if (!launch.one_host) {
-    ASSIGN_OR_RETURN(link_address, CheckTcpAddress("--link-listen", flags.link_listen));
+    ASSIGN_OR_RETURN(link_address, CheckLinkAddress(flags.link_listen));
   }
 
   ASSIGN_OR_RETURN(const auto opened, Gateway::Open(flags.data_root, state_folder));

@@ -46,7 +46,9 @@ absl::StatusOr<PoolModel> ParseModel(const Arguments& arguments) {
 Options PoolModelOptions() {
   return {
       {"--ranks", "Plan for a pool of so many ranks, which need not exist", "N"},
-      {.names = "--device", .help = "That pool's device", .choices = {"auto", "cpu", "cuda"}},
+      {.names = "--device",
+       .help = "That pool's device",
+       .choices = {"auto", "cpu", "cuda", "hip", "sycl"}},
       {"--memory-limit", "Its memory per rank, such as 512MiB or 8GB", "SIZE"},
       {"--flop-rate", "A rank's float64 flops per second, such as 55e12", "X"},
       {"--bandwidth", "The bytes per second that a rank receives, such as 25e9", "X"},

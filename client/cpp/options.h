@@ -84,7 +84,7 @@ struct LocalPoolOptions {
 // A pool to plan for, which need not exist. What is 0 or empty is as in the real one.
 struct PoolModel {
   int ranks = 0;
-  // "cpu" or "cuda".
+  // "cpu", "cuda", "hip" or "sycl".
   std::string device;
   // For each rank.
   int64_t memory_limit_bytes = 0;

@@ -11,6 +11,13 @@ cc_library(
 )
 
 cc_library(
+    name = "link_address",
+    srcs = ["link_address.cc"],
+    hdrs = ["link_address.h"],
+    deps = [":host"],
+)
+
+cc_library(
     name = "state_folder",
     srcs = ["state_folder.cc"],
     hdrs = ["state_folder.h"],

@@ -86,11 +86,6 @@ std::string BoundAddress(const std::string& address, int port) {
   return absl::StrCat(address.substr(0, address.rfind(':') + 1), port);
 }
 
-std::string DialledAddress(const std::string& address) {
-  if (!address.starts_with("0.0.0.0:") && !address.starts_with("[::]:")) return address;
-  return HostName() + address.substr(address.rfind(':'));
-}
-
 bool MakePrivateFolders(const fs::path& folder) {
   fs::path made;
   for (const fs::path& part : folder) {

@@ -27,9 +27,6 @@ absl::StatusOr<std::string> CheckTcpAddress(std::string_view flag, const std::st
 // `address` with the port that was bound.
 std::string BoundAddress(const std::string& address, int port);
 
-// What another host dials to reach a bound address: a wildcard becomes this host's name.
-std::string DialledAddress(const std::string& address);
-
 // Makes those of a folder and its parents that are missing, for this account alone. False with
 // errno set if it cannot.
 bool MakePrivateFolders(const std::filesystem::path& folder);

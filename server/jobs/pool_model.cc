@@ -14,7 +14,8 @@ constexpr int64_t kMaxRanks = 65536;
 // Planning a step visits every rank.
 constexpr int64_t kMaxRankSteps = 1 << 20;
 
-// The machines that a model can name: one core, and one H100, of a cluster with InfiniBand.
+// The machines that a model can name: one core, and one H100, of a cluster with InfiniBand. The
+// H100 stands for the other vendors' cards too.
 constexpr PoolShape kExampleCpu{.memory_bytes = int64_t{8} << 30, .rates = kOneCore};
 constexpr PoolShape kExampleCuda{
     .block = 1024,
@@ -37,10 +38,11 @@ absl::Status Take(std::string_view name, T given, double most, T& value) {
 
 absl::StatusOr<PoolShape> ModelledPool(const v1::PoolModel& model, PoolShape real, int steps) {
   PoolShape pool = real;
-  if (!model.device().empty() && model.device() != "cpu" && model.device() != "cuda") {
-    return absl::InvalidArgumentError("the modelled pool's device must be cpu or cuda");
+  const std::string& kind = model.device();
+  if (!kind.empty() && kind != "cpu" && kind != "cuda" && kind != "hip" && kind != "sycl") {
+    return absl::InvalidArgumentError("the modelled pool's device must be cpu, cuda, hip or sycl");
   }
-  const bool card = model.device().empty() ? real.device.own_memory : model.device() == "cuda";
+  const bool card = kind.empty() ? real.device.own_memory : kind != "cpu";
   const PoolShape& example = card ? kExampleCuda : kExampleCpu;
   if (card != real.device.own_memory) {
     pool = example;

@@ -50,7 +50,7 @@ def test_planned_bytes_are_the_counted_ones(each_grid, random):
     ("model", "cause"),
     [
         ({"ranks": 70000}, "ranks is 70000"),
-        ({"device": "tpu"}, "cpu or cuda"),
+        ({"device": "tpu"}, "cpu, cuda, hip or sycl"),
         ({"rates": {"flops_per_second": math.nan}}, "flop rate is nan"),
     ],
 )

@@ -1,18 +1,11 @@
 package(default_visibility = ["//tests:__subpackages__"])
 
 cc_library(
-    name = "mpi_main",
+    name = "minimal_device",
     testonly = True,
-    srcs = [
-        "minimal_device.cc",
-        "mpi_main.cc",
-    ],
-    hdrs = [
-        "backend.h",
-        "minimal_device.h",
-    ],
+    srcs = ["minimal_device.cc"],
+    hdrs = ["minimal_device.h"],
     deps = [
-        "//worker:backend",
         "//worker/device:cyclic",
         "//worker/device:factor_kernels",
         "//worker/device:index_kernels",
@@ -20,6 +13,17 @@ cc_library(
         "//worker/device:probe_kernels",
         "//worker/device:spectral_kernels",
         "//worker/device/cpu",
+    ],
+)
+
+cc_library(
+    name = "mpi_main",
+    testonly = True,
+    srcs = ["mpi_main.cc"],
+    hdrs = ["backend.h"],
+    deps = [
+        ":minimal_device",
+        "//worker:backend",
         "@conda//:gtest",
     ],
 )

@@ -1,7 +1,8 @@
 // The backend under test, for programs linked with //tests/support:mpi_main.
 //
-// TILEWISE_TEST_DEVICE is cpu (the default), cuda or minimal, and TILEWISE_TEST_COMM is mpi (the
-// default) or nccl. When CUDA is asked for and there is none, every test is reported as skipped.
+// TILEWISE_TEST_DEVICE is cpu (the default), cuda, hip, sycl or minimal, and TILEWISE_TEST_COMM is
+// mpi (the default) or nccl. When a GPU is asked for and there is none, every test is reported as
+// skipped.
 #pragma once
 
 #include <vector>

@@ -1,5 +1,8 @@
 #include "tests/support/minimal_device.h"
 
+#include <unistd.h>
+
+#include <string>
 #include <utility>
 
 #include "worker/device/accuracy_kernels.h"
@@ -125,6 +128,7 @@ class MinimalDevice final : public Device {
   MinimalDevice(std::unique_ptr<Device> cpu, double flaw)
       : cpu_(std::move(cpu)), flaw_(flaw), info_(cpu_->info()) {
     info_.kind = "minimal";
+    info_.id = std::to_string(getpid());
     info_.profile = {.own_memory = true, .exact_products = false};
   }
 
