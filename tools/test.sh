@@ -18,6 +18,7 @@ if [[ ${1:-} == integrations ]]; then
 fi
 ./dev lint
 ./dev bazel test --keep_going --test_env=PATH="$TILEWISE_PREFIX/bin:/usr/bin:/bin" //...
+./dev stage //tests/start:plugins "$PWD/build/tests"
 
 # The end-to-end suite mostly waits, so the others run beside it.
 others_log=$(mktemp)

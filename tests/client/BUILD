@@ -12,3 +12,13 @@ cc_test(
         "@conda//:gtest_main",
     ],
 )
+
+cc_test(
+    name = "advice_test",
+    size = "small",
+    srcs = ["advice_test.cc"],
+    deps = [
+        "//client/cli/advice",
+        "@conda//:gtest_main",
+    ],
+)

@@ -1,4 +1,5 @@
 load("//tools:mpi_test.bzl", "mpi_test")
+load("//tools:stage.bzl", "stage")
 
 cc_binary(
     name = "libstand_in.so",
@@ -10,6 +11,13 @@ cc_binary(
         "//tests/support:minimal_device",
         "//worker:backend_plugin",
     ],
+)
+
+# For the end-to-end tests.
+stage(
+    name = "plugins",
+    testonly = True,
+    srcs = [":libstand_in.so"],
 )
 
 mpi_test(

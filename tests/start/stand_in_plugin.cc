@@ -53,7 +53,8 @@ class StandInPlugin final : public GpuPlugin {
 
   absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int /*local_rank*/,
                                                      int64_t memory_limit) const override {
-    return NewMinimalDevice(OpenCpuDevice(ReadHostResources(), 1, memory_limit, 1 << 30));
+    return NewMinimalDevice(OpenCpuDevice(ReadHostResources(), 1, memory_limit, 1 << 30),
+                            FaultIs("wrong products") ? 1e-9 : 0);
   }
 
   std::string_view TransportName() const override { return FaultIs("no transport") ? "" : "rccl"; }
