@@ -38,7 +38,7 @@ cc_binary(
         "//server/host",
         "//server/host:link_address",
         "//server/host:state_folder",
-        "//server/monitor:endpoint",
+        "//server/monitor:routes",
         "//server/rpc",
         "//server/store:durable_store",
         "@conda//:crypto",

@@ -145,7 +145,7 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   app.add_option("--idle-exit", idle_exit, "Stop after this long with no job, session or call")
       ->type_name("TIME");
   app.add_option("--metrics-listen", flags.metrics_listen,
-                 "Serve /metrics, /livez and /readyz over HTTP at HOST:PORT")
+                 "Serve a live page, /metrics, /livez and /readyz at HOST:PORT")
       ->type_name("ADDR");
   app.add_option("--log-format", flags.log_format, "How the log is written")
       ->check(CLI::IsMember({"text", "json"}))

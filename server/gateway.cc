@@ -166,10 +166,8 @@ std::string Gateway::DataFolder(const std::string& owner) const {
 
 Measurements Gateway::Measure() {
   const Access state(*this);
-  const int64_t queued = std::ranges::count_if(
-      state->jobs.unfinished(), [](const auto& job) { return !job.second->started(); });
-  return {state->DescribePool(), queued, state->sessions.size(), state->restarts,
-          state->scheduler.totals()};
+  return {state->DescribePool(), state->jobs.queue().waiting(), state->sessions.size(),
+          state->restarts, state->scheduler.totals()};
 }
 
 bool Gateway::ready() {

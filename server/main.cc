@@ -22,8 +22,8 @@
 #include "server/host/host.h"
 #include "server/host/link_address.h"
 #include "server/host/state_folder.h"
-#include "server/monitor/endpoint.h"
 #include "server/monitor/log.h"
+#include "server/monitor/routes.h"
 #include "server/pool/supervisor.h"
 #include "server/rpc/servers.h"
 #include "server/store/recover.h"
@@ -153,19 +153,21 @@ void ReloadTokens(const Flags& flags, Users& users) {
 }
 
 // Null without --metrics-listen.
-absl::StatusOr<std::unique_ptr<MonitorEndpoint>> ServeMetrics(const Flags& flags,
-                                                              const Users& users,
-                                                              Gateway& gateway) {
+absl::StatusOr<std::unique_ptr<HttpServer>> ServeMonitor(const Flags& flags, const ServerTls& tls,
+                                                         const ServiceAccess& service, Users& users,
+                                                         Gateway& gateway) {
   if (flags.metrics_listen.empty()) return nullptr;
   ASSIGN_OR_RETURN(const std::string listen,
                    CheckTcpAddress("--metrics-listen", flags.metrics_listen));
-  const auto metrics = [&] { return FormatMetrics(gateway.Measure(), users.totals()); };
-  ASSIGN_OR_RETURN(auto server,
-                   MonitorEndpoint::Start(listen, metrics, [&] { return gateway.ready(); }));
+  const auto answer = [service, &users, &gateway](const HttpRequest& request) {
+    return AnswerMonitor(request, service, users, gateway);
+  };
+  ASSIGN_OR_RETURN(auto server, HttpServer::Start(listen, tls, answer));
   const std::string address = BoundAddress(listen, server->port());
   Log({Level::kInfo,
        "metrics",
-       absl::StrCat("metrics on http://", address, "/metrics"),
+       absl::StrCat("the live page is at ", service.tls ? "https" : "http", "://", address,
+                    "/ and metrics at http://", address, "/metrics"),
        {{"address", address}}});
   return server;
 }
@@ -209,7 +211,12 @@ absl::Status Serve(const Flags& flags) {
       gateway);
   ASSIGN_OR_RETURN(const auto link, ServeLink(link_address, launch.secret, supervisor));
   ASSIGN_OR_RETURN(const auto server, ServePublic(listen, tls, owner_only, users, gateway));
-  ASSIGN_OR_RETURN(const auto metrics, ServeMetrics(flags, users, gateway));
+  const ServiceAccess access{.address = listen,
+                             .owner_only = owner_only,
+                             .tokens = tokens,
+                             .tls = !tls.certificate.empty(),
+                             .client_certificates = !tls.client_ca.empty()};
+  ASSIGN_OR_RETURN(const auto monitor, ServeMonitor(flags, tls, access, users, gateway));
   link_address = DialledAddress(BoundAddress(link_address, link->port()));
   if (!flags.link_listen.empty()) {
     Log({Level::kInfo,

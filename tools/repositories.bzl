@@ -35,7 +35,7 @@ _LIBRARIES = {
     "crypto": ["-lcrypto"],
     "fast_float": [],
     "grpc_reflection": ["-Wl,--push-state,--no-as-needed", "-lgrpc++_reflection", "-Wl,--pop-state"],
-    "httplib": [],
+    "httplib": ["-lssl", "-lcrypto"],
     "json": [],
     "pmix": ["-lpmix"],
     "prometheus": ["-lprometheus-cpp-core"],

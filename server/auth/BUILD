@@ -27,3 +27,8 @@ cc_library(
     ],
     deps = ["//server/host"],
 )
+
+cc_library(
+    name = "server_tls",
+    hdrs = ["server_tls.h"],
+)

@@ -124,6 +124,18 @@ absl::Status Job::OutputError() const {
   return Prefixed(absl::StrCat("job ", status.id(), " failed: "), error);
 }
 
+void ListOperations(v1::Job& job) {
+  constexpr int kMaxOperations = 8;
+  auto& listed = *job.mutable_operations();
+  for (const v1::StepStatus& step : job.steps()) {
+    if (listed.size() == kMaxOperations) return;
+    const std::string& operation = step.plan().operation();
+    if (!operation.empty() && std::find(listed.begin(), listed.end(), operation) == listed.end()) {
+      job.add_operations(operation);
+    }
+  }
+}
+
 void BindJob(JobPlan plan, v1::ElementOrder result_order, Catalogue& catalogue, Job& job) {
   double work = 0;
   for (const PlannedStep& planned : plan.steps) work += Work(planned.plan);

@@ -116,6 +116,27 @@ struct Job {
   absl::Status OutputError() const;
 };
 
+// Sets a job's steps aside while it lives, so that the rest can be copied at a small, fixed cost.
+class StepsAside {
+ public:
+  explicit StepsAside(v1::Job& job) : job_(job) { Swap(); }
+  StepsAside(const StepsAside&) = delete;
+  StepsAside& operator=(const StepsAside&) = delete;
+  ~StepsAside() { Swap(); }
+
+  // A job with nothing but the steps.
+  const v1::Job& steps() const { return steps_; }
+
+ private:
+  void Swap() { steps_.mutable_steps()->Swap(job_.mutable_steps()); }
+
+  v1::Job& job_;
+  v1::Job steps_;
+};
+
+// Sets `operations` from the plans of the job's steps.
+void ListOperations(v1::Job& job);
+
 // Adds the plan's outputs to the catalogue, and pins all that the job uses.
 void BindJob(JobPlan plan, v1::ElementOrder result_order, Catalogue& catalogue, Job& job);
 

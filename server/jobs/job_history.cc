@@ -39,11 +39,16 @@ void JobHistory::Add(Job& job) {
   const v1::Job& status = job.status;
   const bool may_be_retried = !status.request_id().empty() && !job.settled;
   timeline_bytes_ += job.timeline.bytes();
+  const StepsAside aside(job.status);
+  std::string serialized = status.SerializeAsString();
+  const size_t steps_offset = serialized.size();
+  aside.steps().AppendToString(&serialized);
   const Record& added = records_[status.id()] = {
       status.request_id(),
       job.request,
       may_be_retried ? TimePointOf(status.end_time()) + kRequestLifetime : kLongPast,
-      status.SerializeAsString(),
+      std::move(serialized),
+      steps_offset,
       std::move(job.timeline),
       job.fetched};
   recent_bytes_ += added.bytes();
@@ -100,6 +105,18 @@ std::optional<v1::Job> JobHistory::Find(uint64_t id) const {
   const auto found = records_.find(id);
   v1::Job job;
   if (found == records_.end() || !job.ParseFromString(found->second.job)) return std::nullopt;
+  return job;
+}
+
+std::vector<uint64_t> JobHistory::Latest(size_t count) const {
+  return {recent_.rbegin(),
+          recent_.rbegin() + static_cast<ptrdiff_t>(std::min(count, recent_.size()))};
+}
+
+v1::Job JobHistory::WithoutSteps(uint64_t id) const {
+  const Record& record = records_.at(id);
+  v1::Job job;
+  job.ParseFromString(std::string_view(record.job).substr(0, record.steps_offset));
   return job;
 }
 

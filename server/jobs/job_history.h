@@ -41,7 +41,10 @@ class JobHistory {
   std::vector<uint64_t> Forget(Clock::time_point now);
 
   std::optional<v1::Job> Find(uint64_t id) const;
-  // These three are for a job that `Find` finds. The oldest lose their spans first.
+  // The jobs that ended last, newest first.
+  std::vector<uint64_t> Latest(size_t count) const;
+  // These four are for a job that `Find` finds. The oldest lose their spans first.
+  v1::Job WithoutSteps(uint64_t id) const;
   const Timeline& timeline(uint64_t id) const { return records_.at(id).timeline; }
   const RequestIdentity& request(uint64_t id) const { return records_.at(id).request; }
   const Fetched& fetched(uint64_t id) const { return records_.at(id).fetched; }
@@ -54,6 +57,7 @@ class JobHistory {
     RequestIdentity request;
     Clock::time_point request_expiry;  // long past once no retry can come
     std::string job;                   // serialized, which takes a fifth of the room
+    size_t steps_offset = 0;           // the steps come last in `job`
     Timeline timeline;
     Fetched fetched;
 

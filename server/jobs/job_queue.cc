@@ -1,6 +1,7 @@
 #include "server/jobs/job_queue.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace tilewise::server {
 namespace {
@@ -78,11 +79,36 @@ int64_t JobQueue::Position(const Job& job) const {
   const auto at = std::ranges::lower_bound(own, job.status.id(), {},
                                            [](const auto& held) { return held->status.id(); });
   const int64_t place = PlaceAmong(share.lanes, own, at - FirstWaiting(own) + 1, Waiting);
-  return PlaceAmong(shares_, share, place, [](const Share& other) {
-    int64_t waiting = 0;
-    for (const Lane& each : other.lanes) waiting += Waiting(each);
-    return waiting;
-  });
+  return PlaceAmong(shares_, share, place, [](const Share& other) { return other.waiting(); });
+}
+
+std::vector<Job*> JobQueue::Front(const std::string& owner, size_t count) const {
+  std::vector<Job*> jobs;
+  std::deque<std::ranges::subrange<Lane::const_iterator>> turns;
+  for (const Lane& each : ShareOf(owner).lanes) {
+    const auto waiting = FirstWaiting(each);
+    for (auto job = each.begin(); job != waiting && jobs.size() < count; ++job) {
+      jobs.push_back(job->get());
+    }
+    if (waiting != each.end() && turns.size() < count) turns.emplace_back(waiting, each.end());
+  }
+  for (; count > 0 && !turns.empty(); --count, turns.pop_front()) {
+    jobs.push_back(turns.front().front().get());
+    if (turns.front().size() > 1) turns.push_back(turns.front().next());
+  }
+  return jobs;
+}
+
+int64_t JobQueue::Share::waiting() const {
+  int64_t jobs = 0;
+  for (const Lane& each : lanes) jobs += Waiting(each);
+  return jobs;
+}
+
+int64_t JobQueue::waiting() const {
+  int64_t jobs = 0;
+  for (const Share& share : shares_) jobs += share.waiting();
+  return jobs;
 }
 
 const JobQueue::Share& JobQueue::ShareOf(const std::string& owner) const {

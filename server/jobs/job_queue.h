@@ -9,6 +9,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "server/jobs/job.h"
@@ -32,6 +33,11 @@ class JobQueue {
   void EndTurn(const Job& job);
   // The place, from 1, at which a job that has not started would start if each job took one turn.
   int64_t Position(const Job& job) const;
+  // Up to `count` of the owner's jobs that have started, and then the next `count` that will.
+  std::vector<Job*> Front(const std::string& owner, size_t count) const;
+  // The jobs that have not started.
+  int64_t waiting() const;
+  int64_t waiting(const std::string& owner) const { return ShareOf(owner).waiting(); }
 
   const Lane& lane(const std::string& owner, uint64_t session_id) const;
   int64_t jobs(const std::string& owner) const;
@@ -42,6 +48,8 @@ class JobQueue {
 
  private:
   struct Share {
+    int64_t waiting() const;
+
     std::list<Lane> lanes;  // in the order of their turns
     std::map<uint64_t, std::list<Lane>::iterator> by_session;
     std::set<uint64_t> ids;

@@ -33,6 +33,7 @@ absl::Status JobTable::CheckLimits(const std::string& owner, const RequestIdenti
 void JobTable::Add(const std::shared_ptr<Job>& job) {
   const uint64_t id = job->status.id();
   next_id_ = std::max(next_id_, id + 1);
+  ListOperations(job->status);
   JobHistory& history = histories_[job->owner];
   history.AddRequest(job->status.request_id(), id);
   if (job->status.done()) return history.Add(*job);
@@ -87,9 +88,26 @@ v1::Job JobTable::Describe(const Job& job) const {
 }
 
 absl::StatusOr<v1::Trace> JobTable::Trace(const std::string& owner, uint64_t id) const {
-  if (const auto job = FindUnfinished(owner, id)) return job->timeline.Describe(job->status);
   ASSIGN_OR_RETURN(const v1::Job job, Describe(owner, id));
-  return history(owner).timeline(id).Describe(job);
+  return TimelineOf(owner, id).Describe(job);
+}
+
+const Timeline& JobTable::TimelineOf(const std::string& owner, uint64_t id) const {
+  const std::shared_ptr<Job> job = FindUnfinished(owner, id);
+  return job ? job->timeline : history(owner).timeline(id);
+}
+
+v1::Job JobTable::WithoutSteps(Job& job) const {
+  const StepsAside aside(job.status);
+  return Describe(job);
+}
+
+v1::ListJobsResponse JobTable::Current(const std::string& owner, size_t count) const {
+  v1::ListJobsResponse response;
+  for (Job* job : queue_.Front(owner, count)) *response.add_jobs() = WithoutSteps(*job);
+  const JobHistory& ended = history(owner);
+  for (const uint64_t id : ended.Latest(count)) *response.add_jobs() = ended.WithoutSteps(id);
+  return response;
 }
 
 absl::StatusOr<v1::Job> JobTable::Describe(const std::string& owner, uint64_t id) const {
@@ -123,9 +141,8 @@ v1::ListJobsResponse JobTable::List(const std::string& owner, Page page,
       break;
     }
     last = *next;
-    v1::Job job = *Describe(owner, last);
-    job.clear_steps();
-    response.add_jobs()->CopyFrom(job);  // a move would keep the cleared steps' memory
+    const std::shared_ptr<Job> job = FindUnfinished(owner, last);
+    *response.add_jobs() = job ? WithoutSteps(*job) : history(owner).WithoutSteps(last);
   }
   return response;
 }

@@ -52,12 +52,17 @@ class JobTable {
   absl::StatusOr<v1::Job> Describe(const std::string& owner, uint64_t id) const;
   v1::Job Describe(const Job& job) const;
   absl::StatusOr<v1::Trace> Trace(const std::string& owner, uint64_t id) const;
+  // Of a job that `Describe` finds.
+  const Timeline& TimelineOf(const std::string& owner, uint64_t id) const;
+  // Without their steps: up to `count` each of the running, the next and the latest ended jobs.
+  v1::ListJobsResponse Current(const std::string& owner, size_t count) const;
   // With a `request_prefix`, only the jobs whose request ids start with it.
   v1::ListJobsResponse List(const std::string& owner, Page page,
                             const std::string& request_prefix) const;
 
  private:
   void Forget(JobHistory& history);
+  v1::Job WithoutSteps(Job& job) const;
 
   Store& store_;
   uint64_t next_id_ = FirstId();

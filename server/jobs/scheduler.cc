@@ -213,7 +213,7 @@ void Scheduler::SendGroup(const std::shared_ptr<Job>& job) {
   }
   group.claim->sent = true;
   for (Matrix* matrix : group.claim->matrices) ++matrix->memory.running;
-  // `on_answer` keeps the job alive for the other two.
+  // `on_answer` keeps the job alive for the others.
   const auto on_rank_answer = [job = job.get(), first = group.first](
                                   int rank, const internal::GroupDone& done) {
     if (!job->status.done()) job->timeline.Add(first, rank, done, job->age());
@@ -224,6 +224,9 @@ void Scheduler::SendGroup(const std::shared_ptr<Job>& job) {
     job->NoteProgress(beat.progress() * running.share / running.command.steps_size());
     job->status.set_stage(beat.stage());
   };
+  const auto on_start = [&status = job->status] {
+    if (!status.done() && !status.has_start_time()) *status.mutable_start_time() = TimestampIn();
+  };
   const auto rank_local = [](const internal::StepCommand& step) {
     return step.plan().rank_local();
   };
@@ -232,7 +235,7 @@ void Scheduler::SendGroup(const std::shared_ptr<Job>& job) {
                    group.outputs.empty() && std::ranges::all_of(group.command.steps(), rank_local),
                    {job->status.id(),
                     [this, job](internal::GroupDone answer) { OnAnswer(*job, std::move(answer)); },
-                    on_rank_answer, on_progress});
+                    on_rank_answer, on_progress, on_start});
 }
 
 void Scheduler::OnAnswer(Job& job, internal::GroupDone answer) {
@@ -334,6 +337,7 @@ void Scheduler::Rewind(const std::string& cause) {
       const auto blame = [&](int step) { return InStep(group, step, error); };
       job->is_batch() ? FailSome(*job, group, blame) : Finish(*job, blame(group.first));
     }
+    if (job->status.state() == v1::JOB_STATE_QUEUED) job->status.clear_start_time();
   }
 }
 

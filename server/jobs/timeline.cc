@@ -39,6 +39,13 @@ void Timeline::AddStep(int step, int rank, const internal::StepDone& answer, dou
   }
 }
 
+void Timeline::Shorten(size_t spans) {
+  if (spans_.size() <= spans) return;
+  truncated_ = true;
+  std::erase_if(spans_, [](const Span& span) { return span.kind != kWholeStep; });
+  spans_.resize(std::min(spans_.size(), spans));
+}
+
 void Timeline::Drop() {
   const bool truncated = truncated_ || !spans_.empty();
   *this = Timeline();

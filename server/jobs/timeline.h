@@ -19,6 +19,8 @@ class Timeline {
 
   // `now` is in seconds since the job was submitted.
   void Add(int first_step, int rank, const internal::GroupDone& answer, double now);
+  // Leaves out the phases, and then the last steps, if there are more than so many spans.
+  void Shorten(size_t spans);
   // Frees the spans.
   void Drop();
   size_t bytes() const { return spans_.capacity() * sizeof(Span); }

@@ -67,6 +67,14 @@ void MergeAnswer(internal::StepDone& answer, internal::StepDone& merged) {
   if (one.has_residual()) all.set_residual(std::max(all.residual(), one.residual()));
   all.set_bytes_moved(all.bytes_moved() + one.bytes_moved());
   MergeStages(one, all);
+  for (const v1::RankDiagnosis& diagnosis : one.diagnoses()) {
+    *all.add_diagnoses() = diagnosis;
+    // The ranks answer in any order.
+    auto& list = *all.mutable_diagnoses();
+    for (int i = list.size() - 1; i > 0 && list[i - 1].rank() > list[i].rank(); --i) {
+      list.SwapElements(i - 1, i);
+    }
+  }
 }
 
 }  // namespace
@@ -80,6 +88,7 @@ uint64_t StepSender::Send(const internal::GroupCommand& command, bool to_first_r
   message.mutable_run_group()->set_sequence(sequence);
   message.mutable_run_group()->set_command(command.SerializeAsString());
   pool_->Send(message, ranks);
+  if (sent_.size() == 1) NoteStart();
   return sequence;
 }
 
@@ -134,6 +143,11 @@ void StepSender::AnswerOldest() {
   Sent group = std::move(sent_.front());
   sent_.pop_front();
   group.recipient.on_answer(std::move(group.merged));
+  NoteStart();
+}
+
+void StepSender::NoteStart() {
+  if (pool_ && busy() && sent_.front().recipient.on_start) sent_.front().recipient.on_start();
 }
 
 }  // namespace tilewise::server

@@ -20,9 +20,11 @@ class StepSender {
     uint64_t job_id = 0;  // 0 for a group that is part of no job
     // Runs once, unless the group is taken back. After the loss of the pool, the answer is partial.
     std::function<void(internal::GroupDone)> on_answer;
-    // These two may be empty.
+    // These three may be empty.
     std::function<void(int rank, const internal::GroupDone&)> on_rank_answer;
     std::function<void(const internal::Heartbeat&)> on_progress;
+    // The groups before it have answered. It may run more than once.
+    std::function<void()> on_start;
   };
 
   // Null between pools.
@@ -58,6 +60,7 @@ class StepSender {
   };
 
   void AnswerOldest();
+  void NoteStart();
 
   std::shared_ptr<Pool> pool_;
   uint64_t next_sequence_ = 1;

@@ -41,6 +41,7 @@ cc_library(
         "//proto:local_grpc",
         "//proto:v1_grpc",
         "//server/auth:listener",
+        "//server/auth:server_tls",
         "//server/calls",
         "//server/files",
         "//server/pool:supervisor",

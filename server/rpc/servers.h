@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "server/auth/server_tls.h"
 
 namespace tilewise::server {
 
@@ -24,13 +25,6 @@ class PublicServer : public RpcServer {
  public:
   // What the health service answers for readiness. It starts as not serving.
   virtual void SetServing(bool serving) = 0;
-};
-
-// PEM text. Without a certificate there is no TLS, and without `client_ca` no client certificate.
-struct ServerTls {
-  std::string certificate;
-  std::string key;
-  std::string client_ca;
 };
 
 // tilewise.v1, health and reflection. With `owner_only`, which needs an address within this host,

@@ -304,7 +304,9 @@ void DurableStore::OnGroupRan(Job& job, const StepGroup& group) {
   const bool weighed = !group.outputs.empty() && (!is_short || IsWorthWeighing(recipe));
   const bool costly = repeatable && weighed && lineage_.IsCostly(recipe);
   must_record_ |= !is_short || job.deadline != kNever;
-  if (!job.fetched.elements.empty()) NoteUnfinished(job);
+  // A job that will go on from here after a restart keeps its start time.
+  const bool first_of_several = group.first == 0 && job.groups.size() > 1;
+  if (first_of_several || !job.fetched.elements.empty()) NoteUnfinished(job);
   for (const auto& [step, index, output] : group.outputs) {
     if (output->scratch || output->failed()) continue;
     if (replayable) lineage_.Attach(*output, recipe);

@@ -45,6 +45,7 @@ absl::Status ResumeJob(Job& job, Catalogue& catalogue) {
   if (job.fetched.step >= 0) job.results = {InlineSource(job.status, job.fetched)};
   if (finished == 0) {
     job.status.set_state(v1::JOB_STATE_QUEUED);
+    job.status.clear_start_time();
     return absl::OkStatus();
   }
   job.groups.emplace(job.groups.begin());
