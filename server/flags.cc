@@ -88,7 +88,12 @@ void AddSecurityFlags(CLI::App& app, Flags& flags) {
   AddFile(app, "--tls-client-ca", flags.tls_client_ca,
           "Require client certificates from these authorities")
       ->needs(cert);
-  AddFile(app, "--token-file", flags.token_file, "Require tokens; each line is USER TOKEN [QUOTA]");
+  CLI::Option* const tokens = AddFile(app, "--token-file", flags.token_file,
+                                      "Require tokens; each line is USER TOKEN [QUOTA]");
+  app.add_option("--operator", flags.operators, "A user of the token file who may stop the service")
+      ->allow_extra_args(false)
+      ->type_name("USER")
+      ->needs(tokens);
   app.add_flag("--insecure", flags.insecure,
                "Without tokens, let in all who can connect; allow any address without TLS");
   app.add_option("--max-request-rate", flags.max_request_rate, "Calls a second for each user")

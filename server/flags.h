@@ -20,6 +20,7 @@ struct Flags {
   std::string tls_key;
   std::string tls_client_ca;
   std::string token_file;
+  std::vector<std::string> operators;
   int64_t max_request_rate = 100'000;
   std::string metrics_listen;
   std::string log_format = "text";

@@ -14,6 +14,7 @@ namespace tilewise::server {
 namespace {
 
 constexpr auto kLongestGapWhileRunning = std::chrono::milliseconds(500);
+constexpr int kFailedStartsBeforeRefusing = 3;
 
 }  // namespace
 
@@ -34,6 +35,8 @@ v1::Pool GatewayState::DescribePool() const {
   pool.set_state(sender.pool() ? v1::POOL_STATE_READY : v1::POOL_STATE_STARTING);
   if (stopping) pool.set_state(v1::POOL_STATE_STOPPING);
   pool.set_epoch(epoch);
+  pool.set_failed_starts(failed_starts);
+  pool.set_last_failure(last_failure);
   if (sender.pool()) sender.pool()->Describe(pool);
   if (shape) {
     pool.set_grid_rows(shape->grid.rows);
@@ -56,14 +59,21 @@ void GatewayState::EndSession(const std::string& owner, uint64_t id) {
   catalogue.ReleaseAll(owner, id);
 }
 
-absl::Status Gateway::Access::Await(const Call& call, absl::FunctionRef<bool()> ready,
-                                    Clock::time_point deadline) {
+absl::Status Gateway::Access::Await(const Call& call, absl::FunctionRef<bool()> ready) {
   poller_.reset();
   const Access& state = *this;
-  RETURN_IF_ERROR(server::Await(
-      lock_, gateway_.sync_.changed, call,
-      [&] { return !state->refusal.ok() || (state->shape && ready()); }, deadline));
+  RETURN_IF_ERROR(server::Await(lock_, gateway_.sync_.changed, call,
+                                [&] { return !state->refusal.ok() || (state->shape && ready()); }));
   return state->refusal;
+}
+
+absl::Status Gateway::Access::AwaitResult(const Call& call, const Matrix& matrix,
+                                          Clock::time_point deadline) {
+  poller_.reset();
+  const Access& state = *this;
+  const auto ended = [&] { return state->stopped || matrix.state != v1::MATRIX_STATE_PENDING; };
+  RETURN_IF_ERROR(server::Await(lock_, gateway_.sync_.changed, call, ended, deadline));
+  return state->stopped ? state->refusal : matrix.error;
 }
 
 absl::Status Gateway::Access::AwaitMemory(const Call& call, const std::vector<Matrix*>& matrices,
@@ -178,7 +188,8 @@ bool Gateway::ready() {
 void Gateway::Expire() {
   Store& store = *Access(*this)->store;
   store.Tidy();
-  const Change state(*this);
+  const Change state(*this);  // on leaving, it ends the jobs that are overdue
+  if (!state->sender.pool()) return;
   const Clock::time_point now = Clock::now();
   if (const auto gap = now - std::exchange(state->last_expiry_check, now);
       gap > kLongestGapWhileRunning) {
@@ -195,20 +206,22 @@ void Gateway::Drain(Clock::duration timeout) {
   if (!state->store->durable()) return;
   state->stopping = true;
   sync_.changed.wait_for(state.lock(), timeout, [&] {
-    return state->store->SaveBeforeStop() && state->jobs.unfinished().empty();
+    return (state->store->SaveBeforeStop() && state->jobs.unfinished().empty()) ||
+           state->failed_starts > 0;
   });
 }
 
 void Gateway::Stop() {
   const Change state(*this);
-  state->stopping = true;
+  state->stopping = state->stopped = true;
   state->refusal = state->CheckOpen();
   if (!state->store->durable()) state->scheduler.FailAll(state->refusal);
 }
 
 void Gateway::OnPoolReady(std::shared_ptr<Pool> pool) {
   const Change state(*this);
-  if (!state->stopping) state->refusal = absl::OkStatus();
+  state->failed_starts = 0;
+  if (!state->stopped) state->refusal = absl::OkStatus();
   if (!state->shape) state->catalogue.Measure(pool->shape());
   state->shape = pool->shape();
   state->epoch = pool->epoch();
@@ -222,14 +235,16 @@ void Gateway::OnPoolLost(const std::string& cause) {
   const Change state(*this);
   ++state->epoch;
   ++state->restarts;
+  state->last_failure = cause;
   state->scheduler.OnPoolLost(cause);
 }
 
-void Gateway::OnPoolUnavailable(const std::string& cause) {
+void Gateway::OnStartFailed(const std::string& cause) {
   const Change state(*this);
+  state->last_failure = cause;
+  if (++state->failed_starts < kFailedStartsBeforeRefusing || state->stopped) return;
   state->refusal = absl::UnavailableError(
       absl::StrCat("the pool cannot restart (", cause, "); the service keeps trying"));
-  state->scheduler.FailAll(state->refusal);
 }
 
 void Gateway::OnGroupDone(const Pool& pool, int rank, internal::GroupDone done) {

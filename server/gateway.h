@@ -40,8 +40,11 @@ struct GatewayState {
   std::optional<PoolShape> shape;  // of the latest pool
   uint64_t epoch = 1;
   int64_t restarts = 0;
+  int failed_starts = 0;  // since a pool was last ready
+  std::string last_failure;
   bool stopping = false;
-  absl::Status refusal;  // why no work is taken
+  bool stopped = false;
+  absl::Status refusal;  // why no new work is taken
   Clock::time_point last_expiry_check = Clock::now();
 
   // UNAVAILABLE once the service is stopping.
@@ -62,9 +65,12 @@ class Gateway : public PoolObserver {
     GatewayState* operator->() const ABSL_NO_THREAD_SAFETY_ANALYSIS { return &gateway_.state_; }
     Lock& lock() { return lock_; }
 
-    // Also waits for the first pool, and fails when the service stops or the pool is gone for good.
-    absl::Status Await(const Call& call, absl::FunctionRef<bool()> ready,
-                       Clock::time_point deadline = kNever);
+    // For new work. Also waits for the first pool, and fails when the service stops or while the
+    // pool cannot start.
+    absl::Status Await(const Call& call, absl::FunctionRef<bool()> ready);
+    // Waits for the accepted job that makes a pinned matrix, however many starts fail.
+    absl::Status AwaitResult(const Call& call, const Matrix& matrix,
+                             Clock::time_point deadline = kNever);
     // Waits until the matrices are on the ranks, and so many more bytes are free. They stay so
     // until the mutex is next released.
     absl::Status AwaitMemory(const Call& call, const std::vector<Matrix*>& matrices, int64_t bytes);
@@ -116,6 +122,7 @@ class Gateway : public PoolObserver {
   bool ready();
   // Ends the leases and lifetimes that have run out. Call it a few times a second: a longer gap is
   // taken for a time in which the gateway was not running, which does not count against them.
+  // Nor does a time without a pool, in which a load balancer may keep clients away.
   void Expire();
   // With a state directory, refuses new work and gives the accepted jobs some time to end.
   void Drain(Clock::duration timeout);
@@ -124,7 +131,7 @@ class Gateway : public PoolObserver {
 
   void OnPoolReady(std::shared_ptr<Pool> pool) override;
   void OnPoolLost(const std::string& cause) override;
-  void OnPoolUnavailable(const std::string& cause) override;
+  void OnStartFailed(const std::string& cause) override;
   void OnGroupDone(const Pool& pool, int rank, internal::GroupDone done) override;
   void OnProgress(const Pool& pool, const internal::Heartbeat& beat) override;
 

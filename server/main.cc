@@ -186,15 +186,16 @@ absl::StatusOr<std::string> ClaimStateFolder(const Flags& flags, const std::stri
 }
 
 absl::Status Serve(const Flags& flags) {
-  Users users(flags.max_request_rate);
   const bool tokens = !flags.token_file.empty();
+  const bool owner_only = !flags.insecure && !tokens && flags.tls_client_ca.empty();
+  // Where only the service's own account is let in, the one nameless user is that account.
+  Users users(flags.max_request_rate, owner_only ? std::vector<std::string>{""} : flags.operators);
   if (tokens) RETURN_IF_ERROR(users.Load(flags.token_file, flags.data_root).status());
   ASSIGN_OR_RETURN(const ServerTls tls, ReadTls(flags));
   StopRequest stop(flags.exit_with_stdin,
                    tokens ? [&] { ReloadTokens(flags, users); } : std::function<void()>());
   const bool may_be_public = flags.insecure || (tokens && !tls.certificate.empty());
   ASSIGN_OR_RETURN(const std::string listen, CheckListenAddress(flags.listen, may_be_public));
-  const bool owner_only = !flags.insecure && !tokens && tls.client_ca.empty();
   ASSIGN_OR_RETURN(const std::string state_folder, ClaimStateFolder(flags, listen));
   ASSIGN_OR_RETURN(const LaunchOptions launch, LaunchOptionsOf(flags));
   // An abstract socket has no file that could be cleaned away.
@@ -224,7 +225,8 @@ absl::Status Serve(const Flags& flags) {
          absl::StrCat("waiting for ranks at ", link_address),
          {{"address", link_address}}});
   }
-  supervisor.Start(link_address);
+  const bool holds_jobs = gateway.Measure().pool.active_jobs() > 0;
+  supervisor.Start(link_address, /*persistent=*/holds_jobs);
   const absl::Cleanup shut_down = [&] {
     server->SetServing(false);
     gateway.Stop();
@@ -233,29 +235,41 @@ absl::Status Serve(const Flags& flags) {
 
   while (!supervisor.first_start()) {
     if (stop.Await(kStartPollMs)) return absl::OkStatus();
+    if (holds_jobs) gateway.Expire();
   }
-  RETURN_IF_ERROR(*supervisor.first_start());
-  server->SetServing(true);
+  if (!holds_jobs) RETURN_IF_ERROR(*supervisor.first_start());
+  server->SetServing(gateway.ready());
   const std::string address = BoundAddress(listen, server->port());
   if (!flags.address_file.empty()) {
     RETURN_IF_ERROR(WriteFileAtomically(flags.address_file, address + "\n"));
   }
-  Log({Level::kInfo,
-       "ready",
-       Announcement(address, gateway.Measure().pool),
-       {{"address", address}}});
+  if (const absl::Status first = *supervisor.first_start(); !first.ok()) {
+    Log({Level::kError,
+         "waiting",
+         absl::StrCat(first.message(), "; the service stays on ", address,
+                      " and keeps trying, because it holds unfinished jobs"),
+         {{"address", address}}});
+  }
 
   IdleTimer idle;
-  while (!stop.Await(kExpiryPollMs)) {
+  bool announced = false;
+  do {
     gateway.Expire();
-    server->SetServing(gateway.ready());
+    const bool ready = gateway.ready();
+    server->SetServing(ready);
+    if (ready && !std::exchange(announced, true)) {
+      Log({Level::kInfo,
+           "ready",
+           Announcement(address, gateway.Measure().pool),
+           {{"address", address}}});
+    }
     if (flags.idle_exit != absl::InfiniteDuration() &&
         idle.Update(gateway.Measure(), users.totals()) >= flags.idle_exit) {
       Log({Level::kInfo, "idle",
            absl::StrCat("stopping after ", absl::FormatDuration(flags.idle_exit), " idle")});
       break;
     }
-  }
+  } while (!stop.Await(kExpiryPollMs));
   server->SetServing(false);
   gateway.Drain(kDrainTime);
   if (!flags.address_file.empty()) unlink(flags.address_file.c_str());

@@ -13,11 +13,15 @@ Command RankCommand();
 absl::Status ExecProgram(const char* name, char** arguments);
 Command StatusCommand();
 Command DoctorCommand();
+Command StopCommand();
 Command TraceCommand();
 
 Command PutCommand();
 Command GetCommand();
 Command ListCommand();
+Command HeadCommand();
+Command CopyCommand();
+Command MoveCommand();
 Command RemoveCommand();
 
 Command ConvertCommand();

@@ -78,6 +78,15 @@ absl::StatusOr<Session> ConnectToServer(const Arguments& arguments) {
   return Connect(arguments.Text("--server"), options);
 }
 
+absl::Status StopServer(const Arguments& arguments) {
+  if (!arguments.Has("--server")) {
+    return absl::InvalidArgumentError(
+        "say which server to stop: give --server ADDR or set TILEWISE_SERVER");
+  }
+  ASSIGN_OR_RETURN(const SessionOptions options, InteractiveSession(arguments));
+  return StopService(arguments.Text("--server"), options);
+}
+
 absl::StatusOr<Session> ConnectOrStartPool(const Arguments& arguments) {
   if (arguments.Has("--server")) {
     if (arguments.Has("--ranks") || arguments.Has("--device")) {

@@ -15,6 +15,7 @@ Options ServerOptions();
 Options PoolOptions();
 
 absl::StatusOr<Session> ConnectToServer(const Arguments& arguments);
+absl::Status StopServer(const Arguments& arguments);
 absl::StatusOr<Session> StartPool(const Arguments& arguments, const LocalPoolOptions& pool);
 // Starts a private pool if no server is named.
 absl::StatusOr<Session> ConnectOrStartPool(const Arguments& arguments);

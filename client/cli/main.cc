@@ -20,10 +20,11 @@ Command Program() {
   program.subcommands.push_back(CyclicCommand(/*plan_only=*/false));
   plan.subcommands.push_back(CyclicCommand(/*plan_only=*/true));
   program.subcommands.push_back(LbfgsCommand());
-  program.subcommands.insert(program.subcommands.end(),
-                             {plan, ServeCommand(), RecoverCommand(), RankCommand(),
-                              StatusCommand(), DoctorCommand(), TraceCommand(), PutCommand(),
-                              GetCommand(), ListCommand(), RemoveCommand(), ConvertCommand()});
+  program.subcommands.insert(
+      program.subcommands.end(),
+      {plan, ServeCommand(), RecoverCommand(), RankCommand(), StatusCommand(), StopCommand(),
+       DoctorCommand(), TraceCommand(), PutCommand(), GetCommand(), ListCommand(), HeadCommand(),
+       CopyCommand(), MoveCommand(), RemoveCommand(), ConvertCommand()});
   return program;
 }
 

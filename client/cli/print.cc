@@ -1,9 +1,12 @@
 #include "client/cli/print.h"
 
+#include <charconv>
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
 #include "client/cli/attempts.h"
 #include "client/cli/json_output.h"
 #include "client/cli/step_syntax.h"
@@ -40,6 +43,40 @@ std::string Text(Shape shape, bool vector) {
   return vector ? absl::StrCat(shape.elements()) : ToString(shape);
 }
 
+// How long the job has run, or ran.
+std::string DurationText(const JobInfo& job) {
+  if (!job.start_time) return "-";
+  // The server's clock may be ahead of this one.
+  const absl::Duration time =
+      std::max(job.end_time.value_or(absl::Now()) - *job.start_time, absl::ZeroDuration());
+  if (time < absl::Minutes(1)) return absl::StrFormat("%.3fs", absl::ToDoubleSeconds(time));
+  return absl::FormatDuration(absl::Trunc(time, absl::Seconds(1)));
+}
+
+// The fewest digits that read back as the same value.
+template <Stored T>
+std::string ElementText(T value) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    char digits[32];
+    return {digits, std::to_chars(digits, std::end(digits), value).ptr};
+  } else {
+    return absl::StrCat(ElementText(value.real()), std::signbit(value.imag()) ? "" : "+",
+                        ElementText(value.imag()), "j");
+  }
+}
+
+// JSON has no number for NaN or infinity, so those are text. A complex number is a pair.
+template <Stored T>
+Json ElementJson(T value) {
+  if constexpr (std::same_as<T, Bool>) {
+    return value != 0;
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    return std::isfinite(value) ? Json(value) : Json(ElementText(value));
+  } else {
+    return Json::array({ElementJson(value.real()), ElementJson(value.imag())});
+  }
+}
+
 std::string ByteSize(int64_t bytes) {
   if (bytes < 1024) return absl::StrCat(bytes, " B");
   const int unit = std::ilogb(bytes) / 10;
@@ -63,10 +100,13 @@ Json ToJson(const MatrixInfo& matrix) {
   return json;
 }
 
+Json ToJson(const std::string& destination, ScalarType type, Shape shape, bool vector) {
+  return {{"destination", destination}, {"type", Name(type)}, {"shape", ToJson(shape, vector)}};
+}
+
 Json ToJson(const StoredMatrix& stored) {
-  return {{"destination", stored.destination},
-          {"type", Name(stored.matrix.type())},
-          {"shape", ToJson(stored.matrix.shape(), stored.matrix.is_vector())}};
+  return ToJson(stored.destination, stored.matrix.type(), stored.matrix.shape(),
+                stored.matrix.is_vector());
 }
 
 // Its steps are their reports, once all have succeeded.
@@ -103,13 +143,20 @@ void Printer::Pool(const std::string& address, const PoolInfo& pool) const {
     json["address"] = address;
     return PrintJson(json);
   }
-  PrintTable({{"server", absl::StrCat(address, ", version ", pool.version)},
-              {"pool", absl::StrCat(EnumName<v1::PoolState>(pool.state), ", epoch ", pool.epoch)},
-              {"grid", absl::StrCat(Text(pool.grid), ", blocks of ", pool.block_size, ", over ",
-                                    pool.communicator)},
-              {"data root", pool.data_root.empty() ? "none" : pool.data_root},
-              {"matrices", absl::StrCat(pool.matrices)},
-              {"active jobs", absl::StrCat(pool.active_jobs)}});
+  Table table = {
+      {"server", absl::StrCat(address, ", version ", pool.version)},
+      {"pool", absl::StrCat(EnumName<v1::PoolState>(pool.state), ", epoch ", pool.epoch)},
+      {"grid", pool.ranks.empty() ? "none"
+                                  : absl::StrCat(Text(pool.grid), ", blocks of ", pool.block_size,
+                                                 ", over ", pool.communicator)},
+      {"data root", pool.data_root.empty() ? "none" : pool.data_root},
+      {"matrices", absl::StrCat(pool.matrices)},
+      {"active jobs", absl::StrCat(pool.active_jobs)}};
+  if (pool.failed_starts > 0) table.push_back({"failed starts", absl::StrCat(pool.failed_starts)});
+  if (!pool.last_failure.empty()) table.push_back({"last failure", pool.last_failure});
+  for (const std::string& warning : pool.warnings) table.push_back({"warning", warning});
+  PrintTable(std::move(table));
+  if (pool.ranks.empty()) return;
   Table ranks = {{"RANK", "HOST", "PID", "THREADS", "USED", "LIMIT", "DEVICE"}};
   for (const RankInfo& rank : pool.ranks) {
     ranks.push_back({absl::StrCat(rank.rank), rank.host, absl::StrCat(rank.pid),
@@ -119,6 +166,11 @@ void Printer::Pool(const std::string& address, const PoolInfo& pool) const {
   }
   absl::PrintF("\n");
   PrintTable(std::move(ranks));
+}
+
+void Printer::Stopped(const std::string& address) const {
+  if (json_) return PrintJson({{"stopped", address}});
+  absl::PrintF("the server at %s has stopped\n", Printable(address));
 }
 
 void Printer::Matrices(const std::vector<MatrixInfo>& matrices) const {
@@ -136,10 +188,40 @@ void Printer::Matrices(const std::vector<MatrixInfo>& matrices) const {
   PrintTable(std::move(table));
 }
 
+void Printer::Destination(const std::string& destination, ScalarType type, Shape shape,
+                          bool vector) const {
+  if (json_) return PrintJson(ToJson(destination, type, shape, vector));
+  absl::PrintF("%s: %s %s\n", Printable(destination), Text(shape, vector), Name(type));
+}
+
 void Printer::Stored(const StoredMatrix& stored) const {
-  if (json_) return PrintJson(ToJson(stored));
-  absl::PrintF("%s: %s %s\n", Printable(stored.destination),
-               Text(stored.matrix.shape(), stored.matrix.is_vector()), Name(stored.matrix.type()));
+  const Matrix& matrix = stored.matrix;
+  Destination(stored.destination, matrix.type(), matrix.shape(), matrix.is_vector());
+}
+
+void Printer::Renamed(const MatrixInfo& matrix) const {
+  Destination("@" + matrix.name, matrix.spec.type, matrix.spec.shape, matrix.vector);
+}
+
+void Printer::Head(const std::string& name, const Matrix& matrix, const HostMatrix& corner) const {
+  Table table(corner.shape().rows);
+  Json rows(table.size(), Json::array());
+  DispatchStored(corner.type(), [&]<tilewise::Stored T>() {
+    for (Index i = 0; i < corner.shape().rows; ++i) {
+      for (Index j = 0; j < corner.shape().cols; ++j) {
+        table[i].push_back(ElementText(corner.at<T>(i, j)));
+        rows[i].push_back(ElementJson(corner.at<T>(i, j)));
+      }
+      if (matrix.is_vector()) rows[i] = Json(rows[i][0]);
+    }
+  });
+  if (json_) {
+    return PrintJson({{"name", name},
+                      {"type", Name(matrix.type())},
+                      {"shape", ToJson(matrix.shape(), matrix.is_vector())},
+                      {"rows", rows}});
+  }
+  if (!corner.shape().empty()) PrintTable(std::move(table));
 }
 
 void Printer::History(const std::string& name, const MatrixSpec& spec, LbfgsState state,
@@ -206,13 +288,15 @@ void Printer::Submitted(const JobInfo& job, bool attached) const {
 
 void Printer::Jobs(const std::vector<JobInfo>& jobs) const {
   if (json_) return PrintJson({{"jobs", ToJson(jobs)}});
-  Table table = {{"ID", "STATE", "DONE", "SUBMITTED", "ATTEMPT", "REQUEST"}};
+  Table table = {
+      {"ID", "STATE", "DONE", "SUBMITTED", "DURATION", "OPERATION", "ATTEMPT", "REQUEST"}};
   for (const JobInfo& job : jobs) {
     const Attempt attempt = Attempt::Of(job);
-    table.push_back({absl::StrCat(job.id), EnumName<v1::JobState>(job.state),
-                     absl::StrFormat("%.0f%%", 100 * job.progress), Text(job.create_time),
-                     absl::StrCat(attempt.number),
-                     attempt.request_id.empty() ? "-" : attempt.request_id});
+    table.push_back(
+        {absl::StrCat(job.id), EnumName<v1::JobState>(job.state),
+         absl::StrFormat("%.0f%%", 100 * job.progress), Text(job.create_time), DurationText(job),
+         job.operations.empty() ? "-" : absl::StrJoin(job.operations, ","),
+         absl::StrCat(attempt.number), attempt.request_id.empty() ? "-" : attempt.request_id});
   }
   PrintTable(std::move(table));
 }

@@ -22,8 +22,11 @@ class Printer {
   explicit Printer(const Arguments& arguments);
 
   void Pool(const std::string& address, const PoolInfo& pool) const;
+  void Stopped(const std::string& address) const;
   void Matrices(const std::vector<MatrixInfo>& matrices) const;
   void Stored(const StoredMatrix& stored) const;
+  void Renamed(const MatrixInfo& matrix) const;
+  void Head(const std::string& name, const Matrix& matrix, const HostMatrix& corner) const;
   // `accepted` is the outcome of a push.
   void History(const std::string& name, const MatrixSpec& spec, LbfgsState state,
                std::optional<bool> accepted = std::nullopt) const;
@@ -38,6 +41,8 @@ class Printer {
   void Jobs(const std::vector<JobInfo>& jobs) const;
 
  private:
+  void Destination(const std::string& destination, ScalarType type, Shape shape, bool vector) const;
+
   bool json_;
 };
 

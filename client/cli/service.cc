@@ -1,4 +1,4 @@
-// `tilewise serve`, `tilewise recover`, `tilewise rank` and `tilewise status`.
+// `tilewise serve`, `recover`, `rank`, `status` and `stop`.
 #include <unistd.h>
 
 #include <filesystem>
@@ -16,6 +16,12 @@ absl::Status ShowStatus(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const Session session, ConnectToServer(arguments));
   ASSIGN_OR_RETURN(const PoolInfo pool, session.GetPool());
   Printer(arguments).Pool(session.address(), pool);
+  return absl::OkStatus();
+}
+
+absl::Status Stop(const Arguments& arguments) {
+  RETURN_IF_ERROR(StopServer(arguments));
+  Printer(arguments).Stopped(arguments.Text("--server"));
   return absl::OkStatus();
 }
 
@@ -40,6 +46,10 @@ absl::Status ExecProgram(const char* name, char** arguments) {
 
 Command StatusCommand() {
   return {"status", "Describe the server's pool", ServerOptions(), ShowStatus};
+}
+
+Command StopCommand() {
+  return {"stop", "Stop the server, and wait until it has gone", ServerOptions(), Stop};
 }
 
 }  // namespace tilewise::cli

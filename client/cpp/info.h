@@ -108,6 +108,10 @@ struct JobInfo {
   std::optional<absl::Time> end_time;
   // From 1 while it is queued, and otherwise 0.
   int64_t queue_position = 0;
+  // Absent until its first step begins.
+  std::optional<absl::Time> start_time;
+  // Each once, in order. At most 8.
+  std::vector<std::string> operations;
   SourceMessage message;
 };
 
@@ -134,6 +138,10 @@ struct RankInfo {
   int64_t memory_used_bytes = 0;
   int threads = 0;
   int64_t host_memory_limit_bytes = 0;
+  std::string driver;
+  std::vector<std::string> libraries;
+  int cores = 0;
+  std::string device_id;
 };
 
 enum class PoolState { kStarting, kReady, kStopping };
@@ -154,6 +162,10 @@ struct PoolInfo {
   int64_t bytes_downloaded = 0;
   int64_t reserved_bytes_per_rank = 0;
   Rates rates;
+  bool durable = false;
+  std::vector<std::string> warnings;
+  int failed_starts = 0;
+  std::string last_failure;
   SourceMessage message;
 };
 

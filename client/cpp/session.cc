@@ -1,6 +1,7 @@
 #include "client/cpp/session.h"
 
 #include "client/cpp/internal/download.h"
+#include "client/cpp/internal/messages.h"
 #include "client/cpp/internal/recorder.h"
 #include "client/cpp/internal/step_writer.h"
 #include "client/cpp/internal/upload.h"
@@ -76,6 +77,28 @@ absl::Status Session::DeleteMatrix(const std::string& name) const {
   if (!absl::IsUnavailable(status)) return status;
   status = state_->CallPatiently<google::protobuf::Empty>("DeleteMatrix", request).status();
   return absl::IsNotFound(status) ? absl::OkStatus() : status;  // the first call may have arrived
+}
+
+absl::StatusOr<MatrixInfo> Session::RenameMatrix(const std::string& name,
+                                                 const std::string& new_name,
+                                                 std::optional<absl::Duration> ttl) const {
+  state_->recorder().Flush();  // a recorded step may use the matrix that loses the new name
+  v1::GetMatrixRequest lookup;
+  lookup.mutable_matrix()->set_name(name);
+  ASSIGN_OR_RETURN(const auto found, state_->CallPatiently<v1::Matrix>("GetMatrix", lookup));
+  v1::PersistMatrixRequest request;
+  *request.mutable_matrix() = lookup.matrix();
+  request.set_name(new_name);
+  request.set_rename(true);
+  if (ttl) *request.mutable_ttl() = internal::ToProto(*ttl);
+  absl::StatusOr<v1::Matrix> renamed = state_->Call<v1::Matrix>("PersistMatrix", request);
+  if (absl::IsUnavailable(renamed.status())) {
+    // The first call may have arrived, and the old name may now be another matrix's.
+    request.mutable_matrix()->set_id(found.id());
+    renamed = state_->CallPatiently<v1::Matrix>("PersistMatrix", request);
+  }
+  RETURN_IF_ERROR(renamed.status());
+  return internal::FromProto(*renamed);
 }
 
 absl::StatusOr<std::vector<StepPlan>> Session::Plan(const std::vector<Step>& steps,

@@ -27,6 +27,10 @@ class Session {
   absl::StatusOr<Matrix> GetMatrix(const std::string& name) const;
   absl::StatusOr<std::vector<MatrixInfo>> ListMatrices(bool include_unnamed = false) const;
   absl::Status DeleteMatrix(const std::string& name) const;
+  // Moves a name in one step, with no copy. A matrix that had the new name loses it. The expiry
+  // stays as it is, unless there is a `ttl`.
+  absl::StatusOr<MatrixInfo> RenameMatrix(const std::string& name, const std::string& new_name,
+                                          std::optional<absl::Duration> ttl = std::nullopt) const;
 
   // Validates steps and says how they would run. Large host operands and files are not uploaded.
   // With `pool`, the plans are for that pool and not for this one.
@@ -71,6 +75,9 @@ struct Caller {
 
 // `address` is HOST:PORT, tls://HOST:PORT or unix:PATH.
 absl::StatusOr<Session> Connect(const std::string& address, const SessionOptions& options = {});
+
+// Stops a service as SIGTERM does, and returns when it has gone. Only its operator may.
+absl::Status StopService(const std::string& address, const SessionOptions& options = {});
 
 // Starts a private pool on this host. It stops when the session closes or this process ends.
 absl::StatusOr<Session> StartLocal(const LocalPoolOptions& pool = {},

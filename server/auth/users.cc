@@ -121,6 +121,14 @@ absl::StatusOr<User*> Users::Authenticate(std::string_view authorization) {
                      : "the token is not one of this service's");
 }
 
+absl::Status Users::CheckOperator(const User& user) const {
+  if (std::ranges::count(operators_, user.name) > 0) return absl::OkStatus();
+  return absl::PermissionDeniedError(absl::StrCat(
+      user.name.empty() ? "this service has no tokens, so it cannot tell its operator from others"
+                        : user.name + " is not named by --operator of `tilewise serve`",
+      "; to stop the service, send its gateway SIGTERM"));
+}
+
 absl::Status Users::CheckLimits(User& user) {
   if (totals_.in_progress >= kMaxCalls) {
     return absl::ResourceExhaustedError(

@@ -7,6 +7,8 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
@@ -51,7 +53,8 @@ class Users {
   static constexpr int kMaxCallsPerUser = 768;
 
   // Until `Load` succeeds, every caller is the one nameless user.
-  explicit Users(int64_t calls_per_second) : calls_per_second_(calls_per_second) {}
+  Users(int64_t calls_per_second, std::vector<std::string> operators)
+      : calls_per_second_(calls_per_second), operators_(std::move(operators)) {}
 
   // Replaces the tokens and quotas with those of a token file, or fails and changes nothing. Makes
   // each user's folder in `data_root`, unless that is empty. Returns the number of users.
@@ -59,6 +62,8 @@ class Users {
 
   // `authorization` is the call's metadata of that name.
   absl::StatusOr<User*> Authenticate(std::string_view authorization);
+  // PERMISSION_DENIED unless the user may stop the service.
+  absl::Status CheckOperator(const User& user) const;
   // Counts a call against the limits, which refuse it unless it is `essential`. After OK, call
   // `EndCall`.
   absl::Status BeginCall(User& user, bool essential);
@@ -73,6 +78,7 @@ class Users {
   absl::Status CheckLimits(User& user) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const int64_t calls_per_second_;
+  const std::vector<std::string> operators_;
   mutable Mutex mutex_;
   std::map<std::string, User> users_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<std::string, User*> by_digest_ ABSL_GUARDED_BY(mutex_);

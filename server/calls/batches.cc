@@ -157,10 +157,9 @@ class BatchCall {
     if (job_) {
       state_.Spin(ended);
       RETURN_IF_ERROR(Await(
-          state_.lock(), job_->done, call_, [&] { return ended() || !state_->refusal.ok(); },
-          deadline_));
+          state_.lock(), job_->done, call_, [&] { return ended() || state_->stopped; }, deadline_));
     }
-    if (!ended()) return state_->refusal.ok() ? absl::StatusOr<bool>(false) : state_->refusal;
+    if (!ended()) return state_->stopped ? state_->refusal : absl::StatusOr<bool>(false);
     RETURN_IF_ERROR(ToStatus(status().steps(step).error()));
     // `tilewise recover` fails a job without a word on its steps.
     if (!status().steps(step).has_report()) RETURN_IF_ERROR(ToStatus(status().error()));
@@ -175,8 +174,7 @@ class BatchCall {
     const absl::Cleanup unpin = [&] { state_->catalogue.Unpin(*matrix); };
     const auto ended = [&] { return matrix->state != v1::MATRIX_STATE_PENDING; };
     state_.Spin(ended);
-    RETURN_IF_ERROR(state_.Await(call_, ended, deadline_));
-    RETURN_IF_ERROR(matrix->error);
+    RETURN_IF_ERROR(state_.AwaitResult(call_, *matrix, deadline_));
     return ended() ? id : 0;
   }
 

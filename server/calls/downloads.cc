@@ -28,7 +28,8 @@ absl::StatusOr<Resident> OpenDownload(Gateway& gateway, const v1::DownloadTilesR
   }
   ++matrix->pins;
   absl::Cleanup unpin = [&] { state->catalogue.Unpin(*matrix); };
-  RETURN_IF_ERROR(state.Await(call, [&] { return matrix->state != v1::MATRIX_STATE_PENDING; }));
+  RETURN_IF_ERROR(state.AwaitResult(call, *matrix));
+  RETURN_IF_ERROR(state.Await(call, [] { return true; }));
   RETURN_IF_ERROR(matrix->error);
   if (!WindowOf(request, shape).empty()) RETURN_IF_ERROR(state.AwaitMemory(call, {matrix}, 0));
   std::move(unpin).Cancel();

@@ -33,8 +33,8 @@ absl::StatusOr<v1::Matrix> PersistCopy(Gateway::Access& state, const Matrix& mat
                    Accept(state, copy, RequestReading(copy, ""), {}, call));
   Job& job = *accepted.job;
   if (matrix.state == v1::MATRIX_STATE_READY) {
-    RETURN_IF_ERROR(Await(state.lock(), job.done, call,
-                          [&] { return job.status.done() || !state->refusal.ok(); }));
+    RETURN_IF_ERROR(
+        Await(state.lock(), job.done, call, [&] { return job.status.done() || state->stopped; }));
     if (!job.status.done()) return state->refusal;
   }
   RETURN_IF_ERROR(ToStatus(job.status.error()));
@@ -96,14 +96,24 @@ absl::StatusOr<v1::Matrix> PersistMatrix(Gateway& gateway, const v1::PersistMatr
   ++matrix->pins;
   const absl::Cleanup unpin = [&] { state->catalogue.Unpin(*matrix); };
   const auto has_other_name = [&] {
-    return !matrix->naming.name.empty() && matrix->naming.name != request.name();
+    return !request.rename() && !matrix->naming.name.empty() &&
+           matrix->naming.name != request.name();
   };
   if (!has_other_name()) RETURN_IF_ERROR(SaveForName(state, *matrix, call));
   // Another call may have named or deleted it meanwhile.
   RETURN_IF_ERROR(state->catalogue.Find(call.owner(), matrix->id).status());
   if (has_other_name()) return PersistCopy(state, *matrix, request, call);
+  if (request.rename() && request.matrix().has_name() &&
+      matrix->naming.name != request.matrix().name()) {
+    return absl::NotFoundError(absl::StrCat("the matrix named ", Quote(request.matrix().name()),
+                                            " has just been renamed or replaced"));
+  }
   if (request.has_vector()) matrix->vector = request.vector();
-  state->catalogue.GiveName(*matrix, std::move(naming));
+  if (request.rename() && !request.has_ttl()) {
+    state->catalogue.Rename(*matrix, request.name());
+  } else {
+    state->catalogue.GiveName(*matrix, std::move(naming));
+  }
   RETURN_IF_ERROR(RecordName(state, *matrix));
   return Describe(*matrix);
 }

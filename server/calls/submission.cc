@@ -215,11 +215,14 @@ absl::StatusOr<Accepted> Accept(Gateway::Access& state, const v1::SubmitRequest&
   while (true) {
     std::optional<uint64_t> earlier;
     bool room = false;
-    RETURN_IF_ERROR(state.Await(call, [&] {
+    const auto decided = [&] {
       earlier = state->jobs.history(call.owner()).FindRequest(request.request_id());
       room = state->jobs.HasRoom(call.owner(), session_id, weight);
       return earlier || room || Clock::now() >= deadline;
-    }));
+    };
+    const absl::Status waited = state.Await(call, decided);
+    // A retry finds its job even while new work is refused.
+    if (!waited.ok() && (!decided() || !earlier)) return waited;
     if (earlier) {
       RETURN_IF_ERROR(CheckRetry(state->jobs.RequestOf(call.owner(), *earlier),
                                  reading.Identify(state->catalogue, call.owner()), *earlier));

@@ -111,6 +111,13 @@ void Catalogue::GiveName(Matrix& matrix, Naming naming) {
   if (matrix.state == v1::MATRIX_STATE_READY) TakeName(matrix);
 }
 
+void Catalogue::Rename(Matrix& matrix, std::string name) {
+  const Clock::time_point expiry = matrix.expiry;
+  const google::protobuf::Timestamp expire_time = matrix.expire_time;
+  GiveName(matrix, {std::move(name), matrix.naming.ttl});
+  KeepExpiry(matrix, expiry, expire_time);
+}
+
 void Catalogue::CountUploadStreams(Matrix& matrix, int change) {
   matrix.upload_streams += change;
   if (matrix.state == v1::MATRIX_STATE_UPLOADING) ResetExpiry(matrix);
@@ -287,6 +294,14 @@ void Catalogue::ResetExpiry(Matrix& matrix) {
   expiries_.emplace(matrix.expiry, matrix.id);
 }
 
+void Catalogue::KeepExpiry(Matrix& matrix, Clock::time_point expiry,
+                           const google::protobuf::Timestamp& expire_time) {
+  if (!HasName(matrix) || matrix.expiry == kNever) return;
+  expiries_.erase({std::exchange(matrix.expiry, expiry), matrix.id});
+  matrix.expire_time = expire_time;
+  expiries_.emplace(expiry, matrix.id);
+}
+
 void Catalogue::Collect(Matrix& matrix) {
   if (matrix.pins > 0 || (matrix.listed() && !matrix.failed())) return;
   Evict(matrix);
@@ -343,12 +358,8 @@ void Catalogue::Restore(Matrix restored, bool has_name) {
   if (matrix.session_id != 0) owned_.emplace(matrix.session_id, id);
   const google::protobuf::Timestamp expire_time = matrix.expire_time;
   has_name ? TakeName(matrix) : ResetExpiry(matrix);
-  if (!has_name || matrix.expiry == kNever) return;
   // A time to live runs on while the service is down.
-  expiries_.erase({matrix.expiry, id});
-  matrix.expire_time = expire_time;
-  matrix.expiry = TimePointOf(expire_time);
-  expiries_.emplace(matrix.expiry, id);
+  KeepExpiry(matrix, TimePointOf(expire_time), expire_time);
 }
 
 void Catalogue::Restore(const SessionHold& hold) {

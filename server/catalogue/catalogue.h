@@ -57,8 +57,9 @@ class Catalogue {
 
   void MarkReady(Matrix& matrix);
   void MarkFailed(Matrix& matrix, absl::Status error);
-  // For a matrix that has no other name.
+  // Both take the place of any name that the matrix has. The second keeps its expiry.
   void GiveName(Matrix& matrix, Naming naming);
+  void Rename(Matrix& matrix, std::string name);
   void CountUploadStreams(Matrix& matrix, int change);
   // Hides the matrix. Its memory goes with its last pin.
   void Remove(Matrix& matrix);
@@ -123,6 +124,9 @@ class Catalogue {
   void EndHold(const SessionHold& hold);
   void RemoveUnlessKept(Matrix& matrix);
   void ResetExpiry(Matrix& matrix);
+  // Takes back the fresh start that a time to live gets with its name.
+  void KeepExpiry(Matrix& matrix, Clock::time_point expiry,
+                  const google::protobuf::Timestamp& expire_time);
   void Collect(Matrix& matrix);
 
   Admission& admission_;

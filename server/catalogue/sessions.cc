@@ -52,8 +52,11 @@ void Sessions::BeginCall(const std::string& owner, uint64_t id) { Touch(owner, i
 void Sessions::EndCall(const std::string& owner, uint64_t id) { Touch(owner, id, -1); }
 
 void Sessions::Postpone(Clock::duration time) {
+  const Clock::time_point now = Clock::now();
   for (const auto& [expiry, id] : std::exchange(expiries_, {})) {
-    expiries_.emplace(sessions_.at(id).expiry += time, id);
+    Session& session = sessions_.at(id);
+    session.expiry = std::min(expiry + time, now + session.lease);
+    expiries_.emplace(session.expiry, id);
   }
 }
 

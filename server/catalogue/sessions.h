@@ -42,7 +42,7 @@ class Sessions {
   void BeginCall(const std::string& owner, uint64_t id);
   void EndCall(const std::string& owner, uint64_t id);
 
-  // Gives every lease so much more time.
+  // Gives every lease so much more time, up to its whole length.
   void Postpone(Clock::duration time);
   // The owners and ids of the sessions that should end. Renews those whose processes live.
   std::vector<std::pair<std::string, uint64_t>> Expired(Clock::time_point now);

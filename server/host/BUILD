@@ -23,6 +23,7 @@ cc_library(
     hdrs = ["state_folder.h"],
     deps = [
         ":host",
+        "//core/host:file",
         "//core/host:secrets",
     ],
 )

@@ -1,5 +1,6 @@
 #include "server/host/state_folder.h"
 
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -12,6 +13,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "core/host/file.h"
 #include "core/host/secrets.h"
 #include "core/status_macros.h"
 #include "server/host/host.h"
@@ -83,7 +85,7 @@ absl::Status CheckOwner(const fs::path& path) {
 // A volume's root may be shared or another account's. It then keeps its mode, and the store's own
 // files are private all the same, unless another account put them there.
 absl::Status KeepPrivate(int descriptor, const fs::path& folder) {
-  for (const char* const name : {"matrices", "names", "commit-mark", "catalogue.db",
+  for (const char* const name : {"lock", "matrices", "names", "commit-mark", "catalogue.db",
                                  "catalogue.db-wal", "catalogue.db-shm", "catalogue.db-journal"}) {
     RETURN_IF_ERROR(CheckOwner(folder / name));
   }
@@ -97,17 +99,52 @@ absl::Status KeepPrivate(int descriptor, const fs::path& folder) {
       errno, "cannot close to other accounts the state directory " + folder.string());
 }
 
-}  // namespace
-
-absl::Status LockStateFolder(const std::string& folder) {
-  const int lock = MakePrivateFolders(folder) ? LockFolder(folder) : -1;
-  if (lock >= 0) return KeepPrivate(lock, folder);
+// The status for `errno` after a lock was not granted.
+absl::Status LockError(const std::string& folder) {
   if (const int cause = errno; cause != EWOULDBLOCK) {
     return absl::FailedPreconditionError(absl::StrCat(
         "cannot use the state directory ", folder, ": ", std::generic_category().message(cause)));
   }
   return absl::UnavailableError(
       absl::StrCat("the state directory ", folder, " is in use by another service"));
+}
+
+// On a shared file system, a lock on a folder holds only within its host. A record lock on a file
+// goes to the file server.
+absl::Status LockAgainstOtherHosts(const std::string& folder) {
+  const int file =
+      open((folder + "/lock").c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+  if (file < 0) return LockError(folder);
+  const struct flock whole{.l_type = F_WRLCK, .l_whence = SEEK_SET};
+  if (fcntl(file, F_SETLK, &whole) == 0) return absl::OkStatus();
+  if (errno == EACCES) errno = EWOULDBLOCK;  // either means that it is taken
+  absl::Status status = LockError(folder);
+  close(file);
+  return status;
+}
+
+// SQLite holds a record lock on a database for as long as it has it open. That shows a gateway of
+// an earlier version on another host, which locks only the folder.
+absl::Status CheckCatalogueIsClosed(const std::string& folder) {
+  const absl::StatusOr<File> file = File::Open(folder + "/catalogue.db");
+  struct flock holder{.l_type = F_WRLCK, .l_whence = SEEK_SET};
+  // The store reports a catalogue that cannot be opened.
+  if (!file.ok() || fcntl(file->descriptor(), F_GETLK, &holder) != 0 || holder.l_type == F_UNLCK) {
+    return absl::OkStatus();
+  }
+  return absl::UnavailableError(absl::StrCat(
+      "the state directory ", folder, " is in use by another service, or by a program that has ",
+      "its catalogue.db open"));
+}
+
+}  // namespace
+
+absl::Status LockStateFolder(const std::string& folder) {
+  const int lock = MakePrivateFolders(folder) ? LockFolder(folder) : -1;
+  if (lock < 0) return LockError(folder);
+  RETURN_IF_ERROR(KeepPrivate(lock, folder));
+  RETURN_IF_ERROR(LockAgainstOtherHosts(folder));
+  return CheckCatalogueIsClosed(folder);
 }
 
 absl::StatusOr<std::string> LockDefaultStateFolder(const std::string& listen,

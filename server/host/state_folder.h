@@ -9,7 +9,7 @@
 namespace tilewise::server {
 
 // Makes the folder if need be, locks it and, if it is this account's alone, closes it to others.
-// UNAVAILABLE if another process has it.
+// UNAVAILABLE if another process has it, on any host.
 absl::Status LockStateFolder(const std::string& folder);
 
 // The same for the folder of a service that was given none, which is returned. Its name comes from

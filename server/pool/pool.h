@@ -25,8 +25,7 @@ class PoolObserver {
   virtual ~PoolObserver() = default;
   virtual void OnPoolReady(std::shared_ptr<Pool> pool) = 0;
   virtual void OnPoolLost(const std::string& cause) = 0;
-  // Restarts keep failing, so work should not wait for the next one.
-  virtual void OnPoolUnavailable(const std::string& cause) = 0;
+  virtual void OnStartFailed(const std::string& cause) = 0;
   virtual void OnGroupDone(const Pool& pool, int rank, internal::GroupDone done) = 0;
   virtual void OnProgress(const Pool& pool, const internal::Heartbeat& beat) = 0;
 };

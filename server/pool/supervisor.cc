@@ -17,13 +17,12 @@ constexpr auto kTick = 500ms;
 constexpr auto kFirstBackOff = 100ms;
 constexpr auto kMaxBackOff = 10s;
 constexpr auto kStableLifetime = 10s;  // a pool that lasted this long resets the back-off
-constexpr int kFailedStartsBeforeRefusing = 3;
 
 }  // namespace
 
-void Supervisor::Start(const std::string& link_address) {
+void Supervisor::Start(const std::string& link_address, bool persistent) {
   launch_options_.rank_arguments.push_back("--gateway=" + link_address);
-  thread_ = std::thread(&Supervisor::Supervise, this);
+  thread_ = std::thread(&Supervisor::Supervise, this, persistent);
 }
 
 void Supervisor::Stop() {
@@ -66,9 +65,8 @@ absl::StatusOr<std::shared_ptr<Pool>> Supervisor::Authenticate(int rank, std::st
   return absl::UnauthenticatedError("the proof is wrong, used or for an earlier pool");
 }
 
-void Supervisor::Supervise() {
+void Supervisor::Supervise(bool persistent) {
   Clock::duration back_off = kFirstBackOff;
-  int failed_starts = 0;
   for (uint64_t epoch = 1;; ++epoch) {
     const auto pool = std::make_shared<Pool>(pool_options_, epoch, observer_);
     const std::string challenge = NewSecret();
@@ -82,13 +80,13 @@ void Supervisor::Supervise() {
     const std::optional<Clock::duration> served = RunPool(pool, challenge);
     const std::string cause = *pool->loss();
     if (stopping()) return;
+    if (!served) observer_.OnStartFailed(cause);
     if (epoch == 1 && !served) {
       lock.lock();
       first_start_ = absl::UnavailableError(absl::StrCat("the pool cannot start: ", cause));
-      return;
+      lock.unlock();
+      if (!persistent) return;
     }
-    failed_starts = served ? 0 : failed_starts + 1;
-    if (failed_starts >= kFailedStartsBeforeRefusing) observer_.OnPoolUnavailable(cause);
     // Waiting for ranks that others start costs nothing.
     if (launch_options_.program == "none" || (served && *served >= kStableLifetime))
       back_off = kFirstBackOff;
@@ -125,9 +123,10 @@ std::optional<Clock::duration> Supervisor::RunPool(const std::shared_ptr<Pool>& 
       observer_.OnPoolReady(pool);
       if (pool->epoch() > 1) {
         Log({Level::kInfo, "pool_ready", absl::StrCat("pool ", pool->epoch(), " is ready")});
+      } else {
+        const MutexLock lock(mutex_);
+        first_start_ = absl::OkStatus();
       }
-      const MutexLock lock(mutex_);
-      first_start_ = absl::OkStatus();
     } else if (waited >= launch_options_.start_timeout) {
       pool->Lose(
           absl::StrCat(pool->Laggards(), " within ", launch_options_.start_timeout.count(), " s"));

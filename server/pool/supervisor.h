@@ -21,11 +21,12 @@ class Supervisor {
       : pool_options_(std::move(pool)), launch_options_(std::move(launch)), observer_(observer) {}
   ~Supervisor() { Stop(); }
 
-  // `link_address` is what launched ranks dial.
-  void Start(const std::string& link_address);
+  // `link_address` is what launched ranks dial. Unless it is `persistent`, there is no second try
+  // if the first pool does not start.
+  void Start(const std::string& link_address, bool persistent);
   // Returns when every process of the pool has ended.
   void Stop();
-  // Whether the first pool started; nothing while it is starting. If it fails there is no second.
+  // Whether the first pool started; nothing while it is starting.
   std::optional<absl::Status> first_start() const;
 
   // See core/link/link_proof.h. UNAVAILABLE between pools.
@@ -35,7 +36,7 @@ class Supervisor {
                                                      std::string_view proof);
 
  private:
-  void Supervise();
+  void Supervise(bool persistent);
   // Runs one pool until it is lost. Returns how long it served, or nothing if it never did.
   std::optional<Clock::duration> RunPool(const std::shared_ptr<Pool>& pool,
                                          const std::string& challenge);

@@ -7,6 +7,8 @@
 #include <grpcpp/support/server_interceptor.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "core/errors/cause.h"
@@ -46,7 +48,10 @@ constexpr int kSpareThreads = 32;
 // to itself gRPC grants each stream 4 MiB or more, and under a memory quota it resets streams.
 constexpr int kStreamWindowBytes = 256 << 10;
 constexpr int kMaxFrameBytes = 4 << 20;
+// A client's host that acknowledges no bytes for this long has gone.
 constexpr int kKeepaliveMs = 20'000;
+// A client that answers no ping may only be suspended, so it gets as long as a default lease.
+constexpr int kPingTimeoutMs = 60'000;
 constexpr int kMinClientPingMs = 500;
 // Clients refuse metadata beyond 8 KiB, and a byte of a message can take three there.
 constexpr size_t kMaxMessageBytes = 2000;
@@ -277,6 +282,14 @@ class Service : public v1::TilewiseService::Service {
                        v1::Pool* response) override {
     return Unary(context, server::GetPool, request, response);
   }
+  grpc::Status StopService(ServerContext* context, const v1::StopServiceRequest*, Empty*) override {
+    const auto stop = [&](UserCall& call) {
+      const absl::Status allowed = users_.CheckOperator(call.user());
+      if (allowed.ok()) kill(getpid(), SIGTERM);
+      return Answer(allowed);
+    };
+    return Handle(users_, context, stop, kEssential);
+  }
 
  private:
   // Calls that keep a lease or give something back pass the limits, so a refusal loses nothing.
@@ -381,6 +394,7 @@ class Server : public PublicServer {
     } else {
       builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
       builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMs);
+      builder.AddChannelArgument("grpc.http2.ping_timeout_ms", kPingTimeoutMs);
     }
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);

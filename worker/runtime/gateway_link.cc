@@ -142,6 +142,7 @@ absl::Status WatchGatewayHost(const LinkAddress& address) {
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kLongestMs);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kMaxUnacknowledgedMs);
   arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  arguments.SetInt("grpc.http2.ping_timeout_ms", kLongestMs);
   arguments.SetInt("grpc.http2.settings_timeout", kLongestMs);
   ASSIGN_OR_RETURN(const std::unique_ptr<Stub> stub, Dial(address, arguments));
   while (true) {

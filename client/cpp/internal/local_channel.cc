@@ -1,5 +1,6 @@
 #include "client/cpp/internal/local_channel.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@ namespace tilewise::internal {
 namespace {
 
 constexpr int kSlots = 2;
+constexpr int kSilenceBeforeProbeMs = 2000;
 
 // Anyone may listen under an abstract name, so the token goes only to this account.
 bool ConnectToOwnAccount(int socket, const std::string& name) {
@@ -35,7 +37,7 @@ int64_t OffsetOf(Index number) { return number % kSlots * kTileBytes; }
 
 std::unique_ptr<LocalChannel> LocalChannel::Open(const v1::LocalSocket& address,
                                                  const std::string& token,
-                                                 const std::stop_token& stop) {
+                                                 const std::stop_token& stop, Probe probe) {
   // It does not block, so that a listener that accepts nothing cannot hold this process up.
   const int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   if (connection < 0) return nullptr;
@@ -43,7 +45,7 @@ std::unique_ptr<LocalChannel> LocalChannel::Open(const v1::LocalSocket& address,
     close(connection);
     return nullptr;
   }
-  std::unique_ptr<LocalChannel> channel(new LocalChannel(connection, stop));
+  std::unique_ptr<LocalChannel> channel(new LocalChannel(connection, stop, std::move(probe)));
   channel->call_.set_key(address.key());
   if (!token.empty()) channel->call_.set_authorization("Bearer " + token);
   channel->call_.set_open_memory(true);
@@ -70,8 +72,16 @@ void LocalChannel::SendTile(Index number, Rect rect, Order order) {
   Send(tile);
 }
 
+absl::Status LocalChannel::AwaitAnswer() const {
+  for (pollfd answer{descriptor_, POLLIN}; poll(&answer, 1, kSilenceBeforeProbeMs) <= 0;) {
+    if (absl::Status status = probe_(); absl::IsUnavailable(status)) return status;
+  }
+  return absl::OkStatus();
+}
+
 absl::Status LocalChannel::WaitUntilAtMost(int unanswered, int* descriptor) {
   for (std::string bytes; unanswered_ > unanswered; --unanswered_) {
+    RETURN_IF_ERROR(AwaitAnswer());
     v1::LocalAnswer answer;
     if (!socket_.Read(bytes, descriptor) || !answer.ParseFromString(bytes)) {
       return stop_.stop_requested() ? absl::CancelledError("the session was stopped or closed")

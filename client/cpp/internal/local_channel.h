@@ -1,6 +1,7 @@
 // One connection to the local socket of a service on this host, and the memory that they share.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -23,9 +24,14 @@ class LocalChannel {
     HostView elements;
   };
 
+  // Asks the service by another way whether it still answers. The socket itself cannot tell a busy
+  // service from a frozen one.
+  using Probe = std::function<absl::Status()>;
+
   // Null unless this account serves the socket on this host. A stop request ends a transfer.
   static std::unique_ptr<LocalChannel> Open(const v1::LocalSocket& address,
-                                            const std::string& token, const std::stop_token& stop);
+                                            const std::string& token, const std::stop_token& stop,
+                                            Probe probe);
 
   // Sends tiles as `type`, until `next` has none. After an error, the last two may be missing.
   absl::Status Upload(uint64_t matrix_id, ScalarType type,
@@ -35,15 +41,22 @@ class LocalChannel {
   bool Ended() const { return socket_.Ended(); }
 
  private:
-  LocalChannel(int socket, const std::stop_token& stop)
-      : socket_(socket), stop_(stop), on_stop_(stop, [this] { socket_.Shut(); }) {}
+  LocalChannel(int socket, const std::stop_token& stop, Probe probe)
+      : descriptor_(socket),
+        socket_(socket),
+        probe_(std::move(probe)),
+        stop_(stop),
+        on_stop_(stop, [this] { socket_.Shut(); }) {}
 
   void Send(const google::protobuf::MessageLite& message);
   void SendTile(Index number, Rect rect, Order order);
+  absl::Status AwaitAnswer() const;
   absl::Status WaitUntilAtMost(int unanswered, int* descriptor = nullptr);
   MutableHostView Slot(Index number, ScalarType type, Shape shape, Order order) const;
 
+  const int descriptor_;
   const MessageSocket socket_;
+  const Probe probe_;
   const std::stop_token stop_;
   const std::stop_callback<std::function<void()>> on_stop_;
   v1::LocalCall call_;

@@ -55,12 +55,14 @@ std::unique_ptr<LocalChannel> LocalChannels::Take() {
   }
   if (absl::Now() < next_try_) return nullptr;
   lock.unlock();
-  // The socket changes when the service restarts.
-  const absl::StatusOr<absl::Cord> response =
-      transport_.Call("/tilewise.v1.LocalService/GetLocalSocket", {}, {stop_});
+  const auto ask = [this] {
+    return transport_.Call("/tilewise.v1.LocalService/GetLocalSocket", {}, {stop_});
+  };
+  const absl::StatusOr<absl::Cord> response = ask();  // it changes when the service restarts
   if (absl::IsUnavailable(response.status())) return nullptr;
   if (v1::LocalSocket address; response.ok() && address.ParseFromString(*response)) {
-    if (auto channel = LocalChannel::Open(address, token_, stop_)) return channel;
+    const auto probe = [ask] { return ask().status(); };
+    if (auto channel = LocalChannel::Open(address, token_, stop_, probe)) return channel;
   }
   lock.lock();
   next_try_ = absl::Now() + kPauseAfterRefusal;

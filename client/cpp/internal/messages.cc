@@ -97,7 +97,9 @@ JobInfo FromProto(const v1::Job& job) {
                   .stage = job.stage(),
                   .create_time = ToTime(job.create_time()),
                   .queue_position = job.queue_position(),
+                  .operations = {job.operations().begin(), job.operations().end()},
                   .message = std::make_shared<v1::Job>(job)};
+  if (job.has_start_time()) info.start_time = ToTime(job.start_time());
   if (job.has_end_time()) info.end_time = ToTime(job.end_time());
   for (const v1::StepStatus& status : job.steps()) {
     StepInfo& step = info.steps.emplace_back();
@@ -124,11 +126,25 @@ PoolInfo FromProto(const v1::Pool& pool) {
                    .bytes_downloaded = pool.bytes_downloaded(),
                    .reserved_bytes_per_rank = pool.reserved_bytes_per_rank(),
                    .rates = FromProto(pool.rates()),
+                   .durable = pool.durable(),
+                   .warnings = {pool.warnings().begin(), pool.warnings().end()},
+                   .failed_starts = pool.failed_starts(),
+                   .last_failure = pool.last_failure(),
                    .message = std::make_shared<v1::Pool>(pool)};
   for (const v1::Rank& rank : pool.ranks()) {
-    info.ranks.push_back({rank.rank(), rank.pid(), rank.host(), rank.device(), rank.device_name(),
-                          rank.memory_limit_bytes(), rank.memory_used_bytes(), rank.threads(),
-                          rank.host_memory_limit_bytes()});
+    info.ranks.push_back({rank.rank(),
+                          rank.pid(),
+                          rank.host(),
+                          rank.device(),
+                          rank.device_name(),
+                          rank.memory_limit_bytes(),
+                          rank.memory_used_bytes(),
+                          rank.threads(),
+                          rank.host_memory_limit_bytes(),
+                          rank.driver(),
+                          {rank.libraries().begin(), rank.libraries().end()},
+                          rank.cores(),
+                          rank.device_id()});
   }
   return info;
 }

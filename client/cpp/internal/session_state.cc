@@ -46,6 +46,17 @@ std::string NewRequestId() {
   return id;
 }
 
+absl::Status ExplainFirstCall(const std::string& address, const absl::Status& status) {
+  if (!absl::IsUnavailable(status) && !absl::IsDeadlineExceeded(status) &&
+      !absl::IsUnimplemented(status)) {
+    return status;
+  }
+  return absl::UnavailableError(
+      absl::StrCat("no Tilewise server answers at ", address,
+                   "; check the address and the TLS settings, or start one with `tilewise serve`\n",
+                   status.message()));
+}
+
 SessionState::SessionState(std::string address, const Endpoint& endpoint,
                            const SessionOptions& options)
     : address_(std::move(address)),
@@ -100,14 +111,7 @@ absl::StatusOr<v1::Session> SessionState::OpenSession(const SessionOptions& opti
                                 {options.stop, options.connect_timeout});
   } while (!response.ok() &&
            absl::Now() - start > std::max(options.connect_timeout, kLate) + kLate);
-  if (absl::IsUnavailable(response.status()) || absl::IsDeadlineExceeded(response.status()) ||
-      absl::IsUnimplemented(response.status())) {
-    return absl::UnavailableError(absl::StrCat(
-        "no Tilewise server answers at ", address_,
-        "; check the address and the TLS settings, or start one with `tilewise serve`\n",
-        response.status().message()));
-  }
-  RETURN_IF_ERROR(response.status());
+  RETURN_IF_ERROR(ExplainFirstCall(address_, response.status()));
   return Parse<v1::Session>(*response);
 }
 

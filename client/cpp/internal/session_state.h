@@ -32,6 +32,9 @@ absl::StatusOr<Message> Parse(const absl::Cord& bytes) {
 // 128 random bits, in hexadecimal.
 std::string NewRequestId();
 
+// Says what to check if the first call to an address has found no service.
+absl::Status ExplainFirstCall(const std::string& address, const absl::Status& status);
+
 class Recorder;
 
 // Owns the connections, the recorded steps, the thread that renews the lease, and any private pool.

@@ -30,8 +30,11 @@ grpc::ChannelArguments ChannelSettings(const Endpoint& endpoint) {
   if (endpoint.on_this_host) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // Channels to one address would otherwise share one connection.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 20'000);
+  // The first timeout is for a host that acknowledges no bytes. The second is for a gateway that
+  // answers no ping, and is longer because the answer may queue behind tiles.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 10'000);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000);
+  arguments.SetInt("grpc.http2.ping_timeout_ms", 30'000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
