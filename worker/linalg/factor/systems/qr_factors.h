@@ -29,7 +29,7 @@ struct SquareQr {
       RETURN_IF_ERROR(ApplyQ(ctx, q, Side::kLeft, Op::kAdjoint, b));
       return Trsm(ctx, Side::kLeft, r, b);
     }
-    RETURN_IF_ERROR(TrsmAdjoint(ctx, r, b));
+    RETURN_IF_ERROR(TrsmAdjoint(ctx, Side::kLeft, r, b));
     return ApplyQ(ctx, q, Side::kLeft, Op::kNone, b);
   }
 
