@@ -103,7 +103,10 @@ absl::StatusOr<Session> ConnectOrStartPool(const Arguments& arguments) {
 
 absl::StatusOr<Session> StartPool(const Arguments& arguments, const LocalPoolOptions& pool) {
   ASSIGN_OR_RETURN(const SessionOptions options, InteractiveSession(arguments));
-  return StartLocal(pool, options);
+  ASSIGN_OR_RETURN(Session session, StartLocal(pool, options));
+  ASSIGN_OR_RETURN(const PoolInfo started, session.GetPool());
+  for (const std::string& warning : started.warnings) PrintMessage("warning", warning);
+  return session;
 }
 
 absl::StatusOr<std::string> ResidentName(std::string_view text) {

@@ -22,6 +22,14 @@ def test_the_pool_has_a_gpu_for_each_rank():
     assert container(chart.pool)["image"].endswith("-cuda")
 
 
+@pytest.mark.parametrize(
+    ("device", "gpu"), [("hip", "amd.com/gpu"), ("sycl", "gpu.intel.com/i915")]
+)
+def test_other_vendors_gpus_are_asked_for_by_their_names(device, gpu):
+    pool = container(Chart(pool={"device": device, "ranksPerPod": 2}).pool)
+    assert pool["resources"] == {"limits": {gpu: 2}}
+
+
 def test_a_cpu_pool_asks_for_no_gpu():
     pool = container(Chart(pool={"device": "cpu"}).pool)
     assert pool["resources"] == {}

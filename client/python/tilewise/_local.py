@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 from typing import Literal, NoReturn
 
@@ -41,7 +42,8 @@ def local(
     """Starts a private pool, which stops when the session ends or this process dies.
 
     The arguments are those of `tilewise serve`, which chooses the ones left out. `threads` and
-    the limits (bytes, or text such as "8GiB") are for each rank.
+    the limits (bytes, or text such as "8GiB") are for each rank. A `RuntimeWarning` says why a
+    GPU, or NCCL, goes unused.
     """
     fork.check_process()
     if os.environ.get("TILEWISE_REQUIRE_SERVER", "") not in ("", "0"):
@@ -63,7 +65,13 @@ def local(
     }
     flags = [f"--{flag}={value}" for flag, value in options.items() if value is not None]
     with contextlib.ExitStack() as cleanup:
-        return Session(Client(Endpoint(_start(flags, cleanup)), None, cleanup))
+        session = Session(Client(Endpoint(_start(flags, cleanup)), None, cleanup))
+    with contextlib.ExitStack() as on_error:
+        on_error.enter_context(session)  # the caller's filters may turn a warning into an error
+        for warning in session.status().warnings:
+            warnings.warn(warning, RuntimeWarning, stacklevel=2)
+        on_error.pop_all()
+    return session
 
 
 def run_bundled_command() -> NoReturn:

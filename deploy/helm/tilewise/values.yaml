@@ -1,5 +1,5 @@
 image:
-  # Where you pushed the images. The tag defaults to VERSION-cuda, or VERSION-cpu for a CPU pool.
+  # Where you pushed the images. The tag defaults to VERSION-DEVICE, such as 0.1.0-cuda.
   repository: tilewise
   tag: ""
   pullPolicy: IfNotPresent
@@ -33,7 +33,8 @@ gateway:
   tolerations: []
 
 pool:
-  # With cuda, each pod gets one GPU for each of its ranks.
+  # cpu, cuda, hip or sycl. But for cpu, each pod gets one GPU for each of its ranks. For hip or
+  # sycl, build an image that holds the plug-in and the vendor's libraries.
   device: cuda
   pods: 1
   ranksPerPod: 1

@@ -1,7 +1,8 @@
 {{- $name := include "tilewise.name" . }}
 {{- $resources := deepCopy .Values.pool.resources }}
-{{- if eq .Values.pool.device "cuda" }}
-{{- $resources = merge $resources (dict "limits" (dict "nvidia.com/gpu" .Values.pool.ranksPerPod)) }}
+{{- $gpus := dict "cuda" "nvidia.com/gpu" "hip" "amd.com/gpu" "sycl" "gpu.intel.com/i915" }}
+{{- with get $gpus .Values.pool.device }}
+{{- $resources = merge $resources (dict "limits" (dict . $.Values.pool.ranksPerPod)) }}
 {{- end }}
 apiVersion: leaderworkerset.x-k8s.io/v1
 kind: LeaderWorkerSet
