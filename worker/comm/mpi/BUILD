@@ -1,6 +1,8 @@
 cc_library(
     name = "mpi",
     srcs = [
+        "interfaces.cc",
+        "interfaces.h",
         "progress.cc",
         "staging.cc",
         "staging.h",

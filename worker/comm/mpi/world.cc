@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/status_macros.h"
+#include "worker/comm/mpi/interfaces.h"
 
 namespace tilewise {
 
@@ -40,6 +41,7 @@ absl::StatusOr<std::unique_ptr<MpiWorld>> MpiWorld::Start() {
   if (initialized != 0) return absl::FailedPreconditionError("MPI starts only once in a process");
   // Open MPI's choice for two ranks moves 8 KB at each poll, which leaves nothing to overlap.
   setenv("OMPI_MCA_coll_libnbc_ireduce_algorithm", "binomial", /*overwrite=*/0);
+  AvoidContainerInterfaces();
   int provided = 0;
   const int code = MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
   if (code != MPI_SUCCESS) return absl::InternalError(absl::StrCat("MPI_Init failed: code ", code));
