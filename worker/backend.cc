@@ -114,6 +114,7 @@ int Backend::cores() {
 absl::StatusOr<std::unique_ptr<Device>> Backend::OpenGpu(DeviceKind kind,
                                                          const DeviceOptions& options) {
   const absl::StatusOr<const GpuPlugin*> plugin = LoadPlugin(kind);
+  if (plugin.ok()) (*plugin)->Configure(options.threads);
   const absl::StatusOr<DeviceInfo> info =
       plugin.ok() ? DescribeGpu(**plugin, kind, options.kind == kind, local_rank())
                   : plugin.status();
@@ -147,17 +148,19 @@ absl::StatusOr<std::unique_ptr<Device>> Backend::OpenDevice(const DeviceOptions&
   ASSIGN_OR_RETURN(const int own_cores, ShareOfCores(*world_, host));
   const int threads = options.threads > 0 ? options.threads : own_cores;
   SetCpuThreads(threads);  // some of a GPU's kernels run on its host
+  DeviceOptions settled = options;
+  settled.threads = threads;
   if (options.kind == DeviceKind::kAuto) {
     for (const DeviceKind kind : kGpuKinds) {
       ASSIGN_OR_RETURN(const bool present, OnAnyRank(*world_, HasHardware(kind)));
       if (!present) continue;
-      absl::StatusOr<std::unique_ptr<Device>> gpu = OpenGpu(kind, options);
+      absl::StatusOr<std::unique_ptr<Device>> gpu = OpenGpu(kind, settled);
       if (gpu.ok()) return gpu;
       warnings_.push_back(absl::StrCat("a GPU goes unused: ", gpu.status().message(),
                                        ". If that is intended, choose the device \"cpu\""));
     }
   } else if (options.kind != DeviceKind::kCpu) {
-    return OpenGpu(options.kind, options);
+    return OpenGpu(options.kind, settled);
   }
   // The rest is for the gateway, the libraries' own buffers and the system.
   const int64_t share = host.free_bytes / 5 * 4 / local_size();

@@ -16,6 +16,8 @@ namespace tilewise {
 // Stateless, and never unloaded.
 class GpuPlugin {
  public:
+  // Comes first, with the threads of the host that are this rank's share.
+  virtual void Configure(int /*threads*/) const {}
   // The GPU for a rank is number `local_rank` modulo their count.
   virtual absl::StatusOr<DeviceInfo> Describe(int local_rank) const = 0;
   virtual absl::StatusOr<std::unique_ptr<Device>> OpenDevice(int local_rank,

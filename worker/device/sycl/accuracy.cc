@@ -112,19 +112,21 @@ class SyclAccuracy final : public AccuracyKernels {
     const Index slices = terms.cols / (2 * x.cols);
     const Index length = CeilDiv(x.rows, slices);
     const bool adjoint = op == Op::kAdjoint;
-    ForEach(stream_, a.type, {terms.rows, slices * x.cols}, [=]<typename E>(E, Index i, Index task) {
-      const Index slice = task / x.cols;
-      const Index j = task % x.cols;
-      const auto in = [](const E& value) { return reinterpret_cast<const Part<E>*>(&value); };
-      const auto out = [&](Index block) {
-        return reinterpret_cast<Part<E>*>(&At<E>(terms, i, block * x.cols + j));
-      };
-      DoubledDot<kParts<E>> sum;
-      for (Index k = slice * length; k < std::min((slice + 1) * length, x.rows); ++k) {
-        sum.AddProduct(in(adjoint ? At<E>(a, k, i) : At<E>(a, i, k)), adjoint, in(At<E>(x, k, j)));
-      }
-      sum.Split(out(2 * slice), out(2 * slice + 1));
-    });
+    ForEach(
+        stream_, a.type, {terms.rows, slices * x.cols}, [=]<typename E>(E, Index i, Index task) {
+          const Index slice = task / x.cols;
+          const Index j = task % x.cols;
+          const auto in = [](const E& value) { return reinterpret_cast<const Part<E>*>(&value); };
+          const auto out = [&](Index block) {
+            return reinterpret_cast<Part<E>*>(&At<E>(terms, i, block * x.cols + j));
+          };
+          DoubledDot<kParts<E>> sum;
+          for (Index k = slice * length; k < std::min((slice + 1) * length, x.rows); ++k) {
+            sum.AddProduct(in(adjoint ? At<E>(a, k, i) : At<E>(a, i, k)), adjoint,
+                           in(At<E>(x, k, j)));
+          }
+          sum.Split(out(2 * slice), out(2 * slice + 1));
+        });
   }
 
   verify::ProbeKernels& probes() override { return probes_; }

@@ -22,7 +22,8 @@ void WithTally(Measure measure, ScalarType type, AnyTally& bits, auto visit) {
 }
 
 // A reduction of some lines. Term k of a line goes to its tally k mod (slices·parts), so that items
-// side by side read terms side by side, and slice s is made of the tallies s, s + slices, and so on.
+// side by side read terms side by side, and slice s is made of the tallies s, s + slices, and so
+// on.
 struct Tallying {
   AnyTally& TallyAt(Index line, Index number) const {
     return tallies[by_rows ? line + number * lines : number + line * slices * parts];
@@ -77,7 +78,7 @@ class SyclArrays final : public ArrayKernels {
       const bool real = !IsComplex(to.type);
       const auto bits =
           random::Philox(seed, {real ? row / 2 : row, static_cast<uint64_t>(positions.cols(j))});
-      const auto pair = distribution == RandomDistribution::kNormal   ? random::Normal(bits)
+      const auto pair = distribution == RandomDistribution::kNormal ? random::Normal(bits)
                         : RealType(to.type) == ScalarType::kFloat32 ? random::Uniform<float>(bits)
                                                                     : random::Uniform<double>(bits);
       WithFloating(to.type, [&]<typename E>(E) {
@@ -108,7 +109,8 @@ class SyclArrays final : public ArrayKernels {
     const Index per_line = to.cols * parts;
     const Index batch = std::clamp<Index>(kMostTallies / per_line, 1, to.rows);
     Tallying job{how.measure, terms.program->type(), by_rows, length, to.cols, parts};
-    job.tallies = reinterpret_cast<AnyTally*>(tallies_.Reserve(batch * per_line * sizeof(AnyTally)));
+    job.tallies =
+        reinterpret_cast<AnyTally*>(tallies_.Reserve(batch * per_line * sizeof(AnyTally)));
     WithTally(job.measure, job.type, job.empty, [](auto& tally, auto) { tally = tally.Empty(); });
     const element::Results results(to, how);
     for (; job.first < to.rows; job.first += batch) {

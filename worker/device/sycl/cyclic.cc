@@ -52,7 +52,9 @@ class Window {
   }
 
  private:
-  Index Slot(Index i) const { return first_ + i - (first_ + i < call_.ring.slots ? 0 : call_.ring.slots); }
+  Index Slot(Index i) const {
+    return first_ + i - (first_ + i < call_.ring.slots ? 0 : call_.ring.slots);
+  }
 
   E Term(Index i, Index col) const {
     const E x = Element(call_.x, i, col);
@@ -69,7 +71,8 @@ class Window {
         break;
     }
     E sum{};
-    for (Index j = 0; j < call_.ring.size(); ++j) sum = sum + Entry(i, j) * Element(call_.x, j, col);
+    for (Index j = 0; j < call_.ring.size(); ++j)
+      sum = sum + Entry(i, j) * Element(call_.x, j, col);
     return sum;
   }
 
@@ -117,7 +120,8 @@ class SyclCyclic final : public CyclicKernels {
     const Index length = CeilDiv(rows, parts);
     const Index columns = 2 * pairs.ring.size();
     const Index count = std::ssize(vectors);
-    const auto add = [=, u = vectors.front(), v = vectors.back()](Index line, Index first, Index step) {
+    const auto add = [=, u = vectors.front(), v = vectors.back()](Index line, Index first,
+                                                                  Index step) {
       const Index column = line % columns;
       const Index slot = pairs.ring.Slot(column / 2);
       const Index top = line / columns * length;
@@ -128,14 +132,16 @@ class SyclCyclic final : public CyclicKernels {
       }
       return sums;
     };
-    SumLines(stream_, columns * parts, length, /*adjacent=*/true, add, [=](Index line, Triple sums) {
-      for (Index k = 0; k < count; ++k) {
-        At<double>(partials, line % columns * count + k, line / columns) = sums[k];
-      }
-    });
+    SumLines(stream_, columns * parts, length, /*adjacent=*/true, add,
+             [=](Index line, Triple sums) {
+               for (Index k = 0; k < count; ++k) {
+                 At<double>(partials, line % columns * count + k, line / columns) = sums[k];
+               }
+             });
     ForEach(stream_, {columns, count}, [=](Index column, Index k) {
       double sum = 0;
-      for (Index part = 0; part < parts; ++part) sum += At<double>(partials, column * count + k, part);
+      for (Index part = 0; part < parts; ++part)
+        sum += At<double>(partials, column * count + k, part);
       At<double>(products, pairs.ring.Slot(column / 2), 2 * k + column % 2) = sum;
     });
   }

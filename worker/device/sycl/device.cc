@@ -166,7 +166,8 @@ class SyclDevice final : public Device, private BlockReleaser {
                 [this, kind](int64_t bytes) {
                   std::byte* data = nullptr;
                   Catching("an allocation", [&] {
-                    data = sycl::aligned_alloc<std::byte>(kAlignment, bytes, device_, context_, kind);
+                    data =
+                        sycl::aligned_alloc<std::byte>(kAlignment, bytes, device_, context_, kind);
                   }).IgnoreError();
                   return data;
                 },

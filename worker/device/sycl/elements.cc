@@ -89,9 +89,8 @@ class SyclElements final : public ElementKernels {
   }
 
   void Conjugate(View view) override {
-    ForEach(stream_, view.type, view.shape(), [=]<typename E>(E, Index i, Index j) {
-      At<E>(view, i, j) = Conj(At<E>(view, i, j));
-    });
+    ForEach(stream_, view.type, view.shape(),
+            [=]<typename E>(E, Index i, Index j) { At<E>(view, i, j) = Conj(At<E>(view, i, j)); });
   }
 
   void CopyRuns(ConstView from, View to, std::span<const Run> rows, std::span<const Run> cols,

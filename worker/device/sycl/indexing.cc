@@ -81,7 +81,8 @@ void ScanColumns(SyclStream& stream, Shape shape, Index piece, const Total* befo
   ForEach(stream, {cuts + 1, shape.cols}, [=](Index p, Index j) {
     const Index top = p * piece;
     Total total = term(top, j);
-    if (p > 0 || before != nullptr) total = join(p > 0 ? totals[p - 1 + j * cuts] : before[j], total);
+    if (p > 0 || before != nullptr)
+      total = join(p > 0 ? totals[p - 1 + j * cuts] : before[j], total);
     emit(top, j, total);
     for (Index i = top + 1; i < std::min(top + piece, shape.rows); ++i) {
       total = join(total, term(i, j));
@@ -151,7 +152,8 @@ class SyclIndexing final : public IndexKernels {
         const auto source = Reading<E>(values);
         E value = accumulate ? At<E>(to, row, col) : source(rows[bottom - 1], cols[right - 1]);
         for (Index j = left; accumulate && j < right; ++j) {
-          for (Index i = top; i < bottom; ++i) value = indexing::Plus(value, source(rows[i], cols[j]));
+          for (Index i = top; i < bottom; ++i)
+            value = indexing::Plus(value, source(rows[i], cols[j]));
         }
         At<E>(to, row, col) = value;
       });

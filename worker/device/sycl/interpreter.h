@@ -33,9 +33,8 @@ using Cell = Bits<2>;
 // The program whose value is its input.
 struct Input {
   Cell operator()(Index row, Index col) const {
-    return WithElement(input.type, [&]<typename E>(E) {
-      return Cell::Of(indexing::Reading<E>(input)(row, col));
-    });
+    return WithElement(
+        input.type, [&]<typename E>(E) { return Cell::Of(indexing::Reading<E>(input)(row, col)); });
   }
 
   Strided input;

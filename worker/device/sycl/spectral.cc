@@ -59,8 +59,9 @@ class SyclSpectral final : public SpectralKernels {
           if (sweep + 1 + step * width >= layout.order) return;
           const bool keeps = !kept.empty() && layout.Owner(step / 2) == layout.rank;
           const Index column = layout.ColumnsBefore(step / 2) + sweep + 1;
-          Chase<E>(team, band).Step(sweep, step, &At<E>(reflectors, 0, turn),
-                                    keeps ? &At<E>(kept, step % 2 * width, column) : nullptr);
+          Chase<E>(team, band)
+              .Step(sweep, step, &At<E>(reflectors, 0, turn),
+                    keeps ? &At<E>(kept, step % 2 * width, column) : nullptr);
         });
       }
     });
@@ -69,8 +70,8 @@ class SyclSpectral final : public SpectralKernels {
   void ChaseStep(View band, Index sweep, Index step, View reflector, View kept) override {
     WithFloating(band.type, [&]<typename E>(E) {
       ForEachTeam(stream_, 1, [=](const Team& team, Index) {
-        Chase<E>(team, band).Step(sweep, step, &At<E>(reflector, 0),
-                                  kept.empty() ? nullptr : &At<E>(kept, 0));
+        Chase<E>(team, band)
+            .Step(sweep, step, &At<E>(reflector, 0), kept.empty() ? nullptr : &At<E>(kept, 0));
       });
     });
   }
