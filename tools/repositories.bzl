@@ -1,4 +1,4 @@
-"""Makes the conda environment and the CUDA toolkit visible to Bazel."""
+"""Makes the conda environment, the CUDA toolkit and ROCm visible to Bazel."""
 
 # Target name -> pkg-config packages. Conda's compiler finds the headers by itself.
 _PACKAGES = {
@@ -94,3 +94,36 @@ def _cuda_repository(ctx):
     ctx.file("defs.bzl", "HAS_CUDA = %r\nCUDA_HOME = %r\n" % (found, home))
 
 cuda_repository = repository_rule(implementation = _cuda_repository, local = True)
+
+_ROCM_BUILD = """
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "headers",
+    hdrs = glob(["include/**"]),
+    defines = ["__HIP_PLATFORM_AMD__"],
+    includes = ["include"],
+)
+
+cc_library(
+    name = "libraries",
+    linkopts = [
+        "-L{home}/lib",
+        "-Wl,-rpath,{installed}/lib",
+        "-lamdhip64",
+        "-lrocblas",
+        "-lrocsolver",
+        "-lrccl",
+        "-lroctx64",
+    ],
+)
+"""
+
+def _rocm_repository(ctx):
+    home = ctx.getenv("TILEWISE_ROCM") or fail("build this with `./dev build hip`")
+    ctx.symlink(home + "/include", "include")
+
+    # `home` may hold only stubs, which must not be found at run time.
+    ctx.file("BUILD", _ROCM_BUILD.format(home = home, installed = ctx.getenv("ROCM_PATH", "/opt/rocm")))
+
+rocm_repository = repository_rule(implementation = _rocm_repository, local = True)

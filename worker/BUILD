@@ -58,3 +58,8 @@ cc_binary(
         "//worker/device/cuda",
     ],
 )
+
+exports_files(
+    ["backend_cuda.cc"],
+    visibility = ["//worker/device/hip:__pkg__"],
+)

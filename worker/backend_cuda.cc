@@ -1,7 +1,8 @@
-// The entry point of libtilewise_cuda.so.
+// The entry point of libtilewise_cuda.so and libtilewise_hip.so.
 #include "worker/backend_plugin.h"
 #include "worker/comm/nccl/transport.h"
 #include "worker/device/cuda/device.h"
+#include "worker/device/cuda/vendor.h"
 
 namespace tilewise {
 namespace {
@@ -16,7 +17,7 @@ class CudaPlugin final : public GpuPlugin {
     return OpenCudaDevice(local_rank, memory_limit);
   }
 
-  std::string_view TransportName() const override { return "nccl"; }
+  std::string_view TransportName() const override { return kVendor.transport; }
 
   absl::StatusOr<std::string> NewTransportToken() const override { return NewNcclToken(); }
 

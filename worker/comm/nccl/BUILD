@@ -12,3 +12,11 @@ cc_library(
         "@cuda//:nccl",
     ],
 )
+
+exports_files(
+    [
+        "transport.cc",
+        "transport.h",
+    ],
+    visibility = ["//worker/device/hip:__pkg__"],
+)

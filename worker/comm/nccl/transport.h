@@ -1,4 +1,4 @@
-// Communication between GPUs over NCCL.
+// Communication between GPUs over NCCL, or over RCCL, which has the same interface.
 #pragma once
 
 #include <memory>

@@ -5,6 +5,7 @@ cuda_library(
     srcs = [
         "launch.cuh",
         "launch_elements.cu",
+        "nvidia.cuh",
     ],
     hdrs = ["launch_elements.h"],
     deps = [
@@ -18,6 +19,7 @@ cuda_library(
     srcs = [
         "launch.cuh",
         "launch_accuracy.cu",
+        "nvidia.cuh",
     ],
     hdrs = ["launch_accuracy.h"],
     deps = [
@@ -35,6 +37,7 @@ cuda_library(
         "launch_arrays_create.cu",
         "launch_arrays_evaluate.cu",
         "launch_arrays_full.cu",
+        "nvidia.cuh",
     ],
     hdrs = ["launch_arrays.h"],
     deps = ["//worker/device:interpreter_parts"],
@@ -47,6 +50,7 @@ cuda_library(
         "launch_indexing.cu",
         "launch_indexing_scan.cu",
         "launch_indexing_sort.cu",
+        "nvidia.cuh",
     ],
     hdrs = ["launch_indexing.h"],
     deps = [
@@ -68,6 +72,7 @@ cuda_library(
         "arithmetic.cuh",
         "launch.cuh",
         "launch_probes.cu",
+        "nvidia.cuh",
     ],
     hdrs = ["launch_probes.h"],
     deps = ["//worker/device:probe_kernels"],
@@ -82,9 +87,13 @@ cuda_library(
         "launch_substitution.cu",
         "launch_trapezoid.cu",
         "launch_tsqr.cu",
+        "nvidia.cuh",
     ],
     hdrs = ["launch_lapack.h"],
-    deps = ["//worker/device:lapack"],
+    deps = [
+        ":launch_factors",
+        "//worker/device:lapack",
+    ],
 )
 
 cuda_library(
@@ -97,6 +106,7 @@ cuda_library(
         "launch_lu.cu",
         "launch_lu_panel.cu",
         "launch_sweep.cu",
+        "nvidia.cuh",
         "quotient.cuh",
     ],
     hdrs = ["launch_factors.h"],
@@ -111,6 +121,7 @@ cuda_library(
         "launch_chase.cu",
         "launch_merge.cu",
         "launch_undo_chase_mma.cu",
+        "nvidia.cuh",
     ],
     hdrs = ["launch_spectral.h"],
     deps = ["//worker/device:spectral_math"],
@@ -123,6 +134,7 @@ cuda_library(
         "launch_residues_hopper.cu",
         "launch_residues_rebuild.cu",
         "launch_residues_split.cu",
+        "nvidia.cuh",
     ],
     hdrs = ["launch_residues.h"],
     deps = ["//worker/device:tensor_kernels"],
@@ -134,18 +146,21 @@ cc_library(
         "accuracy.cc",
         "arrays.cc",
         "blas.cc",
+        "blas_forms.h",
         "blas_lt.h",
         "board.h",
         "byte_product.cc",
         "byte_product.h",
+        "cusolver.cc",
         "cyclic.cc",
+        "data_type.h",
         "device.cc",
         "elements.cc",
         "factors.cc",
         "gpu.cc",
         "indexing.cc",
         "lapack.cc",
-        "solver.cc",
+        "nvidia.cc",
         "solver.h",
         "spectral.cc",
         "stream.cc",
@@ -159,6 +174,7 @@ cc_library(
         "families.h",
         "gpu.h",
         "stream.h",
+        "vendor.h",
     ],
     target_compatible_with = NEEDS_CUDA,
     visibility = [
@@ -196,8 +212,43 @@ cuda_library(
         "launch.cuh",
         "launch_cyclic.cu",
         "launch_cyclic_pairs.cu",
+        "nvidia.cuh",
         "ring.cuh",
     ],
     hdrs = ["launch_cyclic.h"],
     deps = ["//worker/device:cyclic"],
 )
+
+# All that is also compiled for AMD's cards: everything but NVIDIA's own libraries, and the products
+# in integers.
+[
+    filegroup(
+        name = name,
+        srcs = glob(
+            patterns,
+            exclude = [
+                "blas_lt.h",
+                "byte_product.*",
+                "cusolver.cc",
+                "data_type.h",
+                "launch_residues*",
+                "nvidia.*",
+                "subtract_product.cc",
+                "tensor.cc",
+            ],
+        ),
+        visibility = ["//worker/device/hip:__pkg__"],
+    )
+    for name, patterns in {
+        "portable_kernels": [
+            "*.cu",
+            "*.cuh",
+            "launch_*.h",
+            "radix_sort.h",
+        ],
+        "portable_sources": [
+            "*.cc",
+            "*.h",
+        ],
+    }.items()
+]

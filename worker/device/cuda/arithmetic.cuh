@@ -69,34 +69,35 @@ __device__ E Reciprocal(E x) {
   }
 }
 
-template <typename R>
+// These work among kLanes neighbouring threads, a warp or a gang, whose lanes count from 0.
+template <int kLanes = kWarp, typename R>
 __device__ R FromLane(R value, int lane) {
-  return __shfl_sync(kAllLanes, value, lane);
+  return __shfl_sync(kAllLanes, value, lane, kLanes);
 }
-template <typename R>
+template <int kLanes = kWarp, typename R>
 __device__ Complex<R> FromLane(Complex<R> value, int lane) {
-  return {FromLane(value.re, lane), FromLane(value.im, lane)};
+  return {FromLane<kLanes>(value.re, lane), FromLane<kLanes>(value.im, lane)};
 }
 
-// Every lane of the warp gets the result.
-template <typename R, typename Combine>
+// Every lane gets the result.
+template <int kLanes = kWarp, typename R, typename Combine>
 __device__ R AcrossWarp(R value, Combine combine) {
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+  for (int distance = kLanes / 2; distance > 0; distance /= 2) {
     value = combine(value, __shfl_xor_sync(kAllLanes, value, distance));
   }
   return value;
 }
-template <typename R>
+template <int kLanes = kWarp, typename R>
 __device__ R WarpMax(R value) {
-  return AcrossWarp(value, [](R x, R y) { return fmax(x, y); });
+  return AcrossWarp<kLanes>(value, [](R x, R y) { return fmax(x, y); });
 }
-template <typename R>
+template <int kLanes = kWarp, typename R>
 __device__ R WarpSum(R value) {
-  return AcrossWarp(value, [](R x, R y) { return x + y; });
+  return AcrossWarp<kLanes>(value, [](R x, R y) { return x + y; });
 }
-template <typename R>
+template <int kLanes = kWarp, typename R>
 __device__ Complex<R> WarpSum(Complex<R> value) {
-  return {WarpSum(value.re), WarpSum(value.im)};
+  return {WarpSum<kLanes>(value.re), WarpSum<kLanes>(value.im)};
 }
 
 // The most columns of a leaf.

@@ -1,12 +1,13 @@
 #include <cublas_v2.h>
 
-#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "core/status_macros.h"
+#include "worker/device/cuda/blas_forms.h"
 #include "worker/device/cuda/board.h"
 #include "worker/device/cuda/families.h"
+#include "worker/device/cuda/vendor.h"
 
 namespace tilewise {
 namespace {
@@ -19,30 +20,7 @@ constexpr Index kFewColumns = 32;
 absl::Status BlasStatus(const char* call, cublasStatus_t code) {
   if (code == CUBLAS_STATUS_SUCCESS) return absl::OkStatus();
   return absl::InternalError(
-      absl::StrCat("cuBLAS ", call, " failed: ", cublasGetStatusString(code)));
-}
-
-// The one for T among the s, d, c and z forms.
-template <Scalar T, typename... Forms>
-auto For(Forms... forms) {
-  return std::get<static_cast<int>(kScalarTypeOf<T>)>(std::tuple(forms...));
-}
-
-template <Scalar T>
-auto Native(Coefficient value) {
-  const double re = value.real();
-  const double im = value.imag();
-  return For<T>(static_cast<float>(re), re, make_cuComplex(re, im), make_cuDoubleComplex(re, im));
-}
-
-template <Scalar T>
-auto* In(ConstView view) {
-  return reinterpret_cast<const decltype(Native<T>(0))*>(view.data);
-}
-
-template <Scalar T>
-auto* Out(View view) {
-  return reinterpret_cast<decltype(Native<T>(0))*>(view.data);
+      absl::StrCat(kVendor.blas, " ", call, " failed: ", cublasGetStatusString(code)));
 }
 
 cublasOperation_t Flag(Op op) {

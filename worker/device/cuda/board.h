@@ -1,4 +1,4 @@
-// The device memory through which the blocks of one of launch_factors.h's kernels talk.
+// A little device memory, through which the threads of one kernel talk.
 #pragma once
 
 #include "worker/device/cuda/launch_factors.h"

@@ -2,6 +2,8 @@
 
 #include <nvtx3/nvToolsExt.h>
 
+#include <fstream>
+#include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -9,6 +11,7 @@
 #include "core/status_macros.h"
 #include "worker/device/block_cache.h"
 #include "worker/device/cuda/stream.h"
+#include "worker/device/cuda/vendor.h"
 #include "worker/device/ledger.h"
 
 namespace tilewise {
@@ -22,7 +25,16 @@ absl::StatusOr<int> ChooseGpu(int local_rank) {
   cudaError_t code = cudaGetDeviceCount(&count);
   if (code == cudaSuccess) code = count > 0 ? cudaSetDevice(local_rank % count) : cudaErrorNoDevice;
   if (code == cudaSuccess) return local_rank % count;
-  return absl::UnavailableError(absl::StrCat("CUDA is not available: ", cudaGetErrorString(code)));
+  return absl::UnavailableError(
+      absl::StrCat(kVendor.runtime, " is not available: ", cudaGetErrorString(code)));
+}
+
+// The module's name, and its version if the system shows one.
+std::string KernelModule() {
+  std::string name(kVendor.kernel_module);
+  std::string version;
+  std::ifstream("/sys/module/" + name + "/version") >> version;
+  return version.empty() ? name : absl::StrCat(name, " ", version);
 }
 
 class Registrations final : public BlockReleaser {
@@ -110,7 +122,7 @@ class CudaDevice final : public Device, private BlockReleaser {
   void PopRange() override { nvtxRangePop(); }
 
  private:
-  // Loads cuBLAS and our kernels now, so that a card that cannot run them fails at start-up.
+  // Loads BLAS and our kernels now, so that a card that cannot run them fails at start-up.
   absl::Status WarmUp() {
     constexpr Index kOrder = 8;
     ASSIGN_OR_RETURN(void* const data,
@@ -173,13 +185,14 @@ absl::StatusOr<DeviceInfo> DescribeCudaDevice(int local_rank) {
   size_t total = 0;
   RETURN_IF_ERROR(CudaStatus("cudaMemGetInfo", cudaMemGetInfo(&free, &total)));
   DeviceInfo info{
-      .kind = absl::StrCat("cuda:", ordinal),
+      .kind = absl::StrCat(kVendor.kind, ":", ordinal),
       .name = card.name,
       .total_bytes = static_cast<int64_t>(total),
       .free_bytes = static_cast<int64_t>(free),
       .profile = {.lanes = Index{card.multiProcessorCount} * card.maxThreadsPerMultiProcessor,
-                  .own_memory = true,
-                  .tensor_cores = card.major >= 8}};
+                  .own_memory = true},
+      .driver = KernelModule()};
+  RETURN_IF_ERROR(AddVendorDetails(card, info));
   for (const uint8_t byte : card.uuid.bytes) absl::StrAppendFormat(&info.id, "%02x", byte);
   return info;
 }

@@ -1,4 +1,5 @@
-// An NVIDIA GPU as a Device. All its streams are CudaStreams.
+// A GPU as a Device. All its streams are CudaStreams. This folder is written in CUDA's terms, which
+// worker/device/hip translates for AMD's cards.
 #pragma once
 
 #include <cstdint>

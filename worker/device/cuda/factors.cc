@@ -1,6 +1,5 @@
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include "core/status_macros.h"
 #include "worker/device/cuda/board.h"
@@ -95,51 +94,21 @@ class CudaFactors final : public FactorKernels {
 
  private:
   absl::Status CallPotrf(View square) {
-    RETURN_IF_ERROR(stream_.status());
-    ASSIGN_OR_RETURN(cusolverDnHandle_t handle, solver_.Handle());
-    const cudaDataType type = DataType(square.type);
-    const auto call = [&](auto routine, auto... more) {
-      return SolverStatus(
-          "potrf", routine(handle, solver_.params(), CUBLAS_FILL_MODE_LOWER, square.rows, type,
-                           square.data, square.ld, type, more...));
-    };
-    size_t device_bytes = 0;
-    size_t host_bytes = 0;
-    RETURN_IF_ERROR(call(cusolverDnXpotrf_bufferSize, &device_bytes, &host_bytes));
-    RETURN_IF_ERROR(Reserve(device_bytes, host_bytes));
-    // cuSOLVER does not say that it ignores the diagonal's imaginary parts.
+    // Neither vendor says that it ignores the diagonal's imaginary parts.
     if (IsComplex(square.type)) {
       const ScalarType real = RealType(square.type);
       stream_.Fill(0, {square.data + SizeOf(real), real, 1, square.cols, 2 * (square.ld + 1)});
     }
     int* const info = static_cast<int*>(board_.get());
     RETURN_IF_ERROR(stream_.status());
-    RETURN_IF_ERROR(call(cusolverDnXpotrf, workspace_.get(), device_bytes, host_workspace_.data(),
-                         host_bytes, info));
+    RETURN_IF_ERROR(solver_->Potrf(square, info));
     stream_.Launch("the pivot kernel", gpu::MarkBadPivot, info, square);
-    return absl::OkStatus();
-  }
-
-  // cuSOLVER's workspaces are small here, and are kept.
-  absl::Status Reserve(size_t device_bytes, size_t host_bytes) {
-    if (device_bytes <= workspace_bytes_ && host_bytes <= host_workspace_.size()) {
-      return absl::OkStatus();
-    }
-    RETURN_IF_ERROR(stream_.Synchronize());
-    void* memory = nullptr;
-    RETURN_IF_ERROR(CudaStatus("cudaMalloc", cudaMalloc(&memory, device_bytes)));
-    workspace_.reset(memory);
-    workspace_bytes_ = device_bytes;
-    host_workspace_.resize(host_bytes);
     return absl::OkStatus();
   }
 
   CudaStream& stream_;
   Board board_{stream_};
-  Solver solver_{stream_};
-  Owned<void*, cudaFree> workspace_;
-  size_t workspace_bytes_ = 0;
-  std::vector<std::byte> host_workspace_;
+  const std::unique_ptr<Solver> solver_ = NewSolver(stream_);
   std::unique_ptr<CudaStream> urgent_;
 };
 

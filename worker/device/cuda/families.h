@@ -18,6 +18,7 @@ std::unique_ptr<ArrayKernels> NewCudaArrays(CudaStream& stream);
 std::unique_ptr<FactorKernels> NewCudaFactors(CudaStream& stream);
 std::unique_ptr<IndexKernels> NewCudaIndexing(CudaStream& stream);
 std::unique_ptr<SpectralKernels> NewCudaSpectral(CudaStream& stream);
+// Null where the profile has no exact products.
 std::unique_ptr<TensorKernels> NewCudaTensor(CudaStream& stream);
 
 }  // namespace tilewise

@@ -3,14 +3,17 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "core/status_macros.h"
+#include "worker/device/cuda/vendor.h"
 
 namespace tilewise {
 
 absl::Status CudaStatus(const char* call, cudaError_t code) {
   if (code == cudaSuccess) return absl::OkStatus();
   cudaGetLastError();
-  return absl::InternalError(absl::StrCat(call, " failed: ", cudaGetErrorString(code)));
+  return absl::InternalError(absl::StrCat(absl::StrReplaceAll(call, {{"cuda", kVendor.kind}}),
+                                          " failed: ", cudaGetErrorString(code)));
 }
 
 absl::StatusOr<OwnedEvent> Gpu::TakeEvent() {

@@ -1,3 +1,4 @@
+#include "worker/device/cuda/board.h"
 #include "worker/device/cuda/families.h"
 #include "worker/device/cuda/launch_lapack.h"
 #include "worker/device/cuda/subtract_product.h"
@@ -29,8 +30,8 @@ class CudaLapack final : public LapackKernels {
   void SubtractProduct(ConstView c, ConstView a, Op op_b, ConstView b, View d) override {
     // A small copy costs less than the search for a kernel.
     constexpr Index kMinElements = Index{1} << 16;
-    if (d.shape().elements() >= kMinElements && stream_.status().ok()) {
-      const absl::StatusOr<bool> queued = subtracter_.Queue(stream_.Use(), c, a, op_b, b, d);
+    if (subtracter_ && d.shape().elements() >= kMinElements && stream_.status().ok()) {
+      const absl::StatusOr<bool> queued = subtracter_->Queue(stream_.Use(), c, a, op_b, b, d);
       if (queued.value_or(true)) return stream_.Fail(queued.status());
     }
     LapackKernels::SubtractProduct(c, a, op_b, b, d);
@@ -65,7 +66,8 @@ class CudaLapack final : public LapackKernels {
   }
 
   void RunCholeskyRound(const CholeskyRound& round) override {
-    stream_.Launch("the Cholesky QR kernel", gpu::RunCholeskyRound, round);
+    void* const board = gpu::CholeskyRoundNeedsBoard(round.gram.type) ? board_.get() : nullptr;
+    stream_.Launch("the Cholesky QR kernel", gpu::RunCholeskyRound, board, round);
   }
 
   void TrsmRightUpper(ConstView upper, View leaf) override {
@@ -82,7 +84,8 @@ class CudaLapack final : public LapackKernels {
 
  private:
   CudaStream& stream_;
-  ProductSubtracter subtracter_;
+  Board board_{stream_};
+  const std::unique_ptr<ProductSubtracter> subtracter_ = NewProductSubtracter();
 };
 
 }  // namespace

@@ -10,10 +10,19 @@
 
 #include "core/view.h"
 
+#ifdef __HIP__
+#include "worker/device/hip/amd.cuh"
+#else
+#include "worker/device/cuda/nvidia.cuh"
+#endif
+
 namespace tilewise::gpu {
 
-// The threads that run in step, and the mask that names them all.
-inline constexpr int kWarp = 32;
+// A kernel whose tiles fit 32 lanes works in gangs, each a warp or half of a wavefront. Two gangs
+// may run in step, so one must never spin until the other has acted.
+inline constexpr int kGang = 32;
+
+// Names all threads of a warp.
 using LaneMask = std::conditional_t<(kWarp > 32), uint64_t, uint32_t>;
 inline constexpr LaneMask kAllLanes = ~LaneMask{0};
 

@@ -30,7 +30,7 @@ struct Chase {
 template <typename E>
 struct ChaseMemory {
   static constexpr int kN = kLeaf<E>;
-  E row_parts[2][kThreads / kWarp][kN];  // of B·v and of D·v, one for each warp
+  E row_parts[2][kThreads / kGang][kN];  // of B·v and of D·v, one for each gang
   E column_sums[kN];                     // of Dᴴ·v, below the diagonal
   E first_column[kN];
   E reflectors[2][kN];  // this step's and the next one's, in turn
@@ -76,8 +76,8 @@ class Sweeper {
         __syncthreads();
         Step(sweep, step, first);
         __syncthreads();
-        // Another warp than the one that waits, so that the two overlap.
-        if (threadIdx.x == kWarp) {
+        // Another gang than the one that waits, so that the two overlap.
+        if (threadIdx.x == kGang) {
           Counter(chase_.progress[turn + 1])
               .store(first + width_ < order_ ? step + 1 : kAllSteps, cuda::memory_order_release);
         }
@@ -89,11 +89,11 @@ class Sweeper {
   using R = Part<E>;
   static constexpr int kN = kLeaf<E>;
   static constexpr int kTile = kN / kSide;
-  static constexpr int kPerLane = kN / kWarp;
+  static constexpr int kPerLane = kN / kGang;
 
   __device__ static int Row(int a) { return threadIdx.x % kSide + a * kSide; }
   __device__ static int Col(int c) { return threadIdx.x / kSide + c * kSide; }
-  __device__ static int LaneRow(int k) { return threadIdx.x % kWarp + k * kWarp; }
+  __device__ static int LaneRow(int k) { return threadIdx.x % kGang + k * kGang; }
 
   // Over the threads that share a column.
   __device__ static E ColumnSum(E value) {
@@ -127,17 +127,17 @@ class Sweeper {
       d[a][c] = in_d(a, c) ? block[Row(a) + Col(c) * ld] : E{};
     });
     const int now = step % 2;
-    const int warp = threadIdx.x / kWarp;
+    const int gang = threadIdx.x / kGang;
     if (step == 0) {
-      if (warp == 0) ClearColumn(block - ld, size);
+      if (gang == 0) ClearColumn(block - ld, size);
       __syncthreads();
     }
     const E* const v = memory_.reflectors[now];
     MultiplyByReflector(d, b, v);
     __syncthreads();
-    if (warp == 0) NextReflector(now);
-    if (warp == 1) UpdateVector(now);
-    if (warp == 2) Keep(sweep, step, size);
+    if (gang == 0) NextReflector(now);
+    if (gang == 1) UpdateVector(now);
+    if (gang == 2) Keep(sweep, step, size);
     __syncthreads();
 
     // B = Gᴴ·(B − x·vᴴ) and D −= v·wᴴ + w·vᴴ
@@ -177,7 +177,7 @@ class Sweeper {
       d_rows[a] = d_rows[a] + d[a][c] * v[Col(c)];
       if (!diagonal) d_cols[c] = d_cols[c] + Conj(d[a][c]) * v[Row(a)];
     });
-    // A warp has two columns of threads. One of them sums B's rows for both, and the other D's.
+    // A gang has two columns of threads. One of them sums B's rows for both, and the other D's.
     const bool second = threadIdx.x / kSide % 2 == 1;
 #pragma unroll
     for (int k = 0; k < kTile; ++k) {
@@ -187,7 +187,7 @@ class Sweeper {
     }
 #pragma unroll
     for (int k = 0; k < kTile; ++k) {
-      memory_.row_parts[second][threadIdx.x / kWarp][Row(k)] = b_rows[k];
+      memory_.row_parts[second][threadIdx.x / kGang][Row(k)] = b_rows[k];
       if (Row(0) == 0) memory_.column_sums[Col(k)] = d_cols[k];
       if (Col(0) == 0) memory_.first_column[Row(k)] = b[k][0];
     }
@@ -196,19 +196,19 @@ class Sweeper {
   __device__ E RowSum(int which, int row) const {
     E sums[2] = {};
 #pragma unroll
-    for (int part = 0; part < kThreads / kWarp; ++part) {
+    for (int part = 0; part < kThreads / kGang; ++part) {
       sums[part % 2] = sums[part % 2] + memory_.row_parts[which][part][row];
     }
     return sums[0] + sums[1];
   }
 
-  // One warp stores the reflector that turns `column` into β·e₁, and returns β.
+  // One gang stores the reflector that turns `column` into β·e₁, and returns β.
   __device__ __forceinline__ R Reflect(const E (&column)[kPerLane], int slot) {
     R rest = 0;
 #pragma unroll
     for (int k = 0; k < kPerLane; ++k) rest += LaneRow(k) == 0 ? 0 : SquaredMagnitude(column[k]);
-    const E top = FromLane(column[0], 0);
-    const ReflectorScalars<R> scalars(Re(top), Im(top), WarpSum(rest));
+    const E top = FromLane<kGang>(column[0], 0);
+    const ReflectorScalars<R> scalars(Re(top), Im(top), WarpSum<kGang>(rest));
     const E scale = Make<E>(scalars.scale_re, scalars.scale_im);
 #pragma unroll
     for (int k = 0; k < kPerLane; ++k) {
@@ -256,7 +256,7 @@ class Sweeper {
       y[k] = tau * (RowSum(1, LaneRow(k)) + memory_.column_sums[LaneRow(k)]);
       overlap = overlap + Conj(y[k]) * v[LaneRow(k)];
     }
-    const E share = R{0.5} * (tau * WarpSum(overlap));
+    const E share = R{0.5} * (tau * WarpSum<kGang>(overlap));
 #pragma unroll
     for (int k = 0; k < kPerLane; ++k) memory_.w[LaneRow(k)] = y[k] - share * v[LaneRow(k)];
   }
@@ -266,7 +266,7 @@ class Sweeper {
     if (chase_.kept == nullptr || layout.Owner(step / 2) != layout.rank) return;
     E* const to =
         chase_.kept + (2 * (layout.ColumnsBefore(step / 2) + sweep + 1) + step % 2) * width_;
-    for (int i = LaneRow(0); i < size; i += kWarp) {
+    for (int i = LaneRow(0); i < size; i += kGang) {
       to[i] = i == 0 ? memory_.taus[step % 2] : memory_.reflectors[step % 2][i];
     }
   }

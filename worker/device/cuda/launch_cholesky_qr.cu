@@ -1,6 +1,7 @@
 // A round of Cholesky QR. All its small factorizations are one kernel of one block,
 // because their latency is what QR waits for.
 #include "worker/device/cuda/arithmetic.cuh"
+#include "worker/device/cuda/launch_factors.h"
 #include "worker/device/cuda/launch_lapack.h"
 
 namespace tilewise::gpu {
@@ -19,6 +20,7 @@ struct Round {
   Matrix<E> divisor;
   Matrix<E> block_factor;
   E* verdict;
+  void* board;
 };
 
 // Indexed [row][column]. The odd length keeps a column's entries in different banks.
@@ -32,6 +34,11 @@ struct RoundMemory {
   Part<E> scales[kLeaf<E>];   // the diagonal of R⁻¹
   Part<E> signs[kLeaf<E>];
 };
+
+// Otherwise it lies on the board.
+template <typename E>
+constexpr bool kInSharedMemory = sizeof(RoundMemory<E>) <= kMaxSharedBytes;
+static_assert(sizeof(RoundMemory<double>) <= kBoardBytes);
 
 // Each thread keeps a few entries of one row of an n×n matrix in registers.
 template <typename E>
@@ -207,20 +214,26 @@ template <typename E>
 __global__ void __launch_bounds__(kRoundThreads)
     RoundKernel(const __grid_constant__ Round<E> round) {
   extern __shared__ __align__(16) unsigned char shared[];
-  RoundBlock<E>(round, *reinterpret_cast<RoundMemory<E>*>(shared)).Run();
+  void* const memory = kInSharedMemory<E> ? shared : round.board;
+  RoundBlock<E>(round, *static_cast<RoundMemory<E>*>(memory)).Run();
 }
 
 }  // namespace
 
-void RunCholeskyRound(cudaStream_t stream, const CholeskyRound& round) {
+bool CholeskyRoundNeedsBoard(ScalarType type) {
+  return Dispatch(type, []<Scalar T>() { return !kInSharedMemory<Native<T>>; });
+}
+
+void RunCholeskyRound(cudaStream_t stream, void* board, const CholeskyRound& round) {
   Dispatch(round.gram.type, [&]<Scalar T>() {
     using E = Native<T>;
-    constexpr int kBytes = sizeof(RoundMemory<E>);
+    constexpr int kBytes = kInSharedMemory<E> ? sizeof(RoundMemory<E>) : 0;
     cudaFuncSetAttribute(RoundKernel<E>, cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes);
     RoundKernel<E><<<1, kRoundThreads, kBytes, stream>>>(
         {static_cast<int>(round.gram.cols), round.first, CholeskyLimits(round.gram.type),
          Input<T>(round.gram), Input<T>(round.top), Output<T>(round.factors),
-         Output<T>(round.divisor), Output<T>(round.block_factor), Output<T>(round.verdict).data});
+         Output<T>(round.divisor), Output<T>(round.block_factor), Output<T>(round.verdict).data,
+         board});
   });
 }
 

@@ -8,7 +8,7 @@ namespace {
 
 // In every block, x counts rows and y shares out the columns of A.
 constexpr int kProductGroups = 8;
-constexpr int kSolveRows = 2 * kWarp;
+constexpr int kSolveRows = 2 * kGang;
 constexpr int kSolveGroups = 16;
 
 template <typename R>
@@ -150,23 +150,23 @@ template <typename E>
 struct UnitSystem {
   __device__ E& At(int row, int col) { return triangle[row * (row - 1) / 2 + col]; }
 
-  // By one warp, whose lanes each keep two unknowns. Rows beyond `size` affect no other.
+  // By one gang, whose lanes each keep two unknowns. Rows beyond `size` affect no other.
   __device__ void Solve(int size, int lane) {
     E low = values[lane];
-    E high = values[lane + kWarp];
+    E high = values[lane + kGang];
 #pragma unroll 8
-    for (int col = 0; col < min(size, kWarp); ++col) {
-      const E solved = FromLane(low, col);
+    for (int col = 0; col < min(size, kGang); ++col) {
+      const E solved = FromLane<kGang>(low, col);
       if (col < lane) low = low - At(lane, col) * solved;
-      high = high - At(lane + kWarp, col) * solved;
+      high = high - At(lane + kGang, col) * solved;
     }
 #pragma unroll 8
-    for (int col = kWarp; col < size; ++col) {
-      const E solved = FromLane(high, col - kWarp);
-      if (col < lane + kWarp) high = high - At(lane + kWarp, col) * solved;
+    for (int col = kGang; col < size; ++col) {
+      const E solved = FromLane<kGang>(high, col - kGang);
+      if (col < lane + kGang) high = high - At(lane + kGang, col) * solved;
     }
     values[lane] = low;
-    values[lane + kWarp] = high;
+    values[lane + kGang] = high;
   }
 
   E triangle[kSolveRows * (kSolveRows - 1) / 2];
@@ -210,7 +210,7 @@ __device__ void Substitute(const Call<E>& call, Index col) {
     const bool owner = group == 0 && row < size;
     if (owner) system.values[row] = Over(rest, pivot);
     __syncthreads();
-    if (ThreadNumber() < kWarp) system.Solve(size, row);
+    if (ThreadNumber() < kGang) system.Solve(size, row);
     __syncthreads();
     if (owner) call.At(call.result, i, col) = system.values[row];
     __syncthreads();

@@ -22,7 +22,9 @@ void CopyTrapezoid(cudaStream_t stream, Trapezoid part, Numbering rows, Numberin
 void FindLargest(cudaStream_t stream, ConstView from, View largest);
 // G = D·G and T = D, with D = diag(τ).
 void PrepareBlockFactor(cudaStream_t stream, ConstView tau, View gram, View block_factor);
-void RunCholeskyRound(cudaStream_t stream, const CholeskyRound& round);
+// Whether a round is too large for shared memory. If not, its `board` may be null.
+bool CholeskyRoundNeedsBoard(ScalarType type);
+void RunCholeskyRound(cudaStream_t stream, void* board, const CholeskyRound& round);
 void TrsmRightUpper(cudaStream_t stream, ConstView upper, View leaf);
 void FactorTiles(cudaStream_t stream, View leaf, View stack);
 void MultiplyTiles(cudaStream_t stream, ConstView stack, View leaf);

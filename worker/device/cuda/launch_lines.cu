@@ -5,26 +5,26 @@
 namespace tilewise::gpu {
 namespace {
 
-// A block of kWarp × kWarp threads makes kWarp sums. Its warps always read along a column.
+// A block of kGang × kGang threads makes kGang sums. Its gangs always read along a column.
 template <typename E>
-__global__ void __launch_bounds__(kWarp* kWarp)
+__global__ void __launch_bounds__(kGang* kGang)
     MagnitudesKernel(bool transposed, Index sums, Index terms, Matrix<const E> a, const double* x,
                      double* y) {
-  __shared__ double parts[kWarp][kWarp + 1];
+  __shared__ double parts[kGang][kGang + 1];
   const int line = transposed ? threadIdx.y : threadIdx.x;
   const int lane = transposed ? threadIdx.x : threadIdx.y;
-  const Index first = Index{blockIdx.x} * kWarp;
+  const Index first = Index{blockIdx.x} * kGang;
   double sum = 0;
   if (first + line < sums) {
 #pragma unroll 4
-    for (Index k = lane; k < terms; k += kWarp) {
+    for (Index k = lane; k < terms; k += kGang) {
       const E value = transposed ? a(k, first + line) : a(first + line, k);
       sum += (double{fabs(Re(value))} + fabs(Im(value))) * x[k];
     }
   }
   parts[line][lane] = sum;
   __syncthreads();
-  sum = WarpSum(parts[threadIdx.y][threadIdx.x]);
+  sum = WarpSum<kGang>(parts[threadIdx.y][threadIdx.x]);
   if (threadIdx.x == 0 && first + threadIdx.y < sums) y[first + threadIdx.y] = sum;
 }
 
@@ -53,30 +53,30 @@ __global__ void CopyRowsKernel(Shape shape, Matrix<const E> from, const int64_t*
   });
 }
 
-constexpr int kTileWarps = 4;
+constexpr int kTileGangs = 4;
 
 // A block compares a tile of the lower triangle with its mirror image.
 template <typename E>
-__global__ void __launch_bounds__(kWarp* kTileWarps)
+__global__ void __launch_bounds__(kGang* kTileGangs)
     AsymmetryKernel(Index n, Matrix<const E> a, unsigned long long* bound) {
   if (blockIdx.x < blockIdx.y) return;
-  __shared__ E image[kWarp][kWarp + 1];
-  const Index top = Index{blockIdx.x} * kWarp;
-  const Index left = Index{blockIdx.y} * kWarp;
+  __shared__ E image[kGang][kGang + 1];
+  const Index top = Index{blockIdx.x} * kGang;
+  const Index left = Index{blockIdx.y} * kGang;
   const auto within = [&](Index index) { return min(index, n - 1); };
   const Index i = within(top + threadIdx.x);
-  E entries[kWarp / kTileWarps];
+  E entries[kGang / kTileGangs];
 #pragma unroll
-  for (int e = 0; e < kWarp / kTileWarps; ++e) {
-    const int c = threadIdx.y + e * kTileWarps;
+  for (int e = 0; e < kGang / kTileGangs; ++e) {
+    const int c = threadIdx.y + e * kTileGangs;
     image[c][threadIdx.x] = a(within(left + threadIdx.x), within(top + c));
     entries[e] = a(i, within(left + c));
   }
   __syncthreads();
   double largest = 0;
 #pragma unroll
-  for (int e = 0; e < kWarp / kTileWarps; ++e) {
-    const int c = threadIdx.y + e * kTileWarps;
+  for (int e = 0; e < kGang / kTileGangs; ++e) {
+    const int c = threadIdx.y + e * kTileGangs;
     const E facing = Conj(image[threadIdx.x][c]);
     const E difference = entries[e] - facing;
     const double gap = double{fabs(Re(difference))} + fabs(Im(difference));
@@ -87,7 +87,7 @@ __global__ void __launch_bounds__(kWarp* kTileWarps)
     largest = fmax(largest, faces_zero || isnan(ratio) ? double{INFINITY} : ratio);
   }
   // Magnitudes are ordered like their bits.
-  const unsigned long long bits = __double_as_longlong(WarpMax(largest));
+  const unsigned long long bits = __double_as_longlong(WarpMax<kGang>(largest));
   if (threadIdx.x == 0 && bits > 0 && bits > *bound) atomicMax(bound, bits);
 }
 
@@ -111,9 +111,9 @@ void CopyRows(cudaStream_t stream, ConstView from, ConstView from_rows, View to,
 }
 
 void BoundAsymmetry(cudaStream_t stream, ConstView square, View bound) {
-  const Index tiles = CeilDiv(square.rows, kWarp);
+  const Index tiles = CeilDiv(square.rows, kGang);
   Dispatch(square.type, [&]<Scalar T>() {
-    AsymmetryKernel<<<dim3(tiles, tiles), dim3(kWarp, kTileWarps), 0, stream>>>(
+    AsymmetryKernel<<<dim3(tiles, tiles), dim3(kGang, kTileGangs), 0, stream>>>(
         square.rows, Input<T>(square), reinterpret_cast<unsigned long long*>(bound.data));
   });
 }
@@ -125,7 +125,7 @@ void MarkBadPivot(cudaStream_t stream, const int* info, View square) {
 
 void MultiplyMagnitudes(cudaStream_t stream, Op op, ConstView a, ConstView x, View y) {
   Dispatch(a.type, [&]<Scalar T>() {
-    MagnitudesKernel<<<CeilDiv(y.rows, kWarp), dim3(kWarp, kWarp), 0, stream>>>(
+    MagnitudesKernel<<<CeilDiv(y.rows, kGang), dim3(kGang, kGang), 0, stream>>>(
         op != Op::kNone, y.rows, x.rows, Input<T>(a), x.as<double>(), y.as<double>());
   });
 }

@@ -10,8 +10,8 @@ namespace {
 constexpr int kThreads = 256;
 constexpr int kMaxGrid = 64;
 constexpr int kMaxWidth = 32;
-// What every card since Ampere can give to one block.
-constexpr Index kMaxSlabBytes = Index{96} << 10;
+// The rest holds the kernel's other variables.
+constexpr Index kMaxSlabBytes = kMaxSharedBytes - (3 << 10);
 
 struct Candidate {
   double size;  // −1 for none

@@ -10,13 +10,13 @@ namespace tilewise::gpu {
 namespace {
 
 constexpr int kThreads = 256;
-constexpr int kWarps = kThreads / kWarp;
+constexpr int kGangs = kThreads / kGang;
 constexpr int kMaxGrid = 128;
 static_assert(kMaxGrid * kThreads < 0xffff && kMaxLuPanelWidth <= kThreads);
 
-// A row of a strip travels as two words for each lane of a warp.
+// A row of a strip travels as two words for each lane of a gang.
 template <typename E>
-constexpr int kStrip = std::min<int>(kWarp, kWarp * sizeof(uint2) / sizeof(E));
+constexpr int kStrip = std::min<int>(kGang, kGang * sizeof(uint2) / sizeof(E));
 
 constexpr unsigned kNowhere = ~0u;
 
@@ -37,26 +37,21 @@ __device__ Candidate Better(Candidate x, Candidate y) {
   return x.place < y.place ? x : y;
 }
 
-__device__ Candidate BestOfWarp(Candidate mine) {
-  const unsigned high = __reduce_max_sync(kAllLanes, mine.high);
-  const unsigned low = __reduce_max_sync(kAllLanes, mine.high == high ? mine.low : 0);
+__device__ Candidate BestOfGang(Candidate mine) {
+  const unsigned high = GangMax(mine.high);
+  const unsigned low = GangMax(mine.high == high ? mine.low : 0);
   const bool largest = mine.high == high && mine.low == low;
-  return {high, low, __reduce_min_sync(kAllLanes, largest ? mine.place : kNowhere)};
+  return {high, low, GangMin(largest ? mine.place : kNowhere)};
 }
 
 // Each half is written at once, and has a stamp above its 48 bits of content.
 struct alignas(16) Message {
   __device__ void Post(uint64_t first, uint64_t second, uint64_t stamp) {
-    asm volatile("st.relaxed.gpu.v2.u64 [%0], {%1, %2};" ::"l"(this), "l"(first | stamp << 48),
-                 "l"(second | stamp << 48)
-                 : "memory");
+    StoreWords(&x, first | stamp << 48, second | stamp << 48);
   }
   __device__ Message Read() const {
     Message seen;
-    asm volatile("ld.relaxed.gpu.v2.u64 {%0, %1}, [%2];"
-                 : "=l"(seen.x), "=l"(seen.y)
-                 : "l"(this)
-                 : "memory");
+    LoadWords(&x, seen.x, seen.y);
     return seen;
   }
   __device__ bool Has(uint64_t stamp) const { return x >> 48 == stamp && y >> 48 == stamp; }
@@ -68,24 +63,24 @@ struct alignas(16) Message {
 // Of one block. Two of each alternate, since no block gets two columns ahead of another.
 struct Mailbox {
   Message candidate[2];
-  Message row[2][kWarp];
+  Message row[2][kGang];
 };
 static_assert(kMaxGrid * sizeof(Mailbox) <= kBoardBytes);
 
 template <typename E>
 union alignas(16) Row {
   E values[kStrip<E>];
-  uint2 words[kWarp];
+  uint2 words[kGang];
 };
 
 template <typename E>
 struct SharedMemory {
-  Row<E> offered[kWarps];
+  Row<E> offered[kGangs];
   Row<E> elected;
   Row<E> pivot_row;                           // with zeros for its part of L
   alignas(16) E lower[kStrip<E>][kStrip<E>];  // L₁₁
   alignas(16) E upper[kMaxLuPanelWidth - kStrip<E>][kStrip<E> + 16 / sizeof(E)];  // U₁₂ᵀ
-  Candidate candidates[kWarps];
+  Candidate candidates[kGangs];
   Candidate pivots[kMaxLuPanelWidth];
 };
 
@@ -114,7 +109,7 @@ class RowOwner {
       for (int k = 0; k < width; ++k) {
         Offer();
         __syncthreads();
-        if (threadIdx.x < kWarp) Elect(first + k, k);
+        if (threadIdx.x < kGang) Elect(first + k, k);
         __syncthreads();
         Eliminate(first + k);
       }
@@ -152,20 +147,20 @@ class RowOwner {
               static_cast<unsigned>(__double2loint(size)),
               static_cast<unsigned>(position_ << 16 | row_)};
     }
-    const Candidate best = BestOfWarp(mine);
-    const int warp = threadIdx.x / kWarp;
-    if (threadIdx.x % kWarp == 0) shared_.candidates[warp] = best;
+    const Candidate best = BestOfGang(mine);
+    const int gang = threadIdx.x / kGang;
+    if (threadIdx.x % kGang == 0) shared_.candidates[gang] = best;
     if (active_ && best.place == mine.place) {
 #pragma unroll
-      for (int j = 0; j < kWidth; ++j) shared_.offered[warp].values[j] = values_[j];
+      for (int j = 0; j < kWidth; ++j) shared_.offered[gang].values[j] = values_[j];
     }
   }
 
-  // By the first warp. `column` is the strip's k-th.
+  // By the first gang. `column` is the strip's k-th.
   __device__ __forceinline__ void Elect(int column, int k) {
     const int lane = threadIdx.x;
-    Candidate best = BestOfWarp(shared_.candidates[lane % kWarps]);
-    uint2 words = shared_.offered[best.row() % kThreads / kWarp].words[lane];
+    Candidate best = BestOfGang(shared_.candidates[lane % kGangs]);
+    uint2 words = shared_.offered[best.row() % kThreads / kGang].words[lane];
     if (gridDim.x > 1) {
       const uint64_t stamp = column + 1;
       const int turn = column % 2;
@@ -175,7 +170,7 @@ class RowOwner {
                                  best.low | uint64_t{best.place & 0xffff} << 32, stamp);
       }
       own.row[turn][lane].Post(words.x, words.y, stamp);
-      best = BestOfWarp(AwaitCandidates(turn, stamp));
+      best = BestOfGang(AwaitCandidates(turn, stamp));
       const Message& sent = panel_.mailboxes[best.row() / kThreads].row[turn][lane];
       Message seen = sent.Read();
       while (!seen.Has(stamp)) seen = sent.Read();
@@ -197,25 +192,25 @@ class RowOwner {
 
   // The best of this lane's share of the blocks.
   __device__ __forceinline__ Candidate AwaitCandidates(int turn, uint64_t stamp) const {
-    constexpr int kEach = kMaxGrid / kWarp;
+    constexpr int kEach = kMaxGrid / kGang;
     Message seen[kEach] = {};
     for (bool all = false; !all;) {
       all = true;
 #pragma unroll
       for (int e = 0; e < kEach; ++e) {
-        const unsigned block = threadIdx.x + e * kWarp;
+        const unsigned block = threadIdx.x + e * kGang;
         if (block < gridDim.x) seen[e] = panel_.mailboxes[block].candidate[turn].Read();
       }
 #pragma unroll
       for (int e = 0; e < kEach; ++e) {
-        all &= threadIdx.x + e * kWarp >= gridDim.x || seen[e].Has(stamp);
+        all &= threadIdx.x + e * kGang >= gridDim.x || seen[e].Has(stamp);
       }
       all = __all_sync(kAllLanes, all);
     }
     Candidate best{0, 0, kNowhere};
 #pragma unroll
     for (int e = 0; e < kEach; ++e) {
-      if (threadIdx.x + e * kWarp >= gridDim.x) continue;
+      if (threadIdx.x + e * kGang >= gridDim.x) continue;
       const auto [x, y] = seen[e];
       best = Better(best, {static_cast<unsigned>(x), static_cast<unsigned>(y),
                            static_cast<unsigned>((x >> 32 & 0xffff) << 16 | (y >> 32 & 0xffff))});

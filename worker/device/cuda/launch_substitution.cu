@@ -42,7 +42,7 @@ __global__ void __launch_bounds__(kThreads, 3)
 #pragma unroll
       for (int c = 0; c < kOwned; ++c, column += kTeam * leaf.ld) {
         // Keeps the compiler from holding every column's address in registers.
-        asm volatile("" : "+l"(column));
+        Obscure(column);
         const int j = member + c * kTeam;
 #pragma unroll
         for (int r = 0; r < kTeam; ++r) {

@@ -10,8 +10,8 @@ namespace tilewise::gpu {
 namespace {
 
 constexpr int kThreads = 256;
-// One for each warp.
-constexpr int kColumns = kThreads / kWarp;
+// One for each gang.
+constexpr int kColumns = kThreads / kGang;
 
 struct Board {
   int next_block;
@@ -43,7 +43,7 @@ struct System {
   Board* board;
 };
 
-// So many lanes share a row of a tile. A warp then reads whole sectors, transposed or not.
+// So many lanes share a row of a tile. A gang then reads whole sectors, transposed or not.
 template <typename E>
 constexpr int kTeam = kThreads / kLeaf<E>;
 template <typename E>
@@ -73,29 +73,27 @@ class TileRow {
     E x[kParts];
 #pragma unroll
     for (int part = 0; part < kParts; ++part) {
-      const int row = top() + part * kWarp + lane();
-      x[part] = warp() < count_ && row < system_.n ? Times(system_.alpha, b_(row, warp())) : E{};
+      const int row = top() + part * kGang + lane();
+      x[part] = gang() < count_ && row < system_.n ? Times(system_.alpha, b_(row, gang())) : E{};
     }
     LoadDiagonalTile();
     SumEarlierTiles();
     __syncthreads();
-    if (warp() < count_) Substitute(x);
+    if (gang() < count_) Substitute(x);
     __syncthreads();
-    if (threadIdx.x == 0) {
-      asm volatile("st.release.gpu.s32 [%0], %1;" ::"l"(finished_), "r"(tile_ + 1) : "memory");
-    }
+    if (threadIdx.x == 0) StoreRelease(finished_, tile_ + 1);
   }
 
  private:
   static constexpr int kEdge = kLeaf<E>;
-  static constexpr int kParts = kEdge / kWarp;
-  static constexpr int kTeams = kWarp / kTeam<E>;
+  static constexpr int kParts = kEdge / kGang;
+  static constexpr int kTeams = kGang / kTeam<E>;
 
-  __device__ static int lane() { return threadIdx.x % kWarp; }
-  __device__ static int warp() { return threadIdx.x / kWarp; }
+  __device__ static int lane() { return threadIdx.x % kGang; }
+  __device__ static int gang() { return threadIdx.x / kGang; }
   __device__ static int member() { return lane() / kTeams; }
   // This thread's entries of a tile.
-  __device__ static int Row() { return warp() * kTeams + lane() % kTeams; }
+  __device__ static int Row() { return gang() * kTeams + lane() % kTeams; }
   __device__ static int Col(int e) { return member() + e * kTeam<E>; }
   __device__ int top() const { return tile_ * kEdge; }
 
@@ -125,15 +123,13 @@ class TileRow {
       E entries[kEach<E>];
 #pragma unroll
       for (int e = 0; e < kEach<E>; ++e) entries[e] = Entry(row, j * kEdge + Col(e));
-      while (threadIdx.x == 0 && finished <= j) {
-        asm volatile("ld.acquire.gpu.s32 %0, [%1];" : "=r"(finished) : "l"(finished_) : "memory");
-      }
+      while (threadIdx.x == 0 && finished <= j) finished = LoadAcquire(finished_);
       __syncthreads();
 #pragma unroll
       for (int part = 0; part < kParts; ++part) {
-        const int k = part * kWarp + lane();
-        if (warp() < count_) {
-          shared_.solved[warp()][k % kTeam<E>][k / kTeam<E>] = b_(j * kEdge + k, warp());
+        const int k = part * kGang + lane();
+        if (gang() < count_) {
+          shared_.solved[gang()][k % kTeam<E>][k / kTeam<E>] = b_(j * kEdge + k, gang());
         }
       }
       __syncthreads();
@@ -151,33 +147,33 @@ class TileRow {
 #pragma unroll
     for (int c = 0; c < kColumns; ++c) {
 #pragma unroll
-      for (int distance = kTeams; distance < kWarp; distance *= 2) {
-        sums[c] = sums[c] + FromLane(sums[c], lane() ^ distance);
+      for (int distance = kTeams; distance < kGang; distance *= 2) {
+        sums[c] = sums[c] + FromLane<kGang>(sums[c], lane() ^ distance);
       }
       if (member() == 0) shared_.sums[c][Row()] = sums[c];
     }
   }
 
-  // A warp solves one column with the diagonal tile.
+  // A gang solves one column with the diagonal tile.
   __device__ __forceinline__ void Substitute(E (&x)[kParts]) const {
 #pragma unroll
     for (int part = 0; part < kParts; ++part) {
-      x[part] = x[part] - shared_.sums[warp()][part * kWarp + lane()];
+      x[part] = x[part] - shared_.sums[gang()][part * kGang + lane()];
     }
 #pragma unroll
     for (int part = 0; part < kParts; ++part) {
 #pragma unroll 16
-      for (int k = 0; k < kWarp; ++k) {
-        const int column = part * kWarp + k;
-        const E solved = FromLane(x[part], k) * shared_.reciprocals[column];
+      for (int k = 0; k < kGang; ++k) {
+        const int column = part * kGang + k;
+        const E solved = FromLane<kGang>(x[part], k) * shared_.reciprocals[column];
 #pragma unroll
         for (int later = part; later < kParts; ++later) {
-          const E entry = shared_.diagonal_tile[column][later * kWarp + lane()];
+          const E entry = shared_.diagonal_tile[column][later * kGang + lane()];
           if (later > part || lane() > k) x[later] = x[later] - entry * solved;
         }
       }
-      const int k = part * kWarp + lane();
-      if (top() + k < system_.n) b_(top() + k, warp()) = x[part] * shared_.reciprocals[k];
+      const int k = part * kGang + lane();
+      if (top() + k < system_.n) b_(top() + k, gang()) = x[part] * shared_.reciprocals[k];
     }
   }
 

@@ -1,7 +1,8 @@
-// Applies a group of the chase's reflectors to the rows of y, on the tensor cores and in float64.
+// Applies a group of the chase's reflectors to the rows of y, in float64 and on NVIDIA's tensor
+// cores.
 //
 // Eight sweeps make a block I − W·Vᴴ that reaches only width + 7 columns, so few flops are wasted.
-// A warp keeps that window of 16 rows in registers, and slides it to the left by 8 columns for each
+// A gang keeps that window of 16 rows in registers, and slides it to the left by 8 columns for each
 // block. The window is both the first factor of y·V and the accumulator of y − (y·V)·Wᴴ.
 #include <cuda_pipeline.h>
 
@@ -12,7 +13,7 @@ namespace tilewise::gpu {
 namespace {
 
 constexpr int kBlock = 8;
-constexpr int kWarpRows = 16;
+constexpr int kGangRows = 16;
 constexpr int kThreads = 128;
 constexpr int kStages = 3;
 
@@ -26,25 +27,25 @@ using Wide = std::conditional_t<kParts<E> == 1, double, Complex<double>>;
 template <typename E, int kWidth>
 struct Sizes {
   static constexpr int kTiles = kWidth / kBlock + 1;
-  static constexpr int kFactorPairs = kTiles * kParts<E> * kWarp;
+  static constexpr int kFactorPairs = kTiles * kParts<E> * kGang;
   static constexpr int kBlockPairs = 4 * kFactorPairs;
 };
 
-// One warp for each block and step: w_c = τ·(v_c − W·Vᴴ·v_c).
+// One gang for each block and step: w_c = τ·(v_c − W·Vᴴ·v_c).
 template <typename E, int kWidth>
-__global__ void __launch_bounds__(2 * kWarp)
+__global__ void __launch_bounds__(2 * kGang)
     PrepareKernel(Matrix<const E> group, int columns, double* prepared) {
   using S = Sizes<E, kWidth>;
   using W = Wide<E>;
   constexpr int kRows = kWidth + kBlock;
-  constexpr int kPerLane = (kRows + kWarp - 1) / kWarp;
-  const int lane = threadIdx.x % kWarp;
-  const int step = threadIdx.x / kWarp;
+  constexpr int kPerLane = (kRows + kGang - 1) / kGang;
+  const int lane = threadIdx.x % kGang;
+  const int step = threadIdx.x / kGang;
   double* const out = prepared + (Index{blockIdx.x} * 2 + step) * 4 * S::kFactorPairs;
   const auto store = [&](int factor, int tile, int slot, W value) {
-    double* const to = out + 2 * (factor * S::kFactorPairs + tile * kParts<E> * kWarp) + slot;
+    double* const to = out + 2 * (factor * S::kFactorPairs + tile * kParts<E> * kGang) + slot;
     to[0] = Re(value);
-    if (kParts<E> == 2) to[2 * kWarp] = Im(value);
+    if (kParts<E> == 2) to[2 * kGang] = Im(value);
   };
   W v[kBlock][kPerLane];
   W w[kBlock][kPerLane];
@@ -57,7 +58,7 @@ __global__ void __launch_bounds__(2 * kWarp)
     };
 #pragma unroll
     for (int k = 0; k < kPerLane; ++k) {
-      const int i = lane + k * kWarp - c;
+      const int i = lane + k * kGang - c;
       w[c][k] = v[c][k] = i > 0 && i < kWidth ? stored(i) : Make<W>(i == 0 ? 1 : 0);
     }
 #pragma unroll
@@ -65,7 +66,7 @@ __global__ void __launch_bounds__(2 * kWarp)
       W overlap{};
 #pragma unroll
       for (int k = 0; k < kPerLane; ++k) overlap = overlap + Conj(v[a][k]) * v[c][k];
-      overlap = WarpSum(overlap);
+      overlap = WarpSum<kGang>(overlap);
 #pragma unroll
       for (int k = 0; k < kPerLane; ++k) w[c][k] = w[c][k] - w[a][k] * overlap;
     }
@@ -73,7 +74,7 @@ __global__ void __launch_bounds__(2 * kWarp)
 #pragma unroll
     for (int k = 0; k < kPerLane; ++k) {
       w[c][k] = tau * w[c][k];
-      const int row = lane + k * kWarp;
+      const int row = lane + k * kGang;
       if (row >= kRows) continue;
       store(0, row / kBlock, c * kBlock + row % kBlock, v[c][k]);
       store(1, row / kBlock, row % kBlock * kBlock + c, W{} - Conj(w[c][k]));
@@ -89,7 +90,24 @@ struct Fragment {
 // sum += a·b. The instruction wants a's columns t and t + 4 from a lane. It gets 2t and 2t + 1, and
 // b's rows in the same order, so that a sum can be the next factor without moving.
 __device__ __forceinline__ void MultiplyAdd(const Fragment& a, double2 b, Fragment& sum) {
-#if __CUDA_ARCH__ >= 900
+#ifdef __HIP__
+  // The same in plain arithmetic, two of a's columns at a time.
+  const int lane = threadIdx.x % kGang;
+#pragma unroll 1
+  for (int t = 0; t < 4; ++t) {
+    double left[4];
+#pragma unroll
+    for (int i = 0; i < 4; ++i) left[i] = FromLane<kGang>(a.at[i], lane / 4 * 4 + t);
+#pragma unroll
+    for (int j = 0; j < 2; ++j) {
+      const int holder = 4 * (lane % 4 * 2 + j) + t;
+      const double even = FromLane<kGang>(b.x, holder);
+      const double odd = FromLane<kGang>(b.y, holder);
+      sum.at[j] += left[0] * even + left[1] * odd;
+      sum.at[2 + j] += left[2] * even + left[3] * odd;
+    }
+  }
+#elif __CUDA_ARCH__ >= 900
   asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
       "{%0,%1,%2,%3};"
       : "+d"(sum.at[0]), "+d"(sum.at[1]), "+d"(sum.at[2]), "+d"(sum.at[3])
@@ -115,7 +133,7 @@ __device__ __forceinline__ void MultiplyAdd(const Tile<E>& a, const double2* b, 
 #pragma unroll
   for (int p = 0; p < kParts<E>; ++p) MultiplyAdd(a.part[p], re, sum.part[p]);
   if constexpr (kParts<E> == 2) {
-    const double2 im = b[kWarp];
+    const double2 im = b[kGang];
     MultiplyAdd(a.part[1], {-im.x, -im.y}, sum.part[0]);
     MultiplyAdd(a.part[0], im, sum.part[1]);
   }
@@ -126,7 +144,7 @@ template <typename E>
 class Cursor {
  public:
   __device__ Cursor(Matrix<E> y, int rows, int cols, int tile)
-      : row_((blockIdx.x * kThreads + threadIdx.x) / kWarp * kWarpRows + threadIdx.x % kWarp / 4),
+      : row_((blockIdx.x * kThreads + threadIdx.x) / kGang * kGangRows + threadIdx.x % kGang / 4),
         col_(tile * kBlock + threadIdx.x % 4 * 2),
         rows_(rows),
         cols_(cols),
@@ -169,7 +187,7 @@ __global__ void __launch_bounds__(kThreads, 2)
     UndoKernel(const double2* __restrict__ prepared, Matrix<E> y, int rows, int cols) {
   using S = Sizes<E, kWidth>;
   constexpr int kWindow = 2 * S::kTiles - 1;
-  constexpr int kTilePairs = kParts<E> * kWarp;
+  constexpr int kTilePairs = kParts<E> * kGang;
   extern __shared__ double2 staged[];
   const auto stage = [&](int block, int slot) {
     const double2* const from = prepared + Index{max(block, 0)} * S::kBlockPairs + threadIdx.x;
@@ -193,7 +211,7 @@ __global__ void __launch_bounds__(kThreads, 2)
   for (int block = last, slot = 0; block >= 0; --block, slot = (slot + 1) % kStages) {
     __pipeline_wait_prior(kStages - 2);
     __syncthreads();
-    const double2* const tiles = staged + slot * S::kBlockPairs + threadIdx.x % kWarp;
+    const double2* const tiles = staged + slot * S::kBlockPairs + threadIdx.x % kGang;
     const auto factor = [&](int step, int which, int tile) {
       return tiles + (2 * step + which) * S::kFactorPairs + tile * kTilePairs;
     };
@@ -235,12 +253,13 @@ template <Scalar T, int kWidth>
 void Undo(cudaStream_t stream, ConstView group, View y, View workspace) {
   using E = Native<T>;
   constexpr int kBytes = kStages * Sizes<E, kWidth>::kBlockPairs * sizeof(double2);
+  static_assert(kBytes <= kMaxSharedBytes);
   auto* const prepared = reinterpret_cast<double*>(workspace.data);
-  PrepareKernel<E, kWidth><<<CeilDiv(group.cols, kBlock), 2 * kWarp, 0, stream>>>(
+  PrepareKernel<E, kWidth><<<CeilDiv(group.cols, kBlock), 2 * kGang, 0, stream>>>(
       Input<T>(group), static_cast<int>(group.cols), prepared);
   cudaFuncSetAttribute(UndoKernel<E, kWidth>, cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes);
   UndoKernel<E, kWidth>
-      <<<CeilDiv(y.rows, kThreads / kWarp * kWarpRows), kThreads, kBytes, stream>>>(
+      <<<CeilDiv(y.rows, kThreads / kGang * kGangRows), kThreads, kBytes, stream>>>(
           reinterpret_cast<const double2*>(prepared), Output<T>(y), static_cast<int>(y.rows),
           static_cast<int>(y.cols));
 }

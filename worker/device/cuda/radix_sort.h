@@ -15,7 +15,7 @@ struct Alternating {
   T* spare;
 };
 
-// Only the keys' bits in [begin, end) count.
+// Only the bits in [begin, end) need be compared: keys that agree in those agree in the lower ones.
 struct Bits {
   int begin = 0;
   int end = 64;

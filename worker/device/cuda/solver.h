@@ -1,31 +1,28 @@
-// cuSOLVER on one stream.
+// The vendor's LAPACK on one stream: cuSOLVER or rocSOLVER.
 #pragma once
 
-#include <cusolverDn.h>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
 
 #include "absl/status/statusor.h"
 #include "worker/device/cuda/stream.h"
 
 namespace tilewise {
 
-absl::Status SolverStatus(const char* call, cusolverStatus_t code);
-
-// The CUDA libraries' name for a floating type.
-cudaDataType DataType(ScalarType type);
-
+// The routines read the lower triangle. `info` is in device memory, and gets what LAPACK returns.
 class Solver {
  public:
-  explicit Solver(CudaStream& stream) : stream_(stream) {}
+  virtual ~Solver() = default;
 
-  // Made at first use, because most streams never need it. Also selects the GPU.
-  absl::StatusOr<cusolverDnHandle_t> Handle();
-  // The default options of the 64-bit routines. Valid after Handle().
-  cusolverDnParams_t params() const { return params_.get(); }
+  virtual absl::Status Potrf(View square, int* info) = 0;
 
- private:
-  CudaStream& stream_;
-  Owned<cusolverDnHandle_t, cusolverDnDestroy> handle_;
-  Owned<cusolverDnParams_t, cusolverDnDestroyParams> params_;
+  virtual absl::StatusOr<int64_t> SyevdBytes(View a, bool vectors, View w) = 0;
+  // `workspace` has SyevdBytes. Synchronize the stream before the next call.
+  virtual absl::Status Syevd(View a, bool vectors, View w, std::byte* workspace, int* info) = 0;
 };
+
+// The library starts at the first call, because most streams never need it.
+std::unique_ptr<Solver> NewSolver(CudaStream& stream);
 
 }  // namespace tilewise

@@ -1,5 +1,3 @@
-#include <vector>
-
 #include "core/status_macros.h"
 #include "worker/device/cuda/families.h"
 #include "worker/device/cuda/launch_spectral.h"
@@ -11,12 +9,11 @@ namespace {
 
 class CudaSpectral final : public SpectralKernels {
  public:
-  explicit CudaSpectral(CudaStream& stream)
-      : SpectralKernels(stream), stream_(stream), solver_(stream) {}
+  explicit CudaSpectral(CudaStream& stream) : SpectralKernels(stream), stream_(stream) {}
 
   absl::StatusOr<int64_t> DenseWorkspaceBytes(View a, bool vectors, View w) override {
-    ASSIGN_OR_RETURN(const Sizes sizes, DenseSizes(a, vectors, w));
-    return kInfoBytes + static_cast<int64_t>(sizes.device);
+    ASSIGN_OR_RETURN(const int64_t bytes, solver_->SyevdBytes(a, vectors, w));
+    return kInfoBytes + bytes;
   }
 
   bool SolveDense(View a, bool vectors, View w, View workspace) override {
@@ -55,40 +52,13 @@ class CudaSpectral final : public SpectralKernels {
   }
 
  private:
-  // The workspace starts with cuSOLVER's `info`, and the rest stays aligned.
+  // The workspace starts with the solver's `info`, and the rest stays aligned.
   static constexpr int64_t kInfoBytes = 256;
-
-  struct Sizes {
-    size_t device = 0;
-    size_t host = 0;
-  };
-
-  static cusolverEigMode_t Mode(bool vectors) {
-    return vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
-  }
-
-  absl::StatusOr<Sizes> DenseSizes(View a, bool vectors, View w) {
-    ASSIGN_OR_RETURN(cusolverDnHandle_t handle, solver_.Handle());
-    Sizes sizes;
-    RETURN_IF_ERROR(SolverStatus(
-        "syevd's size",
-        cusolverDnXsyevd_bufferSize(handle, solver_.params(), Mode(vectors), CUBLAS_FILL_MODE_LOWER,
-                                    a.rows, DataType(a.type), a.data, a.ld, DataType(w.type),
-                                    w.data, DataType(a.type), &sizes.device, &sizes.host)));
-    return sizes;
-  }
 
   absl::StatusOr<int> Syevd(View a, bool vectors, View w, View workspace) {
     RETURN_IF_ERROR(stream_.status());
-    ASSIGN_OR_RETURN(const Sizes sizes, DenseSizes(a, vectors, w));
-    ASSIGN_OR_RETURN(cusolverDnHandle_t handle, solver_.Handle());
-    std::vector<std::byte> host(sizes.host);
-    RETURN_IF_ERROR(SolverStatus(
-        "syevd",
-        cusolverDnXsyevd(handle, solver_.params(), Mode(vectors), CUBLAS_FILL_MODE_LOWER, a.rows,
-                         DataType(a.type), a.data, a.ld, DataType(w.type), w.data, DataType(a.type),
-                         workspace.data + kInfoBytes, sizes.device, host.data(), sizes.host,
-                         reinterpret_cast<int*>(workspace.data))));
+    RETURN_IF_ERROR(solver_->Syevd(a, vectors, w, workspace.data + kInfoBytes,
+                                   reinterpret_cast<int*>(workspace.data)));
     int info = 0;
     stream_.CopyToHost(workspace.data, &info, sizeof info);
     RETURN_IF_ERROR(stream_.Synchronize());
@@ -96,7 +66,7 @@ class CudaSpectral final : public SpectralKernels {
   }
 
   CudaStream& stream_;
-  Solver solver_;
+  const std::unique_ptr<Solver> solver_ = NewSolver(stream_);
 };
 
 }  // namespace

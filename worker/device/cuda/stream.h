@@ -1,4 +1,4 @@
-// A CUDA stream as a Stream.
+// A stream of CUDA or HIP as a Stream.
 #pragma once
 
 #include <memory>
@@ -41,7 +41,7 @@ class CudaStream final : public Stream {
   FactorKernels& factors() override { return *factors_; }
   IndexKernels& indexing() override { return *indexing_; }
   SpectralKernels& spectral() override { return *spectral_; }
-  TensorKernels& tensor() override { return *tensor_; }
+  TensorKernels& tensor() override { return tensor_ ? *tensor_ : Stream::tensor(); }
 
  private:
   CudaStream(Gpu& gpu, cudaStream_t handle);

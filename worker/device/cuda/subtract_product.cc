@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "worker/device/cuda/blas_lt.h"
-#include "worker/device/cuda/solver.h"
+#include "worker/device/cuda/data_type.h"
 
 namespace tilewise {
 namespace {
@@ -19,10 +19,17 @@ uint32_t Alignment(ConstView view) {
   return bits & -bits;
 }
 
-}  // namespace
+class LtSubtracter final : public ProductSubtracter {
+ public:
+  absl::StatusOr<bool> Queue(cudaStream_t stream, ConstView c, ConstView a, Op op_b, ConstView b,
+                             View d) override;
 
-absl::StatusOr<bool> ProductSubtracter::Queue(cudaStream_t stream, ConstView c, ConstView a,
-                                              Op op_b, ConstView b, View d) {
+ private:
+  lt::Handle handle_;
+};
+
+absl::StatusOr<bool> LtSubtracter::Queue(cudaStream_t stream, ConstView c, ConstView a, Op op_b,
+                                         ConstView b, View d) {
   if (!handle_) RETURN_IF_ERROR(Open(handle_, cublasLtCreate));
   const cudaDataType type = DataType(d.type);
   const bool single = RealType(d.type) == ScalarType::kFloat32;
@@ -66,6 +73,12 @@ absl::StatusOr<bool> ProductSubtracter::Queue(cudaStream_t stream, ConstView c, 
                           layouts[3].get(), &best.algo, nullptr, 0, stream);
   })));
   return true;
+}
+
+}  // namespace
+
+std::unique_ptr<ProductSubtracter> NewProductSubtracter() {
+  return std::make_unique<LtSubtracter>();
 }
 
 }  // namespace tilewise

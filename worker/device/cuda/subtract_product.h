@@ -1,7 +1,7 @@
-// D = C − A·op(B) in one pass, which cuBLAS's gemm cannot do: its C is also its output.
+// D = C − A·op(B) in one pass, which BLAS's gemm cannot do: its C is also its output.
 #pragma once
 
-#include <cublasLt.h>
+#include <memory>
 
 #include "absl/status/statusor.h"
 #include "core/view.h"
@@ -12,12 +12,14 @@ namespace tilewise {
 // Used by one thread at a time.
 class ProductSubtracter {
  public:
-  // Returns false, with nothing queued, if cuBLASLt has no kernel for these operands.
-  absl::StatusOr<bool> Queue(cudaStream_t stream, ConstView c, ConstView a, Op op_b, ConstView b,
-                             View d);
+  virtual ~ProductSubtracter() = default;
 
- private:
-  Owned<cublasLtHandle_t, cublasLtDestroy> handle_;
+  // Returns false, with nothing queued, if the library has no kernel for these operands.
+  virtual absl::StatusOr<bool> Queue(cudaStream_t stream, ConstView c, ConstView a, Op op_b,
+                                     ConstView b, View d) = 0;
 };
+
+// Null without cuBLASLt.
+std::unique_ptr<ProductSubtracter> NewProductSubtracter();
 
 }  // namespace tilewise
