@@ -5,8 +5,13 @@ ARG DEVICE=cpu
 
 FROM debian:bookworm-slim AS cpu
 
-# It has cuBLAS, cuSOLVER and NCCL. The driver comes from the host.
+# It has cuBLAS and cuSOLVER, and the driver comes from the host. Not every CUDA 13 image has NCCL,
+# which needs the verbs library and its drivers for InfiniBand.
 FROM nvidia/cuda:13.0.1-runtime-ubuntu24.04 AS cuda
+RUN apt-get update \
+  && apt-get install -y --no-install-recommends --allow-change-held-packages \
+    libnccl2=2.28.9-1+cuda13.0 libibverbs1 ibverbs-providers \
+  && rm -rf /var/lib/apt/lists/*
 
 FROM cpu AS unpack
 RUN apt-get update && apt-get install -y --no-install-recommends xz-utils
@@ -24,6 +29,9 @@ RUN apt-get update \
   && install -d -o tilewise -g tilewise /var/lib/tilewise
 COPY --from=unpack /release /opt/tilewise
 COPY deploy/container/tilewise-pool /opt/tilewise/bin/tilewise-pool
+# A CUDA image that cannot load the GPU plug-in would compute on the CPU.
+RUN test ! -d /usr/local/cuda || { test -e /opt/tilewise/bin/libtilewise_cuda.so \
+  && ! ldd /opt/tilewise/bin/libtilewise_cuda.so | grep "not found"; }
 ENV PATH=/opt/tilewise/bin:$PATH
 USER 10001:10001
 EXPOSE 7410 7412

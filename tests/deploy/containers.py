@@ -40,7 +40,9 @@ def build_cpu_image(debian, dist, folder):
         words = rest.replace("${DEVICE}", "cpu").split()
         match instruction:
             case "FROM" if words[-1] in ("cpu", "cuda") and "AS" in words:
-                stages[words[-1]] = stages.get(words[0])
+                image = stages[words[-1]] = stages.get(words[0])
+            case "RUN" if image is None:
+                pass  # a step of the CUDA base
             case "FROM":
                 base = stages[words[0]]
                 image = stages[words[-1]] = Image(folder / str(number), dict(base.env), {})

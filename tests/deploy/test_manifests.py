@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import subprocess
 import tomllib
 
 import pytest
+import yaml
 from chart import CHART, TOKEN, Chart, container
 from deployment import ROOT, run
 
@@ -86,8 +88,40 @@ def test_compose_publishes_on_loopback_with_a_token_and_can_add_gpus():
     assert service["deploy"]["resources"]["reservations"]["devices"][0]["driver"] == "nvidia"
 
 
+@pytest.mark.parametrize("definition", ["container/Dockerfile", "slurm/tilewise.def"])
+def test_a_cuda_image_installs_nccl_and_checks_its_plugin(definition, release, tmp_path):
+    text = (ROOT / "deploy" / definition).read_text().replace("\\\n", "")
+    cuda = re.search(r"nvidia/cuda:(\d+\.\d+)", text)[1]
+    assert re.search(rf"libnccl2=\S+\+cuda{cuda} libibverbs1 ibverbs-providers", text)
+    check = re.search('test -e /opt/.* grep "not found"', text)[0].replace("/opt/tilewise", "$0")
+    plugin = release / "bin/libtilewise_cuda.so"
+    if not plugin.exists():
+        pytest.skip("built without CUDA")
+
+    def passes(home):
+        return subprocess.run(["sh", "-c", check, home]).returncode == 0
+
+    assert passes(release)
+    assert not passes(tmp_path)
+    (tmp_path / "bin").mkdir()
+    lacking = ["--add-needed", "libnccl.so.0", "--output", tmp_path / "bin" / plugin.name]
+    run("patchelf", *lacking, plugin)
+    assert not passes(tmp_path)
+
+
+def test_argo_runs_an_image_that_is_built_and_lets_its_user_write():
+    spec = yaml.safe_load((ROOT / "deploy/workflows/argo/tilewise-run.yaml").read_text())["spec"]
+    defaults = {each["name"]: each["value"] for each in spec["arguments"]["parameters"]}
+    dockerfile = (ROOT / "deploy/container/Dockerfile").read_text()
+    assert f" -t {defaults['image']} " in dockerfile
+    group = spec["templates"][0]["securityContext"]["fsGroup"]
+    assert re.search(rf"^USER \d+:{group}$", dockerfile, re.MULTILINE)
+
+
 def test_every_file_names_the_current_version():
-    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    version = tomllib.loads((ROOT / "client/python/pyproject.toml").read_text())["project"][
+        "version"
+    ]
     files = [CHART / "Chart.yaml", ROOT / "deploy/slurm/tilewise.def"]
     files += ROOT.glob("deploy/container/*")
     text = "".join(file.read_text() for file in files)
