@@ -22,6 +22,12 @@ stage(
     srcs = POOL + CUDA,
 )
 
+# What the platform wheel holds.
+stage(
+    name = "service",
+    srcs = ["//client/cli:tilewise"] + POOL + CUDA,
+)
+
 # What `./dev build` puts in build/bin. The programs look for one another in their own folder.
 stage(
     name = "programs",

@@ -6,12 +6,18 @@ CUDA's libraries and the C library come from the host that runs it.
 import argparse
 import shutil
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
-from release import ROOT, cpp_sdk, licenses, service, wheels
+from release import CLIENT, ROOT, cpp_sdk, licenses, service, wheels
+from release.toolchain import PREFIX
 
 SDK_LIBRARY = "libtilewise.so"
+NO_LICENCE = (
+    "There is no licence text for {parts}. If conda's package cache was cleaned, delete {prefix}, "
+    "which is then installed again. CUDA's text is EULA.txt in CUDA_HOME."
+)
 
 
 def main() -> None:
@@ -21,16 +27,22 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=ROOT / "dist", help="the folder to fill")
     parser.add_argument("--level", type=int, choices=range(10), default=6, help="of compression")
     parser.add_argument("--no-archive", action="store_true", help="stop at the unpacked folder")
+    parser.add_argument("--local", action="store_true", help="only the service, for this machine")
     args = parser.parse_args()
     built = args.programs or (ROOT / "bazel-bin/programs.staged").iterdir()
     programs = {path.name: path for path in (*built, *args.also)}
-    library = programs.pop(SDK_LIBRARY)
-    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    library = programs.pop(SDK_LIBRARY, None)
+    version = tomllib.loads((ROOT / CLIENT / "pyproject.toml").read_text())["project"]["version"]
 
     tree = args.output / f"tilewise-{version}-linux-x86_64"
     shutil.rmtree(tree, ignore_errors=True)
     borrowed = service.assemble(tree, list(programs.values()))
-    licenses.collect(tree / "share/licenses", borrowed)
+    if missing := licenses.collect(tree / "share/licenses", borrowed, programs):
+        print(NO_LICENCE.format(parts=", ".join(missing), prefix=PREFIX), file=sys.stderr)
+    if args.local:
+        return
+    if missing:
+        sys.exit("A release must carry every licence.")
     service_files = sorted(path for path in tree.rglob("*") if path.is_file())
     cpp_sdk.assemble(tree, library, version)
     print(tree, flush=True)

@@ -78,20 +78,28 @@ cc_library(name = "headers", hdrs = glob(["include/**"]), includes = ["include",
     for name, flags in {{
         "cublas": ["-lcublas", "-lcublasLt"],
         "cusolver": ["-lcusolver"],
-        "nccl": ["-lnccl"],
+        "nccl": ["{nccl}"],
         "runtime": ["-lcudart_static", "-ldl", "-lrt"],
     }}.items()
 ]
 """
 
+# `./dev` sets the variables from what find_cuda.sh prints.
 def _cuda_repository(ctx):
     home = ctx.getenv("CUDA_HOME", "")
-    needed = ["/bin/nvcc", "/include/cublas_v2.h", "/include/nccl.h"]
-    found = bool(home) and all([ctx.path(home + path).exists for path in needed])
-    if found:
+    nccl = "-lnccl"
+    nccl_header = ctx.getenv("NCCL_HEADER", "")
+    if home and nccl_header == home + "/include/nccl.h":
         ctx.symlink(home + "/include", "include")
-    ctx.file("BUILD", _CUDA_BUILD.format(home = home))
-    ctx.file("defs.bzl", "HAS_CUDA = %r\nCUDA_HOME = %r\n" % (found, home))
+    elif home:
+        # Only these two files of NCCL's folders are used: the system's also hold another C library.
+        for entry in ctx.path(home + "/include").readdir():
+            if entry.basename != "nccl.h":
+                ctx.symlink(entry, "include/" + entry.basename)
+        ctx.symlink(nccl_header, "include/nccl.h")
+        nccl = ctx.getenv("NCCL_LIBRARY")
+    ctx.file("BUILD", _CUDA_BUILD.format(home = home, nccl = nccl))
+    ctx.file("defs.bzl", "HAS_CUDA = %r\nCUDA_HOME = %r\n" % (bool(home), home))
 
 cuda_repository = repository_rule(implementation = _cuda_repository, local = True)
 

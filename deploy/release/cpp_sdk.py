@@ -4,7 +4,8 @@ import re
 import shutil
 from pathlib import Path
 
-from release import PREFIX, ROOT, service
+from release import ROOT, service
+from release.toolchain import PREFIX
 
 SONAME = "libtilewise.so.0"
 ENTRY_HEADERS = ("client/cpp/tilewise.h", "core/status_macros.h")

@@ -7,7 +7,8 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-from release import PREFIX
+from release import fabrics
+from release.toolchain import PREFIX, binutils, patchelf, vendor_folders
 
 LAUNCHER_PROGRAMS = ("mpirun", "prte", "prted", "prterun")
 # The two that are started from outside, here and on other hosts, and must be told where they live.
@@ -19,8 +20,11 @@ LAUNCHER_DATA = (
     "etc/p*.conf",
     "etc/prte-default-hostfile",
 )
+MPI_SETTINGS = "openmpi-mca-params.conf"
 # Transports that would bring in UCX, libfabric or CUDA. Open MPI runs without them.
 OPTIONAL_COMPONENTS = re.compile("ucx|ucc|uct|ofi|cuda|gpusm")
+OWN_LIBRARIES = "$ORIGIN/../lib"
+USUAL_CUDA = "/usr/local/cuda/lib64"
 
 
 def copy(source: Path, target: Path) -> Path:
@@ -33,9 +37,13 @@ def copy(source: Path, target: Path) -> Path:
 def place(binary: Path, target: Path) -> None:
     """Copies one of the project's binaries, and points it at the release's libraries."""
     copy(binary, target).chmod(0o755)
-    subprocess.run(["x86_64-conda-linux-gnu-strip", target], check=True)
-    run_path = "$ORIGIN/../lib:/usr/local/cuda/lib64"
-    subprocess.run(["patchelf", "--force-rpath", "--set-rpath", run_path, target], check=True)
+    binutils("strip", target)
+    if vendors := vendor_folders(binary):
+        # Without --force-rpath, LD_LIBRARY_PATH comes first, so a site can choose its own NCCL.
+        folders = dict.fromkeys([OWN_LIBRARIES, *vendors, USUAL_CUDA])
+        patchelf("--set-rpath", ":".join(folders), target)
+    else:
+        patchelf("--force-rpath", "--set-rpath", OWN_LIBRARIES, target)
 
 
 def libraries(binaries: Iterable[Path]) -> dict[str, Path]:
@@ -61,8 +69,10 @@ def assemble(tree: Path, programs: list[Path]) -> list[Path]:
         (tree / "bin" / name).rename(tree / "bin" / f"{name}.real")
         copy(Path(__file__).with_name("relocate.sh"), tree / "bin" / name)
     needed = libraries([*programs, *launcher, *components])
-    for name, path in needed.items():
-        copy(path, tree / "lib" / name)
+    binaries = [copy(path, tree / "lib" / name) for name, path in needed.items()]
+    binaries += [tree / path.relative_to(PREFIX) for path in components]
+    fabrics.make_private(tree / "lib", binaries)
+    copy(Path(__file__).with_name(MPI_SETTINGS), tree / "etc" / MPI_SETTINGS)
     for program in programs:
         place(program, tree / "bin" / program.name)
     return [*launcher, *components, *needed.values()]

@@ -1,6 +1,7 @@
 """The client's wheel, and the platform wheel that also carries the service."""
 
 import base64
+import contextlib
 import hashlib
 import re
 import shutil
@@ -9,22 +10,26 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 
-from release import ROOT
+from release import CLIENT, ROOT
 
 ENTRY_POINTS = b"[console_scripts]\ntilewise = tilewise._local:run_bundled_command\n"
 
 
-def build_client(output: Path) -> Path:
-    """Builds from a copy, because setuptools leaves files behind and packs them the next time."""
+@contextlib.contextmanager
+def client_source() -> Iterator[Path]:
+    """A copy to build from, because setuptools leaves files behind and packs them the next time."""
+    generated = shutil.ignore_patterns("*_pb2*", "*.egg-info", "__pycache__", "build")
     with tempfile.TemporaryDirectory() as folder:
-        source = Path(folder)
-        for file in filter(Path.is_file, ROOT.iterdir()):
-            shutil.copy(file, source)
-        generated = shutil.ignore_patterns("*_pb2*", "*.egg-info", "__pycache__")
-        for part in ("client/python", "proto"):
-            shutil.copytree(ROOT / part, source / part, ignore=generated)
+        for part in (CLIENT, "proto"):
+            shutil.copytree(ROOT / part, Path(folder, part), ignore=generated)
+        yield Path(folder, CLIENT)
+
+
+def build_client(output: Path) -> Path:
+    with client_source() as source:
         pip = [sys.executable, "-I", "-m", "pip", "wheel", "--quiet", "--no-deps"]
         subprocess.run([*pip, "--wheel-dir", source, source], check=True)
         (wheel,) = source.glob("*.whl")

@@ -6,17 +6,37 @@ import shutil
 from pathlib import Path
 
 import pytest
-from deployment import ROOT, check_multiply, run, slow
+from deployment import ROOT, TOOLCHAIN, check_multiply, run, serving, slow, without_toolchain
 
 import tilewise as tw
 
-TOOLCHAIN = Path(os.environ["TILEWISE_PREFIX"]).resolve()
 GRAM = "35 44\n44 56\n"
+# What NCCL and its network plug-ins load, and a function of each.
+FABRICS = {
+    "libnl-3.so.200": "nl_socket_alloc",
+    "libnl-route-3.so.200": "rtnl_link_get",
+    "libibverbs.so.1": "ibv_get_device_list",
+    "librdmacm.so.1": "rdma_create_id",
+    "libefa.so.1": "efadv_query_device",
+    "libfabric.so.1": "fi_getinfo",
+    "libucs.so.0": "ucs_status_string",
+    "libucm.so.0": "ucm_set_event_handler",
+    "libuct.so.0": "uct_query_components",
+    "libucp.so.0": "ucp_init_version",
+    "libucc.so.1": "ucc_init_version",
+}
 C_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread|util|resolv|mvec)\.so")
 
 
 def test_it_multiplies_with_no_environment(release, tmp_path):
     check_multiply([release / "bin/tilewise"], tmp_path, "--ranks=2", env={})
+
+
+@pytest.mark.parametrize("flags", [[], ["--launcher=mpirun"]])
+def test_it_serves_once_the_toolchain_is_gone(release, tmp_path, flags):
+    command = [release / "bin/tilewise", "serve", "--scratch", "--ranks=2", "--device=cpu", *flags]
+    with serving(without_toolchain(*command), tmp_path) as address:
+        check_multiply([release / "bin/tilewise"], tmp_path, f"--server={address}", env={})
 
 
 def test_it_multiplies_through_a_link_with_nothing_else_on_the_path(release, tmp_path):
@@ -39,10 +59,27 @@ def test_it_loads_only_the_c_library_and_cuda_from_the_host(release):
     assert [n for n in outside if not C_LIBRARY.match(n) and not cuda.match(n)] == []
 
 
-def test_it_names_the_licences_of_what_it_carries(release):
-    listing = (release / "share/licenses/README").read_text()
-    for package in ("libgrpc", "libabseil", "openmpi", "libopenblas", "libstdcxx", "cli11"):
-        assert f"\n{package} " in listing
+def test_nccl_gets_the_hosts_fabric_libraries(release, compiler, tmp_path):
+    """The toolchain's copies stand in for the host's, and a preloaded library for NCCL."""
+    for name in FABRICS:
+        (tmp_path / name).symlink_to(TOOLCHAIN / "lib" / name)
+    loads = "".join(f'load("{name}", "{symbol}");' for name, symbol in FABRICS.items())
+    probe = ["-shared", "-fPIC", f"-DLOADS={loads}", "-o", "nccl.so"]
+    source = Path(__file__).with_name("load_like_nccl.c")
+    run(compiler, "-x", "c", *probe, source, cwd=tmp_path, env={"PATH": os.defpath})
+    variables = {"LD_PRELOAD": tmp_path / "nccl.so", "LD_LIBRARY_PATH": tmp_path}
+    answers = run(release / "bin/tilewise-rank", "--version", env=variables).splitlines()
+    assert list(map(Path, answers[: len(FABRICS)])) == [tmp_path / name for name in FABRICS]
+
+
+def test_the_library_path_chooses_nccl(release, tmp_path):
+    plugin = release / "bin/libtilewise_cuda.so"
+    if not plugin.exists():
+        pytest.skip("built without CUDA")
+    (tmp_path / "libnccl.so.2").symlink_to(release / "lib/libz.so.1")
+    listing = run("ldd", plugin, env={"PATH": os.defpath, "LD_LIBRARY_PATH": tmp_path})
+    assert f"libnccl.so.2 => {tmp_path}/" in listing
+    assert "not found" not in listing
 
 
 @pytest.mark.parametrize("variable", ["TILEWISE_HOME", "PATH"])

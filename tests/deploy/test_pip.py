@@ -6,7 +6,8 @@ import subprocess
 import sys
 
 import pytest
-from deployment import ROOT, check_multiply, run, slow
+import tutorial
+from deployment import ROOT, TOOLCHAIN, check_multiply, run, slow, without_toolchain
 
 pytestmark = slow
 
@@ -34,10 +35,22 @@ def install(tmp_path):
     shutil.rmtree(tmp_path / "venv")
 
 
-def test_the_platform_wheel_needs_nothing_else(dist, install, tmp_path):
-    scripts = install(*dist.glob("*manylinux*.whl"))
-    run(scripts / "python", "-c", MULTIPLY, cwd=tmp_path, env={})
-    check_multiply([scripts / "tilewise"], tmp_path, "--ranks=2", env={})
+def check_whole_product(scripts, folder):
+    run(scripts / "python", "-c", MULTIPLY, cwd=folder, env={})
+    (program,) = scripts.parent.glob("lib/*/site-packages/tilewise/_service/bin/tilewise")
+    check_multiply(without_toolchain(program), folder, "--ranks=2", env={"PATH": os.defpath})
+    tutorial.follow(folder, {"PATH": f"{scripts}:{os.defpath}"})
+
+
+def test_the_platform_wheel_runs_the_tutorial(dist, install, tmp_path):
+    check_whole_product(install(*dist.glob("*manylinux*.whl"), "scikit-learn"), tmp_path)
+
+
+@pytest.mark.timeout(5400)
+def test_the_git_url_runs_the_tutorial(install, tmp_path):
+    """It builds the last commit, from Bazel's disk cache where that has the parts."""
+    check_whole_product(install(f"git+{ROOT.as_uri()}", "scikit-learn"), tmp_path)
+    assert list(TOOLCHAIN.parent.glob("build.*")) == []
 
 
 def test_the_client_wheel_works_with_the_oldest_dependencies(dist, release, install, tmp_path):
@@ -46,11 +59,23 @@ def test_the_client_wheel_works_with_the_oldest_dependencies(dist, release, inst
     assert not (scripts / "tilewise").exists()
     command = [scripts / "python", "-c", MULTIPLY]
     alone = subprocess.run(command, cwd=tmp_path, env={}, capture_output=True, text=True)
-    assert "install the manylinux wheel" in alone.stderr
+    assert "Install the repository's root with pip" in alone.stderr
     run(*command, cwd=tmp_path, env={"TILEWISE_HOME": str(release)})
 
 
-def test_the_last_commit_installs_from_git(release, install, tmp_path):
-    scripts = install(f"git+{ROOT.as_uri()}")
+def test_the_client_alone_installs_from_git(release, install, tmp_path):
+    scripts = install(f"git+{ROOT.as_uri()}#subdirectory=client/python")
+    assert not (scripts / "tilewise").exists()
     command = [scripts / "python", "-W", "error", "-c", MULTIPLY]
     run(*command, cwd=tmp_path, env={"PATH": f"{release}/bin"})
+
+
+def test_pip_names_a_missing_prerequisite_before_it_builds(tmp_path):
+    pip = [sys.executable, "-m", "pip", "wheel", "--no-index", f"git+{ROOT.as_uri()}"]
+    variables = {"PATH": os.defpath, "TILEWISE_CACHE": str(tmp_path / "cache")}
+    if any(shutil.which(name, path=os.defpath) for name in ("micromamba", "mamba", "conda")):
+        pytest.skip("the system has conda")
+    done = subprocess.run(pip, cwd=tmp_path, env=variables, capture_output=True, text=True)
+    assert "needs micromamba, mamba or conda" in done.stderr
+    assert f'pip install "git+{ROOT.as_uri()}#subdirectory=client/python"' in done.stderr
+    assert list(tmp_path.iterdir()) == []

@@ -97,9 +97,9 @@ def _find_gateway() -> Path:
         program, problem = None, "`tilewise` is not on PATH"
     if program is None or not os.access(program, os.X_OK):
         raise errors.UnavailableError(
-            f"a private pool needs the Tilewise service, and {problem}. `./dev dist` builds it: "
-            "install the manylinux wheel, or unpack the archive and set TILEWISE_HOME to its "
-            "folder. In a checkout, run under `./dev exec`"
+            f"a private pool needs the Tilewise service, and {problem}. Install the "
+            "repository's root with pip, or the manylinux wheel, or unpack the archive and set "
+            "TILEWISE_HOME to its folder. In a checkout, run under `./dev exec`"
         )
     return program
 
