@@ -37,3 +37,9 @@ stage(
     ] + POOL + CUDA,
     visibility = ["//visibility:public"],
 )
+
+# What `./dev build hip` adds.
+stage(
+    name = "hip",
+    srcs = ["//worker:libtilewise_hip.so"],
+)

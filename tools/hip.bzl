@@ -1,6 +1,13 @@
-"""Compiles the GPU kernels for AMD's cards. Only targets tagged `manual` use any of this."""
+"""Compiles the GPU kernels for AMD's cards."""
 
 load("@conda//:defs.bzl", "PREFIX")
+load("@rocm//:defs.bzl", "HAS_ROCM")
+
+# For `target_compatible_with`: only `./dev build hip` has the toolchain.
+NEEDS_HIP = [] if HAS_ROCM else ["//tools:missing_toolkit"]
+
+# HIP marks every error code as one to be used, even those that a later call reports.
+HIP_COPTS = ["-Wno-unused-result"]
 
 ARCHITECTURES = ["gfx90a", "gfx942"]
 

@@ -113,23 +113,21 @@ cc_library(
     includes = ["include"],
 )
 
-cc_library(
-    name = "libraries",
-    linkopts = [
-        "-L{home}/lib",
-        "-Wl,-rpath,{installed}/lib",
-        "-lamdhip64",
-        "-lrocblas",
-        "-lrocsolver",
-        "-lrccl",
-        "-lroctx64",
-    ],
-)
+[
+    cc_library(
+        name = name,
+        linkopts = ["-L{home}/lib", "-Wl,-rpath,{installed}/lib", "-l" + name],
+        deps = [":headers"],
+    )
+    for name in ["amdhip64", "rccl", "rocblas", "rocsolver", "roctx64"]
+]
 """
 
 def _rocm_repository(ctx):
-    home = ctx.getenv("TILEWISE_ROCM") or fail("build this with `./dev build hip`")
-    ctx.symlink(home + "/include", "include")
+    home = ctx.getenv("TILEWISE_ROCM", "")
+    if home:
+        ctx.symlink(home + "/include", "include")
+    ctx.file("defs.bzl", "HAS_ROCM = %r\n" % bool(home))
 
     # `home` may hold only stubs, which must not be found at run time.
     ctx.file("BUILD", _ROCM_BUILD.format(home = home, installed = ctx.getenv("ROCM_PATH", "/opt/rocm")))

@@ -10,6 +10,10 @@ fi
 if [[ ${1:-} == deploy ]]; then
   TILEWISE_TEST_SLOW=1 exec pytest tests/deploy "${@:2}"
 fi
+if [[ ${1:-} == hip ]]; then
+  ./dev build hip
+  exec pytest tests/hip "${@:2}"
+fi
 if [[ ${1:-} == sanitizers ]]; then exec tools/sanitizers.sh "${@:2}"; fi
 if [[ ${1:-} == integrations ]]; then
   export TILEWISE_TEST_ENGINES=${TILEWISE_PREFIX%/*}/engines

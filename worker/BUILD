@@ -1,5 +1,6 @@
 load("@cuda//:defs.bzl", "CUDA_HOME")
 load("//tools:cuda.bzl", "NEEDS_CUDA")
+load("//tools:hip.bzl", "NEEDS_HIP")
 
 package(default_visibility = [
     "//bench:__subpackages__",
@@ -59,7 +60,16 @@ cc_binary(
     ],
 )
 
-exports_files(
-    ["backend_cuda.cc"],
-    visibility = ["//worker/device/hip:__pkg__"],
+cc_binary(
+    name = "libtilewise_hip.so",
+    srcs = ["backend_cuda.cc"],
+    linkopts = ["-Wl,-z,defs"],
+    linkshared = True,
+    target_compatible_with = NEEDS_HIP,
+    visibility = ["//:__pkg__"],
+    deps = [
+        ":backend_plugin",
+        "//worker/comm/nccl:rccl",
+        "//worker/device/hip",
+    ],
 )

@@ -1,4 +1,5 @@
 load("//tools:cuda.bzl", "NEEDS_CUDA")
+load("//tools:hip.bzl", "HIP_COPTS", "NEEDS_HIP")
 
 cc_library(
     name = "nccl",
@@ -13,10 +14,16 @@ cc_library(
     ],
 )
 
-exports_files(
-    [
-        "transport.cc",
-        "transport.h",
+cc_library(
+    name = "rccl",
+    srcs = ["transport.cc"],
+    hdrs = ["transport.h"],
+    copts = HIP_COPTS,
+    target_compatible_with = NEEDS_HIP,
+    visibility = ["//worker:__pkg__"],
+    deps = [
+        "//worker/comm",
+        "//worker/device/hip",
+        "@rocm//:rccl",
     ],
-    visibility = ["//worker/device/hip:__pkg__"],
 )

@@ -240,15 +240,13 @@ cuda_library(
         visibility = ["//worker/device/hip:__pkg__"],
     )
     for name, patterns in {
+        "portable_headers": ["*.h"],
         "portable_kernels": [
             "*.cu",
             "*.cuh",
             "launch_*.h",
             "radix_sort.h",
         ],
-        "portable_sources": [
-            "*.cc",
-            "*.h",
-        ],
+        "portable_sources": ["*.cc"],
     }.items()
 ]

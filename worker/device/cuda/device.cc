@@ -25,8 +25,8 @@ absl::StatusOr<int> ChooseGpu(int local_rank) {
   cudaError_t code = cudaGetDeviceCount(&count);
   if (code == cudaSuccess) code = count > 0 ? cudaSetDevice(local_rank % count) : cudaErrorNoDevice;
   if (code == cudaSuccess) return local_rank % count;
-  return absl::UnavailableError(
-      absl::StrCat(kVendor.runtime, " is not available: ", cudaGetErrorString(code)));
+  return absl::UnavailableError(absl::StrCat(
+      kVendor.runtime, " is not available: ", cudaGetErrorString(code), DriverProblem()));
 }
 
 // The module's name, and its version if the system shows one.

@@ -31,6 +31,9 @@ const Vendor kVendor{.kind = "cuda",
                      .blas = "cuBLAS",
                      .transport = "nccl"};
 
+// The plug-in is loaded only where there is a driver, and CUDA's own errors tell of an old one.
+std::string DriverProblem() { return ""; }
+
 absl::Status AddVendorDetails(const cudaDeviceProp& card, DeviceInfo& info) {
   int driver = 0;
   RETURN_IF_ERROR(CudaStatus("cudaDriverGetVersion", cudaDriverGetVersion(&driver)));

@@ -4,6 +4,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -19,6 +20,9 @@ struct Vendor {
   std::string_view transport;  // as --communicator has it
 };
 extern const Vendor kVendor;
+
+// Ends the error of a runtime that finds no card. Empty unless the driver is to blame.
+std::string DriverProblem();
 
 // Completes the driver, the libraries and the profile. UNAVAILABLE if the build has no kernels for
 // the card.

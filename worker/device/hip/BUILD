@@ -1,11 +1,10 @@
-load("//tools:hip.bzl", "ARCHITECTURES", "hip_objects")
-load("//tools:stage.bzl", "stage")
+load("//tools:hip.bzl", "ARCHITECTURES", "HIP_COPTS", "NEEDS_HIP", "hip_objects")
 
 cc_library(
     name = "as_cuda",
     hdrs = glob(["as_cuda/**"]) + ["last_error.h"],
     includes = ["as_cuda"],
-    tags = ["manual"],
+    target_compatible_with = NEEDS_HIP,
     deps = ["@rocm//:headers"],
 )
 
@@ -15,7 +14,7 @@ hip_objects(
         "amd.cuh",
         "//worker/device/cuda:portable_kernels",
     ],
-    tags = ["manual"],
+    target_compatible_with = NEEDS_HIP,
     deps = [
         ":as_cuda",
         "//core:base",
@@ -30,31 +29,27 @@ hip_objects(
     ],
 )
 
-cc_binary(
-    name = "libtilewise_hip.so",
+cc_library(
+    name = "hip",
     srcs = [
         "amd.cc",
         "last_error.cc",
         "rocsolver.cc",
         ":kernels",
-        "//worker:backend_cuda.cc",
-        "//worker/comm/nccl:transport.cc",
-        "//worker/comm/nccl:transport.h",
         "//worker/device/cuda:portable_sources",
     ],
-    # HIP marks every error code as one to be used, even those that CUDA lets a later call report.
-    copts = ["-Wno-unused-result"],
-    linkopts = [
-        "-Wl,-z,defs",
-        "-Wl,--wrap=hipLaunchKernel",
-    ],
-    linkshared = True,
+    hdrs = ["//worker/device/cuda:portable_headers"],
+    copts = HIP_COPTS,
+    linkopts = ["-Wl,--wrap=hipLaunchKernel"],
+    linkstatic = True,
     local_defines = ['TILEWISE_HIP_ARCHITECTURES=\\"%s\\"' % ",".join(ARCHITECTURES)],
-    tags = ["manual"],
+    target_compatible_with = NEEDS_HIP,
+    visibility = [
+        "//worker:__pkg__",
+        "//worker/comm/nccl:__pkg__",
+    ],
     deps = [
         ":as_cuda",
-        "//worker:backend_plugin",
-        "//worker/comm",
         "//worker/device",
         "//worker/device:array_kernels",
         "//worker/device:factor_kernels",
@@ -62,12 +57,9 @@ cc_binary(
         "//worker/device:memory",
         "//worker/device:spectral_kernels",
         "//worker/device:tensor_kernels",
-        "@rocm//:libraries",
+        "@rocm//:amdhip64",
+        "@rocm//:rocblas",
+        "@rocm//:rocsolver",
+        "@rocm//:roctx64",
     ],
-)
-
-stage(
-    name = "plugin",
-    srcs = [":libtilewise_hip.so"],
-    tags = ["manual"],
 )

@@ -1,7 +1,9 @@
 #include <rocblas/rocblas.h>
 #include <rocsolver/rocsolver.h>
+#include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <string>
 
 #include "absl/algorithm/container.h"
@@ -41,6 +43,12 @@ const Vendor kVendor{.kind = "hip",
                      .kernel_module = "amdgpu",
                      .blas = "rocBLAS",
                      .transport = "rccl"};
+
+std::string DriverProblem() {
+  if (access("/dev/kfd", R_OK | W_OK) == 0) return "";
+  return errno == ENOENT ? "; the amdgpu driver is missing, since there is no /dev/kfd"
+                         : "; this user may not open the amdgpu driver's /dev/kfd";
+}
 
 absl::Status AddVendorDetails(const hipDeviceProp_t& card, DeviceInfo& info) {
   RETURN_IF_ERROR(CheckArchitecture(card));
