@@ -330,6 +330,17 @@ TEST_F(Sdk, NamingNeverTouchesAnotherNameOrAViewsSource) {
   EXPECT_TRUE(Equal(latest, a.view()));
 }
 
+TEST_F(Sdk, RenamingMovesANameAndCopiesNothing) {
+  const HostMatrix a = Random(kFloat64, {4, 4});
+  const Matrix draft = Must(session.Upload(a.view(), {.name = "draft", .ttl = absl::Hours(1)}));
+  const std::optional<absl::Time> expiry = Must(session.ListMatrices()).at(0).expire_time;
+  const MatrixInfo renamed = Must(session.RenameMatrix("draft", "final"));
+  EXPECT_EQ(renamed.id, draft.id());
+  EXPECT_EQ(renamed.expire_time, expiry);
+  EXPECT_TRUE(Equal(Must(session.GetMatrix("final")), a.view()));
+  EXPECT_TRUE(Fails(session.RenameMatrix("draft", "final").status(), Code::kNotFound, "draft"));
+}
+
 TEST_F(Sdk, AFoundMatrixLastsUntilItsLastHandleGoes) {
   const HostMatrix a = Random(kFloat64, {4, 4});
   Must(pool->Upload(a.view(), {.name = "x"}));

@@ -53,6 +53,11 @@ def test_the_monitor_and_the_services_lead_to_the_gateway_alone():
     assert monitor["endpoints"][0]["port"] in [port["name"] for port in scraped["spec"]["ports"]]
 
 
+def test_clients_and_ranks_reach_a_gateway_that_has_no_pool():
+    objects = Chart().objects
+    assert all(objects["Service", s]["spec"]["publishNotReadyAddresses"] for s in ("tw", "tw-link"))
+
+
 def test_an_empty_list_of_peers_admits_nobody():
     chart = Chart(networkPolicy={"clients": [], "monitors": []})
     rules = chart.objects["NetworkPolicy", "tw-gateway"]["spec"]["ingress"]

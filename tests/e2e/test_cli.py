@@ -14,7 +14,8 @@ import pytest
 import scipy.io
 import scipy.sparse
 
-from service import eventually, is_running
+import tilewise as tw
+from service import copy, eventually, is_running, multiply
 
 WRONG_INPUT, TOO_LARGE, TRY_AGAIN = 2, 3, 75
 MARKET_FILES = sorted(Path(os.environ.get("TILEWISE_TEST_DATA", "/nonexistent")).glob("mtx/*.mtx"))
@@ -206,6 +207,76 @@ class TestMatrices:
         status = result("status")
         assert (status["state"], len(status["grid"])) == ("ready", 2)
         tilewise("rm cli-json")
+
+    def test_ls_is_in_natural_order(self, client):
+        unnamed = client.upload(np.eye(2))
+        for name in ("x10", "b", "x2", "a"):
+            client.upload(np.eye(2), name=name)
+        listed = [m["name"] or m["id"] for m in result("ls --all")["matrices"]]
+        assert listed == ["a", "b", "x2", "x10", unnamed]
+        assert [row.split()[0] for row in tilewise("ls").stdout.splitlines()[1:]] == listed[:4]
+
+    def test_cp_and_mv(self, client):
+        def listed():
+            return {m["name"]: (m["id"], m["expire_time"]) for m in result("ls")["matrices"]}
+
+        a = save("a.npy", (5, 3))
+        tilewise("put a.npy a --ttl 1h")
+        client.upload(np.eye(2), name="c")
+        assert tilewise("cp a @b").stdout == "@b: 5×3 float64\n"
+        before = listed()
+        assert before["b"][0] != before["a"][0]
+        assert before["b"][1] is None
+        assert result("mv @a c") == {"destination": "@c", "type": "float64", "shape": [5, 3]}
+        assert listed() == {"b": before["b"], "c": before["a"]}
+        tilewise("mv b b --ttl 2h")
+        assert listed()["b"][1] > before["a"][1]
+        for command in ("mv a c", "cp a c", "cp c @c", "mv c @"):
+            tilewise(command, code=WRONG_INPUT)
+        for name in ("b", "c"):
+            np.testing.assert_array_equal(client.download(name), a)
+
+    def test_head_downloads_only_a_corner(self, client):
+        a = np.arange(60_000.0).reshape(300, 200) / 8
+        client.upload(a, name="a")
+        before = client.GetPool().bytes_downloaded
+        shown = tilewise("head a")
+        assert client.GetPool().bytes_downloaded - before == 10 * 10 * 8
+        np.testing.assert_array_equal(np.loadtxt(shown.stdout.splitlines()), a[:10, :10])
+        assert "first 10 of 200 columns" in shown.stderr
+        assert result("head @a -n 2 --cols 999") == {
+            "name": "a",
+            "type": "float64",
+            "shape": [300, 200],
+            "rows": a[:2].tolist(),
+        }
+        assert tilewise("head a -n 0").stdout == ""
+        tilewise("head a -n -1", code=WRONG_INPUT)
+
+    @pytest.mark.parametrize(
+        ("array", "text", "rows"),
+        [
+            (np.array([0.5, np.nan, -np.inf], "f4"), "0.5\nnan\n-inf\n", [0.5, "nan", "-inf"]),
+            (np.array([[1 - 2j, 3j]]), "1-2j  0+3j\n", [[[1, -2], [0, 3]]]),
+            (np.array([[2**53 + 1]]), f"{2**53 + 1}\n", [[2**53 + 1]]),
+            (np.array([True, False]), "1\n0\n", [True, False]),
+            (np.zeros((2, 0)), "", [[], []]),
+        ],
+    )
+    def test_head_shows_each_type_exactly(self, gateway, array, text, rows):
+        with tw.connect(gateway.address) as session:
+            session.upload(array, "a")
+        assert tilewise("head a").stdout == text
+        assert result("head a")["rows"] == rows
+
+    def test_jobs_shows_operations_and_durations(self, client):
+        job = client.wait(client.submit(multiply(np.eye(2), np.eye(2)), copy((0, 0))))
+        header, *rows = (line.split() for line in tilewise("jobs").stdout.splitlines())
+        shown = dict(zip(header, rows[-1], strict=True))
+        seconds = (job.end_time.ToNanoseconds() - job.start_time.ToNanoseconds()) / 1e9
+        assert (shown["ID"], shown["OPERATION"]) == (str(job.id), "multiply,copy")
+        assert shown["DURATION"] == f"{seconds:.3f}s"
+        assert result("jobs")["jobs"][-1]["operations"] == ["multiply", "copy"]
 
     def test_status_names_the_ranks(self):
         ranks = result("status")["ranks"]

@@ -79,20 +79,6 @@ def test_a_transfer_that_waits_on_a_rank_ends_with_the_pool():
             list(download)
 
 
-def test_work_is_refused_while_the_pool_cannot_restart(tmp_path):
-    for name in ("tilewise-gateway", "tilewise-rank"):
-        shutil.copy(shutil.which(name), tmp_path)
-    with Gateway("--device=cpu", program=tmp_path / "tilewise-gateway") as gateway:
-        (tmp_path / "tilewise-rank").rename(tmp_path / "away")
-        gateway.ranks()[0].kill()
-        eventually(lambda: gateway.client.GetPool().state == pool_pb2.POOL_STATE_STARTING)
-        with refused("UNAVAILABLE", "cannot restart", "tilewise-rank"):
-            gateway.client.run(copy(A))
-        (tmp_path / "away").rename(tmp_path / "tilewise-rank")
-        eventually(lambda: gateway.client.GetPool().state == pool_pb2.POOL_STATE_READY)
-        assert gateway.client.run(copy(A))[1].state == job_pb2.JOB_STATE_SUCCEEDED
-
-
 @pytest.mark.parametrize("launcher", ["local", "mpirun"])
 def test_a_pool_outlives_the_cleaning_of_its_temporary_folder(tmp_path_factory, launcher):
     temporary = tmp_path_factory.mktemp("t")

@@ -20,6 +20,7 @@ A = np.eye(6) + np.triu(integers(6, 6), 1)
 EDGES = [-(2**63), -(2**31), -1, 2**31 - 1, 2**31, 2**32, 2**48, 2**62, 2**63 - 1, 2**64 - 1]
 TEXTS = ["", "a", "a.npy", "*", "..", "../a", "a\0", "'; --", "$(a)", "%s%n", "é" * 129, "x" * 5000]
 REALS = [0, 1, -1, 0.5, 1e30, 5e-324, float("inf"), float("nan")]
+FUZZED = [method for method in METHODS if method != "StopService"]
 CLEAR_ERRORS = {
     "INVALID_ARGUMENT",
     "OUT_OF_RANGE",
@@ -224,10 +225,10 @@ def test_no_request_harms_the_service(tmp_path):
             if i % 50 == 0:
                 eventually(lambda: client.GetPool().active_jobs == 0)
                 fuzzer.restock()
-            method = fuzzer.random.choice([*METHODS, *["Run"] * 20])
+            method = fuzzer.random.choice([*FUZZED, *["Run"] * 20])
             if fuzzer.send(method, fuzzer.request(method)):
                 succeeded.add(method)
-        assert succeeded == set(METHODS)
+        assert succeeded == set(FUZZED)
         assert client.GetPool().epoch == 1, gateway.log()
         fuzzer.restock()
         np.testing.assert_array_equal(client.run(multiply("a", "a"))[0][0, 0], A @ A)

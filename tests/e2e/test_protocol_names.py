@@ -1,6 +1,7 @@
-"""Naming never removes a name, and a reader keeps the version that it found."""
+"""Only a rename removes a name, and a reader keeps the version that it found."""
 
 import numpy as np
+from state_dir import recover
 
 from service import copy, endless_steps, eventually, integers, output_of, ref, refused
 
@@ -71,3 +72,34 @@ def test_ending_a_hold_leaves_a_named_matrix(client):
     equal(client.download("a"), A)
     with refused("NOT_FOUND", "no session"):
         client.GetMatrix(matrix=ref("a"), session_id=session)
+
+
+def test_a_rename_keeps_the_matrix_and_its_expiry_through_a_kill_and_a_recovery(service):
+    def named():
+        return {m.name: (m.id, m.expire_time) for m in client.ListMatrices().matrices}
+
+    client = service.start(ranks=1)
+    moved = client.upload(A, name="draft", ttl={"seconds": 3600})
+    replaced = client.upload(-A, name="final")
+    client.GetMatrix(matrix=ref("final"), session_id=client.OpenSession().id)
+    expected = {"final": named()["draft"]}
+    client.PersistMatrix(matrix=ref("draft"), name="final", rename=True)
+    assert named() == expected
+    assert service.files() == {moved, replaced}
+    client = service.start(ranks=1)
+    assert named() == expected
+    equal(client.download(replaced), -A)  # Its reader still holds it.
+    with refused("NOT_FOUND", "draft"):
+        client.PersistMatrix(matrix=ref("draft"), name="final", rename=True)
+    service.kill()
+    (service.state / "catalogue.db").unlink()
+    recover(service.state)
+    client = service.start(ranks=1)
+    assert named()["final"] == expected["final"]
+    equal(client.download("final"), A)
+
+
+def test_a_renamed_matrix_expires_when_it_would_have(client):
+    client.upload(A, name="brief", ttl={"nanos": 500_000_000})
+    client.PersistMatrix(matrix=ref("brief"), name="moved", rename=True)
+    eventually(lambda: not client.ListMatrices().matrices)

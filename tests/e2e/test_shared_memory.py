@@ -164,13 +164,15 @@ def test_a_client_sends_nothing_to_another_account():
     with as_stranger(listen, address.id) as stranger:
         stranger.stdout.readline()
         with pytest.raises(tw.PermissionDeniedError):
-            LocalConnection(address, "Bearer secret")
+            LocalConnection(address, "Bearer secret", object)
         assert stranger.stdout.readline() == "b''\n"
 
 
 def test_a_socket_out_of_reach_leaves_grpc(gateway, client, monkeypatch):
     elsewhere = LocalSocket(id=secrets.token_hex(16))
-    monkeypatch.setattr(channels, "LocalConnection", lambda *_: LocalConnection(elsewhere, ""))
+    monkeypatch.setattr(
+        channels, "LocalConnection", lambda _, *more: LocalConnection(elsewhere, *more)
+    )
     with tw.connect(gateway.address) as session:
         np.testing.assert_array_equal(session.upload(A).numpy(), A)
 

@@ -42,8 +42,9 @@ void FakeService::Restart() {
   Start();
 }
 
-void FakeService::LosePool() {
+void FakeService::LosePool(absl::FunctionRef<void()> meanwhile) {
   rank_.reset();
+  meanwhile();
   rank_ = std::make_unique<FakeRank>(*gateway_, ++epoch_, memory_bytes_);
 }
 

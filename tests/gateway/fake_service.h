@@ -39,7 +39,8 @@ class FakeService {
 
   Gateway& gateway() { return *gateway_; }
   FakeRank& rank() { return *rank_; }
-  void LosePool();
+  // `meanwhile` runs while there is no pool.
+  void LosePool(absl::FunctionRef<void()> meanwhile);
   // Ends the gateway without letting its jobs or saves finish, and starts another.
   void Restart();
   // Whether no matrix, job, byte of memory or file is left.

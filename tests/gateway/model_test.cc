@@ -435,10 +435,22 @@ class Scenario {
     ASSERT_OK(service_.Call(server::DeleteMatrix, request));
   }
 
+  void Rename(const std::string& name, const Expected& matrix) {
+    v1::PersistMatrixRequest request;
+    *request.mutable_matrix() = Ref(name);
+    request.set_name(AnyName());
+    request.set_rename(true);
+    const absl::StatusOr<v1::Matrix> renamed = service_.Call(server::PersistMatrix, request);
+    ASSERT_OK(renamed);
+    ASSERT_EQ(renamed->id(), matrix.id);
+    names_[request.name()] = matrix;
+  }
+
   void Delete() {
     Drain();
     const auto deleted = names_.extract(AnyName());
     if (!deleted) return;
+    if (durable_ && OneIn(2)) return Rename(deleted.key(), deleted.mapped());
     Remove(Ref(deleted.key()));
     for (Handle& handle : handles_) {
       if (handle.id == deleted.mapped().id) handle.fate = Fate::kError;
@@ -508,10 +520,24 @@ class Scenario {
 
   void Pause() { service_.rank().Pause(true); }
 
+  // For longer than any lease. Only new work may suffer from it.
+  void FailToStart() {
+    for (int start = 0; start < 12; ++start) {
+      service_.gateway().OnStartFailed("a planted failure");
+      Clock::Skip(std::chrono::milliseconds(250));
+      service_.gateway().Expire();
+    }
+    EXPECT_EQ(service_.Call(server::Submit, v1::SubmitRequest()).status().code(),
+              absl::StatusCode::kUnavailable);
+    EXPECT_EQ(service_.gateway().Measure().sessions, std::ssize(sessions_));
+  }
+
   void LosePool() {
     // The third loss during one step fails its job.
     if (++losses_ == 3) Drain();
-    service_.LosePool();
+    service_.LosePool([&] {
+      if (++outages_ % 2 == 1) FailToStart();
+    });
     if (durable_) return;
     const auto doubt = [](Expected& matrix) {
       matrix.fate = std::max(matrix.fate, Fate::kValueOrError);
@@ -615,6 +641,7 @@ class Scenario {
   uint64_t history_ = 0;
   std::vector<double> pairs_;
   int requests_ = 0;
+  int outages_ = 0;
   int losses_ = 0;  // since every job had ended
 };
 

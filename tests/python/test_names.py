@@ -149,3 +149,14 @@ def test_deleting_through_a_stale_handle_spares_what_others_have(s, other):
     assert {name: float(m) for name, m in s.matrices().items()} == {"x": 2, "backup": 1}
     s.delete(s.matrix("x"))
     assert list(s.matrices()) == ["backup"]
+
+
+def test_rename_moves_a_name_and_leaves_recorded_work_its_operands(s):
+    s.upload(X, "draft")
+    doubled = 2 * s.upload(-X, "final")
+    s.rename("draft", "final")
+    assert list(s.matrices()) == ["final"]
+    np.testing.assert_array_equal(s.matrix("final").numpy(), X)
+    np.testing.assert_array_equal(doubled.numpy(), -2 * X)
+    with pytest.raises(tw.NotFoundError, match="draft"):
+        s.rename("draft", "final")

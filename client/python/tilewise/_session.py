@@ -16,10 +16,10 @@ from tilewise._matrix.matrix import Matrix
 from tilewise._transport import fork
 from tilewise._transport.client import Client
 from tilewise._transport.endpoint import FilePath, resolve
-from tilewise._transport.options import Precision, Seconds, duration
+from tilewise._transport.options import Precision, Seconds, duration, time_to_live
 from tilewise.v1.job_pb2 import StepPlan
 from tilewise.v1.pool_pb2 import Pool, PoolModel
-from tilewise.v1.service_pb2 import GetPoolRequest
+from tilewise.v1.service_pb2 import GetPoolRequest, PersistMatrixRequest
 
 
 class Session:
@@ -125,6 +125,16 @@ class Session:
         """Every named matrix on the pool, by name."""
         named = names.find_all(self._graph)
         return {name: Matrix(found) for name, found in named.items() if not found.history_slots}
+
+    def rename(self, name: str, new_name: str, ttl: Seconds | None = None) -> None:
+        """Moves the name of a matrix or history in one step, with no copy.
+
+        A matrix that had `new_name` loses it. The expiry stays as it is, unless there is a `ttl`.
+        """
+        request = PersistMatrixRequest(
+            matrix={"name": name}, name=new_name, ttl=time_to_live(new_name, ttl), rename=True
+        )
+        names.rename(self._graph, request)
 
     def delete(self, matrix: Matrix | history.Lbfgs | str) -> None:
         """Deletes a matrix or history, by handle or by name. Jobs that already use it go on.

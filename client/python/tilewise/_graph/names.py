@@ -1,4 +1,4 @@
-"""Finds, names and deletes matrices and histories."""
+"""Finds, names, renames and deletes matrices and histories."""
 
 import contextlib
 
@@ -55,6 +55,18 @@ def persist(stored: StoredMatrix, request: PersistMatrixRequest) -> StoredMatrix
         return stored
 
     return shielded(give_name)
+
+
+def rename(graph: Graph, request: PersistMatrixRequest) -> None:
+    connection = graph.client.connection
+    graph.flush()  # Recorded operations may read the matrix that loses the new name.
+    found = connection.call_patiently("GetMatrix", GetMatrixRequest(matrix=request.matrix))
+    try:
+        connection.call("PersistMatrix", request)
+    except errors.UnavailableError:
+        # The first call may have arrived, and the old name may now be another matrix's.
+        request.matrix.id = found.id
+        connection.call_patiently("PersistMatrix", request)
 
 
 def delete_by_name(graph: Graph, name: str) -> None:

@@ -51,7 +51,7 @@ class Channels:
                 address = self._find_socket()  # It changes when the service restarts.
             except errors.UnavailableError:
                 return None
-            connection = LocalConnection(address, self._authorization)
+            connection = LocalConnection(address, self._authorization, self._find_socket)
             undo.callback(connection.close)
             self._connections.add(weakref.ref(connection, self._connections.discard))
             if self._closed.is_set():

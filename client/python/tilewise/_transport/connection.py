@@ -39,8 +39,11 @@ _CHANNEL_OPTIONS = (
     # Otherwise channels to one address share a connection, and parallel streams gain nothing.
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.max_receive_message_length", -1),
-    ("grpc.keepalive_time_ms", 20_000),
+    # The first timeout is for a host that acknowledges no bytes. The second is for a gateway that
+    # answers no ping, and is longer because the answer may queue behind tiles.
+    ("grpc.keepalive_time_ms", 10_000),
     ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.ping_timeout_ms", 30_000),
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),

@@ -18,8 +18,9 @@ from tilewise._transport import fork
 from tilewise._transport.endpoint import Endpoint
 
 _CONNECT_SECONDS = 5
-# As long as gRPC's keepalive takes to give up.
-_SILENCE_SECONDS = 40
+# Half of what gRPC's keepalive takes to give up, as a frame that stops partway waits twice. If the
+# service is only busy, grpcio then waits for it.
+_SILENCE_SECONDS = 20
 _MAX_MESSAGE_BYTES = 8 << 20
 # Enough for the small frames that arrive together.
 _READ_AHEAD_BYTES = 256

@@ -6,6 +6,7 @@ import os
 import socket
 import struct
 import time
+from collections.abc import Callable
 
 from tilewise import errors
 from tilewise._transport import fork
@@ -15,6 +16,7 @@ from tilewise.v1.local_pb2 import LocalAnswer, LocalCall, LocalSocket
 _LENGTH = struct.Struct("<I")
 _CREDENTIALS = struct.Struct("iII")
 _READ_BYTES = 4096
+_SILENCE_SECONDS = 2
 
 
 class LocalConnection:
@@ -23,8 +25,15 @@ class LocalConnection:
     Of no further use after an exception.
     """
 
-    def __init__(self, address: LocalSocket, authorization: str) -> None:
-        """Raises `OSError` unless this account serves the socket."""
+    def __init__(
+        self, address: LocalSocket, authorization: str, probe: Callable[[], object]
+    ) -> None:
+        """Raises `OSError` unless this account serves the socket.
+
+        The socket cannot tell a busy service from a frozen one. So after a silence, `probe` asks
+        by another way, and raises `UnavailableError` if it gets no answer either.
+        """
+        self._probe = probe
         # Makes the message that starts a call.
         self.call = functools.partial(LocalCall, key=address.key, authorization=authorization)
         self._unread = bytearray()
@@ -37,8 +46,10 @@ class LocalConnection:
             raise
 
     def send(self, message: bytes) -> None:
+        rest = memoryview(_LENGTH.pack(len(message)) + message)
         try:
-            self._socket.sendall(_LENGTH.pack(len(message)) + message, socket.MSG_NOSIGNAL)
+            while rest:
+                rest = rest[self._patiently(self._socket.send, rest, socket.MSG_NOSIGNAL) :]
         except OSError:
             self.cancel()  # The next answer tells why.
 
@@ -67,7 +78,7 @@ class LocalConnection:
 
     def receive_descriptor(self) -> int:
         """The descriptor that comes with the next answer, which is the caller's to close."""
-        start, descriptors, _, _ = socket.recv_fds(self._socket, _READ_BYTES, 1)
+        start, descriptors, _, _ = self._patiently(socket.recv_fds, self._socket, _READ_BYTES, 1)
         self._unread += start
         self.receive()
         if not descriptors:
@@ -94,6 +105,10 @@ class LocalConnection:
         self._socket.setblocking(False)
         self._socket.connect(f"\0tilewise-local.{address.id}")
         self._socket.setblocking(True)
+        # Python's own timeouts would add a system call to each message.
+        silence = struct.pack("ll", _SILENCE_SECONDS, 0)
+        for option in socket.SO_RCVTIMEO, socket.SO_SNDTIMEO:
+            self._socket.setsockopt(socket.SOL_SOCKET, option, silence)
         pid, uid, _ = _CREDENTIALS.unpack(
             self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
         )
@@ -102,10 +117,24 @@ class LocalConnection:
         if uid != os.geteuid() or pid == os.getpid():
             raise errors.PermissionDeniedError("another account listens on the local socket")
 
+    def _patiently[T](self, transfer: Callable[..., T], *arguments: object) -> T:
+        while True:
+            try:
+                return transfer(*arguments)
+            except BlockingIOError:
+                pass
+            try:
+                self._probe()
+            except errors.UnavailableError:
+                self.cancel()
+                raise
+            except errors.Error:  # A refusal is an answer too.
+                pass
+
     def _read_up_to(self, size: int) -> None:
         while (lacking := size - len(self._unread)) > 0:
             try:
-                more = self._socket.recv(max(lacking, _READ_BYTES))
+                more = self._patiently(self._socket.recv, max(lacking, _READ_BYTES))
             except OSError:
                 more = b""
             if not more:

@@ -6,6 +6,8 @@ metadata:
   labels: {{- include "tilewise.labels" . | nindent 4 }}
 spec:
   type: {{ .Values.gateway.serviceType }}
+  # Without its pool the gateway is not ready, but clients must still reach it to wait for their jobs.
+  publishNotReadyAddresses: true
   selector: {{- include "tilewise.gatewayLabels" . | nindent 4 }}
   ports:
     - {name: grpc, port: 7410, targetPort: grpc}
