@@ -16,7 +16,8 @@
 namespace tilewise::cli {
 
 struct Option {
-  enum class Kind { kValue, kFlag, kList };
+  // A list takes all the arguments that follow. A repeated option takes one each time.
+  enum class Kind { kValue, kFlag, kList, kRepeated };
 
   // "A" for a positional argument, otherwise "--alpha" or "-o,--output". The last name is its key.
   std::string names;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/connection.h"
@@ -26,8 +27,9 @@ struct Prepared {
 
 absl::StatusOr<Inputs> OpenFiles(const Computation& computation, const Arguments& arguments,
                                  Purpose purpose) {
-  ASSIGN_OR_RETURN(const ReadOptions options, ParseReadOptions(arguments));
-  std::map<std::string, std::shared_ptr<MatrixFile>> files;
+  using Columns = std::vector<TableColumn>;
+  std::map<std::tuple<std::string, Columns, Columns>, std::shared_ptr<MatrixFile>> files;
+  const std::optional<ScalarType> type = ParseType(arguments.Text("--type"));
   Inputs inputs;
   for (const Option& input : computation.inputs) {
     if (!arguments.Has(input.key())) continue;
@@ -40,10 +42,17 @@ absl::StatusOr<Inputs> OpenFiles(const Computation& computation, const Arguments
       inputs.emplace(input.key(), *stand_in);
       continue;
     }
-    if (!files.contains(text)) {
-      ASSIGN_OR_RETURN(files[text], OpenFile(text, options));
+    ASSIGN_OR_RETURN(const ReadOptions options,
+                     ParseReadOptions(arguments, computation.inputs, input.key()));
+    std::shared_ptr<MatrixFile>& file = files[{text, options.columns, options.exclude}];
+    if (!file) {
+      ASSIGN_OR_RETURN(file, OpenFile(text, options));
     }
-    inputs.emplace(input.key(), files[text]);
+    if (type && IsComplex(file->info().type) && !IsComplex(*type)) {
+      return absl::InvalidArgumentError(absl::StrCat(text, ": holds complex numbers, which --type ",
+                                                     Name(*type), " cannot hold"));
+    }
+    inputs.emplace(input.key(), Operand(file).As(type.value_or(file->info().type)));
   }
   return inputs;
 }
@@ -150,6 +159,7 @@ Options AllOptions(const Computation& computation, Purpose purpose) {
                {PrecisionOption(), TimeToLiveOption(), JobTimeoutOption()},
                ServerOptions(),
                purpose == Purpose::kPlan ? PoolModelOptions() : PoolOptions(),
+               {TypeOption("The type that files are read as; their own by default")},
                TextFileOptions()});
 }
 

@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/interrupt.h"
+#include "client/cli/pipes.h"
 #include "client/cli/terminal.h"
 #include "client/cpp/files.h"
 #include "core/status_macros.h"
@@ -121,12 +122,16 @@ absl::StatusOr<std::string> ResidentName(std::string_view text) {
 
 std::string PlaceOf(const std::string& destination) {
   if (IsResident(destination)) return destination;
+  if (IsStandardOutput(destination)) return "-";
   std::error_code ignored;
   return std::filesystem::absolute(destination, ignored).lexically_normal();
 }
 
 absl::Status CheckDestination(const Arguments& arguments, const std::string& destination) {
-  if (!IsResident(destination)) return CheckOutputPath(destination);
+  if (!IsResident(destination)) {
+    ReserveStandardOutput(destination);
+    return CheckOutputPath(destination);
+  }
   RETURN_IF_ERROR(ResidentName(destination).status());
   return RequireServer(arguments, destination);
 }

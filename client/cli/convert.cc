@@ -1,6 +1,7 @@
 // `tilewise convert`: from one file format to another, with no service.
 #include "client/cli/commands.h"
 #include "client/cli/interrupt.h"
+#include "client/cli/pipes.h"
 #include "client/cli/read_options.h"
 #include "core/status_macros.h"
 
@@ -25,7 +26,10 @@ class InterruptibleReader final : public MatrixReader {
 absl::Status Convert(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const ReadOptions options, ParseReadOptions(arguments));
   RETURN_IF_ERROR(CheckOutputPath(arguments.Text("--output")));
-  ASSIGN_OR_RETURN(const auto file, OpenMatrixReader(arguments.Text("IN"), options));
+  ASSIGN_OR_RETURN(const std::vector<MatrixInput> inputs, FindInputs(arguments.Text("IN")));
+  ASSIGN_OR_RETURN(auto file, OpenMatrixInputs(inputs, options));
+  ASSIGN_OR_RETURN(file,
+                   ReadAs(std::move(file), ParseType(arguments.Text("--type")), inputs[0].name));
   PrintNotes(file->info());
   CleanUpOnInterrupt();
   InterruptibleReader reader(*file);
@@ -36,8 +40,9 @@ absl::Status Convert(const Arguments& arguments) {
 
 Command ConvertCommand() {
   return {"convert", "Convert a matrix file to another format, without a server",
-          Join({{{"IN", "A matrix file, or a glob of row shards", "FILE", true},
-                 {"-o,--output", "The file to write: .npy, .mtx, .csv or .tsv", "FILE", true}},
+          Join({{{"IN", "A matrix file, a glob or folder of row shards, or -", "FILE", true},
+                 {"-o,--output", "The file to write: .npy, .mtx, .csv or .tsv; or -", "FILE", true},
+                 TypeOption("The type to write; the file's by default")},
                 TextFileOptions()}),
           Convert};
 }

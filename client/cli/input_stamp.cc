@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/connection.h"
+#include "client/cli/pipes.h"
 #include "client/cpp/internal/handles.h"
 #include "client/cpp/lbfgs.h"
 #include "core/host/file.h"
@@ -19,25 +20,25 @@ namespace {
 // Nothing if the input has gone.
 using State = std::optional<std::string>;
 
-absl::StatusOr<std::string> DigestOfFile(const std::string& path) {
+absl::StatusOr<std::string> DigestOfFile(const absl::StatusOr<File>& file) {
   constexpr int64_t kChunkBytes = 1 << 20;
-  ASSIGN_OR_RETURN(const File file, File::Open(path));
-  ASSIGN_OR_RETURN(const int64_t size, file.Size());
+  RETURN_IF_ERROR(file.status());
+  ASSIGN_OR_RETURN(const int64_t size, file->Size());
   std::string digest = Digest("");
   std::string chunk;
   for (int64_t offset = 0; offset < size; offset += kChunkBytes) {
     chunk.resize(std::min(kChunkBytes, size - offset));
-    RETURN_IF_ERROR(file.ReadAt(offset, std::as_writable_bytes(std::span(chunk))));
+    RETURN_IF_ERROR(file->ReadAt(offset, std::as_writable_bytes(std::span(chunk))));
     digest = Digest(digest.append(Digest(chunk)));
   }
   return digest;
 }
 
 absl::StatusOr<std::string> DigestOfFiles(const std::string& pattern) {
-  ASSIGN_OR_RETURN(const std::vector<std::string> paths, MatchFiles(pattern));
+  ASSIGN_OR_RETURN(const std::vector<MatrixInput> inputs, FindInputs(pattern));
   std::string digests;
-  for (const std::string& path : paths) {
-    ASSIGN_OR_RETURN(const std::string digest, DigestOfFile(path));
+  for (const MatrixInput& input : inputs) {
+    ASSIGN_OR_RETURN(const std::string digest, DigestOfFile(input.open()));
     digests += digest;
   }
   return digests;
@@ -103,7 +104,7 @@ absl::StatusOr<InputStamp> InputStamp::Take(const JobFile& file, const Session& 
     for (const v1::NpyShard& shard : step.load_npy().shards()) {
       // The ranks read these, and this process may be unable to.
       const std::string path = absl::StrCat(pool.data_root, "/", shard.path());
-      const absl::StatusOr<std::string> digest = DigestOfFile(path);
+      const absl::StatusOr<std::string> digest = DigestOfFile(File::Open(path));
       stamp.files_.Add(path, digest.ok() ? State(*digest) : State());
     }
   }

@@ -28,17 +28,40 @@ absl::StatusOr<YamlValue::Fields> LongForm(const YamlValue& value,
   return fields;
 }
 
+// One column, or a list of them.
+absl::StatusOr<std::vector<TableColumn>> ReadColumns(const YamlValue::Fields& fields,
+                                                     const std::string& key) {
+  std::vector<TableColumn> columns;
+  if (!fields.contains(key)) return columns;
+  const YamlValue& value = fields.at(key);
+  using Items = absl::StatusOr<std::vector<YamlValue>>;
+  const Items items = value.is_list() ? value.List() : Items(std::vector{value});
+  RETURN_IF_ERROR(items.status());
+  if (items->empty() && key == "columns") return value.Error("the list is empty");
+  for (const YamlValue& item : *items) {
+    ASSIGN_OR_RETURN(const std::string text, item.Text());
+    columns.push_back(ParseColumn(text, item.is_quoted()));
+  }
+  return columns;
+}
+
 absl::StatusOr<ReadOptions> ReadTextOptions(const YamlValue& input,
                                             const YamlValue::Fields& fields) {
   std::map<std::string, std::vector<std::string>> flags;
   if (fields.contains("decimal")) RETURN_IF_ERROR(fields.at("decimal").Choice({".", ","}).status());
-  for (const char* field : {"separator", "decimal", "skip_rows"}) {
+  if (fields.contains("missing"))
+    RETURN_IF_ERROR(fields.at("missing").Choice({"error", "nan"}).status());
+  for (const char* field : {"separator", "decimal", "skip_rows", "missing"}) {
     if (!fields.contains(field)) continue;
     ASSIGN_OR_RETURN(const std::string text, fields.at(field).Text());
     flags["--" + absl::StrReplaceAll(field, {{"_", "-"}})] = {text};
   }
-  const absl::StatusOr<ReadOptions> options = ParseReadOptions(Arguments(std::move(flags)));
-  return options.ok() ? options : input.Error(options.status().message());
+  absl::StatusOr<ReadOptions> options = ParseReadOptions(Arguments(std::move(flags)));
+  if (!options.ok()) return input.Error(options.status().message());
+  options->style = OptionStyle::kYaml;
+  ASSIGN_OR_RETURN(options->columns, ReadColumns(fields, "columns"));
+  ASSIGN_OR_RETURN(options->exclude, ReadColumns(fields, "exclude"));
+  return options;
 }
 
 absl::StatusOr<std::optional<Precision>> ReadPrecision(const YamlValue& value) {
@@ -83,6 +106,12 @@ class Reader {
   template <typename... Parts>
   void Fingerprint(const Parts&... parts) {
     ((checksum_ = absl::ExtendCrc32c(checksum_, absl::StrCat(parts, "\n"))), ...);
+  }
+
+  void FingerprintColumns(std::string_view key, const std::vector<TableColumn>& columns) {
+    for (const TableColumn& column : columns) {
+      std::visit([&](const auto& value) { Fingerprint(key, column.index(), value); }, column);
+    }
   }
 
   bool IsDefined(const std::string& name) const {
@@ -130,11 +159,13 @@ class Reader {
   absl::Status AddInput(const std::string& name, const YamlValue& value) {
     RETURN_IF_ERROR(CheckName(name, value));
     ASSIGN_OR_RETURN(const auto fields,
-                     LongForm(value, {"from", "type", "separator", "decimal", "skip_rows"}));
+                     LongForm(value, {"from", "type", "separator", "decimal", "skip_rows",
+                                      "columns", "exclude", "missing"}));
     JobFile::Input& input = job_.inputs[name];
     ASSIGN_OR_RETURN(const std::string written, fields.at("from").Text());
     const std::optional<std::string> given = Override("--input", name);
-    input.source = given.value_or(IsResident(written) ? written : InputPath(written));
+    input.source =
+        given.value_or(IsResident(written) || written == "-" ? written : InputPath(written));
     if (IsResident(input.source)) {
       RETURN_IF_ERROR(job_.About("inputs", name, ResidentName(input.source).status()));
       resident_inputs_.insert(input.source);
@@ -146,6 +177,11 @@ class Reader {
     ASSIGN_OR_RETURN(input.read_options, ReadTextOptions(value, fields));
     Fingerprint(name, given.value_or(written));
     for (const auto& [key, field] : fields) Fingerprint(key, field.Text().value_or(""));
+    FingerprintColumns("columns", input.read_options.columns);
+    FingerprintColumns("exclude", input.read_options.exclude);
+    if (IsResident(input.source) && input.read_options.selects()) {
+      return value.Error("`columns` and `exclude` apply to a file, not to " + input.source);
+    }
     return absl::OkStatus();
   }
 
@@ -192,9 +228,10 @@ class Reader {
     ASSIGN_OR_RETURN(const auto fields, LongForm(value, {"to", "ttl", "vector"}));
     JobFile::Output& output = job_.outputs[name];
     ASSIGN_OR_RETURN(const std::string written, fields.at("to").Text());
-    output.destination =
-        Override("--output", name)
-            .value_or(IsResident(written) ? written : (Folder() / written).string());
+    output.destination = Override("--output", name)
+                             .value_or(IsResident(written) || IsStandardOutput(written)
+                                           ? written
+                                           : (Folder() / written).string());
     const bool resident = IsResident(output.destination);
     if (resident) {
       RETURN_IF_ERROR(job_.About("outputs", name, ResidentName(output.destination).status()));

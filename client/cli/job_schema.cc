@@ -27,7 +27,7 @@ constexpr char kFrame[] = R"json({
       "type": "object",
       "propertyNames": {"$ref": "#/$defs/name"},
       "additionalProperties": {
-        "description": "A file, a glob of row shards or @name",
+        "description": "A file, a glob or folder of row shards, - or @name",
         "type": ["string", "object"],
         "required": ["from"],
         "additionalProperties": false,
@@ -36,7 +36,10 @@ constexpr char kFrame[] = R"json({
           "type": {"enum": ["float32", "float64", "complex64", "complex128"]},
           "separator": {"type": "string"},
           "decimal": {"enum": [".", ","]},
-          "skip_rows": {"type": "integer", "minimum": 0}
+          "skip_rows": {"type": "integer", "minimum": 0},
+          "columns": {"$ref": "#/$defs/columns"},
+          "exclude": {"$ref": "#/$defs/columns"},
+          "missing": {"enum": ["error", "nan"]}
         }
       }
     },
@@ -45,7 +48,7 @@ constexpr char kFrame[] = R"json({
       "type": "object",
       "propertyNames": {"$ref": "#/$defs/name"},
       "additionalProperties": {
-        "description": "A file or @name",
+        "description": "A file, - or @name",
         "type": ["string", "object"],
         "required": ["to"],
         "additionalProperties": false,
@@ -59,6 +62,11 @@ constexpr char kFrame[] = R"json({
   },
   "$defs": {
     "name": {"type": "string"},
+    "columns": {
+      "description": "Names of columns, or positions from 0",
+      "type": ["array", "string", "integer"],
+      "items": {"type": ["string", "integer"]}
+    },
     "precision": {
       "description": "The arithmetic of large products, or the bits that they keep",
       "anyOf": [

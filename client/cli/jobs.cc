@@ -10,6 +10,7 @@
 #include "client/cli/connection.h"
 #include "client/cli/input_stamp.h"
 #include "client/cli/job_steps.h"
+#include "client/cli/pipes.h"
 #include "client/cli/planning.h"
 #include "client/cli/print.h"
 #include "client/cli/terminal.h"
@@ -62,6 +63,13 @@ absl::Status CheckSameJob(const JobFile& file, const JobInfo& job) {
   return absl::AlreadyExistsError(absl::StrCat(
       "job ", job.id, ", of the request id '", attempt.request_id, "', has other inputs, steps or ",
       "outputs than ", file.path, "; a different job needs a request id of its own"));
+}
+
+// For a command that writes the outputs.
+void ReserveOutputs(const JobFile& file) {
+  for (const auto& [name, output] : file.outputs) {
+    if (!IsResident(output.destination)) ReserveStandardOutput(output.destination);
+  }
 }
 
 absl::Status CheckOutputFiles(const JobFile& file) {
@@ -192,6 +200,7 @@ absl::StatusOr<Started> Start(const JobFile& file, const Arguments& arguments, b
 absl::Status Run(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const JobFile file, ReadJobFile(arguments.Text("FILE"), arguments));
   RETURN_IF_ERROR(CheckOutputFiles(file));
+  ReserveOutputs(file);
   // With no retry to come back for it, the job dies with this process even after SIGKILL.
   const bool detached = arguments.Has("--request-id") && arguments.Has("--server");
   ASSIGN_OR_RETURN(const Started started, Start(file, arguments, detached));
@@ -235,6 +244,7 @@ absl::Status Wait(const Arguments& arguments) {
   if (arguments.Has("--job-file")) {
     ASSIGN_OR_RETURN(file, ReadJobFile(arguments.Text("--job-file"), arguments));
     RETURN_IF_ERROR(CheckOutputFiles(*file));
+    ReserveOutputs(*file);
   } else if (arguments.Has("--input") || arguments.Has("--output")) {
     return absl::InvalidArgumentError("--input and --output need --job-file");
   }

@@ -3,6 +3,7 @@
 #include "client/cli/computation.h"
 #include "client/cli/interrupt.h"
 #include "client/cli/jobs.h"
+#include "client/cli/pipes.h"
 #include "client/cli/terminal.h"
 
 namespace tilewise::cli {
@@ -57,6 +58,7 @@ absl::Status RunCommand(int argc, char** argv) {
     return ExecProgram("tilewise-rank", argv + 2);
   }
   WatchForInterrupts();
+  SurviveClosedPipes();
   return ParseAndRun(Program(), argc, argv);
 }
 
@@ -64,6 +66,7 @@ int Main(int argc, char** argv) {
   const absl::Status status = RunCommand(argc, argv);
   HideProgress();
   EndIfInterrupted();
+  EndIfPipeClosed(status);
   if (!status.ok()) PrintMessage("error", status.message());
   return ExitCode(status);
 }

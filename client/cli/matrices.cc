@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
+#include "client/cli/pipes.h"
 #include "client/cli/print.h"
 #include "client/cli/read_options.h"
 #include "client/cli/terminal.h"
@@ -30,6 +31,8 @@ absl::Status Put(const Arguments& arguments) {
 
 absl::Status Get(const Arguments& arguments) {
   const std::string path = arguments.Text("--output");
+  RETURN_IF_ERROR(CheckOutputPath(path));
+  ReserveStandardOutput(path);
   ASSIGN_OR_RETURN(const std::string name, ResidentName(arguments.Text("NAME")));
   ASSIGN_OR_RETURN(const Session session, ConnectToServer(arguments));
   ASSIGN_OR_RETURN(const Matrix matrix, session.GetMatrix(name));
@@ -145,7 +148,7 @@ absl::Status Remove(const Arguments& arguments) {
 
 Command PutCommand() {
   return {"put", "Upload a file as a named matrix",
-          Join({{{"FILE", "A matrix file, or a glob of row shards", "", true},
+          Join({{{"FILE", "A matrix file, a glob or folder of row shards, or -", "", true},
                  {"NAME", "The matrix's name. A matrix that had the name loses it", "", true},
                  TypeOption("The matrix's type; the file's by default"),
                  TimeToLiveOption()},
@@ -155,11 +158,12 @@ Command PutCommand() {
 }
 
 Command GetCommand() {
-  return {"get", "Download a named matrix to a file",
-          Join({{{"NAME", "The matrix's name", "", true},
-                 {"-o,--output", "The file to write: .npy, .mtx, .csv or .tsv", "FILE", true}},
-                ServerOptions()}),
-          Get};
+  return {
+      "get", "Download a named matrix to a file",
+      Join({{{"NAME", "The matrix's name", "", true},
+             {"-o,--output", "The file to write: .npy, .mtx, .csv or .tsv; or -", "FILE", true}},
+            ServerOptions()}),
+      Get};
 }
 
 Command ListCommand() {

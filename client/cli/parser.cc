@@ -17,6 +17,7 @@ void Declare(const Option& option, CLI::App& app) {
   CLI::Option* const declared = app.add_option(option.names, CLI::callback_t(), option.help);
   declared->required(option.required)->type_name(option.value_name)->envname(option.variable);
   if (option.kind == Option::Kind::kList) declared->expected(1, -1)->allow_extra_args();
+  if (option.kind == Option::Kind::kRepeated) declared->take_all();
   if (option.choices.empty()) return;
   declared->check(CLI::IsMember(option.choices).description(""));
   declared->type_name(absl::StrJoin(option.choices, "|"));

@@ -7,9 +7,13 @@
 namespace tilewise::cli {
 
 Options TextFileOptions();
-absl::StatusOr<ReadOptions> ParseReadOptions(const Arguments& arguments);
+// In a command with several `inputs`, "--columns A=x,y" applies only if `input` is A.
+absl::StatusOr<ReadOptions> ParseReadOptions(const Arguments& arguments, const Options& inputs = {},
+                                             const std::string& input = "");
+// A whole number is a position, unless it was in quotes.
+TableColumn ParseColumn(const std::string& text, bool quoted);
 void PrintNotes(const MatrixFileInfo& info);
-// Also prints the file's notes.
+// Also reads a pipe, and prints the file's notes.
 absl::StatusOr<std::shared_ptr<MatrixFile>> OpenFile(const std::string& pattern,
                                                      const ReadOptions& options);
 

@@ -27,6 +27,7 @@ class YamlValue {
 
   bool is_map() const { return node_.IsMap(); }
   bool is_list() const { return node_.IsSequence(); }
+  bool is_quoted() const { return node_.Tag() == "!"; }
   // The same value, which errors call `label`, such as "step 2 (qr)". Its fields are named afresh.
   YamlValue Labelled(std::string label) const;
   // "job.yaml:7: step 2 (qr): a.window: CAUSE".

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <future>
+#include <utility>
 
 #include "client/cpp/internal/download.h"
 #include "client/cpp/internal/step_writer.h"
@@ -82,25 +83,36 @@ absl::Status WriteBands(const Matrix& matrix, MatrixWriter& writer,
 
 absl::StatusOr<std::shared_ptr<MatrixFile>> MatrixFile::Open(const std::string& pattern,
                                                              const ReadOptions& options) {
-  std::shared_ptr<MatrixFile> file(new MatrixFile);
-  ASSIGN_OR_RETURN(file->reader_, OpenMatrixReader(pattern, options));
+  ASSIGN_OR_RETURN(std::vector<MatrixInput> inputs, FindMatrixInputs(pattern));
+  ASSIGN_OR_RETURN(std::shared_ptr<MatrixFile> file, OpenInputs(std::move(inputs), options));
   file->pattern_ = pattern;
+  file->has_path_ = true;
+  return file;
+}
+
+absl::StatusOr<std::shared_ptr<MatrixFile>> MatrixFile::OpenInputs(std::vector<MatrixInput> inputs,
+                                                                   const ReadOptions& options) {
+  if (inputs.empty()) return absl::InvalidArgumentError("there is no file to open");
+  std::shared_ptr<MatrixFile> file(new MatrixFile);
+  ASSIGN_OR_RETURN(file->reader_, OpenMatrixInputs(inputs, options));
+  file->pattern_ = inputs[0].name;
+  file->inputs_ = std::move(inputs);
   file->read_options_ = options;
   file->info_ = file->reader_->info();
   return file;
 }
 
 absl::StatusOr<Matrix> MatrixFile::Load(const Session& session, const LoadOptions& options) {
-  ASSIGN_OR_RETURN(const auto on_ranks, PathOnRanks(session, pattern_));
-  if (on_ranks) return LoadOnRanks(session, *on_ranks, options);
-
+  if (has_path_ && !read_options_.selects()) {
+    ASSIGN_OR_RETURN(const auto on_ranks, PathOnRanks(session, pattern_));
+    if (on_ranks) return LoadOnRanks(session, *on_ranks, options);
+  }
   std::unique_ptr<MatrixReader> reader = std::move(reader_);
   if (!reader) {
-    ASSIGN_OR_RETURN(reader, OpenMatrixReader(pattern_, read_options_));
+    ASSIGN_OR_RETURN(reader, OpenMatrixInputs(inputs_, read_options_));
   }
+  ASSIGN_OR_RETURN(reader, ReadAs(std::move(reader), options.type, pattern_));
   const MatrixFileInfo& info = reader->info();
-  const ScalarType type = options.type.value_or(info.type);
-  RETURN_IF_ERROR(CheckConversion(pattern_, info.type, type));
   MatrixOptions matrix_options = options.matrix;
   matrix_options.vector |= info.vector;
   const auto next = [&]() -> absl::StatusOr<std::optional<internal::Block>> {
@@ -112,17 +124,17 @@ absl::StatusOr<Matrix> MatrixFile::Load(const Session& session, const LoadOption
         data};
   };
   absl::StatusOr<Matrix> matrix =
-      internal::Upload(Access::State(session), type, info.shape, matrix_options, next);
+      internal::Upload(Access::State(session), info.type, info.shape, matrix_options, next);
   if (!absl::IsResourceExhausted(matrix.status())) return matrix;
   return absl::ResourceExhaustedError(absl::StrCat(pattern_, ": ", matrix.status().message()));
 }
 
 absl::StatusOr<Matrix> Load(const Session& session, const std::string& pattern,
-                            const LoadOptions& options) {
+                            const LoadOptions& options, const ReadOptions& read) {
   // Files that the ranks read need not be visible from this host.
   ASSIGN_OR_RETURN(const auto on_ranks, PathOnRanks(session, pattern));
-  if (on_ranks) return LoadOnRanks(session, *on_ranks, options);
-  ASSIGN_OR_RETURN(const auto file, MatrixFile::Open(pattern));
+  if (on_ranks && !read.selects()) return LoadOnRanks(session, *on_ranks, options);
+  ASSIGN_OR_RETURN(const auto file, MatrixFile::Open(pattern, read));
   return file->Load(session, options);
 }
 
@@ -133,7 +145,12 @@ absl::Status Save(const Matrix& matrix, const std::string& path) {
 
   const Matrix source =
       matrix.is_vector() && matrix.shape().cols != 1 ? matrix.Transposed() : matrix;
+  bool started = false;
   return internal::InOneGeneration(source, [&](internal::Generation generation) -> absl::Status {
+    if (std::exchange(started, true) && IsStandardOutput(path)) {
+      return absl::UnavailableError(absl::StrCat(
+          kStandardOutputName, ": is incomplete, because the matrix was recomputed meanwhile"));
+    }
     ASSIGN_OR_RETURN(const auto writer,
                      CreateMatrixWriter(path, source.type(), source.shape(), source.is_vector()));
     RETURN_IF_ERROR(source.Wait().status());

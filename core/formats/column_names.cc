@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "core/formats/option_text.h"
 #include "core/formats/text_file.h"
 
 namespace tilewise {

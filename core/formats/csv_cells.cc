@@ -5,13 +5,16 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "core/formats/csv_rows.h"
 #include "core/formats/numbers.h"
 
 namespace tilewise {
 namespace {
 
-bool IsBlank(char c) { return c == ' ' || c == '\t' || c == '\r'; }
+using std::ranges::all_of;
+using std::ranges::any_of;
 
 std::string_view Trim(std::string_view text) {
   while (!text.empty() && IsBlank(text.front())) text.remove_prefix(1);
@@ -19,7 +22,29 @@ std::string_view Trim(std::string_view text) {
   return text;
 }
 
+// How much of the start of a cell has no separator, whatever it seems to have.
+size_t EnclosedLength(std::string_view text, char separator) {
+  constexpr size_t kMostPairBytes = 128;
+  size_t start = 0;
+  while (start < text.size() && text[start] != separator && IsBlank(text[start])) ++start;
+  text.remove_prefix(start);
+  if (text.starts_with('"')) return start + std::min(AfterClosingQuote(text, 1), text.size());
+  if (!text.starts_with('(')) return start;
+  const std::string_view pair = text.substr(0, text.substr(0, kMostPairBytes).find(')') + 1);
+  return ParseFortranComplex(pair) ? start + pair.size() : start;
+}
+
 }  // namespace
+
+Index CsvLine::last_number() const { return number + std::ranges::count(text, kInnerLineEnd); }
+
+size_t AfterClosingQuote(std::string_view text, size_t from) {
+  // Two quotes stand for one.
+  for (size_t at = text.find('"', from); at != text.npos; at = text.find('"', at + 2)) {
+    if (!text.substr(at + 1).starts_with('"')) return at + 1;
+  }
+  return text.npos;
+}
 
 std::optional<std::string_view> CellCursor::Next() {
   if (separator_ == ' ') {
@@ -27,12 +52,9 @@ std::optional<std::string_view> CellCursor::Next() {
     done_ = rest_.empty();
   }
   if (done_) return std::nullopt;
-  size_t end = 0;
-  for (bool quoted = false; end < rest_.size(); ++end) {
-    const char c = rest_[end];
-    if (c == '"') quoted = !quoted;
-    if (!quoted && (c == separator_ || (separator_ == ' ' && c == '\t'))) break;
-  }
+  const char other = separator_ == ' ' ? '\t' : separator_;
+  size_t end = EnclosedLength(rest_, separator_);
+  while (end < rest_.size() && rest_[end] != separator_ && rest_[end] != other) ++end;
   const std::string_view cell = Trim(rest_.substr(0, end));
   done_ = end == rest_.size();
   rest_.remove_prefix(done_ ? end : end + 1);
@@ -57,13 +79,42 @@ Index FilledWidth(const Cells& cells) {
 }
 
 bool IsEmptyRow(std::string_view line, char separator) {
-  return std::ranges::all_of(line,
-                             [&](char c) { return IsBlank(c) || c == '"' || c == separator; });
+  return all_of(line, [&](char c) { return IsBlank(c) || c == '"' || c == separator; });
+}
+
+bool IsProse(std::string_view line, char separator) {
+  return line.starts_with("# ") || line.ends_with(':') || line.ends_with('.') ||
+         (separator != ' ' && absl::StrContains(line, std::string{separator, ' '}));
+}
+
+bool IsMissing(std::string_view cell) {
+  constexpr std::string_view kMissing[] = {"", "na", "n/a", "null", "none", "#n/a", "<na>", "\\n"};
+  return (cell.starts_with('#') && (cell.ends_with('!') || cell.ends_with('?'))) ||
+         any_of(kMissing, [&](auto mark) { return absl::EqualsIgnoreCase(cell, mark); });
+}
+
+bool IsPlaceholder(std::string_view cell) {
+  return IsMissing(cell) || cell == "?" || cell == "-" || cell == "." || cell == "missing";
+}
+
+bool IsMeantAsNumber(std::string_view cell) {
+  // Signs, brackets, currencies and limits, as in "<0.5", may come before the first digit.
+  const size_t start = cell.find_first_not_of("+-.,($\"'<>=~ −€£≈≤≥");
+  const bool wide_digit = cell.size() > 2 && cell >= "０" && cell.substr(0, 3) <= "９";
+  return (IsNumber(cell) && !IsBoolean(cell)) ||
+         (start != cell.npos && absl::ascii_isdigit(cell[start])) || wide_digit ||
+         (!cell.empty() && IsMissing(cell));
+}
+
+bool IsWord(std::string_view cell) { return !IsMeantAsNumber(cell) && !IsPlaceholder(cell); }
+
+bool IsBoolean(std::string_view cell) {
+  return absl::EqualsIgnoreCase(cell, "true") || absl::EqualsIgnoreCase(cell, "false");
 }
 
 bool IsWhole(std::string_view cell) {
   if (cell.starts_with('-')) cell.remove_prefix(1);
-  return !cell.empty() && std::ranges::all_of(cell, absl::ascii_isdigit);
+  return !cell.empty() && all_of(cell, absl::ascii_isdigit);
 }
 
 bool IsNumber(std::string_view cell) {
@@ -72,7 +123,18 @@ bool IsNumber(std::string_view cell) {
 
 bool AllNumbers(const Cells& cells) {
   return FilledWidth(cells) > 0 &&
-         std::ranges::all_of(cells, [](auto cell) { return cell.empty() || IsNumber(cell); });
+         all_of(cells, [](auto cell) { return cell.empty() || IsNumber(cell); });
+}
+
+bool CountsFrom(Index first, std::span<const std::string_view> cells) {
+  return all_of(cells, [&](auto cell) { return cell == absl::StrCat(first++); });
+}
+
+bool AreRisingWholes(std::span<const std::string_view> cells) {
+  const auto falls = [](auto a, auto b) {
+    return std::pair(a.size(), a) >= std::pair(b.size(), b);
+  };
+  return all_of(cells, IsWhole) && std::ranges::adjacent_find(cells, falls) == cells.end();
 }
 
 std::string WithPlainMinus(std::string_view cell) {
@@ -92,10 +154,17 @@ bool HasThousands(std::string_view cell, char mark) {
 
 std::optional<std::complex<double>> ParseCell(std::string_view cell, char decimal, bool thousands) {
   if (const auto value = ParseComplex(cell, decimal)) return value;
+  if (IsBoolean(cell)) return absl::EqualsIgnoreCase(cell, "true") ? 1 : 0;
   if (absl::StrContains(cell, "−")) return ParseCell(WithPlainMinus(cell), decimal, thousands);
+  if (!thousands) return std::nullopt;
   const char mark = decimal == '.' ? ',' : '.';
-  if (!thousands || !HasThousands(cell, mark)) return std::nullopt;
   std::string digits(cell);
+  if (!absl::StrContains(cell, mark)) {
+    // Plain, no-break, thin and narrow no-break spaces.
+    const std::string_view to(&mark, 1);
+    absl::StrReplaceAll({{" ", to}, {"\u00A0", to}, {"\u2009", to}, {"\u202F", to}}, &digits);
+  }
+  if (!HasThousands(digits, mark)) return std::nullopt;
   std::erase(digits, mark);
   return ParseReal(digits, decimal);
 }

@@ -41,7 +41,7 @@ absl::StatusOr<std::optional<Index>> CheckLeadingComments(TextFile& text) {
     }
     line = absl::StripLeadingAsciiWhitespace(line.substr(1));
     if (absl::ConsumePrefix(&line, "type: ")) {
-      if (octave) return bad("the file holds several of Octave's variables; save one to a file");
+      if (octave) return bad(kSeveralVariables);
       // Other comments may have a type too, but hardly one of matrices, or just below a name.
       octave = after_name || line.ends_with(" matrix");
       if (octave && !IsStoredInFull(line)) {

@@ -3,29 +3,26 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "core/formats/csv_cells.h"
+#include "core/formats/numbers.h"
+#include "core/formats/option_text.h"
 
 namespace tilewise {
-
-DecimalFinder::DecimalFinder(const CsvLayout& layout)
-    : separator_(layout.separator),
-      index_cols_(layout.index_cols),
-      one_column_(layout.index_cols + layout.cols == 1) {}
 
 void DecimalFinder::AddRow(Index line_number, std::string_view line) {
   if (settled_) return;
   const bool has_mark =
-      line.find('.') != line.npos || line.find(separator_ == ',' ? '"' : ',') != line.npos;
+      line.find('.') != line.npos || line.find(layout_.separator == ',' ? '"' : ',') != line.npos;
   if (!has_mark && whole_below_thousand_) return;
-  CellCursor cells(line, separator_);
+  CellCursor cells(line, layout_.separator);
   Index column = 0;
   while (const std::optional<std::string_view> cell = cells.Next()) {
-    if (++column <= index_cols_) continue;
+    if (++column > layout_.width() || !layout_.reads(column - 1)) continue;
     const size_t at = cell->find_last_of(".,");
     if (at == cell->npos) {
       whole_below_thousand_ |= IsWhole(*cell) && absl::StripPrefix(*cell, "-").size() <= 3;
       continue;
     }
-    const char mark = (*cell)[at];
+    const char mark = ParseFortranComplex(*cell) ? '.' : (*cell)[at];
     if (!IsNumber(*cell)) continue;
     if (!HasThousands(WithPlainMinus(*cell), mark)) {
       settled_ = mark;
@@ -39,8 +36,8 @@ void DecimalFinder::AddRow(Index line_number, std::string_view line) {
 
 bool DecimalFinder::PointMayGroup() const {
   // Spreadsheets write semicolons where the point groups thousands, and never commas or blanks.
-  if (separator_ == ';') return true;
-  if (!one_column_ && (separator_ == ',' || separator_ == ' ')) return false;
+  if (layout_.separator == ';') return true;
+  if (layout_.width() > 1 && (layout_.separator == ',' || layout_.separator == ' ')) return false;
   // "1.500" beside "750" is neither a fixed number of decimals nor the fewest digits.
   return zero_after_point_ && whole_below_thousand_;
 }

@@ -13,7 +13,7 @@ namespace tilewise {
 // The first cell that can be read in only one way settles the mark, wherever in the file it is.
 class DecimalFinder {
  public:
-  explicit DecimalFinder(const CsvLayout& layout);
+  explicit DecimalFinder(const CsvLayout& layout) : layout_(layout) {}
 
   void AddRow(Index line_number, std::string_view line);
   // After the last row.
@@ -28,9 +28,7 @@ class DecimalFinder {
 
   bool PointMayGroup() const;
 
-  char separator_;
-  Index index_cols_;
-  bool one_column_;
+  const CsvLayout& layout_;
   std::optional<char> settled_;
   // The first cell of each kind that can be read in two ways.
   std::optional<Doubt> comma_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <memory>
 #include <set>
 #include <string_view>
 #include <vector>
@@ -10,8 +9,13 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "core/formats/column_choice.h"
 #include "core/formats/csv_cells.h"
+#include "core/formats/csv_first_row.h"
+#include "core/formats/csv_rows.h"
+#include "core/formats/option_text.h"
 #include "core/formats/text_file.h"
 #include "core/status_macros.h"
 
@@ -23,45 +27,11 @@ using std::ranges::any_of;
 using std::ranges::none_of;
 using Source = ColumnNames::Source;
 
-// What programs write for a missing number.
-bool IsMissing(std::string_view cell) {
-  constexpr std::string_view kMissing[] = {"", "na", "n/a", "null", "none", "#n/a", "<na>", "\\n"};
-  return (cell.starts_with('#') && (cell.ends_with('!') || cell.ends_with('?'))) ||
-         any_of(kMissing, [&](auto mark) { return absl::EqualsIgnoreCase(cell, mark); });
-}
-
-// These also stand for "no unit" in a header, so only a whole row of them counts.
-bool IsPlaceholder(std::string_view cell) {
-  return IsMissing(cell) || cell == "?" || cell == "-" || cell == "." || cell == "missing";
-}
-
-// A number, a damaged number or a missing one: not a column's name.
-bool IsMeantAsNumber(std::string_view cell) {
-  // Signs, brackets, currencies and limits, as in "<0.5", may come before the first digit.
-  const size_t start = cell.find_first_not_of("+-.,($\"'<>=~ −€£≈≤≥");
-  const bool wide_digit = cell.size() > 2 && cell >= "０" && cell.substr(0, 3) <= "９";
-  return IsNumber(cell) || (start != cell.npos && absl::ascii_isdigit(cell[start])) || wide_digit ||
-         (!cell.empty() && IsMissing(cell));
-}
-
-bool IsWord(std::string_view cell) { return !IsMeantAsNumber(cell) && !IsPlaceholder(cell); }
-
 // pandas gives an index this name when it reads a file and writes it again.
 bool IsUnnamed(std::string_view cell) { return cell.empty() || cell.starts_with("Unnamed: 0"); }
 
-bool CountsFrom(Index first, std::span<const std::string_view> cells) {
-  return all_of(cells, [&](auto cell) { return cell == absl::StrCat(first++); });
-}
-
 bool AreDistinctWholes(const Cells& cells) {
   return all_of(cells, IsWhole) && std::set(cells.begin(), cells.end()).size() == cells.size();
-}
-
-bool AreRisingWholes(std::span<const std::string_view> cells) {
-  const auto falls = [](auto a, auto b) {
-    return std::pair(a.size(), a) >= std::pair(b.size(), b);
-  };
-  return all_of(cells, IsWhole) && std::ranges::adjacent_find(cells, falls) == cells.end();
 }
 
 // A line's cells, up to the last that is not empty.
@@ -185,7 +155,8 @@ class HeaderFinder {
     header.rows = rows_;
     header.width = body.Width(line.width() <= body.Width(line.width()) ? line.width() : 0);
     if (line.width() == header.width) {
-      if (!comment && NamesColumnsAfterIndex(line, body, options_.skip_rows.has_value())) {
+      const bool known = options_.skip_rows || AsksForAny(options_, line.cells);
+      if (!comment && NamesColumnsAfterIndex(line, body, known)) {
         header.index_cols = std::ranges::find_if_not(line.cells, IsUnnamed) - line.cells.begin();
       }
     } else if (!comment && line.OneShortOf(header.width)) {
@@ -196,7 +167,10 @@ class HeaderFinder {
     if (line.width() == header.width || header.index_cols > 0) {
       header.columns = {NamesOf(line, header), comment ? Source::kRemark : source};
     }
-    if (header.columns.names.empty()) RETURN_IF_ERROR(CheckHeaderWithNumbers(header));
+    if (header.columns.names.empty()) {
+      RETURN_IF_ERROR(CheckHeaderWithNumbers(header));
+      RETURN_IF_ERROR(CheckFirstRowIsData(name_, rows_, separator_, options_));
+    }
     return header;
   }
 
@@ -206,7 +180,8 @@ class HeaderFinder {
   std::string TakeLineAbove() {
     std::string text;
     while (!above_.empty()) {
-      if (header_line_ == 0) header_line_ = above_.back().number;
+      if (header_line_ == 0) header_line_ = above_.back().last_number();
+      if (!text.empty()) text.insert(0, 1, kInnerLineEnd);
       text.insert(0, above_.back().text);
       above_ = above_.first(above_.size() - 1);
       if (std::ranges::count(text, '"') % 2 == 1) continue;
@@ -223,11 +198,6 @@ class HeaderFinder {
 
   bool HeaderTouchesRows() const { return header_line_ + 1 == rows_[0].number; }
 
-  bool IsProse(std::string_view text) const {
-    return text.starts_with("# ") || text.ends_with(':') || text.ends_with('.') ||
-           (separator_ != ' ' && absl::StrContains(text, std::string{separator_, ' '}));
-  }
-
   absl::Status Refuse(Index line, std::string cause) const {
     return TextError{line, 1, std::move(cause)}.In(name_);
   }
@@ -237,8 +207,9 @@ class HeaderFinder {
     if (separator_ != ',' || options_.separator || options_.decimal) return absl::OkStatus();
     const bool numbered = rows_[0].text == "0" && rows_.size() > 1;
     const CsvLines rows = rows_.subspan(numbered ? 1 : 0);
-    const bool one_name = numbered || (!text.empty() && !IsProse(text) && HeaderTouchesRows() &&
-                                       Row(text, separator_).padded_width == 1);
+    const bool one_name =
+        numbered || (!text.empty() && !IsProse(text, separator_) && HeaderTouchesRows() &&
+                     Row(text, separator_).padded_width == 1);
     const auto one_number = [](const CsvLine& line) {
       return line.text.find_first_not_of("-0123456789,") == std::string::npos &&
              ParseCell(line.text, ',', false);
@@ -259,7 +230,8 @@ class HeaderFinder {
     constexpr Index kTellingCells = 16;
     const Row line(rows_[0].text, separator_);
     const Index named = Row(absl::StripPrefix(text_above, "# "), separator_).width();
-    if (line.width() == 0 || named == line.width() || (named > 1 && named + 1 == line.width())) {
+    if (line.width() == 0 || named == line.width() || named == line.padded_width ||
+        (named > 1 && named + 1 == line.width())) {
       return false;
     }
     const Body body(rows_.subspan(1), separator_);
@@ -276,12 +248,7 @@ class HeaderFinder {
     const bool unlike_the_rest = decimals_below && width > 1 && AreRisingWholes(line.cells) &&
                                  body.height() * width >= kTellingCells;
     if (!counts && !quoted && !unlike_the_rest) return false;
-    const Index number = rows_[0].number;
-    return Refuse(
-        number,
-        absl::StrCat(Quoted(rows_[0].text), " may be a row of numbers or a header", "; pass ",
-                     SkipRowsOption(options_, number - 1), " to keep it as a row, or ",
-                     SkipRowsOption(options_, number), " if it only names the columns"));
+    return RefuseRowOrHeader(name_, rows_[0], options_);
   }
 
   // Whether a line that is one cell short is a header that leaves out the row names, or a title.
@@ -291,7 +258,8 @@ class HeaderFinder {
     if (source == Source::kNumberedHeader || body.HasQuotedRowNames() || all_of(first, IsWord)) {
       return true;
     }
-    if (options_.skip_rows || IsProse(text) || !HeaderTouchesRows() || !AreDistinctWholes(first)) {
+    if (options_.skip_rows || IsProse(text, separator_) || !HeaderTouchesRows() ||
+        !AreDistinctWholes(first)) {
       return false;
     }
     const bool counts = body.height() > 1 && (CountsFrom(0, first) || CountsFrom(1, first));
@@ -324,7 +292,7 @@ class HeaderFinder {
   absl::Status CheckHeaderWithNumbers(const CsvHeader& header) const {
     const Row line(rows_[0].text, separator_);
     if (options_.skip_rows || rows_.size() < 2 || line.width() != header.width ||
-        line.width() < 2 || !IsWord(line.cells[0]) ||
+        line.width() < 2 || !IsWord(line.cells[0]) || IsBoolean(line.cells[0]) ||
         !AllNumbers(SplitCells(rows_[1].text, separator_))) {
       return absl::OkStatus();
     }
@@ -341,17 +309,26 @@ class HeaderFinder {
                                "the columns, pass ", SkipRowsOption(options_, rows_[0].number)));
   }
 
-  // In a header of several lines, such as names above units, each line adds to the names.
+  // In a header of several lines, such as names above units, each line adds to the names. If
+  // the caller asks for a name in one line, that line alone gives them.
   std::vector<std::string> NamesOf(const Row& line, const CsvHeader& header) {
     const Index cols = header.width - header.index_cols;
-    std::vector<std::string> names(line.cells.end() - cols, line.cells.end());
+    const auto names_in = [&](const Row& row) {
+      std::vector<std::string> names;
+      for (const std::string_view cell : std::span(row.cells).last(cols)) {
+        names.push_back(absl::StrReplaceAll(cell, {{"\"\"", "\""}, {{&kInnerLineEnd, 1}, "\n"}}));
+      }
+      return names;
+    };
+    std::vector<std::string> names = names_in(line);
+    if (AsksForAny(options_, line.cells)) return names;
     while (!above_.empty() && separator_ != ' ' && header.width > 1) {
       const std::string text = TakeLineAbove();
       const Row upper(text, separator_);
-      if (upper.width() != line.width() || IsProse(text)) break;
-      for (Index col = 0; col < cols; ++col) {
-        names[col] = absl::StrCat(upper.cells[upper.width() - cols + col], " ", names[col]);
-      }
+      if (upper.width() != line.width() || IsProse(text, separator_)) break;
+      std::vector<std::string> starts = names_in(upper);
+      if (AsksForAny(options_, upper.cells)) return starts;
+      for (Index col = 0; col < cols; ++col) names[col] = starts[col] + " " + names[col];
     }
     return names;
   }
@@ -366,31 +343,6 @@ class HeaderFinder {
 };
 
 }  // namespace
-
-CsvLines SkipWords(CsvLines sample, char separator) {
-  const auto numbers = std::ranges::find_if(
-      sample, [&](const CsvLine& line) { return AllNumbers(SplitCells(line.text, separator)); });
-  const Index width =
-      FilledWidth(SplitCells((numbers == sample.end() ? sample.back() : *numbers).text, separator));
-  const auto first = std::find_if(sample.begin(), numbers, [&](const CsvLine& line) {
-    if (line.text.starts_with("# ")) return false;
-    const Cells cells = SplitCells(line.text, separator);
-    if (std::ssize(cells) >= width && all_of(cells, IsPlaceholder)) return true;
-    // In a single column, no other cell tells "about 1.5" from a second line of the header.
-    if (width == 1 && &line != sample.data() && &line + 1 == std::to_address(numbers)) {
-      const std::string_view last_word = SplitCells(line.text, ' ').back();
-      if (IsNumber(last_word) && !IsWhole(last_word)) return true;
-    }
-    // Words that blanks separate are a title unless they start like a row.
-    if (FilledWidth(cells) != width) {
-      return (cells.size() > 1 && all_of(cells, IsMeantAsNumber)) ||
-             (IsNumber(cells[0]) && separator != ' ');
-    }
-    return separator == ' ' ? IsMeantAsNumber(cells[0]) || IsMeantAsNumber(cells.back())
-                            : any_of(cells, IsMeantAsNumber);
-  });
-  return {first, sample.end()};
-}
 
 absl::StatusOr<CsvHeader> FindCsvHeader(const std::string& name, CsvLines above, CsvLines rows,
                                         char separator, const ReadOptions& options) {

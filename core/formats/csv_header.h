@@ -1,20 +1,14 @@
 // Tells a table's titles, column names and row names from its numbers.
 #pragma once
 
-#include <span>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "core/formats/column_names.h"
+#include "core/formats/csv_cells.h"
 #include "core/formats/matrix_file.h"
 
 namespace tilewise {
-
-struct CsvLine {
-  Index number;
-  std::string text;
-};
-using CsvLines = std::span<const CsvLine>;
 
 struct CsvHeader {
   // The cells in a row, and how many of them, from the left, are its name or index.
@@ -24,10 +18,6 @@ struct CsvHeader {
   CsvLines rows;
   ColumnNames columns;
 };
-
-// The end of `sample` that is left after its titles and lines of words. A row of numbers with a
-// flaw in it stays, because that must be reported.
-CsvLines SkipWords(CsvLines sample, char separator);
 
 // `above` are the lines just before `rows`, which is not empty. Unless the options say where the
 // numbers start, the first of `rows` may turn out to be a header. Refuses what could be either.

@@ -8,9 +8,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "core/formats/csv_cells.h"
+#include "core/formats/csv_comments.h"
 #include "core/formats/csv_decimal.h"
 #include "core/formats/csv_layout.h"
+#include "core/formats/csv_parser.h"
+#include "core/formats/csv_rows.h"
 #include "core/formats/npy.h"
+#include "core/formats/option_text.h"
 #include "core/formats/parsed_text.h"
 #include "core/formats/readers.h"
 #include "core/status_macros.h"
@@ -18,78 +22,23 @@
 namespace tilewise {
 namespace {
 
-// Parses the rows of one table. Thread-safe.
-class RowParser {
- public:
-  RowParser(const CsvLayout& layout, char decimal, bool complex, const ReadOptions& options)
-      : separator_(layout.separator),
-        decimal_(decimal),
-        complex_(complex),
-        index_cols_(layout.index_cols),
-        width_(layout.index_cols + layout.cols),
-        first_line_(layout.first_line),
-        options_(options) {}
-
-  void operator()(std::string_view line, ParsedChunk& chunk) const {
-    // The first pass has refused the empty rows that stand for missing cells.
-    if (IsEmptyRow(line, separator_)) return;
-    // Only where the user names the decimal mark may the other mark split thousands.
-    const bool thousands = options_.decimal.has_value();
-    CellCursor cells(line, separator_);
-    for (Index column = 1; column <= width_; ++column) {
-      const std::optional<std::string_view> cell = cells.Next();
-      if (cell && column <= index_cols_) continue;
-      const auto value = cell ? ParseCell(*cell, decimal_, thousands) : std::nullopt;
-      if (!value) {
-        chunk.error = {0, column, cell ? ExplainCell(*cell) : ExplainWidth(line)};
-        return;
-      }
-      chunk.values.push_back(value->real());
-      if (complex_) chunk.values.push_back(value->imag());
-    }
-    while (const std::optional<std::string_view> cell = cells.Next()) {
-      if (cell->empty()) continue;
-      chunk.error = {0, width_ + 1, ExplainWidth(line)};
-      return;
-    }
+// Whether a row may have a complex number. The letters of "infinity" are no imaginary unit.
+bool MayBeComplex(std::string_view row) {
+  for (size_t at = row.find('i'); at != row.npos; at = row.find('i', at + 1)) {
+    if (row.substr(at + 1, 1).find_first_of("nNtT") == row.npos) return true;
   }
-
- private:
-  [[gnu::cold]] std::string ExplainCell(std::string_view cell) const {
-    if (cell.empty()) return "the cell is empty";
-    if (!IsNumber(cell)) return absl::StrCat(Quoted(cell), " is not a number");
-    return absl::StrCat(Quoted(cell), " is not a number as this file writes them, with '",
-                        std::string(1, decimal_), "' before decimals; name the mark with ",
-                        OptionName(options_, "decimal"),
-                        ", which also allows thousands separators");
-  }
-
-  [[gnu::cold]] std::string ExplainWidth(std::string_view line) const {
-    return absl::StrCat("the row has ", Count(FilledWidth(SplitCells(line, separator_)), "cell"),
-                        ", but line ", first_line_, " has ", width_);
-  }
-
-  char separator_;
-  char decimal_;
-  bool complex_;
-  Index index_cols_;
-  Index width_;
-  Index first_line_;
-  ReadOptions options_;
-};
-
-// Whether a row of sound numbers has an imaginary unit, as opposed to the letters of "infinity".
-bool HasImaginaryUnit(std::string_view line) {
-  for (size_t at = line.find('i'); at != line.npos; at = line.find('i', at + 1)) {
-    if (line.substr(at + 1, 1).find_first_of("nNtT") == line.npos) return true;
-  }
-  return absl::StrContains(line, 'j');
+  return absl::StrContains(row, 'j') || absl::StrContains(row, '(');
 }
 
-std::string_view WithoutIndex(std::string_view line, const CsvLayout& layout) {
-  CellCursor cells(line, layout.separator);
-  for (Index column = 0; column < layout.index_cols; ++column) cells.Next();
-  return cells.rest();
+bool HasComplexNumber(std::string_view row, const CsvLayout& layout) {
+  if (!MayBeComplex(row)) return false;
+  CellCursor cells(row, layout.separator);
+  for (Index at = 0; at < layout.width(); ++at) {
+    const std::string_view cell = cells.Next().value_or("");
+    const bool ends_so = cell.ends_with('i') || cell.ends_with('j') || cell.ends_with(')');
+    if (ends_so && layout.reads(at) && IsNumber(cell)) return true;
+  }
+  return false;
 }
 
 absl::Status SeekBody(TextFile& text, const CsvLayout& layout) {
@@ -98,60 +47,118 @@ absl::Status SeekBody(TextFile& text, const CsvLayout& layout) {
   return absl::OkStatus();
 }
 
-// Spares a file with a column of words a pass to its end.
-absl::Status CheckFirstRow(const TextFile& text, const CsvLayout& layout, std::string_view line) {
-  const Cells cells = SplitCells(line, layout.separator);
-  for (Index at = layout.index_cols; at < std::ssize(cells) && !cells[at].empty(); ++at) {
-    if (IsNumber(cells[at])) continue;
-    return TextError{text.line_number(), at + 1, Quoted(cells[at]) + " is not a number"}.In(
-        text.name());
-  }
-  return absl::OkStatus();
-}
-
 struct Measures {
   MatrixFileInfo info;
   char decimal = '.';
   // The first row with only separators since the last numbers.
   std::optional<Index> empty_row;
+  // Some row has several lines.
+  bool joined = false;
 };
 
-absl::StatusOr<Measures> Measure(TextFile& text, const CsvLayout& layout,
-                                 const ReadOptions& options) {
-  Measures found{.info = {.shape = {0, layout.cols}, .notes = layout.notes}};
-  const auto missing_row = [&](Index line) {
-    return TextError{line, 1, "the cell is empty, as is the rest of the row"}.In(text.name());
-  };
-  RETURN_IF_ERROR(SeekBody(text, layout));
-  DecimalFinder decimals(layout);
-  Index blank_rows = 0;
-  Index blank_since_last_row = 0;
-  while (true) {
-    ASSIGN_OR_RETURN(const std::optional<std::string_view> line, text.NextLine());
-    if (!line) break;
-    if (IsEmptyRow(*line, layout.separator)) {
-      if (layout.separator != ' ' && absl::StrContains(*line, layout.separator)) {
-        if (!found.empty_row) found.empty_row = text.line_number();
-      } else if (absl::StrContains(*line, '"')) {
-        return missing_row(found.empty_row.value_or(text.line_number()));
-      } else if (found.info.shape.rows > 0) {
-        ++blank_since_last_row;
-      }
-      continue;
+// The first pass.
+class Measurer {
+ public:
+  Measurer(TextFile& text, const CsvLayout& layout, const ReadOptions& options)
+      : name_(text.name()),
+        rows_(text, layout.separator),
+        layout_(layout),
+        options_(options),
+        decimals_(layout),
+        found_{.info = {.shape = {0, layout.cols}, .notes = layout.notes}} {}
+
+  absl::StatusOr<Measures> Run() && {
+    while (true) {
+      ASSIGN_OR_RETURN(const std::optional<std::string_view> line, rows_.Next());
+      if (!line) break;
+      RETURN_IF_ERROR(layout_.IsRow(*line) ? AddRow(*line) : PassOver(*line));
     }
-    if (found.empty_row) return missing_row(*found.empty_row);
-    if (found.info.shape.rows++ == 0) RETURN_IF_ERROR(CheckFirstRow(text, layout, *line));
-    blank_rows += std::exchange(blank_since_last_row, 0);
-    if (!options.decimal) decimals.AddRow(text.line_number(), *line);
-    if (HasImaginaryUnit(WithoutIndex(*line, layout))) found.info.type = ScalarType::kComplex128;
+    Note("skipped ", blank_rows_, "blank row", "");
+    Note("skipped ", comments_, "comment", " below the header");
+    Note("read ", missing_lines_, "blank line", " as NaN");
+    found_.joined = rows_.joined();
+    ASSIGN_OR_RETURN(found_.decimal, options_.decimal ? absl::StatusOr<char>(*options_.decimal)
+                                                      : decimals_.Decimal(name_, options_));
+    return std::move(found_);
   }
-  if (blank_rows > 0) {
-    found.info.notes.push_back(
-        absl::StrCat(text.name(), ": skipped ", Count(blank_rows, "blank row")));
+
+ private:
+  absl::Status AddRow(std::string_view row) {
+    if (found_.empty_row) return RefuseEmptyRow(*found_.empty_row);
+    // This spares a file with a column of words a pass to its end.
+    if (found_.info.shape.rows++ == 0) {
+      if (std::optional<TextError> error = FindText(row, layout_, options_)) {
+        error->line = rows_.line_number();
+        return error->In(name_);
+      }
+    }
+    blank_rows_ += std::exchange(blank_since_last_row_, 0);
+    if (row.empty()) ++missing_lines_;
+    if (!options_.decimal) decimals_.AddRow(rows_.line_number(), row);
+    if (!IsComplex(found_.info.type) && HasComplexNumber(row, layout_)) {
+      found_.info.type = ScalarType::kComplex128;
+    }
+    return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(found.decimal, options.decimal ? absl::StatusOr<char>(*options.decimal)
-                                                  : decimals.Decimal(text.name(), options));
-  return found;
+
+  absl::Status PassOver(std::string_view line) {
+    if (layout_.IsComment(line)) {
+      ++comments_;
+      if (!line.starts_with("# name: ")) return absl::OkStatus();
+      return TextError{rows_.line_number(), 1, std::string(kSeveralVariables)}.In(name_);
+    }
+    if (layout_.separator != ' ' && absl::StrContains(line, layout_.separator)) {
+      if (!found_.empty_row) found_.empty_row = rows_.line_number();
+    } else if (absl::StrContains(line, '"')) {
+      return RefuseEmptyRow(found_.empty_row.value_or(rows_.line_number()));
+    } else if (found_.info.shape.rows > 0) {
+      ++blank_since_last_row_;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status RefuseEmptyRow(Index line) const {
+    return TextError{line, 1,
+                     "the cell is empty, as is the rest of the row; to read missing cells as NaN, "
+                     "pass " +
+                         MissingOption(options_)}
+        .In(name_);
+  }
+
+  void Note(std::string_view verb, Index count, std::string_view noun, std::string_view end) {
+    if (count == 0) return;
+    found_.info.notes.push_back(absl::StrCat(name_, ": ", verb, Count(count, noun), end));
+  }
+
+  std::string name_;
+  CsvRows rows_;
+  const CsvLayout& layout_;
+  const ReadOptions& options_;
+  DecimalFinder decimals_;
+  Measures found_;
+  Index blank_rows_ = 0;
+  Index blank_since_last_row_ = 0;
+  Index comments_ = 0;
+  Index missing_lines_ = 0;
+};
+
+// The second pass.
+ParsedText ParseRows(TextFile text, const CsvLayout& layout, const Measures& found,
+                     const ReadOptions& options) {
+  const auto parser =
+      std::make_shared<const RowParser>(layout, found.decimal, IsComplex(found.info.type), options);
+  if (!found.joined) {
+    return {std::move(text),
+            [parser](std::string_view row, ParsedChunk& chunk) { parser->Parse(row, chunk); }};
+  }
+  return {std::move(text),
+          [parser](std::string_view row, ParsedChunk& chunk) {
+            parser->Parse(row, chunk);
+            if (!chunk.error) chunk.lines += std::ranges::count(row, kInnerLineEnd);
+          },
+          [separator = layout.separator](TextFile& file) {
+            return CsvRows(file, separator).NextChunk();
+          }};
 }
 
 // The shape, if the file is the one line that stands for an empty matrix.
@@ -171,9 +178,10 @@ absl::StatusOr<std::optional<Shape>> ReadEmptyShape(TextFile& text) {
 
 class CsvReader : public MatrixReader {
  public:
-  CsvReader(TextFile text, const RowParser& parser, MatrixFileInfo info, Index block_bytes)
-      : info_(std::move(info)),
-        text_(std::move(text), parser),
+  CsvReader(TextFile text, const CsvLayout& layout, const Measures& found,
+            const ReadOptions& options, Index block_bytes)
+      : info_(found.info),
+        text_(ParseRows(std::move(text), layout, found, options)),
         blocks_(info_, Order::kRowMajor, block_bytes) {}
 
   const MatrixFileInfo& info() const override { return info_; }
@@ -194,19 +202,20 @@ class CsvReader : public MatrixReader {
 }  // namespace
 
 absl::StatusOr<OpenedFile> OpenCsv(TextFile text, const ReadOptions& options, Index block_bytes) {
+  const std::string name = text.name();
   ASSIGN_OR_RETURN(const std::optional<Shape> empty, ReadEmptyShape(text));
   CsvLayout layout;
   Measures found{.info = {.shape = empty.value_or(Shape{})}};
   if (!empty) {
     RETURN_IF_ERROR(text.Rewind());
     ASSIGN_OR_RETURN(layout, FindCsvLayout(text, options));
-    ASSIGN_OR_RETURN(found, Measure(text, layout, options));
+    RETURN_IF_ERROR(SeekBody(text, layout));
+    ASSIGN_OR_RETURN(found, Measurer(text, layout, options).Run());
     RETURN_IF_ERROR(SeekBody(text, layout));
   }
-  const RowParser parser(layout, found.decimal, IsComplex(found.info.type), options);
-  return OpenedFile{
-      std::make_unique<CsvReader>(std::move(text), parser, std::move(found.info), block_bytes),
-      std::move(layout.columns), found.empty_row};
+  auto reader = std::make_unique<CsvReader>(std::move(text), layout, found, options, block_bytes);
+  if (empty) return WithChosenColumns(std::move(reader), name, options);
+  return OpenedFile{std::move(reader), std::move(layout.columns), found.empty_row};
 }
 
 }  // namespace tilewise

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -16,10 +17,18 @@
 
 namespace tilewise {
 
-// How errors and notes spell an option: `--skip-rows 1` or `skip_rows=1`.
-enum class OptionStyle { kFlag, kKeyword };
+// How errors and notes spell an option: `.skip_rows = 1`, `--skip-rows 1`, `skip_rows=1` or
+// `skip_rows: 1`.
+enum class OptionStyle { kMember, kFlag, kKeyword, kYaml };
 
-// Settles what a CSV or TSV file leaves open. What is unset is found from the file.
+// A name from the header, or a position from 0. A negative position counts from the end.
+using TableColumn = std::variant<std::string, Index>;
+
+// What an empty cell, or a mark such as NA, becomes.
+enum class MissingCells { kError, kNan };
+
+// Chooses columns, and settles what a CSV or TSV file leaves open. What is unset is found from the
+// file.
 struct ReadOptions {
   // Between cells. A space stands for any run of spaces and tabs.
   std::optional<char> separator;
@@ -27,7 +36,14 @@ struct ReadOptions {
   std::optional<char> decimal;
   // The lines above the first row of numbers.
   std::optional<Index> skip_rows;
-  OptionStyle style = OptionStyle::kFlag;
+  // Reads only these, in this order. All if empty.
+  std::vector<TableColumn> columns;
+  // Leaves these out. They may hold anything.
+  std::vector<TableColumn> exclude;
+  MissingCells missing = MissingCells::kError;
+  OptionStyle style = OptionStyle::kMember;
+
+  bool selects() const { return !columns.empty() || !exclude.empty(); }
 };
 
 struct MatrixFileInfo {
@@ -56,16 +72,22 @@ class MatrixReader {
   virtual absl::StatusOr<std::optional<MatrixBlock>> Next() = 0;
 };
 
-// The files that a pattern names, in natural order.
+// The files that a pattern names, in natural order. A folder stands for the parts in it.
 absl::StatusOr<std::vector<std::string>> MatchFiles(const std::string& pattern);
 
-// `pattern` is a file, or a glob whose files are stacked by rows in natural order (2 before 10),
-// with their columns matched by name. The first bytes tell the format. Nothing the size of the
-// matrix is allocated, so the caller can refuse a shape before reading on.
+// `pattern` is a file, or a glob or a folder whose files are stacked by rows in natural order (2
+// before 10), with their columns matched by name. The first bytes tell the format. Nothing the size
+// of the matrix is allocated, so the caller can refuse a shape before reading on.
 absl::StatusOr<std::unique_ptr<MatrixReader>> OpenMatrixReader(const std::string& pattern,
                                                                const ReadOptions& options = {});
 
-// Takes a matrix band by band. Destroying it before Commit leaves nothing behind.
+// The matrix in another floating type, if one is given. Refuses to drop imaginary parts or to
+// overflow. Errors call the file `name`.
+absl::StatusOr<std::unique_ptr<MatrixReader>> ReadAs(std::unique_ptr<MatrixReader> reader,
+                                                     std::optional<ScalarType> type,
+                                                     const std::string& name);
+
+// Takes a matrix band by band. Destroying it before Commit leaves no file behind.
 class MatrixWriter {
  public:
   virtual ~MatrixWriter() = default;
@@ -81,6 +103,11 @@ class MatrixWriter {
   // After the last band: makes the file appear, replacing any that was there.
   virtual absl::Status Commit() = 0;
 };
+
+// "-" and "/dev/stdout" are standard output, as CSV. "npy:-" or "mtx.gz:-" gives it another format.
+bool IsStandardOutput(std::string_view path);
+// What errors call it.
+inline constexpr std::string_view kStandardOutputName = "standard output";
 
 // The name tells the format: .npy, or .mtx, .csv or .tsv with an optional .gz. `vector` writes a
 // single row or column as a 1-D array where the format has those.

@@ -22,11 +22,15 @@ struct MatrixInput {
   std::string name;
   // Gives the file under that name, positioned at its start. One input is open at a time.
   std::function<absl::StatusOr<File>()> open;
-  // Names the columns of a .npy file. May be empty.
+  // Names the columns of a .npy file that was made from the chosen columns of a table, so that the
+  // options choose none again. May be empty.
   std::vector<std::string> columns;
   // May be empty.
   TextWatcher watcher;
 };
+
+// The files of MatchFiles.
+absl::StatusOr<std::vector<MatrixInput>> FindMatrixInputs(const std::string& pattern);
 
 absl::Status CheckReadOptions(const ReadOptions& options);
 

@@ -1,6 +1,5 @@
-// Finds the files that a pattern names, and tells their formats.
+// Tells a file's format, and opens its reader.
 #include <fcntl.h>
-#include <glob.h>
 #include <unistd.h>
 
 #include <utility>
@@ -11,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "core/formats/market_header.h"
 #include "core/formats/npy.h"
+#include "core/formats/option_text.h"
 #include "core/formats/readers.h"
 #include "core/status_macros.h"
 
@@ -37,10 +37,10 @@ std::optional<std::string_view> PythonOnlyFormat(std::string_view name, std::str
   return std::nullopt;
 }
 
-absl::StatusOr<OpenedFile> OpenNamedNpy(File file, const MatrixInput& input, Index block_bytes) {
-  ASSIGN_OR_RETURN(auto reader, OpenNpy(std::move(file), block_bytes));
+absl::StatusOr<OpenedFile> WithNames(std::unique_ptr<MatrixReader> reader,
+                                     const MatrixInput& input) {
   const Index cols = reader->info().shape.cols;
-  if (!input.columns.empty() && std::ssize(input.columns) != cols) {
+  if (std::ssize(input.columns) != cols) {
     return absl::InvalidArgumentError(absl::StrCat(input.name, ": has ", Count(cols, "column"),
                                                    " but ",
                                                    Count(std::ssize(input.columns), "name")));
@@ -49,19 +49,6 @@ absl::StatusOr<OpenedFile> OpenNamedNpy(File file, const MatrixInput& input, Ind
 }
 
 }  // namespace
-
-absl::StatusOr<std::vector<std::string>> MatchFiles(const std::string& pattern) {
-  if (pattern.find_first_of("*?[") == std::string::npos || access(pattern.c_str(), F_OK) == 0) {
-    return std::vector{pattern};
-  }
-  glob_t found{};
-  glob(pattern.c_str(), GLOB_NOSORT | GLOB_NOESCAPE, nullptr, &found);
-  std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  globfree(&found);
-  if (paths.empty()) return absl::NotFoundError(absl::StrCat(pattern, ": no file matches"));
-  SortNaturally(paths);
-  return paths;
-}
 
 absl::Status CheckReadOptions(const ReadOptions& options) {
   const auto bad = [&](std::string_view option, std::string_view value, std::string_view rule) {
@@ -101,9 +88,11 @@ absl::StatusOr<OpenedFile> OpenInput(const MatrixInput& input, const ReadOptions
   RETURN_IF_ERROR(file.ReadAt(0, std::as_writable_bytes(std::span(magic))));
   RETURN_IF_ERROR(check_format(magic));
   if (magic == kNpyMagic || name.ends_with(".npy")) {
-    return OpenNamedNpy(std::move(file), input, block_bytes);
+    ASSIGN_OR_RETURN(auto reader, OpenNpy(std::move(file), block_bytes));
+    if (input.columns.empty()) return WithChosenColumns(std::move(reader), input.name, options);
+    return WithNames(std::move(reader), input);
   }
-  if (magic.starts_with("PAR1") && name.ends_with(".parquet")) {
+  if (magic.starts_with("PAR1\x15") || (magic.starts_with("PAR1") && name.ends_with(".parquet"))) {
     return bad("only the Python SDK reads Parquet");
   }
   if (!input.columns.empty()) return bad("only a .npy file can be given column names");
@@ -111,17 +100,12 @@ absl::StatusOr<OpenedFile> OpenInput(const MatrixInput& input, const ReadOptions
   ASSIGN_OR_RETURN(const bool banner, StartsWithBanner(text));
   if (!banner && !name.ends_with(".mtx")) return OpenCsv(std::move(text), options, block_bytes);
   ASSIGN_OR_RETURN(auto reader, OpenMatrixMarket(std::move(text), block_bytes));
-  return OpenedFile{std::move(reader)};
+  return WithChosenColumns(std::move(reader), input.name, options);
 }
 
 absl::StatusOr<std::unique_ptr<MatrixReader>> OpenMatrixReader(const std::string& pattern,
                                                                const ReadOptions& options) {
-  ASSIGN_OR_RETURN(const std::vector<std::string> paths, MatchFiles(pattern));
-  std::vector<MatrixInput> inputs;
-  inputs.reserve(paths.size());
-  for (const std::string& path : paths) {
-    inputs.push_back({path, [path] { return File::Open(path); }});
-  }
+  ASSIGN_OR_RETURN(std::vector<MatrixInput> inputs, FindMatrixInputs(pattern));
   return OpenMatrixInputs(std::move(inputs), options);
 }
 

@@ -19,15 +19,18 @@ ParsedChunk ParseLines(const ParsedText::LineParser& parser, std::string_view li
 
 }  // namespace
 
-ParsedText::ParsedText(TextFile text, LineParser parser)
-    : text_(std::move(text)), parser_(std::move(parser)), lines_done_(text_.line_number()) {}
+ParsedText::ParsedText(TextFile text, LineParser parser, ChunkReader read_chunk)
+    : text_(std::move(text)),
+      parser_(std::move(parser)),
+      read_chunk_(std::move(read_chunk)),
+      lines_done_(text_.line_number()) {}
 
 absl::Status ParsedText::StartTasks() {
   constexpr size_t kMaxBytesInFlight = 16 << 20;
   constexpr size_t kMinBytesPerThread = 1 << 16;
   static const size_t max_tasks = 2 * std::max(1U, std::thread::hardware_concurrency());
   while (tasks_.size() < max_tasks && bytes_in_flight_ < kMaxBytesInFlight) {
-    ASSIGN_OR_RETURN(std::string chunk, text_.NextChunk());
+    ASSIGN_OR_RETURN(std::string chunk, read_chunk_(text_));
     if (chunk.empty()) break;
     const size_t bytes = chunk.size();
     bytes_in_flight_ += bytes;

@@ -31,8 +31,10 @@ class ParsedText {
   // Appends one line's numbers, or sets `error` with its column and cause. Runs on many threads.
   using LineParser = std::function<void(std::string_view line, ParsedChunk& chunk)>;
 
+  using ChunkReader = std::function<absl::StatusOr<std::string>(TextFile& text)>;
+
   // Parses what is left of `text`.
-  ParsedText(TextFile text, LineParser parser);
+  ParsedText(TextFile text, LineParser parser, ChunkReader read_chunk = &TextFile::NextChunk);
 
   const std::string& name() const { return text_.name(); }
   // Nothing at the end of the file.
@@ -48,6 +50,7 @@ class ParsedText {
 
   TextFile text_;
   LineParser parser_;
+  ChunkReader read_chunk_;
   Index lines_done_;
   size_t bytes_in_flight_ = 0;
   std::deque<Task> tasks_;

@@ -1,13 +1,12 @@
 // Stacks row shards into one matrix.
-#include <cstring>
-#include <deque>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "core/formats/csv_layout.h"
 #include "core/formats/npy.h"
+#include "core/formats/option_text.h"
 #include "core/formats/readers.h"
-#include "core/host/host_copy.h"
 #include "core/status_macros.h"
 
 namespace tilewise {
@@ -16,50 +15,20 @@ namespace {
 // Thousands of shards would each say the same.
 constexpr Index kMaxNotes = 20;
 
-void Widen(MatrixBlock& block, ScalarType from, ScalarType to) {
-  const Shape column = {block.rect.shape().elements(), 1};
-  std::string wide(column.rows * SizeOf(to), '\0');
-  HostConvert(ConstView::Packed(block.data.data(), from, column),
-              View::Packed(wide.data(), to, column));
-  block.data = std::move(wide);
-}
-
-// Copies column `from_col` of one block to column `to_col` of another of the same height and order.
-void CopyColumn(const MatrixBlock& from, Index from_col, MatrixBlock& to, Index to_col) {
-  const Index size = std::ssize(from.data) / from.rect.shape().elements();
-  const auto offset = [&](const MatrixBlock& block, Index row, Index col) {
-    const bool by_rows = block.order == Order::kRowMajor;
-    return size * (by_rows ? row * block.rect.cols + col : col * block.rect.rows + row);
-  };
-  for (Index row = 0; row < from.rect.rows; ++row) {
-    std::memcpy(&to.data[offset(to, row, to_col)], &from.data[offset(from, row, from_col)], size);
-  }
-}
-
-// A block of whole rows stays one block. Any other falls apart into its columns.
-std::deque<MatrixBlock> MoveColumns(const MatrixBlock& block, const std::vector<Index>& places) {
-  const Rect rect = block.rect;
-  std::deque<MatrixBlock> moved;
-  if (rect.cols == std::ssize(places)) {
-    moved.push_back(block);
-    for (Index col = 0; col < rect.cols; ++col) CopyColumn(block, col, moved[0], places[col]);
-    return moved;
-  }
-  for (Index col = 0; col < rect.cols; ++col) {
-    moved.push_back({Rect{rect.row, places[rect.col + col], rect.rows, 1}, block.order,
-                     std::string(block.data.size() / rect.cols, '\0')});
-    CopyColumn(block, col, moved.back(), 0);
-  }
-  return moved;
-}
-
 // Keeps one shard open at a time, however many there are.
 class StackedReader : public MatrixReader {
  public:
-  explicit StackedReader(const ReadOptions& options) : options_(options) {}
+  explicit StackedReader(ReadOptions options) : options_(std::move(options)) {}
 
   absl::Status Append(MatrixInput input, bool last) {
-    ASSIGN_OR_RETURN(const OpenedFile file, Open(input, kBlockBytes));
+    const absl::StatusOr<OpenedFile> opened = Open(input);
+    // Spark writes such a part for a partition without rows.
+    if (opened.status().message().ends_with(kOnlyAHeader) && !(last && shards_.empty())) {
+      AddNote(std::string(opened.status().message()));
+      return absl::OkStatus();
+    }
+    RETURN_IF_ERROR(opened.status());
+    const OpenedFile& file = *opened;
     const MatrixFileInfo& shard = file.reader->info();
     if (shards_.empty()) info_ = {shard.type, {0, shard.shape.cols}, shard.vector};
     if (shard.shape.cols != info_.shape.cols) {
@@ -69,7 +38,9 @@ class StackedReader : public MatrixReader {
     }
     if (file.empty_last_row && !last) {
       return TextError{*file.empty_last_row, 1,
-                       "the cell is empty, as is the rest of the row, and another shard follows"}
+                       "the cell is empty, as is the rest of the row, and another shard follows; "
+                       "to read missing cells as NaN, pass " +
+                           MissingOption(options_)}
           .In(input.name);
     }
     if (!shard.shape.empty()) matcher_.Add(input.name, file.columns);
@@ -77,9 +48,7 @@ class StackedReader : public MatrixReader {
     info_.type = Promote(info_.type, shard.type);
     info_.shape.rows += shard.shape.rows;
     info_.vector &= shard.vector;
-    for (const std::string& note : shard.notes) {
-      if (++note_count_ <= kMaxNotes) info_.notes.push_back(note);
-    }
+    for (const std::string& note : shard.notes) AddNote(note);
     return CheckDenseSize(shards_.back().input.name, info_.type, info_.shape);
   }
 
@@ -94,14 +63,15 @@ class StackedReader : public MatrixReader {
   const MatrixFileInfo& info() const override { return info_; }
 
   absl::StatusOr<std::optional<MatrixBlock>> Next() override {
-    while (moved_.empty()) {
-      ASSIGN_OR_RETURN(std::optional<MatrixBlock> block, NextAsStored());
-      if (!block || places_.empty()) return block;
-      moved_ = MoveColumns(*block, places_);
+    for (; current_ < shards_.size(); ++current_, reader_.reset()) {
+      const Shard& shard = shards_[current_];
+      if (!reader_) RETURN_IF_ERROR(Reopen(shard));
+      ASSIGN_OR_RETURN(std::optional<MatrixBlock> block, reader_->Next());
+      if (!block) continue;
+      block->rect.row += shard.first_row;
+      return block;
     }
-    MatrixBlock block = std::move(moved_.front());
-    moved_.pop_front();
-    return block;
+    return std::nullopt;
   }
 
  private:
@@ -112,8 +82,8 @@ class StackedReader : public MatrixReader {
     Index first_row;
   };
 
-  absl::StatusOr<OpenedFile> Open(const MatrixInput& input, Index block_bytes) const {
-    absl::StatusOr<OpenedFile> file = OpenInput(input, options_, block_bytes);
+  absl::StatusOr<OpenedFile> Open(const MatrixInput& input) const {
+    absl::StatusOr<OpenedFile> file = OpenInput(input, options_, kBlockBytes);
     const std::string_view message = file.status().message();
     if (!absl::StrContains(message, OptionName(options_, "skip_rows"))) return file;
     return absl::Status(
@@ -121,28 +91,20 @@ class StackedReader : public MatrixReader {
         absl::StrCat(message, ". That applies to every shard, so check that they all start alike"));
   }
 
-  absl::StatusOr<std::optional<MatrixBlock>> NextAsStored() {
-    for (; current_ < shards_.size(); ++current_, reader_.reset()) {
-      const Shard& shard = shards_[current_];
-      if (!reader_) RETURN_IF_ERROR(Reopen(shard));
-      ASSIGN_OR_RETURN(std::optional<MatrixBlock> block, reader_->Next());
-      if (!block) continue;
-      block->rect.row += shard.first_row;
-      if (shard.type != info_.type) Widen(*block, shard.type, info_.type);
-      return block;
-    }
-    return std::nullopt;
+  void AddNote(const std::string& note) {
+    if (++note_count_ <= kMaxNotes) info_.notes.push_back(note);
   }
 
   absl::Status Reopen(const Shard& shard) {
-    const Index block_bytes = kBlockBytes / SizeOf(info_.type) * SizeOf(shard.type);
-    ASSIGN_OR_RETURN(OpenedFile file, Open(shard.input, block_bytes));
+    ASSIGN_OR_RETURN(OpenedFile file, Open(shard.input));
     if (file.reader->info().type != shard.type || file.reader->info().shape != shard.shape) {
       return absl::InvalidArgumentError(
           absl::StrCat(shard.input.name, ": changed while it was being read"));
     }
-    reader_ = std::move(file.reader);
-    places_ = matcher_.Places(file.columns);
+    if (std::vector<Index> places = matcher_.Places(file.columns); !places.empty()) {
+      file.reader = MoveColumns(std::move(file.reader), std::move(places));
+    }
+    ASSIGN_OR_RETURN(reader_, ReadAs(std::move(file.reader), info_.type, shard.input.name));
     return absl::OkStatus();
   }
 
@@ -152,10 +114,8 @@ class StackedReader : public MatrixReader {
   std::vector<Shard> shards_;
   ColumnMatcher matcher_;
   size_t current_ = 0;
-  // These three are of the current shard.
+  // Of the current shard.
   std::unique_ptr<MatrixReader> reader_;
-  std::vector<Index> places_;
-  std::deque<MatrixBlock> moved_;
 };
 
 }  // namespace

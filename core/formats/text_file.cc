@@ -8,14 +8,12 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "core/status_macros.h"
 
 namespace tilewise {
 namespace {
 
-constexpr size_t kChunkBytes = 1 << 20;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 }  // namespace
@@ -64,16 +62,31 @@ absl::StatusOr<bool> TextFile::AppendBytes(std::string& text) {
         absl::StrCat(name_, ": the gzip data is truncated or damaged"));
   }
   if (watcher_) RETURN_IF_ERROR(watcher_(bytes_read_));
-  if (at_start) {
-    if (text.find('\0') != std::string::npos) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(name_,
-                       ": is neither .npy nor UTF-8 text; save a workbook or UTF-16 text "
-                       "as UTF-8 CSV"));
-    }
-    if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  }
+  RETURN_IF_ERROR(Decode(text, old_size, at_start));
   return more;
+}
+
+absl::Status TextFile::Decode(std::string& text, size_t start, bool at_start) {
+  const auto bad = [&](std::string_view cause) {
+    return absl::InvalidArgumentError(absl::StrCat(name_, ": ", cause));
+  };
+  if (at_start && text.starts_with("\xFF\xFE")) utf16_.emplace(std::endian::little);
+  if (at_start && text.starts_with("\xFE\xFF")) utf16_.emplace(std::endian::big);
+  if (utf16_) {
+    const std::string piece = text.substr(start);
+    text.resize(start);
+    if (!utf16_->Append(piece, text) || (piece.empty() && utf16_->within_a_character())) {
+      return bad("the UTF-16 text is truncated or damaged");
+    }
+  }
+  // A column that is left out could hide the zeros that a crash leaves in a file.
+  if (text.find('\0', start) != std::string::npos) {
+    return bad(at_start ? "is not .npy, UTF-8 text or UTF-16 text with a byte order mark; save a "
+                          "workbook as CSV"
+                        : "has a zero byte in its text, so it is damaged");
+  }
+  if (at_start && text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> TextFile::ReadChunk() {
@@ -133,21 +146,6 @@ std::string PlainName(std::string_view path) {
 
 std::string Count(Index count, std::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
-}
-
-std::string OptionName(const ReadOptions& options, std::string_view keyword) {
-  return options.style == OptionStyle::kFlag ? "--" + absl::StrReplaceAll(keyword, {{"_", "-"}})
-                                             : absl::StrCat(keyword, "=");
-}
-
-std::string OptionWith(const ReadOptions& options, std::string_view keyword,
-                       std::string_view value) {
-  return absl::StrCat(OptionName(options, keyword), options.style == OptionStyle::kFlag ? " " : "",
-                      value);
-}
-
-std::string SkipRowsOption(const ReadOptions& options, Index lines) {
-  return OptionWith(options, "skip_rows", absl::StrCat(lines));
 }
 
 }  // namespace tilewise

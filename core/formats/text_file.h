@@ -1,4 +1,5 @@
-// Reads a text file, plain or gzip, in chunks of whole lines. One thread at a time.
+// Reads a text file, plain or gzip, UTF-8 or UTF-16, in chunks of whole lines. One thread at a
+// time.
 #pragma once
 
 #include <memory>
@@ -8,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/formats/matrix_input.h"
+#include "core/formats/unicode.h"
 #include "core/host/file.h"
 #include "core/shape.h"
 
@@ -15,6 +17,7 @@ struct gzFile_s;
 
 namespace tilewise {
 
+inline constexpr size_t kChunkBytes = 1 << 20;
 inline constexpr size_t kMaxLineBytes = 64 << 20;
 
 struct CloseGzip {
@@ -56,11 +59,14 @@ class TextFile {
   absl::StatusOr<std::string> ReadChunk();
   // Returns whether there was any more.
   absl::StatusOr<bool> AppendBytes(std::string& text);
+  // Makes UTF-8 of the bytes from `start` on, which have just been read.
+  absl::Status Decode(std::string& text, size_t start, bool at_start);
 
   GzipStream stream_;
   std::string name_;
   TextWatcher watcher_;
   int64_t bytes_read_ = 0;
+  std::optional<Utf16Decoder> utf16_;
   std::string unfinished_line_;
   // The chunk that NextLine is working through, and how far it has come.
   std::string chunk_;
@@ -80,12 +86,5 @@ std::string PlainName(std::string_view path);
 
 // "1 row", "2 rows"
 std::string Count(Index count, std::string_view noun);
-
-// For "skip_rows": "--skip-rows" or "skip_rows=".
-std::string OptionName(const ReadOptions& options, std::string_view keyword);
-// "--decimal ','" or "decimal=','".
-std::string OptionWith(const ReadOptions& options, std::string_view keyword,
-                       std::string_view value);
-std::string SkipRowsOption(const ReadOptions& options, Index lines);
 
 }  // namespace tilewise

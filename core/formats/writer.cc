@@ -1,5 +1,6 @@
 // Writes .npy, Matrix Market, CSV and TSV files.
 #include <fcntl.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include <charconv>
@@ -24,16 +25,24 @@ constexpr Index kBandBytes = 32 << 20;
 
 enum class Format { kNpy, kMarket, kCsv, kTsv };
 
-bool IsGzip(const std::string& path) { return absl::EndsWithIgnoreCase(path, ".gz"); }
+// A path, or for standard output, a name with the ending of its format.
+std::string FormatName(const std::string& path) {
+  if (!IsStandardOutput(path)) return path;
+  return path.ends_with(":-") ? "." + path.substr(0, path.size() - 2) : ".csv";
+}
+
+bool IsGzip(const std::string& path) { return absl::EndsWithIgnoreCase(FormatName(path), ".gz"); }
 
 absl::StatusOr<Format> FormatOf(const std::string& path) {
-  const std::string name = PlainName(path);
+  const std::string name = PlainName(FormatName(path));
   if (name.ends_with(".npy") && !IsGzip(path)) return Format::kNpy;
   if (name.ends_with(".mtx")) return Format::kMarket;
   if (name.ends_with(".csv")) return Format::kCsv;
   if (name.ends_with(".tsv")) return Format::kTsv;
   return absl::InvalidArgumentError(absl::StrCat(
-      path, ": the name must end in .npy, or in .mtx, .csv or .tsv with an optional .gz"));
+      path, IsStandardOutput(path)
+                ? ": the format must be npy, or mtx, csv or tsv with an optional .gz"
+                : ": the name must end in .npy, or in .mtx, .csv or .tsv with an optional .gz"));
 }
 
 absl::StatusOr<PendingFile> StartFile(std::string path, int64_t expected_bytes) {
@@ -80,9 +89,12 @@ void AppendNumber(Bool value, std::string& text) { text += value == 0 ? '0' : '1
 
 class FileWriter : public MatrixWriter {
  public:
-  FileWriter(PendingFile file, GzipStream stream, Format format, ScalarType type, Shape shape)
+  // Standard output has no `file`.
+  FileWriter(std::optional<PendingFile> file, GzipStream stream, Format format, ScalarType type,
+             Shape shape, bool vector)
       : file_(std::move(file)),
         stream_(std::move(stream)),
+        preamble_(Preamble(format, type, shape, vector)),
         format_(format),
         type_(type),
         cols_(shape.cols),
@@ -99,6 +111,7 @@ class FileWriter : public MatrixWriter {
       return absl::InvalidArgumentError(absl::StrCat(
           name(), ": ", band.size(), " bytes are not band ", written_ + 1, " of ", band_count()));
     }
+    RETURN_IF_ERROR(Put(std::exchange(preamble_, {})));
     RETURN_IF_ERROR(format_ == Format::kNpy ? Put(band) : DispatchStored(type_, [&]<Stored T>() {
       return PutAsText<T>(band);
     }));
@@ -111,17 +124,18 @@ class FileWriter : public MatrixWriter {
       return absl::FailedPreconditionError(absl::StrCat(
           name(), ": commit once, after all ", band_count(), " bands; ", written_, " are written"));
     }
+    RETURN_IF_ERROR(Put(std::exchange(preamble_, {})));
     if (gzclose(stream_.release()) != Z_OK) return FileError(name());
-    return file_.Commit();
+    return file_ ? file_->Commit() : absl::OkStatus();
   }
 
+ private:
   absl::Status Put(std::string_view bytes) {
     const bool complete = bytes.empty() || gzwrite(stream_.get(), bytes.data(), bytes.size()) > 0;
     return complete ? absl::OkStatus() : FileError(name());
   }
 
- private:
-  const std::string& name() const { return file_.file().name(); }
+  std::string_view name() const { return file_ ? file_->file().name() : kStandardOutputName; }
 
   // A first row such as "0,1", or "2020,2021" above decimals, looks like the names of the columns.
   // The first band holds the second row, if there is one.
@@ -164,8 +178,10 @@ class FileWriter : public MatrixWriter {
     return Put(text);
   }
 
-  PendingFile file_;
+  std::optional<PendingFile> file_;
   GzipStream stream_;
+  // It waits for the first band, so that a failure before that leaves standard output empty.
+  std::string preamble_;
   Format format_;
   ScalarType type_;
   Index cols_;
@@ -174,6 +190,10 @@ class FileWriter : public MatrixWriter {
 };
 
 }  // namespace
+
+bool IsStandardOutput(std::string_view path) {
+  return path == "-" || path == "/dev/stdout" || path.ends_with(":-");
+}
 
 absl::StatusOr<std::unique_ptr<MatrixWriter>> CreateMatrixWriter(const std::string& path,
                                                                  ScalarType type, Shape shape,
@@ -189,22 +209,31 @@ absl::StatusOr<std::unique_ptr<MatrixWriter>> CreateMatrixWriter(const std::stri
                                                    kMaxCsvColumns, " cells, not ", shape.cols,
                                                    "; use .npy or .mtx"));
   }
+  // Digits gain little from slower compression. Mode T does not compress at all.
+  const char* const mode = IsGzip(path) ? "wb1" : "wbT";
+  if (IsStandardOutput(path)) {
+    const File output(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), std::string(kStandardOutputName));
+    ASSIGN_OR_RETURN(GzipStream stream, OpenGzipStream(output, mode));
+    return std::make_unique<FileWriter>(std::nullopt, std::move(stream), format, type, shape,
+                                        vector);
+  }
   // Text takes at least a digit and a separator for each element.
   const int64_t least_bytes = shape.elements() * (format == Format::kNpy ? SizeOf(type) : 2);
   constexpr int64_t kBestCompression = 1032;
   ASSIGN_OR_RETURN(PendingFile file,
                    StartFile(path, IsGzip(path) ? least_bytes / kBestCompression : least_bytes));
-  // Digits gain little from slower compression. Mode T does not compress at all.
-  ASSIGN_OR_RETURN(GzipStream stream, OpenGzipStream(file.file(), IsGzip(path) ? "wb1" : "wbT"));
-  auto writer =
-      std::make_unique<FileWriter>(std::move(file), std::move(stream), format, type, shape);
-  RETURN_IF_ERROR(writer->Put(Preamble(format, type, shape, vector)));
-  return writer;
+  ASSIGN_OR_RETURN(GzipStream stream, OpenGzipStream(file.file(), mode));
+  return std::make_unique<FileWriter>(std::move(file), std::move(stream), format, type, shape,
+                                      vector);
 }
 
 absl::Status CheckOutputPath(const std::string& path) {
-  RETURN_IF_ERROR(FormatOf(path).status());
-  return StartFile(path, 0).status();
+  ASSIGN_OR_RETURN(const Format format, FormatOf(path));
+  if (!IsStandardOutput(path)) return StartFile(path, 0).status();
+  const bool binary = IsGzip(path) || format == Format::kNpy;
+  if (!binary || isatty(STDOUT_FILENO) == 0) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(path, ": is not text, and standard output is a terminal; redirect it"));
 }
 
 }  // namespace tilewise

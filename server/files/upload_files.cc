@@ -52,6 +52,29 @@ absl::StatusOr<char> OneCharacter(std::string_view option, const std::string& te
       absl::StrCat(option, "=", Quoted(text), " is not allowed; it must be one ASCII character"));
 }
 
+absl::StatusOr<std::vector<TableColumn>> ColumnsOf(
+    const google::protobuf::RepeatedPtrField<v1::TableColumn>& given) {
+  std::vector<TableColumn> columns;
+  for (const v1::TableColumn& column : given) {
+    if (column.has_name()) {
+      columns.emplace_back(column.name());
+    } else if (column.has_position()) {
+      columns.emplace_back(column.position());
+    } else {
+      return absl::InvalidArgumentError("each column needs a name or a position");
+    }
+  }
+  return columns;
+}
+
+absl::StatusOr<std::optional<ScalarType>> TypeOf(const v1::UploadFilesOptions& given) {
+  if (given.type() == v1::ELEMENT_TYPE_UNSPECIFIED) return std::nullopt;
+  ASSIGN_OR_RETURN(const ScalarType type, FromProto(given.type()));
+  if (IsFloating(type)) return type;
+  return absl::InvalidArgumentError(
+      absl::StrCat("the type is ", Name(type), "; files are read as floating or complex numbers"));
+}
+
 absl::StatusOr<ReadOptions> ReadOptionsOf(const v1::UploadFilesOptions& given) {
   ReadOptions options{.style = OptionStyle::kKeyword};
   if (given.has_separator()) {
@@ -61,6 +84,13 @@ absl::StatusOr<ReadOptions> ReadOptionsOf(const v1::UploadFilesOptions& given) {
     ASSIGN_OR_RETURN(options.decimal, OneCharacter("decimal", given.decimal()));
   }
   if (given.has_skip_rows()) options.skip_rows = given.skip_rows();
+  ASSIGN_OR_RETURN(options.columns, ColumnsOf(given.columns()));
+  ASSIGN_OR_RETURN(options.exclude, ColumnsOf(given.exclude()));
+  if (!v1::MissingCells_IsValid(given.missing())) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("missing has the unknown value ", given.missing()));
+  }
+  if (given.missing() == v1::MISSING_CELLS_NAN) options.missing = MissingCells::kNan;
   RETURN_IF_ERROR(CheckReadOptions(options));
   return options;
 }
@@ -180,6 +210,7 @@ absl::StatusOr<v1::UploadFilesResponse> UploadFiles(Gateway& gateway, Reader<Req
   const v1::UploadFilesOptions& options = first.options();
   RETURN_IF_ERROR(CheckNameAndSession(gateway, options, call));
   ASSIGN_OR_RETURN(const ReadOptions read_options, ReadOptionsOf(options));
+  ASSIGN_OR_RETURN(const std::optional<ScalarType> type, TypeOf(options));
   Spool spool(call);
   RETURN_IF_ERROR(spool.Expect(options.file_count()));
   RETURN_IF_ERROR(ReceiveFiles(read_in_turn, spool));
@@ -188,7 +219,8 @@ absl::StatusOr<v1::UploadFilesResponse> UploadFiles(Gateway& gateway, Reader<Req
   TransferSlot reader_slot(ReaderSlots(), call);
   RETURN_IF_ERROR(reader_slot.Take());
   const std::string first_file = inputs[0].name;
-  ASSIGN_OR_RETURN(const auto reader, OpenMatrixInputs(std::move(inputs), read_options));
+  ASSIGN_OR_RETURN(auto reader, OpenMatrixInputs(std::move(inputs), read_options));
+  ASSIGN_OR_RETURN(reader, ReadAs(std::move(reader), type, first_file));
   return ReadIntoMatrix(gateway, options, first_file, *reader, call);
 }
 
