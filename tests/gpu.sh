@@ -14,6 +14,7 @@ run() {
 # First, because without a GPU this fails where the suites would only be skipped.
 TILEWISE_TEST_LARGE=1 python3 -m pytest --quiet tests/e2e/test_large.py
 python3 -m pytest --quiet tests/e2e/test_gpu_service.py tests/e2e/test_eigh_jobs.py
+TILEWISE_TEST_SLOW=1 python3 -m pytest --quiet tests/e2e/test_{devices,hangs}.py
 python3 -m pytest --quiet tests/python/test_eigh.py
 run 1 device_test
 for suite in "$@"; do

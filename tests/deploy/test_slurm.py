@@ -1,55 +1,67 @@
-"""The batch script, with stand-ins for srun and apptainer."""
+"""The batch script and the launchers under real Slurm, with a stand-in for apptainer."""
 
 import os
-import socket
-import subprocess
+import shutil
 
+import numpy as np
 import pytest
-from deployment import ROOT, check_multiply
+from deployment import ROOT, run, slow
+from slurm import Slurm, three_hosts, unpack_slurm
 
-STAND_INS = {
-    "apptainer": 'shift 5; exec tilewise "$@"',
-    "srun": 'shift 3; exec mpirun -n "$SLURM_NTASKS" --allow-run-as-root --map-by :OVERSUBSCRIBE '
-    "--bind-to none --mca pml ob1 --mca btl self,sm "
-    '--prtemca prte_allowed_exit_without_sync 1 "$@"',
-}
-BATCH = [ROOT / "deploy/slurm/pool.sbatch", "tilewise.sif"]
-
-
-def free_job_id():
-    """The script derives its port from the job's id."""
-    for job in range(os.getpid(), os.getpid() + 100):
-        with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", 20000 + job % 10000))
-            except OSError:
-                continue
-            return job
-    pytest.fail("no free port")
+pytestmark = slow
+BATCH = ["--ntasks-per-node=2", ROOT / "deploy/slurm/pool.sbatch", "tilewise.sif"]
+# Multiplies, loses a rank of this node, and multiplies again.
+ANALYSIS = """
+tilewise multiply a.npy a.npy -o @square
+tilewise status --json >status.json
+kill -KILL $(pgrep --newest --exact tilewise-rank)
+tilewise multiply @square a.npy -o cube.npy
+"""
 
 
-@pytest.fixture
-def allocation(release, tmp_path):
-    for name, text in STAND_INS.items():
-        (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
-        (tmp_path / name).chmod(0o755)
-    return {
-        "PATH": f"{tmp_path}:{release}/bin:{os.defpath}",
-        "HOME": str(tmp_path),
-        "SLURM_JOB_ID": str(free_job_id()),
-        "SLURM_NTASKS": "2",
-        "SLURM_CPUS_PER_TASK": "1",
-        "SLURMD_NODENAME": "127.0.0.1",
-    }
+@pytest.fixture(scope="module")
+def slurm(release, tmp_path_factory):
+    if os.geteuid() != 0 or not shutil.which("apt-get"):
+        pytest.skip("needs root and apt-get")
+    packages = tmp_path_factory.mktemp("slurm")
+    unpack_slurm(packages)
+    (packages / "apptainer").write_text('#!/bin/sh\nshift 5; exec tilewise "$@"\n')
+    (packages / "apptainer").chmod(0o755)
+    with three_hosts() as cluster:
+        yield Slurm(cluster, packages, f"{packages}:{release}/bin")
 
 
-def test_the_command_runs_on_the_pool(allocation, tmp_path):
-    on_a_server = ["sh", "-c", 'tilewise status && tilewise "$@"', "-"]
-    check_multiply([*BATCH, *on_a_server], tmp_path, env=allocation)
+def test_the_script_runs_a_command_on_two_nodes_and_replaces_a_lost_pool(slurm, tmp_path):
+    a = np.random.default_rng(0).integers(-9, 9, (600, 600)).astype(float)
+    np.save(tmp_path / "a.npy", a)
+    status, output = slurm.batch(tmp_path, *BATCH, "sh", "-ec", ANALYSIS)
+    assert status == 0
+    np.testing.assert_array_equal(np.load(tmp_path / "cube.npy"), a @ a @ a)
+    assert (tmp_path / "status.json").read_text().count('"host2"') == 2
+    assert "pool 1 was lost" in output
+    assert "munge" not in output
     assert list(tmp_path.glob("tilewise.*")) == []
-    assert (tmp_path / f"tilewise-state.{allocation['SLURM_JOB_ID']}/catalogue.db").exists()
+    assert list(tmp_path.glob("tilewise-state.*/catalogue.db"))
 
 
-def test_the_job_fails_with_its_command(allocation, tmp_path):
-    done = subprocess.run([*BATCH, "sh", "-c", "exit 9"], cwd=tmp_path, env=allocation)
-    assert done.returncode == 9
+def test_the_job_fails_with_its_command(slurm, tmp_path):
+    assert slurm.batch(tmp_path, *BATCH, "sh", "-c", "exit 9")[0] == 9
+
+
+@pytest.mark.parametrize(
+    ("flags", "on_the_other_node"),
+    [
+        ("--launcher=local", 0),
+        ("--launcher=mpirun", 0),
+        ("--launcher=mpirun --link-listen=0.0.0.0:0 --link-secret-file=secret", 1),
+        ("--launcher=srun --link-listen=0.0.0.0:0 --link-secret-file=secret", 1),
+    ],
+)
+def test_only_a_pool_with_a_link_leaves_its_node(slurm, tmp_path, flags, on_the_other_node):
+    (tmp_path / "secret").write_text("a-secret-for-tests-only")
+    commands = f"""
+        tilewise serve --ranks=2 --scratch --listen=127.0.0.1:0 --address-file=address {flags} &
+        until [ -e address ]; do kill -0 $! || exit; sleep 0.1; done
+        tilewise status --json --server=$(cat address); kill $!; wait"""
+    status = run(*slurm.on(1, tmp_path), "salloc", "--nodes=2", "sh", "-c", commands, timeout=90)
+    assert status.count('"host2"') == on_the_other_node

@@ -64,7 +64,10 @@ class Cluster:
         )
         self.remote_shell = script(
             folder / "remote-shell",
-            f'pid=$(cat {folder}/$1); shift; exec nsenter --all --target "$pid" sh -c "$*"',
+            f"pid=$(cat {folder}/$1); shift\n"
+            # Like ssh, it passes no variables on.
+            f'exec nsenter --all --target "$pid" env -i PATH="$PATH" TMPDIR={folder}/disk '
+            'HOME="$HOME" sh -c "$*"',
         )
         for host in (1, 2):
             self.boot(host)

@@ -34,11 +34,13 @@ def test_a_pool_on_three_hosts_computes_and_outlives_the_loss_of_one(cluster):
     folder = cluster.folder
     (folder / "hosts").write_text("".join(f"{address} slots=1\n" for address in ADDRESSES))
     flags = ["--ranks=3", "--threads=1", "--device=cpu", "--block-size=32"]
-    flags += [f"--hostfile={folder}/hosts", f"--link-listen={ADDRESSES[0]}:0"]
+    flags += [f"--hostfile={folder}/hosts", "--link-listen=host0:0"]
     flags += [f"--link-secret-file={folder}/disk/secret", "--start-timeout=30"]
     for argument in ("--prtemca", "plm_ssh_agent", cluster.remote_shell):
         flags.append(f"--launcher-arg={argument}")
     environment = os.environ | {"PRTE_MCA_plm_ssh_no_tree_spawn": "1", "TMPDIR": f"{folder}/disk"}
+    passed_on = {"NCCL_DEBUG": "WARN", "LD_LIBRARY_PATH": str(folder)}
+    environment |= passed_on
     with (
         Gateway(
             *flags, listen=f"unix:{folder}/socket", program=cluster.gateway, env=environment
@@ -54,6 +56,10 @@ def test_a_pool_on_three_hosts_computes_and_outlives_the_loss_of_one(cluster):
         check_operations(session)
         ranks = [p for p in psutil.process_iter() if is_rank_in(p, cluster)]
         assert len(ranks) == 3
+        for rank in ranks:
+            variables = rank.environ()
+            assert all(value in variables[name] for name, value in passed_on.items())
+            assert variables["OPENBLAS_NUM_THREADS"] == "1"
     eventually(lambda: not any(map(is_running, ranks)))
 
 

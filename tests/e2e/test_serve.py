@@ -97,6 +97,21 @@ def test_an_argument_for_the_launcher_goes_to_mpirun():
         assert gateway.ranks()[1].environ()["MARK"] == "1"
 
 
+def test_ranks_keep_the_drivers_cache_and_start_no_spare_threads(tmp_path):
+    kept = {name: value for name, value in os.environ.items() if "CACHE" not in name}
+    with Gateway("--threads=2", env=kept | {"HOME": str(tmp_path)}) as gateway:
+        variables = gateway.ranks()[0].environ()
+        assert variables["CUDA_CACHE_PATH"] == f"{tmp_path}/.nv/ComputeCache"
+        assert variables["OPENBLAS_NUM_THREADS"] == "1"
+        assert gateway.client.GetPool().ranks[0].threads == 2
+
+
+def test_a_pool_on_one_host_hides_a_pbs_job_from_mpirun(tmp_path):
+    job = {"PBS_JOBID": "1", "PBS_ENVIRONMENT": "PBS_BATCH", "PBS_NODEFILE": f"{tmp_path}/absent"}
+    with Gateway("--ranks=2", "--launcher=mpirun", env=os.environ | job) as gateway:
+        assert not job.keys() & gateway.ranks()[1].environ().keys()
+
+
 def test_a_pool_starts_inside_another_mpi_job():
     enclosing = {"PMIX_NAMESPACE": "outer", "PMIX_RANK": "5", "PMIX_MCA_gds": "absent"}
     with Gateway("--ranks=2", "--threads=1", env=os.environ | enclosing) as gateway:

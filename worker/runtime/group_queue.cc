@@ -12,6 +12,17 @@ namespace {
 constexpr double kLeastPatienceSeconds = 20;
 constexpr double kPatiencePerPredictedSecond = 10;
 
+// The plan's prediction leaves out slow passes over memory, as in a sort, and waiting for a disk.
+double GenerousSeconds(const internal::StepCommand& command) {
+  constexpr double kSlowBytesPerSecond = 200e6;
+  constexpr double kDiskSeconds = 60;
+  const v1::StepPlan& plan = command.plan();
+  const int64_t bytes = plan.output_bytes_per_rank() + plan.workspace_bytes_per_rank();
+  const bool uses_disk = command.step().has_load_npy() || command.step().has_save_npy();
+  return plan.predicted_seconds() + static_cast<double>(bytes) / kSlowBytesPerSecond +
+         (uses_disk ? kDiskSeconds : 0);
+}
+
 }  // namespace
 
 void GroupQueue::Push(const internal::RunGroup& message) {
@@ -19,7 +30,7 @@ void GroupQueue::Push(const internal::RunGroup& message) {
   added.front().sequence = message.sequence();
   if (!added.front().command.ParseFromString(message.command())) std::abort();
   for (const internal::StepCommand& step : added.front().command.steps()) {
-    added.front().predicted_seconds += step.plan().predicted_seconds();
+    added.front().predicted_seconds += GenerousSeconds(step);
   }
   const std::lock_guard lock(mutex_);
   entries_.splice(entries_.end(), added);

@@ -41,6 +41,11 @@ absl::StatusOr<std::unique_ptr<MpiWorld>> MpiWorld::Start() {
   if (initialized != 0) return absl::FailedPreconditionError("MPI starts only once in a process");
   // Open MPI's choice for two ranks moves 8 KB at each poll, which leaves nothing to overlap.
   setenv("OMPI_MCA_coll_libnbc_ireduce_algorithm", "binomial", /*overwrite=*/0);
+  // Slurm offers munge first. Our PMIx lacks it, and would print a page about that on each rank.
+  if (const char* const offered = std::getenv("PMIX_SECURITY_MODE");
+      offered != nullptr && std::strstr(offered, "native") != nullptr) {
+    setenv("PMIX_MCA_psec", "native", /*overwrite=*/0);
+  }
   AvoidContainerInterfaces();
   int provided = 0;
   const int code = MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
