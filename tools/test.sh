@@ -14,6 +14,12 @@ if [[ ${1:-} == hip ]]; then
   ./dev build hip
   exec pytest tests/hip "${@:2}"
 fi
+if [[ ${1:-} == browser ]]; then
+  export TILEWISE_TEST_BROWSER=${TILEWISE_PREFIX%/*}/browser
+  tools/environment.sh tools/environments/browser.yml "$TILEWISE_TEST_BROWSER"
+  if [[ ${2:-} == picture ]]; then exec python tests/e2e/page_picture.py docs/figures/page.png; fi
+  exec pytest tests/e2e/test_page_in_browser.py "${@:2}"
+fi
 if [[ ${1:-} == sanitizers ]]; then exec tools/sanitizers.sh "${@:2}"; fi
 if [[ ${1:-} == integrations ]]; then
   export TILEWISE_TEST_ENGINES=${TILEWISE_PREFIX%/*}/engines

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from credentials import TOKENS, write_tokens
 from state_dir import Durable
 
 from service import LINK_SECRET, Gateway, eventually
@@ -67,3 +68,20 @@ def external():
             return gateway, start_ranks
 
         yield make
+
+
+@pytest.fixture(scope="session")
+def pem(tmp_path_factory):
+    """An authority, the certificates that it signed, and a stranger's."""
+    folder = tmp_path_factory.mktemp("pem")
+    signed = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE"
+    server = f"{signed} -addext subjectAltName=IP:127.0.0.1"
+    for name, more in {"ca": "", "stranger": "", "client": signed, "server": server}.items():
+        command = (
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc "
+            f"-subj /CN={name} -keyout {name}.key -out {name}.crt {more}"
+        )
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    write_tokens(folder)
+    (folder / "token").write_text(TOKENS["ada"] + "\n")
+    return folder

@@ -4,28 +4,12 @@ import json
 import re
 import socket
 import subprocess
-import urllib.error
-import urllib.request
 
 import numpy as np
 import pytest
+from monitor import entries, get
 
 from service import TIMEOUT, Gateway, copy, eventually, health, integers, multiply, refused
-
-
-def entries(gateway, event):
-    whole_lines = gateway.log().split("\n")[:-1]
-    return [entry for entry in map(json.loads, whole_lines) if entry["event"] == event]
-
-
-def get(gateway, path):
-    url = f"http://{entries(gateway, 'metrics')[0]['address']}{path}"
-    try:
-        response = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, None, 60)
-    except urllib.error.HTTPError as error:
-        response = error
-    with response:
-        return response.status, response.read().decode()
 
 
 def metrics(gateway):

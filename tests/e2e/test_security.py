@@ -9,6 +9,7 @@ import subprocess
 import grpc
 import numpy as np
 import pytest
+from credentials import TLS, TOKENS, write_tokens
 from google.protobuf import descriptor
 
 import tilewise as tw
@@ -30,14 +31,7 @@ from service import (
 from tilewise._transport import routes
 from tilewise._transport.endpoint import Endpoint, Tls
 
-TOKENS = {user: f"{user}-0123456789abcdef" for user in ("ada", "bob", "cy")}
 A = integers(4, 4)
-
-
-def write_tokens(folder, text=None):
-    path = folder / "tokens"
-    path.write_text(text or "".join(f"{user} {token}\n" for user, token in TOKENS.items()))
-    return path
 
 
 @pytest.fixture(scope="module")
@@ -246,26 +240,6 @@ def test_a_bad_token_file_is_explained_without_its_secrets(tmp_path, text, fragm
     message = failure(f"--token-file={write_tokens(tmp_path, text)}")
     assert fragment in message
     assert "SECRET" not in message
-
-
-@pytest.fixture(scope="module")
-def pem(tmp_path_factory):
-    """An authority, the certificates that it signed, and a stranger's."""
-    folder = tmp_path_factory.mktemp("pem")
-    signed = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE"
-    server = f"{signed} -addext subjectAltName=IP:127.0.0.1"
-    for name, more in {"ca": "", "stranger": "", "client": signed, "server": server}.items():
-        command = (
-            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc "
-            f"-subj /CN={name} -keyout {name}.key -out {name}.crt {more}"
-        )
-        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-    write_tokens(folder)
-    (folder / "token").write_text(TOKENS["ada"] + "\n")
-    return folder
-
-
-TLS = ("--tls-cert=server.crt", "--tls-key=server.key")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,11 @@ channels:
   - conda-forge
 dependencies:
   - firefox=157
-  - geckodriver
+  - geckodriver=0.37
   - python=3.12
-  - selenium=4
+  - selenium=4.51
+  # Firefox needs these even without a screen.
+  - gtk3
+  - alsa-lib
+  - dbus
   - font-ttf-ubuntu
