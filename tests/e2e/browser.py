@@ -1,4 +1,4 @@
-"""A real Firefox that reaches nothing but loopback, from the environment of `./dev test browser`."""
+"""A real Firefox that reaches nothing but loopback. `./dev test browser` installs it."""
 
 import contextlib
 import os
@@ -25,8 +25,12 @@ QUIET = {
     "extensions.update.enabled": False,
     "media.gmp-manager.updateEnabled": False,
 }
-LOG_VIOLATIONS = """() => addEventListener(
-    "securitypolicyviolation", (event) => console.error(event.violatedDirective))"""
+# The light scheme and the environment's font, whatever the host has.
+LOOKS = {
+    "layout.css.prefers-color-scheme.content-override": 1,
+    "layout.css.system-ui.enabled": False,
+    "font.name.sans-serif.x-western": "Ubuntu",
+}
 
 
 class Browser:
@@ -36,9 +40,8 @@ class Browser:
         self.driver, self.requests, self.errors = driver, [], []
         driver.script.add_console_message_handler(lambda entry: self.errors.append(entry.text))
         driver.script.add_javascript_error_handler(lambda entry: self.errors.append(entry.text))
-        driver.script.add_preload_script(LOG_VIOLATIONS)
         driver.network.add_event_handler(
-            "before_request_sent", lambda event: self.requests.append(event.request["url"])
+            "before_request_sent", lambda event: self.requests.append(event["request"]["url"])
         )
 
     def open(self, gateway, fragment="", scheme="http", host="127.0.0.1"):
@@ -59,7 +62,7 @@ class Browser:
 
 
 @contextlib.contextmanager
-def firefox(dark=False):
+def firefox():
     prefix = Path(PREFIX)
     site.addsitedir(prefix / f"lib/python3.{sys.version_info.minor}/site-packages")
     from selenium import webdriver
@@ -71,7 +74,7 @@ def firefox(dark=False):
         options.binary_location = str(prefix / "bin/FirefoxApp/firefox")
         options.add_argument("--headless")
         options.enable_bidi = options.accept_insecure_certs = True
-        settings = QUIET | {"layout.css.prefers-color-scheme.content-override": int(not dark)}
+        settings = QUIET | LOOKS
         for scheme in ("http", "ssl"):
             settings[f"network.proxy.{scheme}"] = "127.0.0.1"
             settings[f"network.proxy.{scheme}_port"] = proxy.server_address[1]

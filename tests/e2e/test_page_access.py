@@ -188,7 +188,5 @@ def test_the_charts_ports_answer_at_each_address_of_a_pod(pem, addresses, first,
         for ip in addresses:
             for address in (listen, ports["--link-listen"]):
                 connect(gateway, ip, int(address.rpartition(":")[2])).close()
-            assert [get(gateway, path, ip=ip).status for path in ("/livez", "/readyz")] == [
-                200,
-                503,
-            ]
+            assert get(gateway, "/livez", ip=ip).status == 200
+            assert get(gateway, "/readyz", ip=ip).status == 503

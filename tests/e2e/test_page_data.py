@@ -44,9 +44,8 @@ def test_each_user_sees_only_their_own_work(watched):
 
     own = data(watched, "overview", token=TOKENS["ada"])
     assert [(m["id"], m["name"]) for m in own["named"]["matrices"]] == [(str(matrix), name)]
-    assert [(j["id"], j["operations"]) for j in own["jobs"]] == [
-        (str(job.id), ["multiply", "copy"])
-    ]
+    (listed,) = own["jobs"]
+    assert (listed["id"], listed["operations"]) == (str(job.id), ["multiply", "copy"])
     assert data(watched, f"job?id={job.id}", token=TOKENS["ada"])["step_count"] == 3
     spans = data(watched, f"trace?id={job.id}", token=TOKENS["ada"])["spans"]
     assert {(s["step"], s["rank"]) for s in spans} == {(s, r) for s in range(3) for r in range(2)}

@@ -31,7 +31,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """Afterwards, it must have logged nothing, and asked only its gateway, with no token in a URL."""
+    """It must log nothing, and ask only its gateway, with no token in a URL."""
     yield browser
     browser.driver.get("about:blank")
     requests, errors = browser.requests.copy(), browser.errors.copy()

@@ -8,7 +8,7 @@ const CHARTS = [
   { counter: "flops", title: "Arithmetic", format: flopRate, perStep: true },
   { counter: "step_seconds", title: "Busy", format: percent, perStep: true, limit: 1 },
   { counter: "bytes_between_ranks", title: "Between ranks", format: byteRate, perStep: true },
-  { counter: "bytes_with_clients", title: "Uploads and downloads", format: byteRate },
+  { counter: "bytes_with_clients", title: "With clients", format: byteRate },
 ];
 
 let previous = null;
