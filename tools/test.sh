@@ -24,6 +24,8 @@ if [[ ${1:-} == sanitizers ]]; then exec tools/sanitizers.sh "${@:2}"; fi
 if [[ ${1:-} == integrations ]]; then
   export TILEWISE_TEST_ENGINES=${TILEWISE_PREFIX%/*}/engines
   tests/integrations/install.sh "$TILEWISE_TEST_ENGINES"
+  export TILEWISE_TEST_TENSORS=${TILEWISE_PREFIX%/*}/tensors
+  tools/environment.sh tools/environments/tensors.yml "$TILEWISE_TEST_TENSORS"
   exec pytest tests/integrations "${@:2}"
 fi
 ./dev lint

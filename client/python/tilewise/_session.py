@@ -12,6 +12,7 @@ from tilewise._functions.factor import lu_factors, square, triangular
 from tilewise._functions.householder import least_squares, reflectors
 from tilewise._graph import names, steps
 from tilewise._graph.graph import Graph
+from tilewise._matrix import notebook
 from tilewise._matrix.matrix import Matrix
 from tilewise._transport import fork
 from tilewise._transport.client import Client
@@ -172,6 +173,9 @@ class Session:
 
     def __repr__(self) -> str:
         return f"<tilewise.Session on {self.address}>"
+
+    def _repr_html_(self) -> str:
+        return notebook.session_html(repr(self), self._client)
 
 
 def connect(

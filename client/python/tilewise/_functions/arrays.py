@@ -16,7 +16,10 @@ from tilewise._graph.steps import submit
 from tilewise._matrix.matrix import Matrix, as_term, as_value
 from tilewise._transport.elements import ELEMENT_TYPES, as_array, checked_dtype, pool_dtype
 from tilewise._transport.options import MAX_EXTENT, Layout, Seconds, checked_axis, integer, number
-from tilewise._transport.upload import array_blocks
+from tilewise.formats.base import converted
+from tilewise.formats.columns import Columns, Missing, TableOptions
+from tilewise.formats.foreign import as_argument_errors, open_in_pieces
+from tilewise.formats.sliced import array_source
 from tilewise.v1.elements_pb2 import Combine, Concatenate, Fill, MakeDiagonal, Random
 
 Shape = int | Sequence[int]
@@ -27,20 +30,35 @@ _MAX_PARTS = 1000
 
 def upload(
     session: HasGraph,
-    array: ArrayLike,
+    array: object,
     name: str | None = None,
     *,
     ttl: Seconds | None = None,
     layout: Layout | None = None,
+    dtype: DTypeLike | None = None,
+    columns: Columns | None = None,
+    exclude: Columns | None = None,
+    missing: Missing = "error",
 ) -> Matrix:
-    """Puts a 1-D or 2-D array on the pool. Integers and booleans become float64.
+    """Puts a 1-D or 2-D array, tensor or table on the pool. Integers and booleans become float64.
 
-    With a `name` it outlives the session, for `ttl` seconds or for ever.
+    With a `name` it outlives the session, for `ttl` seconds or for ever. An h5py, Zarr or Dask
+    array is read piece by piece. `dtype`, `columns`, `exclude` and `missing` are as in `load`.
     """
-    values = as_array(array)
-    dtype = pool_dtype(values.dtype)
-    blocks = array_blocks(values, dtype)
-    return Matrix(transfer.upload(session._graph, blocks, dtype, values.shape, name, ttl, layout))
+    table = TableOptions.checked(columns, exclude, missing)
+    target = None if dtype is None else checked_dtype(dtype)
+    label = f"the {type(array).__name__}"
+    with as_argument_errors():
+        if (source := open_in_pieces(label, array, table)) is not None:
+            shape = source.array_shape
+        else:
+            values = as_array(array)
+            source = table.select(array_source(label, values), label)
+            shape = source.array_shape if values.ndim else ()
+        if target is not None:
+            source = converted(source, target, label)
+        graph = session._graph
+        return Matrix(transfer.upload(graph, source.blocks, source.dtype, shape, name, ttl, layout))
 
 
 def zeros(

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from tilewise import errors
 from tilewise._functions.arguments import HasGraph, HermitianPart, as_matrix, part_name
 from tilewise._graph.steps import submit
-from tilewise._matrix.comparison import refuse_comparison
+from tilewise._matrix.comparison import incomparable
 from tilewise._matrix.matrix import Matrix
 from tilewise._transport.options import Precision
 from tilewise.v1.eigh_pb2 import Eigh, IndexRange
@@ -16,6 +16,7 @@ from tilewise.v1.eigh_pb2 import Eigh, IndexRange
 Method = Literal["two-stage", "direct"]
 
 
+@incomparable
 class EighResult(NamedTuple):
     """k eigenpairs, from `Session.eigh`."""
 
@@ -28,15 +29,6 @@ class EighResult(NamedTuple):
         """Blocks until it is computed, and raises its job's error."""
         self.eigenvalues.wait()
         return self
-
-    def __eq__(self, other: object) -> bool:
-        return refuse_comparison(self, other)
-
-    def __ne__(self, other: object) -> bool:
-        return refuse_comparison(self, other)
-
-    def __hash__(self) -> int:
-        return id(self)
 
 
 def eigh(

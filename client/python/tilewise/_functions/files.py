@@ -34,6 +34,7 @@ def load(
     path: FilePath,
     name: str | None = None,
     *,
+    key: str | None = None,
     ttl: Seconds | None = None,
     layout: Layout | None = None,
     separator: str | None = None,
@@ -46,6 +47,7 @@ def load(
 ) -> Matrix:
     """Streams a file, or the row shards that match a glob, onto the pool.
 
+    `key` chooses among the arrays of an .npz, HDF5, NetCDF, Zarr, safetensors or MATLAB file.
     `separator`, `decimal` and `skip_rows` override what is detected in a CSV or TSV file.
     `columns` and `exclude` choose a table's columns, by name or by position from 0.
     `missing="nan"` reads its missing cells as NaN. `dtype` is a floating or complex type.
@@ -54,12 +56,12 @@ def load(
     lifetime = time_to_live(name, ttl)
     table = TableOptions.checked(columns, exclude, missing)
     target = None if dtype is None else checked_dtype(dtype)
-    as_stored = target is None and not table.selects
+    as_stored = key is None and target is None and not table.selects
     if as_stored and (pattern := _under_data_root(graph, path)) is not None:
         matrix = _load_on_ranks(graph, pattern, layout)
         return matrix if name is None else matrix.persist(name, ttl)
     paths = find_files(path)
-    if any(map(is_text, paths)):
+    if key is None and any(map(is_text, paths)):
         options = UploadFilesOptions(
             name=name,
             ttl=lifetime,
@@ -75,10 +77,10 @@ def load(
         files = [file_bytes(path, table) for path in paths]
         node, notes = upload_files(graph.client, files, options, table, own)
     else:
-        source = open_matrix(paths, table)
+        source = open_matrix(paths, table, key)
         if target is not None:
             source = converted(source, target, paths[0])
-        shape = (source.shape[0] * source.shape[1],) if source.vector else source.shape
+        shape = source.array_shape
         node = transfer.upload(graph, source.blocks, source.dtype, shape, name, ttl, layout)
         notes = list(source.notes)
     for note in notes:
@@ -86,8 +88,11 @@ def load(
     return Matrix(node)
 
 
-def save(session: HasGraph, matrix: Matrix, path: FilePath) -> None:
-    """Streams a matrix into a file, in the format of its suffix. It appears whole or not."""
+def save(session: HasGraph, matrix: Matrix, path: FilePath, *, key: str | None = None) -> None:
+    """Streams a matrix into a file, in the format of its suffix. It appears whole or not.
+
+    In HDF5, Zarr and safetensors, `key` adds or replaces one array and keeps the others.
+    """
     if not isinstance(matrix, Matrix):
         raise errors.ElementTypeError(
             f"save takes a matrix on the pool and then a path, not a {type(matrix).__name__}"
@@ -98,8 +103,8 @@ def save(session: HasGraph, matrix: Matrix, path: FilePath) -> None:
         node = elementwise.convert(node, pool_dtype(node.dtype))
     if not node.ndim:
         node = node[None]
-    if (relative := _under_data_root(graph, path)) is None:
-        transfer.in_one_generation(node, functools.partial(_write_bands, node, path))
+    if key is not None or (relative := _under_data_root(graph, path)) is None:
+        transfer.in_one_generation(node, functools.partial(_write_bands, node, path, key))
     else:
         node.stored.wait()
         submit(graph, SaveNpy(path=relative, vector=node.ndim == 1), ndims=[], a=node)
@@ -136,9 +141,9 @@ def _as_file_errors() -> Iterator[None]:
         raise errors.FileFormatError(str(error)) from None
 
 
-def _write_bands(node: Node, path: FilePath, generation: int | None) -> None:
+def _write_bands(node: Node, path: FilePath, key: str | None, generation: int | None) -> None:
     matrix = ViewNode(node.stored, node.view.as_2d())
-    with create_matrix(path, node.dtype, node.shape) as sink:
+    with create_matrix(path, node.dtype, node.shape, key) as sink:
         node.stored.wait()
         with Progress("save", node.nbytes) as progress:
             saved = 0

@@ -9,7 +9,7 @@ from tilewise import errors
 from tilewise._functions.arguments import HasGraph, as_matrix
 from tilewise._graph.node import Node
 from tilewise._graph.steps import submit
-from tilewise._matrix.comparison import refuse_comparison
+from tilewise._matrix.comparison import incomparable
 from tilewise._matrix.matrix import Matrix
 from tilewise._transport.options import Precision
 from tilewise.v1.svd_pb2 import SVD_METHOD_DIRECT, SVD_METHOD_POLAR, Svd, TruncatedSvd
@@ -19,6 +19,7 @@ Method = Literal["polar", "direct"]
 _METHODS = {None: None, "polar": SVD_METHOD_POLAR, "direct": SVD_METHOD_DIRECT}
 
 
+@incomparable
 class SVD(NamedTuple):
     """a ≈ u·diag(s)·vh with k triplets, from `Session.svd` or `Session.truncated_svd`."""
 
@@ -33,15 +34,6 @@ class SVD(NamedTuple):
         """Blocks until it is computed, and raises its job's error."""
         self.s.wait()
         return self
-
-    def __eq__(self, other: object) -> bool:
-        return refuse_comparison(self, other)
-
-    def __ne__(self, other: object) -> bool:
-        return refuse_comparison(self, other)
-
-    def __hash__(self) -> int:
-        return id(self)
 
 
 @overload

@@ -10,18 +10,22 @@ class Incomparable:
     """A base of the objects that hold matrices, whose values `==` cannot compare."""
 
     def __eq__(self, other: object) -> bool:
-        return refuse_comparison(self, other)
+        if not isinstance(other, Incomparable) and not may_hold_numbers(other):
+            return NotImplemented
+        raise errors.ElementTypeError(
+            f"a {type(self).__name__} cannot be compared; download its matrices or results with "
+            ".numpy() and compare the arrays, or use `is` to tell objects apart"
+        )
 
+    __ne__ = __eq__
     __hash__ = object.__hash__
 
 
-def refuse_comparison(holder: object, other: object) -> bool:
-    if not isinstance(other, Incomparable) and not may_hold_numbers(other):
-        return NotImplemented  # type: ignore[no-any-return]
-    raise errors.ElementTypeError(
-        f"a {type(holder).__name__} cannot be compared; download its matrices or results with "
-        ".numpy() and compare the arrays, or use `is` to tell objects apart"
-    )
+def incomparable[T](kind: type[T]) -> type[T]:
+    """Gives those methods to a named tuple, which can have no base."""
+    for method in "__eq__", "__ne__", "__hash__":
+        setattr(kind, method, getattr(Incomparable, method))
+    return kind
 
 
 def may_hold_numbers(value: object) -> bool:

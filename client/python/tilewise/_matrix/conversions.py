@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from tilewise import errors
 from tilewise._graph import transfer
-from tilewise._matrix import printing
+from tilewise._matrix import notebook, printing
 from tilewise._matrix.subscripts import Subscripts
 from tilewise._transport.elements import Array
 
@@ -93,6 +93,13 @@ class Conversions(Subscripts):
 
     def __repr__(self) -> str:
         return printing.description(self)
+
+    def _repr_html_(self) -> str:
+        return notebook.matrix_views(self)["text/html"]
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        # Without this a notebook would also call `repr`, which waits.
+        return notebook.matrix_views(self)
 
     def __str__(self) -> str:
         return printing.values(self)

@@ -8,10 +8,11 @@ import numpy as np
 from google.protobuf.message import Message
 
 from tilewise._transport import fork
-from tilewise._transport.elements import Array, DType, is_column_major
+from tilewise._transport.elements import Array, DType
 from tilewise._transport.local_connection import LocalConnection
 from tilewise._transport.tiles import TILE_BYTES, Block, order_of
 from tilewise._transport.window import Window, cut
+from tilewise.formats.base import is_column_major
 from tilewise.v1.local_pb2 import LocalTile
 from tilewise.v1.matrix_pb2 import ELEMENT_ORDER_COLUMN_MAJOR
 from tilewise.v1.service_pb2 import DownloadTilesRequest

@@ -8,13 +8,14 @@ import numpy as np
 
 from tilewise import errors
 from tilewise._transport.connection import Connection, Patience
-from tilewise._transport.elements import Array, DType, is_column_major
+from tilewise._transport.elements import Array, DType
 from tilewise._transport.routes import Route, Routes
 from tilewise._transport.shield import shielded
 from tilewise._transport.status import AbortedError
 from tilewise._transport.streams import Streams
 from tilewise._transport.tiles import TILE_BYTES, order_of
 from tilewise._transport.window import Window, cut
+from tilewise.formats.base import is_column_major
 from tilewise.v1.matrix_pb2 import MatrixRef, Rect
 from tilewise.v1.service_pb2 import DownloadTilesRequest
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from tilewise import errors
+from tilewise.formats.foreign import to_numpy
 from tilewise.v1 import matrix_pb2
 
 Array = NDArray[Any]
@@ -73,7 +74,9 @@ def as_array(value: object) -> Array:
             "the pool has no masked arrays; choose a value for the masked elements with .filled()"
         )
     try:
-        array = np.asarray(value)
+        array = to_numpy(value)
+    except errors.Error:
+        raise
     except ValueError as error:
         raise errors.InvalidArgumentError(f"the value is not a matrix: {error}") from None
     if array.dtype == object and array.ndim == 0:
@@ -96,8 +99,3 @@ def check_dimensions(what: str, ndim: int) -> None:
 def as_2d(array: Array) -> Array:
     """A view in which a vector is one column."""
     return array[(..., *[np.newaxis] * (2 - array.ndim))]
-
-
-def is_column_major(array: Array) -> bool:
-    """Whether a 2-D array's elements lie closer together down a column than along a row."""
-    return min(array.shape) > 1 and abs(array.strides[0]) < abs(array.strides[1])

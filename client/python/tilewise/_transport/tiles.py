@@ -12,8 +12,9 @@ import numpy as np
 from crc32c import crc32c
 
 from tilewise import errors
-from tilewise._transport.elements import Array, DType, is_column_major, on_wire
+from tilewise._transport.elements import Array, DType, on_wire
 from tilewise._transport.window import Window
+from tilewise.formats.base import is_column_major
 from tilewise.v1.matrix_pb2 import (
     ELEMENT_ORDER_COLUMN_MAJOR,
     ELEMENT_ORDER_ROW_MAJOR,

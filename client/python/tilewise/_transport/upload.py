@@ -7,12 +7,13 @@ import numpy as np
 
 from tilewise import errors
 from tilewise._transport.connection import Connection, Patience
-from tilewise._transport.elements import Array, DType, as_2d, is_column_major
+from tilewise._transport.elements import Array, DType, as_2d
 from tilewise._transport.progress import Progress
 from tilewise._transport.routes import Routes
 from tilewise._transport.streams import Streams
 from tilewise._transport.tiles import TILE_BYTES, Block
 from tilewise._transport.window import Window, cut
+from tilewise.formats.base import is_column_major
 from tilewise.v1.service_pb2 import GetMissingTilesRequest
 
 # Yields the same disjoint blocks each time that it is called.

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
+from tilewise.formats.base import tiles
 from tilewise.v1.matrix_pb2 import Rect
 
 
@@ -50,20 +51,6 @@ class Window(NamedTuple):
         return [part for part in parts if part.size]
 
 
-# Ranks keep columns together, so a piece of a few long rows would scatter over all their memory.
-_MIN_LINES = 256
-
-
 def cut(shape: tuple[int, ...], elements: int, column_major: bool) -> Iterator[Window]:
     """Covers a matrix with pieces of at most `elements`, which are long in its own order."""
-    rows, cols = shape
-    if column_major:
-        yield from (piece.transposed() for piece in cut((cols, rows), elements, False))
-    elif rows and cols:
-        width = min(cols, elements // min(rows, _MIN_LINES))
-        height = elements // width
-        if height > _MIN_LINES and width > 1:
-            height -= height % _MIN_LINES  # Whole blocks go to fewer ranks.
-        for row in range(0, rows, height):
-            for col in range(0, cols, width):
-                yield Window(row, col, min(height, rows - row), min(width, cols - col))
+    return map(Window._make, tiles(shape, elements, column_major))

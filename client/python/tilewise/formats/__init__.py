@@ -1,4 +1,4 @@
-"""Matrix files in bounded memory. Reads .npy and Parquet, and writes those and text.
+"""Matrix files in bounded memory. Reads the binary formats, and writes most of those and text.
 
 The service reads Matrix Market, CSV and TSV.
 

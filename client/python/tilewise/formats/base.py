@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,8 @@ type Order = Literal["C", "F"]
 type Shape = tuple[int, int]
 
 BLOCK_BYTES = 2 << 20
+# Ranks keep columns together, so a piece of a few long rows would scatter over all their memory.
+MIN_TILE_LINES = 256
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,14 @@ class MatrixSource:
     #: The names of the columns, if they have any.
     columns: tuple[str, ...] = ()
 
+    @property
+    def array_shape(self) -> tuple[int, ...]:
+        return (self.shape[0] * self.shape[1],) if self.vector else self.shape
+
     def blocks(self) -> Iterator[Block]:
         """Yield disjoint `(row, col, array)` blocks of at most 2 MiB that cover the matrix.
 
+        A block may be of another type that converts to `dtype`.
         The file is known to be sound only once the iteration has ended.
         """
         return self.read(BLOCK_BYTES // self.dtype.itemsize)
@@ -85,6 +93,35 @@ def bands(shape: Shape, order: Order, max_elements: int) -> Iterator[tuple[int, 
             yield (line, first, lines, part) if order == "C" else (first, line, part, lines)
 
 
+def tiles(
+    shape: tuple[int, ...], max_elements: int, column_major: bool
+) -> Iterator[tuple[int, int, int, int]]:
+    """Cover a matrix with `(row, col, rows, cols)` rectangles that are long in its own order."""
+    rows, cols = shape
+    if column_major:
+        for col, row, width, height in tiles((cols, rows), max_elements, False):
+            yield row, col, height, width
+    elif rows and cols:
+        width = min(cols, max_elements // min(rows, MIN_TILE_LINES))
+        height = max_elements // width
+        if height > MIN_TILE_LINES and width > 1:
+            height -= height % MIN_TILE_LINES  # Whole blocks go to fewer ranks.
+        for row in range(0, rows, height):
+            for col in range(0, cols, width):
+                yield row, col, min(height, rows - row), min(width, cols - col)
+
+
+def is_column_major(array: Array) -> bool:
+    """Whether a 2-D array's elements lie closer together down a column than along a row."""
+    return min(array.shape) > 1 and abs(array.strides[0]) < abs(array.strides[1])
+
+
+def is_from(value: object, module: str, *classes: str) -> bool:
+    """Whether the value is of one of a library's classes. It does not import the library."""
+    library = sys.modules.get(module)
+    return any(isinstance(value, getattr(library, name, ())) for name in classes)
+
+
 @contextmanager
 def file_errors(path: str) -> Iterator[None]:
     """Turn the operating system's errors into Tilewise's."""
@@ -109,6 +146,15 @@ def open_regular(path: str) -> Iterator[BinaryIO]:
 
 def not_regular(path: str) -> FileAccessError:
     return FileAccessError(f"{path}: is a folder, pipe or device, not a regular file")
+
+
+def version_of(path: str | os.PathLike[str]) -> tuple[int, int, int] | None:
+    """What differs once a file has been written or replaced. None if there is no file."""
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def changed(path: str) -> FileFormatError:

@@ -3,9 +3,10 @@
 import ast
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import numpy as np
 
@@ -74,9 +75,8 @@ def _parse_dictionary(path: str, text: bytes) -> _Header:
     return _Header(stored, (rows, cols), "F" if fortran else "C", vector=len(sizes) == 1)
 
 
-def _read_header(path: str, file: BinaryIO) -> _Header:
+def _read_header(path: str, file: IO[bytes], size: int) -> _Header:
     """Leaves `file` at the first element."""
-    size = os.fstat(file.fileno()).st_size
     start = file.read(8)
     if not start.startswith(MAGIC):
         raise FileFormatError(f"{path}: is not a .npy file: it starts with {quoted(start)}")
@@ -105,13 +105,25 @@ def _read_header(path: str, file: BinaryIO) -> _Header:
 
 
 def open_npy(path: str) -> MatrixSource:
-    with open_regular(path) as file:
-        header = _read_header(path, file)
+    @contextmanager
+    def open_file() -> Iterator[tuple[IO[bytes], int]]:
+        with open_regular(path) as file:
+            yield file, os.fstat(file.fileno()).st_size
+
+    return open_npy_stream(path, open_file)
+
+
+def open_npy_stream(
+    path: str, open_file: Callable[[], AbstractContextManager[tuple[IO[bytes], int]]]
+) -> MatrixSource:
+    """`open_file` gives the bytes and their number. `path` is only what errors call them."""
+    with open_file() as (file, size):
+        header = _read_header(path, file, size)
 
     def read(max_elements: int) -> Iterator[Block]:
         # Plain reads: the pages of a memory map would count towards the process's size.
-        with open_regular(path) as file:
-            if _read_header(path, file) != header:
+        with open_file() as (file, size):
+            if _read_header(path, file, size) != header:
                 raise changed(path)
             for row, col, rows, cols in bands(header.shape, header.order, max_elements):
                 data = file.read(size := rows * cols * header.stored.itemsize)

@@ -76,7 +76,7 @@ def _width(file: Any, field: Any) -> int:
     return column_width(_import_arrow("").array([], field.type)) or 1
 
 
-def _index_names(schema: Any) -> list[str]:
+def index_names(schema: Any) -> list[str]:
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     # Tools that drop pandas' metadata keep its name for an index.
     return [n for n in schema.names if n in index or re.fullmatch(r"__index_level_\d+__", n)]
@@ -95,7 +95,7 @@ def open_parquet(
     """`order` lists the matrix's column names in the order that they are to have."""
     with _open(path) as file:
         schema, rows = file.schema_arrow, file.metadata.num_rows
-        index = _index_names(schema)
+        index = index_names(schema)
         fields = [schema.field(at) for at in table.resolve(schema.names, path, index)]
         dtype = arrow_dtype(fields, path)
         if any(len(schema.get_all_field_indices(field.name)) > 1 for field in fields):

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from tilewise.errors import FileFormatError, MissingFileError
-from tilewise.formats import npy, parquet
+from tilewise.formats import containers, npy, parquet
 from tilewise.formats.base import (
     BLOCK_BYTES,
     Block,
@@ -21,6 +21,7 @@ from tilewise.formats.base import (
     plain_name,
 )
 from tilewise.formats.columns import EVERY_COLUMN, TableOptions
+from tilewise.formats.containers.common import checked_key
 
 
 def find_files(pattern: str | os.PathLike[str]) -> list[str]:
@@ -49,11 +50,13 @@ def _format_of(path: str) -> Literal["npy", "parquet", "text"]:
 
 
 def is_text(path: str) -> bool:
-    return _format_of(path) == "text"
+    return containers.opener_for(path) is None and _format_of(path) == "text"
 
 
 def file_bytes(path: str, table: TableOptions = EVERY_COLUMN) -> FileBytes:
     """A file in a form that the service reads: as it is, or for Parquet, as .npy."""
+    if containers.opener_for(path) is not None:
+        raise FileFormatError(f"{path}: cannot be stacked with text files; load them apart")
     if _format_of(path) == "parquet":
         return parquet.as_npy(path, table)
     with open_regular(path) as file:
@@ -124,15 +127,23 @@ def _stack(by_path: dict[str, MatrixSource], table: TableOptions) -> MatrixSourc
     return MatrixSource(dtype, shape, read, all(shard.vector for shard in shards), notes)
 
 
-def open_matrix(paths: list[str], table: TableOptions = EVERY_COLUMN) -> MatrixSource:
-    """Open .npy and Parquet files as one matrix, stacked by rows.
+def _open(path: str, table: TableOptions, key: str | None) -> MatrixSource:
+    if (open_array := containers.opener_for(path)) is not None:
+        return table.select(open_array(path, key), path)
+    kind = _format_of(path)
+    if key is not None:
+        raise FileFormatError(f"{path}: is one matrix with no name; leave out key=")
+    if kind == "parquet":
+        return parquet.open_parquet(path, table)
+    return table.select(npy.open_npy(path), path)
+
+
+def open_matrix(
+    paths: list[str], table: TableOptions = EVERY_COLUMN, key: str | None = None
+) -> MatrixSource:
+    """Open files that are not text as one matrix, stacked by rows. `key` names the array in each.
 
     Nothing the size of the matrix is allocated, so the caller can refuse a shape before reading on.
     """
-    shards = {
-        path: parquet.open_parquet(path, table)
-        if _format_of(path) == "parquet"
-        else table.select(npy.open_npy(path), path)
-        for path in paths
-    }
+    shards = {path: _open(path, table, checked_key(key)) for path in paths}
     return shards[paths[0]] if len(shards) == 1 else _stack(shards, table)

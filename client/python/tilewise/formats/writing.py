@@ -1,5 +1,6 @@
-"""Writes .npy, Matrix Market, CSV, TSV and Parquet files."""
+"""Writes .npy and text files, and passes the other formats to their writers."""
 
+import functools
 import gzip
 import os
 from collections.abc import Callable, Iterator
@@ -11,6 +12,8 @@ from numpy.typing import DTypeLike
 
 from tilewise.errors import ElementTypeError, InvalidArgumentError, PreconditionError
 from tilewise.formats.base import Array, Order, Shape, bands, file_errors, plain_name
+from tilewise.formats.containers import WRITERS, suffix_of
+from tilewise.formats.containers.common import Output, checked_key
 from tilewise.formats.parquet import write_parquet
 from tilewise.formats.pending_file import pending_file
 
@@ -24,23 +27,17 @@ _MAX_CSV_COLUMNS = 1 << 20
 class MatrixSink:
     """Takes a matrix band by band."""
 
-    def __init__(
-        self,
-        path: str,
-        dtype: np.dtype[Any],
-        shape: Shape,
-        order: Order,
-        put: Callable[[Array], Any],
-    ) -> None:
+    def __init__(self, output: Output, order: Order, put: Callable[[Array], Any]) -> None:
         #: The order in which a band needs no copy.
         self.order: Order = order
-        self._path, self._dtype, self._shape, self._put = path, dtype, shape, put
+        self._path, self._dtype, self._put = output.path, output.dtype, put
+        self._bands = output.bands
         self._unwritten = self.bands()
         self._next = next(self._unwritten, None)
 
     def bands(self) -> Iterator[tuple[int, int, int, int]]:
         """Yield the `(row, col, rows, cols)` rectangles to write, of at most 32 MiB each."""
-        return bands(self._shape, self.order, _BAND_BYTES // self._dtype.itemsize)
+        return self._bands()
 
     def write(self, band: Array) -> None:
         """Take the first band that has not been written yet, as a 2-D array."""
@@ -108,7 +105,7 @@ def _start_npy(
     return lambda band: file.write(band.data)
 
 
-def _check_output(path: str, dtype: np.dtype[Any], shape: Shape) -> tuple[str, bool]:
+def _check_output(path: str, shape: Shape) -> tuple[str, bool]:
     """The format's suffix, and whether to compress."""
     suffix = "." + plain_name(path).rpartition(".")[2]
     compressed = path.lower().endswith(".gz")
@@ -116,11 +113,9 @@ def _check_output(path: str, dtype: np.dtype[Any], shape: Shape) -> tuple[str, b
         compressed or suffix not in (".npy", ".parquet")
     ):
         raise InvalidArgumentError(
-            f"{path}: the name must end in .npy or .parquet, "
+            f"{path}: the name must end in .npy, .parquet, {', '.join(WRITERS)}, "
             "or in .mtx, .csv or .tsv with an optional .gz"
         )
-    if dtype.char not in "fdFD":
-        raise ElementTypeError(f"{path}: a matrix cannot be of type {dtype}")
     if suffix in (".csv", ".tsv") and shape[1] > _MAX_CSV_COLUMNS:
         raise InvalidArgumentError(
             f"{path}: a row can have at most {_MAX_CSV_COLUMNS} cells, not {shape[1]}; "
@@ -130,37 +125,53 @@ def _check_output(path: str, dtype: np.dtype[Any], shape: Shape) -> tuple[str, b
 
 
 @contextmanager
-def create_matrix(
-    path: str | os.PathLike[str], dtype: DTypeLike, shape: tuple[int, ...]
-) -> Iterator[MatrixSink]:
-    """Write a file in the format that its name tells. It appears when the `with` block ends.
-
-    A `shape` of `(n,)` is written as one column, and is a 1-D array in a .npy file.
-    """
-    path, dtype, shape = os.fspath(path), np.dtype(dtype), tuple(map(int, shape))
-    if len(shape) not in (1, 2) or min(shape) < 0:
-        raise InvalidArgumentError(f"{path}: {shape} is not the shape of a matrix or a vector")
-    rows, cols = (*shape, 1)[:2]
-    suffix, compressed = _check_output(path, dtype, (rows, cols))
+def _write_unnamed(output: Output) -> Iterator[Callable[[Array], Any]]:
+    """The formats in which a file is one matrix."""
+    path, dtype = output.path, output.dtype
+    rows, cols = (*output.shape, 1)[:2]
+    suffix, compressed = _check_output(path, (rows, cols))
+    if output.key is not None:
+        raise InvalidArgumentError(f"{path}: key= is only for {', '.join(WRITERS)}")
     # Text takes at least a digit and a separator for each element.
     least_bytes = rows * cols * (dtype.itemsize if suffix == ".npy" else 2)
     if compressed or suffix == ".parquet":
         least_bytes //= _BEST_COMPRESSION
-    put: Callable[[Array], Any]
+    with pending_file(path, least_bytes) as file:
+        if suffix == ".npy":
+            yield _start_npy(file, dtype, output.shape)
+        elif suffix == ".parquet":
+            with write_parquet(path, file, dtype, (rows, cols)) as put:
+                yield put
+        elif compressed:
+            # Digits gain little from slower compression.
+            with gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:
+                yield _start_text(packed, suffix, dtype, (rows, cols))
+        else:
+            yield _start_text(file, suffix, dtype, (rows, cols))
+
+
+@contextmanager
+def create_matrix(
+    path: str | os.PathLike[str], dtype: DTypeLike, shape: tuple[int, ...], key: str | None = None
+) -> Iterator[MatrixSink]:
+    """Write a file in the format that its name tells. It appears when the `with` block ends.
+
+    A `shape` of `(n,)` is written as one column, and is a 1-D array where the format has those.
+    `key` names the array in a format that holds several.
+    """
+    path, dtype, shape = os.fspath(path), np.dtype(dtype), tuple(map(int, shape))
+    if len(shape) not in (1, 2) or min(shape) < 0:
+        raise InvalidArgumentError(f"{path}: {shape} is not the shape of a matrix or a vector")
+    if dtype.char not in "fdFD":
+        raise ElementTypeError(f"{path}: a matrix cannot be of type {dtype}")
+    rows, cols = (*shape, 1)[:2]
+    order: Order = "F" if plain_name(path).endswith(".mtx") else "C"
+    places = functools.partial(bands, (rows, cols), order, _BAND_BYTES // dtype.itemsize)
+    output = Output(path, checked_key(key), dtype, shape, places)
     with ExitStack() as stack:
         with file_errors(path):
-            file = stack.enter_context(pending_file(path, least_bytes))
-            if suffix == ".npy":
-                put = _start_npy(file, dtype, shape)
-            elif suffix == ".parquet":
-                put = stack.enter_context(write_parquet(path, file, dtype, (rows, cols)))
-            elif compressed:
-                # Digits gain little from slower compression.
-                packed = stack.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0))
-                put = _start_text(packed, suffix, dtype, (rows, cols))
-            else:
-                put = _start_text(file, suffix, dtype, (rows, cols))
-        sink = MatrixSink(path, dtype, (rows, cols), "F" if suffix == ".mtx" else "C", put)
+            put = stack.enter_context(WRITERS.get(suffix_of(path), _write_unnamed)(output))
+        sink = MatrixSink(output, order, put)
         yield sink
         if not sink.complete:
             raise PreconditionError(f"{path}: not all of its bands were written")
