@@ -1,6 +1,7 @@
 """.npz, HDF5, NetCDF-4, Zarr, safetensors and MATLAB files that their own libraries wrote."""
 
 import base64
+import itertools
 import os
 import struct
 import sys
@@ -330,6 +331,18 @@ def test_matlab_structs_sparse_matrices_and_text(load, refused, tmp_path):
     refused(path, "is sparse", key="s")
     path.write_text("1 2\n3 4\n")
     assert load(path).tolist() == [[1, 2], [3, 4]]
+
+
+def test_a_damaged_matlab_tag_does_not_crash_scipy(tmp_path):
+    scipy.io.savemat(path := tmp_path / "a.mat", {"s": {"x": np.eye(1)}})
+    sound, refusals = path.read_bytes(), 0
+    for at, bits in itertools.product(range(128, len(sound)), (0x08, 0x07)):
+        path.write_bytes(sound[:at] + bytes([sound[at] ^ bits]) + sound[at + 1 :])
+        try:
+            list(open_matrix([str(path)]).blocks())
+        except tw.FileFormatError:
+            refusals += 1
+    assert refusals > 50
 
 
 def test_shards_stack(load, refused, tmp_path):

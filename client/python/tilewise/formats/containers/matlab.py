@@ -3,10 +3,13 @@
 from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
+
 from tilewise.errors import FileFormatError
 from tilewise.formats.base import MatrixSource, open_regular
-from tilewise.formats.containers.common import Format, choose_key, label_of, no_such_array
+from tilewise.formats.containers.common import Format, choose_key, label_of
 from tilewise.formats.containers.hdf5 import open_hdf5
+from tilewise.formats.containers.matlab_variables import HEADER_BYTES, Variables
 from tilewise.formats.sliced import array_source, matrix_dtype, sliced_source, transposed
 
 _MATLAB = Format("a MATLAB file", "mat")
@@ -17,24 +20,25 @@ _HDF5_VERSIONS = (b"\0\2IM", b"\2\0MI")
 def open_matlab(path: str, key: str | None) -> MatrixSource:
     """A key such as "Problem/A" is a field of a struct. SciPy reads a variable only whole."""
     with open_regular(path) as file:
-        if file.read(128)[124:] in _HDF5_VERSIONS:
+        if (header := file.read(HEADER_BYTES)).endswith(_HDF5_VERSIONS):
             return open_hdf5(path, key)
         io = _MATLAB.library(path, "scipy.io")
-
-        def names() -> list[str]:
-            return [name for name, *_ in io.whosmat(file) if not name.startswith("__")]
-
+        name, *fields = [None] if key is None else key.strip("/").split("/")
         with _MATLAB.errors(path):
-            key = choose_key(path, None, names()) if key is None else key
-            name, *fields = key.strip("/").split("/")
-            variables = io.loadmat(file, variable_names=[name], spmatrix=False)
-            if name not in variables or name.startswith("__"):
-                raise no_such_array(path, key, names())
-            return _source(label_of(path, key), _field(path, variables[name], name, fields))
+            if 0 in header[:4]:  # Version 4 has no header.
+                name = choose_key(path, name, [name for name, *_ in io.whosmat(file)])
+                found = io.loadmat(file, variable_names=[name], spmatrix=False)
+            else:
+                variables = Variables(file, header)
+                name = choose_key(path, name, variables.offsets)
+                found = io.loadmat(variables.file_of(name), spmatrix=False)
+            # SciPy gives an object no name.
+            value = found.get(name, np.empty(0, object))
+            return _source(label_of(path, key or name), _field(path, value, name, fields))
 
 
 def _field(path: str, value: Any, name: str, fields: list[str]) -> Any:
-    if (known := value.dtype.names) is None or value.size != 1:
+    if (known := value.dtype.names) is None or type(value) is not np.ndarray or value.size != 1:
         if fields:
             raise FileFormatError(f"{label_of(path, name)}: is not a single struct")
         return value
