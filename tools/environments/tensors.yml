@@ -4,7 +4,7 @@ channels:
   - conda-forge
 dependencies:
   - python=3.12
-  - pytorch=2.14=cpu_generic*
+  - pytorch-cpu=2.14
   - jax=0.10
   - jaxlib=0.10=cpu*
   - crc32c
