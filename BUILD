@@ -43,3 +43,10 @@ stage(
     name = "hip",
     srcs = ["//worker:libtilewise_hip.so"],
 )
+
+# What `./dev build sycl` adds.
+stage(
+    name = "sycl",
+    srcs = ["//worker:libtilewise_sycl.so"],
+    tags = ["manual"],
+)

@@ -37,3 +37,9 @@ cc_binary(
         "//worker/device:cyclic",
     ],
 )
+
+stage(
+    name = "sycl_programs",
+    srcs = ["//bench/peers:onemkl-peer"],
+    tags = ["manual"],
+)

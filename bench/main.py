@@ -12,6 +12,7 @@ BENCHMARKS = [
     "loops",
     "programs",
     "gemm",
+    "sycl",
     "emulation",
     "streaming",
     "scale",

@@ -1,4 +1,7 @@
-exports_files(["mpirun.sh"])
+exports_files([
+    "environments/sycl.yml",
+    "mpirun.sh",
+])
 
 # No platform has this. The one in @platforms would need a download.
 constraint_setting(name = "toolkit")

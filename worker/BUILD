@@ -73,3 +73,16 @@ cc_binary(
         "//worker/device/hip",
     ],
 )
+
+cc_binary(
+    name = "libtilewise_sycl.so",
+    srcs = ["backend_sycl.cc"],
+    linkopts = ["-Wl,-z,defs"],
+    linkshared = True,
+    tags = ["manual"],
+    visibility = ["//:__pkg__"],
+    deps = [
+        ":backend_plugin",
+        "//worker/device/sycl",
+    ],
+)

@@ -1,3 +1,5 @@
+load("//tools:sycl.bzl", "sycl_library")
+
 cc_binary(
     name = "scalapack-peer",
     srcs = [
@@ -9,4 +11,16 @@ cc_binary(
         "@conda//:mpi",
         "@conda//:scalapack",
     ],
+)
+
+sycl_library(
+    name = "onemkl",
+    srcs = ["onemkl.cc"],
+)
+
+cc_binary(
+    name = "onemkl-peer",
+    tags = ["manual"],
+    visibility = ["//bench:__pkg__"],
+    deps = [":onemkl"],
 )

@@ -55,6 +55,10 @@ cc_library(
     name = "host",
     srcs = ["host.cc"],
     hdrs = ["host.h"],
+    visibility = [
+        "//tests:__subpackages__",
+        "//worker:__subpackages__",
+    ],
     deps = ["@conda//:absl"],
 )
 
