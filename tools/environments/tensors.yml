@@ -3,11 +3,13 @@ name: tilewise-tensors
 channels:
   - conda-forge
 dependencies:
-  - python=3.12
+  - python=3.13
   - pytorch-cpu=2.14
-  - jax=0.10
-  - jaxlib=0.10=cpu*
-  - crc32c
-  - grpcio
-  - protobuf
-  - tqdm
+  - pip
+  # conda-forge builds JAX and PyTorch against different versions of Abseil.
+  - pip:
+      - jax==0.10.2
+      - crc32c
+      - grpcio
+      - protobuf
+      - tqdm
