@@ -42,8 +42,13 @@ class Cpp:
     def option(name, value=""):
         return f"--{name.replace('_', '-')} {value}".strip()
 
+    def _flag(self, name, value):
+        if isinstance(value, list):
+            value = ",".join(f'"{item}"' if isinstance(item, str) else str(item) for item in value)
+        return f"{self.option('type' if name == 'dtype' else name)}={value}"
+
     def convert(self, source, target, **options):
-        flags = [f"{self.option(name)}={value}" for name, value in options.items()]
+        flags = [self._flag(name, value) for name, value in options.items()]
         command = ["tilewise", "convert", source, "-o", target, *flags]
         done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=120)
         assert done.returncode >= 0, f"ended by signal {-done.returncode}: {done.stderr}"

@@ -37,6 +37,18 @@ READINGS = {
     "one column, named": ("1,5\n2,25\n", [[1.5], [2.25]], [], {"separator": ";"}),
     "numeric header, named": ("0,1\n1.5,-2\n3,4e3\n", A, ["skipped 1 row"], {"skip_rows": 1}),
     "spellings": (".45,12.,+3,-2.8E2,1.5D+02,-0\n", [[0.45, 12, 3, -280, 150, -0.0]], []),
+    "fortran": (" 2.5000000-120 -0.125+101\n", [[2.5e-120, -0.125e101]], []),
+    "booleans": ("True,FALSE\nfalse,TRUE\n", [[1, 0], [0, 1]], []),
+    "last comment": ("1.5,-2\n3,4e3\n# done, 2 rows\n", A, ["skipped 1 comment"]),
+    "inner comments": ('1.5 -2\n#1 2\n# the "rest\n3 4e3\n', A, ["skipped 2 comments"]),
+    "utf-16": ("é𝑥\ty\r\n1.5\t-2\r\n3\t4e3\r\n".encode("utf-16"), A, [ABOVE.format("1 row")]),
+    "utf-16, big-endian": ("\ufeff1.5,-2\n3,4e3\n".encode("utf-16-be"), A, []),
+    "spaces in numbers": ("1,5;-2\n3;4 000\n", A, [], {"decimal": ","}),
+    "spaces in one column": ("1 234,5\n2,5\n", [[1234.5], [2.5]], [], {"decimal": ","}),
+    "no-break spaces": ("1\xa0234,5\n2\u202f000\n", [[1234.5], [2000]], [], {"decimal": ","}),
+    "spaces between numbers": ("1,5 200,5\n", [[1.5, 200.5]], [], {"decimal": ","}),
+    "fortran pair": ("(1.0,2.0)\n", [[1 + 2j]], []),
+    "fortran pairs": (" (1.0,2.0)  ( 3.0,-4.0E-1)\n", [[1 + 2j, 3 - 0.4j]], []),
     "specials": ("inf,-Infinity,NaN,1e999,1e-999\n", [[INF, -INF, NAN, INF, 0]], []),
     "complex": ("1,2j\n(1-2e-1j),inf+3i\n", [[1, 2j], [1 - 0.2j, complex(INF, 3)]], []),
 }
@@ -72,7 +84,14 @@ REFUSALS = {
     "blank": ("\n \n", "holds no numbers"),
     "vertical tab": ("\v\n", "holds no numbers"),
     "nothing": ("", "is empty"),
-    "utf-16": ("1,2\n".encode("utf-16"), "UTF-16"),
+    "utf-16 without a mark": ("1,2\n".encode("utf-16-le"), "byte order mark"),
+    "truncated utf-16": ("1,2\n".encode("utf-16")[:-1], "UTF-16 text is truncated"),
+    "half a utf-16 pair": ("1,2\n".encode("utf-16") + b"\x00\xdc1\x00", "UTF-16 text is truncated"),
+    "zeros after a crash": (b"1,2\n" * 300_000 + bytes(9), "zero byte"),
+    "range": ("1,2\n1.5-100,4\n", "'1.5-100' is not a number"),
+    "accountant's thousands": ('1,2\n"(1,234.50)",4\n', "'(1,234.50)' is not a number"),
+    "spaces, and no decimal mark named": ("1 234,5;2\n", "'1 234,5'", "{decimal}"),
+    "quote that is never closed": ('1,2\n3,"4\n5,6\n', "line 2, column 2: a quote opens"),
     "truncated gzip": (gzip.compress(b"1,2\n" * 99)[:-9], "gzip data is truncated or damaged"),
 }
 
@@ -87,7 +106,7 @@ def test_reads(formats, tmp_path, assert_same_bits, case):
     text, expected, note_starts, *options = READINGS[case]
     path = save(tmp_path / "a.csv", text)
     array, notes = formats.read(path, **dict(*options))
-    assert_same_bits(array, np.array(expected, complex if case == "complex" else float))
+    assert_same_bits(array, np.array(expected, np.result_type(np.array(expected), float)))
     assert len(notes) == len(note_starts), notes
     for note, start in zip(notes, note_starts, strict=True):
         assert note.startswith(f"{path}: {start}")

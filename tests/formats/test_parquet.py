@@ -1,4 +1,5 @@
 import json
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -91,3 +92,55 @@ def test_refuses_complex_numbers(formats, tmp_path):
     with pytest.raises(tw.Error, match="no complex numbers"):
         formats.write(np.eye(2, dtype=complex), tmp_path / "a.parquet")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_columns_are_chosen(formats, refusal, tmp_path):
+    path = tmp_path / "a.parquet"
+    table = pa.table({"id": ["a", "b"], "x": [1, None], "flag": [None, True], "day": [b"", b""]})
+    pq.write_table(table, path)
+    assert "exclude=['id', 'day']" in refusal(path)
+    assert "column 'x': the value is missing" in refusal(path, exclude=["id", "day"])
+    assert "missing='nan'" in refusal(path, exclude=["id", "day"])
+    assert "'id', 'x', 'flag', 'day'" in refusal(path, columns="y")
+    array, _ = formats.read(path, columns=["flag", 1], missing="nan", dtype="float32")
+    np.testing.assert_array_equal(array, np.float32([[np.nan, 1], [1, np.nan]]), strict=True)
+
+
+def test_decimals_are_rounded_correctly(formats, tmp_path):
+    texts = ["0.10", "-1234567.89", "0.57", "12345678901234567.89"]
+    pq.write_table(pa.table({"x": list(map(Decimal, texts))}), tmp_path / "a.parquet")
+    assert formats.read(tmp_path / "a.parquet")[0][:, 0].tolist() == list(map(float, texts))
+
+
+@pytest.mark.parametrize("beside_text", [False, True])
+@pytest.mark.parametrize("kind", [pa.list_, pa.large_list, lambda item: pa.list_(item, 100)])
+def test_a_list_column_gives_that_many_columns(formats, tmp_path, kind, beside_text):
+    array = np.random.default_rng(10).standard_normal((22_000, 101), np.float32)
+    lists = pa.FixedSizeListArray.from_arrays(array[:, 1:].ravel(), 100).cast(kind(pa.float32()))
+    table = pa.table({"id": ["a"] * len(array), "x": array[:, 0], "v": lists})
+    pq.write_table(table, tmp_path / "x1.parquet", use_dictionary=False, compression=None)
+    if beside_text:
+        names = ",".join(f"v[{at}]" for at in range(100))
+        (tmp_path / "x2.csv").write_text(f"id,x,{names}\nb{',7' * 101}\n")
+        array = np.vstack([array, np.full(101, 7.0)])
+    loaded, _ = formats.read(tmp_path / "x*", exclude="id")
+    np.testing.assert_array_equal(loaded, array, strict=True)
+
+
+def test_lists_with_flaws(formats, refusal, tmp_path):
+    path = tmp_path / "a.parquet"
+    pq.write_table(pa.table({"v": [None, [1, None], [3, 4]]}), path)
+    assert "row 1, column 'v': the value is missing" in refusal(path)
+    expected = [[np.nan, np.nan], [1, np.nan], [3, 4]]
+    np.testing.assert_array_equal(formats.read(path, missing="nan")[0], expected)
+    pq.write_table(pa.table({"v": [[1, 2], [3], [4, 5, 6]]}), path)
+    assert "row 2, column 'v': the list has 1 values, but the first has 2" in refusal(path)
+
+
+def test_a_spark_folder(formats, tmp_path):
+    table = pa.table({"v": [[1, 2], [3, 4]]})
+    for number, part in enumerate([table[:0], table[:1], table[1:]]):
+        pq.write_table(part, tmp_path / f"part-0000{number}-c000.snappy.parquet")
+        (tmp_path / f".part-0000{number}-c000.snappy.parquet.crc").write_bytes(b"crc\0")
+    (tmp_path / "_SUCCESS").touch()
+    assert formats.read(tmp_path)[0].tolist() == [[1, 2], [3, 4]]

@@ -96,3 +96,16 @@ def test_many_shards_give_few_notes(formats, tmp_path):
     assert array[:, 0].tolist() == list(range(100))
     assert len(notes) == 21
     assert "80 more notes" in notes[-1]
+
+
+def test_a_spark_folder(formats, refusal, tmp_path):
+    for number, text in enumerate(["id,a\n", "id,a\nx,1\n", "", "a,id\n2,y\n"]):
+        (tmp_path / f"part-0000{number}-c000.csv").write_text(text)
+        (tmp_path / f".part-0000{number}-c000.csv.crc").write_bytes(b"crc\0")
+    (tmp_path / "_temporary").mkdir()
+    assert "has not finished" in refusal(tmp_path)
+    (tmp_path / "_SUCCESS").touch()
+    assert formats.read(tmp_path, exclude=["id"])[0].tolist() == [[1], [2]]
+    (tmp_path / "year=2024").mkdir()
+    assert "holds 'year=2024', which is no part" in refusal(tmp_path)
+    assert "holds no parts" in refusal(tmp_path / "year=2024")

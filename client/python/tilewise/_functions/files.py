@@ -17,13 +17,13 @@ from tilewise._graph.graph import Graph
 from tilewise._graph.node import Node, StoredMatrix, ViewNode
 from tilewise._graph.steps import submit
 from tilewise._matrix.matrix import Matrix
-from tilewise._transport.elements import ELEMENT_TYPES, checked_dtype, pool_dtype
+from tilewise._transport.elements import ELEMENT_TYPES, DType, checked_dtype, pool_dtype
 from tilewise._transport.endpoint import FilePath
 from tilewise._transport.options import Layout, Seconds, layout_name, time_to_live
 from tilewise._transport.progress import Progress
 from tilewise._transport.upload_files import upload_files
 from tilewise.formats import create_matrix, file_bytes, find_files, is_text, open_matrix
-from tilewise.formats.base import converted
+from tilewise.formats.base import check_conversion, converted
 from tilewise.formats.columns import Columns, Missing, TableOptions
 from tilewise.v1.files_pb2 import SaveNpy
 from tilewise.v1.service_pb2 import GetPoolRequest, InspectFilesRequest, UploadFilesOptions
@@ -45,7 +45,7 @@ def load(
     missing: Missing = "error",
     dtype: DTypeLike | None = None,
 ) -> Matrix:
-    """Streams a file, or the row shards that match a glob, onto the pool.
+    """Streams a file, or the row shards of a glob or a folder, onto the pool.
 
     `key` chooses among the arrays of an .npz, HDF5, NetCDF, Zarr, safetensors or MATLAB file.
     `separator`, `decimal` and `skip_rows` override what is detected in a CSV or TSV file.
@@ -56,9 +56,9 @@ def load(
     lifetime = time_to_live(name, ttl)
     table = TableOptions.checked(columns, exclude, missing)
     target = None if dtype is None else checked_dtype(dtype)
-    as_stored = key is None and target is None and not table.selects
+    as_stored = key is None and not table.selects
     if as_stored and (pattern := _under_data_root(graph, path)) is not None:
-        matrix = _load_on_ranks(graph, pattern, layout)
+        matrix = _load_on_ranks(graph, pattern, layout, target)
         return matrix if name is None else matrix.persist(name, ttl)
     paths = find_files(path)
     if key is None and any(map(is_text, paths)):
@@ -120,10 +120,16 @@ def _under_data_root(graph: Graph, path: FilePath) -> str | None:
     return str(real.relative_to(root)) if real.is_relative_to(root) else None
 
 
-def _load_on_ranks(graph: Graph, pattern: str, layout: Layout | None) -> Matrix:
+def _load_on_ranks(
+    graph: Graph, pattern: str, layout: Layout | None, dtype: DType | None
+) -> Matrix:
     with _as_file_errors():
         request = InspectFilesRequest(pattern=pattern)
         files = graph.client.connection.call_patiently("InspectFiles", request)
+    if dtype is not None:
+        stored = next(known for known, code in ELEMENT_TYPES.items() if code == files.type)
+        check_conversion(pattern, stored, dtype)
+        files.type = ELEMENT_TYPES[dtype]
     ndim = 1 if files.vector else 2
     (node,) = submit(graph, files, [ndim], layout)
     with _as_file_errors():

@@ -12,7 +12,8 @@ with create_matrix("y.npy", dtype, shape) as sink:
 """
 
 from tilewise.formats.base import FileBytes, MatrixSource
-from tilewise.formats.reading import file_bytes, find_files, is_text, open_matrix
+from tilewise.formats.finding import find_files
+from tilewise.formats.reading import file_bytes, is_text, open_matrix
 from tilewise.formats.writing import MatrixSink, create_matrix
 
 __all__ = [

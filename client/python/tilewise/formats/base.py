@@ -63,10 +63,14 @@ class FileBytes:
     columns: tuple[str, ...] = ()
 
 
+def check_conversion(path: str, stored: np.dtype[Any], dtype: np.dtype[Any]) -> None:
+    if stored.kind == "c" and dtype.kind != "c":
+        raise FileFormatError(f"{path}: holds {stored}, which does not convert to {dtype}")
+
+
 def converted(source: MatrixSource, dtype: np.dtype[Any], path: str) -> MatrixSource:
     """The matrix in another floating or complex type, if that can hold its values."""
-    if source.dtype.kind == "c" and dtype.kind != "c":
-        raise FileFormatError(f"{path}: holds complex numbers, which {dtype} cannot hold")
+    check_conversion(path, source.dtype, dtype)
 
     def read(max_elements: int) -> Iterator[Block]:
         for row, col, block in source.read(max_elements):

@@ -19,6 +19,7 @@ type Column = str | int
 type Columns = Column | Iterable[Column]
 type Missing = Literal["error", "nan"]
 
+MAX_COLUMNS = 1 << 22
 _MAX_LISTED = 40
 
 
@@ -72,42 +73,40 @@ class TableOptions:
                 raise FileFormatError(f"{source}: has no column named {column!r}; {_list(known)}")
             return by_name[column]
 
-        chosen = counted if self.columns is None else []
+        chosen = dict.fromkeys(counted if self.columns is None else ())
         for column in self.columns or ():
             if len(found := find(column)) > 1:
                 raise FileFormatError(
                     f"{source}: {len(found)} columns are named {column!r}; choose by position"
                 )
-            chosen += found
+            if found[0] in chosen:
+                raise FileFormatError(f"{source}: columns= has the column {column!r} twice")
+            chosen[found[0]] = None
         excluded = {at for column in self.exclude for at in find(column)}
-        chosen = [at for at in chosen if at not in excluded]
-        if self.exclude and not chosen:
+        if self.exclude and excluded.issuperset(chosen):
             raise FileFormatError(f"{source}: exclude= leaves no column")
-        return chosen
+        return [at for at in chosen if at not in excluded]
 
     def select(self, matrix: MatrixSource, source: str) -> MatrixSource:
         """The chosen columns of a matrix whose format can only be read whole."""
         if not self.selects:
             return matrix
+        if matrix.shape[1] > MAX_COLUMNS:
+            raise FileFormatError(
+                f"{source}: has {matrix.shape[1]} columns, and they can be chosen from at most "
+                f"{MAX_COLUMNS}; load it whole, and index the matrix"
+            )
         chosen = np.array(self.resolve(matrix.columns or matrix.shape[1], source), np.int64)
 
         def read(max_elements: int) -> Iterator[Block]:
             for row, col, block in matrix.read(max_elements):
                 places = np.flatnonzero((chosen >= col) & (chosen < col + block.shape[1]))
-                # A column may be chosen many times, and a block must not grow.
-                apart = (np.diff(places) > 1) | (places[1:] % block.shape[1] == 0)
-                for run in np.split(places, np.flatnonzero(apart) + 1) if len(places) else ():
+                apart = np.flatnonzero(np.diff(places) > 1) + 1
+                for run in np.split(places, apart) if len(places) else ():
                     yield row, int(run[0]), block[:, chosen[run] - col]
 
         names = tuple(matrix.columns[at] for at in chosen) if matrix.columns else ()
-        shape, vector = (matrix.shape[0], len(chosen)), matrix.vector and len(chosen) == 1
-        return replace(matrix, shape=shape, read=read, vector=vector, columns=names)
-
-    def to_array(self, table: Any, source: str, first_row: int = 0) -> Array:
-        """The chosen columns of an Arrow table or record batch, side by side."""
-        chosen = table.select(self.resolve(table.schema.names, source))
-        dtype = arrow_dtype(chosen.schema, source)
-        return arrow_to_array(chosen, source, dtype, self.missing, first_row)
+        return replace(matrix, shape=(matrix.shape[0], len(chosen)), read=read, columns=names)
 
 
 EVERY_COLUMN = TableOptions()
@@ -150,16 +149,15 @@ def arrow_dtype(fields: Iterable[Any], source: str) -> np.dtype[Any]:
     """float32 if all of these Arrow fields are, and otherwise float64. Each must hold numbers."""
     types = _arrow().types
     numeric = types.is_floating, types.is_integer, types.is_boolean, types.is_decimal, types.is_null
-    single = []
-    for field in fields:
-        kind = field.type.value_type if is_list(field.type) else field.type
-        if not any(is_a(kind) for is_a in numeric):
-            raise FileFormatError(
-                f"{source}: column {field.name!r} holds {field.type}, not numbers; "
-                f"leave it out with exclude=[{field.name!r}]"
-            )
-        single.append(types.is_float32(kind))
-    return np.dtype(np.float32 if single and all(single) else np.float64)
+    kinds = [(f, f.type.value_type if is_list(f.type) else f.type) for f in fields]
+    if others := [field for field, kind in kinds if not any(is_a(kind) for is_a in numeric)]:
+        raise FileFormatError(
+            f"{source}: column {others[0].name!r} holds {others[0].type}, not numbers; "
+            f"to leave out {'that column' if len(others) == 1 else 'all such columns'}, pass "
+            f"exclude={[field.name for field in others[:_MAX_LISTED]]}"
+        )
+    single = kinds and all(types.is_float32(kind) for _, kind in kinds)
+    return np.dtype(np.float32 if single else np.float64)
 
 
 def column_width(column: Any) -> int | None:
@@ -206,19 +204,18 @@ class _CellError(Exception):
 
 
 def _fill(out: Array, column: Any, missing: Missing) -> None:
+    _check_present(column, missing, 1)
     if not is_list(column.type):
-        _check_present(column, missing, 1)
         out[:, 0] = _numbers(column)
         return
     compute, width = _arrow().compute, out.shape[1]
-    _check_present(column, missing, 1)
     lengths = compute.list_value_length(column).fill_null(width).to_numpy(zero_copy_only=False)
     if len(odd := np.flatnonzero(lengths != width)):
         problem = f"the list has {lengths[odd[0]]} values, but the first has {width}"
         raise _CellError(int(odd[0]), problem)
     items = compute.list_flatten(column)
     _check_present(items, missing, width)
-    present = slice(None)
+    present: slice | Array = slice(None)
     if column.null_count:
         out[:] = np.nan
         present = column.is_valid().to_numpy(zero_copy_only=False)
@@ -228,7 +225,8 @@ def _fill(out: Array, column: Any, missing: Missing) -> None:
 def _check_present(values: Any, missing: Missing, per_row: int) -> None:
     if values.null_count and missing != "nan":
         first = int(np.argmax(values.is_null().to_numpy(zero_copy_only=False)))
-        raise _CellError(first // per_row, 'the value is missing; missing="nan" reads it as NaN')
+        problem = "the value is missing; to read missing cells as NaN, pass missing='nan'"
+        raise _CellError(first // per_row, problem)
 
 
 def _numbers(values: Any) -> Array:

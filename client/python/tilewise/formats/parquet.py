@@ -22,6 +22,7 @@ from tilewise.formats.base import (
     Block,
     FileBytes,
     MatrixSource,
+    Order,
     Shape,
     bands,
     changed,
@@ -30,6 +31,7 @@ from tilewise.formats.base import (
 )
 from tilewise.formats.columns import (
     EVERY_COLUMN,
+    MAX_COLUMNS,
     TableOptions,
     arrow_dtype,
     arrow_to_array,
@@ -67,13 +69,19 @@ def _open(path: str) -> Iterator[Any]:
             raise FileFormatError(f"{path}: is not a sound Parquet file: {error}") from error
 
 
-def _width(file: Any, field: Any) -> int:
+def _width(path: str, file: Any, field: Any) -> int:
     if not is_list(field.type):
         return 1
-    for batch in file.iter_batches(_SAMPLE_ROWS, columns=[field.name]):
-        if (width := column_width(batch.column(field.name))) is not None:
-            return width
-    return column_width(_import_arrow("").array([], field.type)) or 1
+    widths = (
+        column_width(batch.column(field.name))
+        for batch in file.iter_batches(_SAMPLE_ROWS, columns=[field.name])
+    )
+    width = next((width for width in widths if width is not None), 1)
+    if width > MAX_COLUMNS:
+        raise FileFormatError(
+            f"{path}: column {field.name!r} has lists of {width} values; the limit is {MAX_COLUMNS}"
+        )
+    return width
 
 
 def index_names(schema: Any) -> list[str]:
@@ -90,9 +98,12 @@ def open_parquet(
     path: str,
     table: TableOptions = EVERY_COLUMN,
     order: tuple[str, ...] = (),
-    columns_at_once: int = _COLUMNS_AT_ONCE,
+    packed: Order | None = None,
 ) -> MatrixSource:
-    """`order` lists the matrix's column names in the order that they are to have."""
+    """`order` lists the matrix's column names in the order that they are to have.
+
+    With `packed`, the blocks follow one another as in a .npy file of that order.
+    """
     with _open(path) as file:
         schema, rows = file.schema_arrow, file.metadata.num_rows
         index = index_names(schema)
@@ -100,7 +111,7 @@ def open_parquet(
         dtype = arrow_dtype(fields, path)
         if any(len(schema.get_all_field_indices(field.name)) > 1 for field in fields):
             raise FileFormatError(f"{path}: two columns have the same name")
-        widths = {field.name: _width(file, field) for field in fields}
+        widths = {field.name: _width(path, file, field) for field in fields}
     shape = (rows, sum(widths[field.name] for field in fields))
     check_dense_size(path, dtype, shape)
     if order:
@@ -117,15 +128,16 @@ def open_parquet(
             if (file.schema_arrow, file.metadata.num_rows) != (schema, rows):
                 raise changed(path)
             col = 0
-            for group in itertools.batched(fields, columns_at_once):
+            at_once = {None: _COLUMNS_AT_ONCE, "C": len(fields) or 1, "F": 1}[packed]
+            for group in itertools.batched(fields, at_once):
                 names = [field.name for field in group]
                 sizes = [widths[name] for name in names]
                 batch_rows = max(1, _BATCH_ELEMENTS // max(1, sum(sizes)))
                 row = 0
-                for batch in file.iter_batches(batch_rows, columns=list(dict.fromkeys(names))):
+                for batch in file.iter_batches(batch_rows, columns=names):
                     part = batch.select(names)
                     values = arrow_to_array(part, path, dtype, table.missing, row, sizes)
-                    for i, j, height, width in bands(values.shape, "F", max_elements):
+                    for i, j, height, width in bands(values.shape, packed or "F", max_elements):
                         yield row + i, col + j, values[i : i + height, j : j + width]
                     row += len(values)
                 if row != rows:
@@ -136,10 +148,12 @@ def open_parquet(
 
 
 def as_npy(path: str, table: TableOptions) -> FileBytes:
-    """The table as a .npy file in Fortran order, which one column after another makes."""
-    source = open_parquet(path, table, columns_at_once=1)
+    """The table as a .npy file. One column after another takes least memory, but lists are rows."""
+    with _open(path) as file:
+        by_rows = any(is_list(field.type) for field in file.schema_arrow)
+    source = open_parquet(path, table, packed="C" if by_rows else "F")
     header = io.BytesIO()
-    fields = {"descr": source.dtype.str, "fortran_order": True, "shape": source.shape}
+    fields = {"descr": source.dtype.str, "fortran_order": not by_rows, "shape": source.shape}
     np.lib.format.write_array_header_1_0(header, fields)
 
     def chunks() -> Iterator[bytes]:

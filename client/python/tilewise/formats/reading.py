@@ -1,14 +1,12 @@
-"""Finds the files that a pattern names, tells their formats, and stacks them."""
+"""Tells the formats of files, and stacks them."""
 
-import glob
 import os
-import re
 from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
 
-from tilewise.errors import FileFormatError, MissingFileError
+from tilewise.errors import FileFormatError
 from tilewise.formats import containers, npy, parquet
 from tilewise.formats.base import (
     BLOCK_BYTES,
@@ -22,17 +20,6 @@ from tilewise.formats.base import (
 )
 from tilewise.formats.columns import EVERY_COLUMN, TableOptions
 from tilewise.formats.containers.common import checked_key
-
-
-def find_files(pattern: str | os.PathLike[str]) -> list[str]:
-    """A file, or the files of a glob in natural order (2 before 10)."""
-    pattern = os.fspath(pattern)
-    if not re.search(r"[*?[]", pattern) or os.path.exists(pattern):
-        return [pattern]
-    paths = glob.glob(pattern)
-    if not paths:
-        raise MissingFileError(f"{pattern}: no file matches")
-    return sorted(paths, key=lambda path: (re.sub("[0-9]+", lambda m: m[0].zfill(32), path), path))
 
 
 def _format_of(path: str) -> Literal["npy", "parquet", "text"]:
@@ -103,6 +90,8 @@ def _match_columns(shards: dict[str, MatrixSource], table: TableOptions) -> dict
 
 
 def _stack(by_path: dict[str, MatrixSource], table: TableOptions) -> MatrixSource:
+    # A part without rows cannot tell how long its lists would be.
+    by_path = {p: s for p, s in by_path.items() if s.shape[0] or not s.columns} or by_path
     paths = list(by_path)
     cols = by_path[paths[0]].shape[1]
     for path, shard in by_path.items():
