@@ -495,6 +495,16 @@ TEST_F(Sdk, SavesAndLoadsFilesHereAndUnderTheDataRoot) {
   }
 }
 
+TEST_F(Sdk, LoadsTheChosenColumnsOfATable) {
+  const std::string path = folder / "table.csv";
+  std::ofstream(path) << "id,x,y\nann,1,\nbob,3,4\n";
+  EXPECT_TRUE(Fails(Load(session, path).status(), Code::kInvalidArgument, R"(.exclude = {"id"})"));
+  const double x[] = {1, 3};
+  EXPECT_TRUE(Equal(Must(Load(session, path, {}, {.exclude = {"id", -1}})), RowMajor(x, 2, 1)));
+  const ReadOptions read = {.columns = {"y"}, .missing = MissingCells::kNan};
+  EXPECT_EQ(Must(Load(session, path, {.type = kFloat32}, read)).type(), kFloat32);
+}
+
 std::string Contents(const fs::path& path) {
   std::ifstream file(path, std::ios::binary);
   return {std::istreambuf_iterator<char>(file), {}};

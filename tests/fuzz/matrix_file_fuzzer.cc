@@ -65,8 +65,13 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   tilewise::Require(path != nullptr);
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
   tilewise::ReadInput(path, bytes, {});
-  const tilewise::ReadOptions others[] = {
-      {.skip_rows = 1}, {.separator = ' '}, {.separator = ':'}, {.decimal = ','}};
+  const tilewise::ReadOptions others[] = {{.skip_rows = 1},
+                                          {.separator = ' '},
+                                          {.separator = ':'},
+                                          {.decimal = ','},
+                                          {.exclude = {0}},
+                                          {.columns = {"a", -1}},
+                                          {.missing = tilewise::MissingCells::kNan}};
   tilewise::ReadInput(path, bytes, others[size % std::size(others)]);
   return 0;
 }

@@ -345,6 +345,28 @@ def test_a_retry_is_refused_once_an_input_file_has_changed():
     cli(run, WRONG_INPUT)
 
 
+TABLE_JOB = """
+inputs: {t: {from: "-", columns: [x, "2020"], missing: nan}}
+steps: [{copy: {a: t}, as: c}]
+outputs: {c: "-"}
+"""
+
+
+def test_a_table_goes_through_pipes_and_its_options_tell_jobs_apart():
+    def run(text, table="id,2020,x\nann,1.5,\n"):
+        write(text)
+        command = ["tilewise", "run", "job.yaml", "--request-id", "table"]
+        return subprocess.run(command, input=table, capture_output=True, text=True)
+
+    assert "pass missing: nan" in run(TABLE_JOB.replace("nan", "error")).stderr
+    assert "pass exclude: ['id']" in run(TABLE_JOB.replace('columns: [x, "2020"], ', "")).stderr
+    assert run(TABLE_JOB).stdout == "nan,1.5\n"
+    assert "attached" in run(TABLE_JOB).stderr
+    assert "has changed" in run(TABLE_JOB, "id,2020,x\nann,2.5,\n").stderr
+    for old, new in [("[x, ", "["), ('"2020"', "2020"), ("columns", "exclude"), ("nan", "error")]:
+        assert "has other inputs" in run(TABLE_JOB.replace(old, new)).stderr
+
+
 def test_a_retry_is_refused_once_a_named_input_has_changed():
     cli("put b.npy source")
     cli("lbfgs create curvature 40 1")
