@@ -98,7 +98,7 @@ def refused(one_rank):
         before = one_rank.status().matrices
         with pytest.raises(error, match=cause) as caught:
             one_rank.load(path, "kept", **options)
-        assert error is tw.OutOfMemoryError or str(caught.value).startswith(str(path))
+        assert str(caught.value).startswith(str(path))
         assert one_rank.status().matrices <= before
         assert one_rank.matrix("kept").tolist() == [7]
         one_rank.delete("kept")

@@ -81,7 +81,10 @@ def load(
         if target is not None:
             source = converted(source, target, paths[0])
         shape = source.array_shape
-        node = transfer.upload(graph, source.blocks, source.dtype, shape, name, ttl, layout)
+        try:
+            node = transfer.upload(graph, source.blocks, source.dtype, shape, name, ttl, layout)
+        except errors.OutOfMemoryError as error:
+            raise errors.OutOfMemoryError(f"{os.fspath(path)}: {error}") from None
         notes = list(source.notes)
     for note in notes:
         warnings.warn(note, stacklevel=2)

@@ -130,9 +130,10 @@ def _check_filters(label: str, dataset: Any) -> None:
 
 def read_unit(dataset: Any) -> tuple[int, ...] | None:
     """The shape that is best read whole: a chunk, or some rows of a large and unfiltered one."""
-    if not dataset.chunks or dataset.id.get_create_plist().get_nfilters():
-        return dataset.chunks  # type: ignore[no-any-return]
-    rows, cols, *_ = *dataset.chunks, 1
+    chunk: tuple[int, ...] | None = dataset.chunks
+    if not chunk or dataset.id.get_create_plist().get_nfilters():
+        return chunk
+    rows, cols, *_ = *chunk, 1
     return min(rows, max(1, SLAB_BYTES // dataset.dtype.itemsize // cols)), cols
 
 

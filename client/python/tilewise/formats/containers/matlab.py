@@ -23,14 +23,14 @@ def open_matlab(path: str, key: str | None) -> MatrixSource:
         if (header := file.read(HEADER_BYTES)).endswith(_HDF5_VERSIONS):
             return open_hdf5(path, key)
         io = _MATLAB.library(path, "scipy.io")
-        name, *fields = [None] if key is None else key.strip("/").split("/")
+        wanted, *fields = (key or "").strip("/").split("/")
         with _MATLAB.errors(path):
             if 0 in header[:4]:  # Version 4 has no header.
-                name = choose_key(path, name, [name for name, *_ in io.whosmat(file)])
+                name = choose_key(path, wanted or None, [name for name, *_ in io.whosmat(file)])
                 found = io.loadmat(file, variable_names=[name], spmatrix=False)
             else:
                 variables = Variables(file, header)
-                name = choose_key(path, name, variables.offsets)
+                name = choose_key(path, wanted or None, variables.offsets)
                 found = io.loadmat(variables.file_of(name), spmatrix=False)
             # SciPy gives an object no name.
             value = found.get(name, np.empty(0, object))
