@@ -49,8 +49,8 @@ def test_every_kernel_is_there_for_both_architectures_with_wavefronts_of_64():
         names |= kernels(objects["gfx90a"])
     sources = [p for p in ROOT.glob("worker/device/cuda/*.cu*") if "residues" not in p.name]
     text = "".join(path.read_text() for path in sources)
-    written = set(re.findall(r"__global__ [^;{]*?(\w+Kernel)\(", text))
-    assert len(written) == len(re.findall(r"__global__", text)) - 2  # two names are used twice
+    written = re.findall(r"__global__ [^;{]*?(\w+Kernel)\(", text)
+    assert len(written) == text.count("__global__") > 0
     built = b" ".join(names).decode()
     assert [name for name in written if f"{len(name)}{name}" not in built] == []
 
