@@ -9,7 +9,7 @@ copies get other names, and so do their symbols.
 import tempfile
 from pathlib import Path
 
-from release.toolchain import binutils, patchelf
+from release.toolchain import PREFIX, binutils, patchelf
 
 LIBRARIES = ("libibverbs.*", "librdmacm.*", "libefa.*", "libnl-*", "libfabric.*", "libuc[cmpst].*")
 # The loader's own, which every library may have.
@@ -33,7 +33,14 @@ def make_private(folder: Path, binaries: list[Path]) -> None:
                 patchelf(*(word for pair in pairs for word in pair), binary)
     for library in libraries:
         patchelf("--set-soname", names[library.name], library)
+        _forget_toolchain(library)
         library.rename(folder / names[library.name])
+
+
+def _forget_toolchain(library: Path) -> None:
+    """Where the toolchain still exists, its drivers would be loaded, and bring the public names."""
+    prefix = bytes(PREFIX)
+    library.write_bytes(library.read_bytes().replace(prefix, b"/dev/null".ljust(len(prefix), b"/")))
 
 
 def _exported(library: Path) -> set[str]:

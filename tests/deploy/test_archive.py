@@ -72,6 +72,12 @@ def test_nccl_gets_the_hosts_fabric_libraries(release, compiler, tmp_path):
     assert list(map(Path, answers[: len(FABRICS)])) == [tmp_path / name for name in FABRICS]
 
 
+def test_the_fabric_libraries_look_for_no_drivers_in_the_toolchain(release):
+    private = list(release.glob("lib/libtilewise_*"))
+    assert len(private) == len(FABRICS)
+    assert [path.name for path in private if bytes(TOOLCHAIN) in path.read_bytes()] == []
+
+
 def test_the_library_path_chooses_nccl(release, tmp_path):
     plugin = release / "bin/libtilewise_cuda.so"
     if not plugin.exists():
