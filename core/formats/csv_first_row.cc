@@ -1,6 +1,7 @@
 #include "core/formats/csv_first_row.h"
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -32,8 +33,8 @@ struct Column {
   bool of_numbers() const { return numbers > 0 && words + codes <= numbers; }
 
   bool Fits(std::string_view cell) const {
-    if (IsPlaceholder(cell) || of_words()) return true;
-    if (IsBoolean(cell)) return has_booleans || numbers + codes == 0;
+    if (IsPlaceholder(cell) || of_words() || numbers + codes == 0) return true;
+    if (IsBoolean(cell)) return has_booleans;
     return of_numbers() ? IsNumber(cell) : !IsWord(cell);
   }
 
@@ -62,15 +63,27 @@ bool Fits(const Cells& cells, const std::vector<Column>& columns) {
 
 bool IsValue(std::string_view cell) { return IsMeantAsNumber(cell) || IsBoolean(cell); }
 
+// The commonest width that some line with a number has. Of two, the one that comes first.
+Index CommonestWidth(CsvLines sample, char separator) {
+  std::map<Index, Index> counts;
+  std::vector<Index> candidates;
+  for (const CsvLine& line : sample) {
+    const Cells cells = SplitCells(line.text, separator);
+    if (line.text.starts_with("# ")) continue;
+    ++counts[FilledWidth(cells)];
+    if (any_of(cells, IsValue)) candidates.push_back(FilledWidth(cells));
+  }
+  if (candidates.empty()) return FilledWidth(SplitCells(sample.back().text, separator));
+  return std::ranges::max(candidates, {}, [&](Index width) { return counts[width]; });
+}
+
 // The index of the first line that has numbers where a row would.
 size_t SkipWords(CsvLines sample, char separator) {
   const auto numbers = std::ranges::find_if(
       sample, [&](const CsvLine& line) { return AllNumbers(SplitCells(line.text, separator)); });
-  const auto last = std::find_if(sample.rbegin(), sample.rend() - 1, [&](const CsvLine& line) {
-    return !line.text.starts_with("# ") && any_of(SplitCells(line.text, separator), IsValue);
-  });
   const bool all_have_text = numbers == sample.end();
-  const Index width = FilledWidth(SplitCells((all_have_text ? *last : *numbers).text, separator));
+  const Index width = all_have_text ? CommonestWidth(sample, separator)
+                                    : FilledWidth(SplitCells(numbers->text, separator));
   const auto first = std::find_if(sample.begin(), numbers, [&](const CsvLine& line) {
     if (line.text.starts_with("# ")) return false;
     const Cells cells = SplitCells(line.text, separator);
@@ -127,9 +140,18 @@ class RowFinder {
   // Text beside missing or flawed numbers, as in "ann,," or "ann,n.a.", is still a row.
   bool IsRow(size_t line, const std::vector<Column>& columns) const {
     const Cells cells = CellsOf(line);
-    if (cells.size() != columns.size() || sample_[line].text.starts_with("# ") ||
-        AsksForAny(options_, cells) || all_of(columns, &Column::of_words)) {
+    if (sample_[line].text.starts_with("# ") || AsksForAny(options_, cells) ||
+        all_of(columns, &Column::of_words)) {
       return false;
+    }
+    // So is one of the wrong length, below the header of a table with text.
+    if (cells.size() != columns.size()) {
+      const auto full = [&](const CsvLine& above) {
+        return !IsProse(above.text, separator_) &&
+               FilledWidth(SplitCells(above.text, separator_)) == std::ssize(columns);
+      };
+      return any_of(cells, IsNumber) && !all_of(columns, &Column::of_numbers) &&
+             any_of(sample_.first(line), full);
     }
     // pandas puts an index's name on a line of its own below a header of several lines.
     const auto unnamed = [&](size_t at) { return sample_[at].text.starts_with(separator_); };

@@ -312,10 +312,10 @@ class HeaderFinder {
   // In a header of several lines, such as names above units, each line adds to the names. If
   // the caller asks for a name in one line, that line alone gives them.
   std::vector<std::string> NamesOf(const Row& line, const CsvHeader& header) {
-    const Index cols = header.width - header.index_cols;
     const auto names_in = [&](const Row& row) {
-      std::vector<std::string> names;
-      for (const std::string_view cell : std::span(row.cells).last(cols)) {
+      // R's header leaves out the row names.
+      std::vector<std::string> names(header.width - row.width());
+      for (const std::string_view cell : row.cells) {
         names.push_back(absl::StrReplaceAll(cell, {{"\"\"", "\""}, {{&kInnerLineEnd, 1}, "\n"}}));
       }
       return names;
@@ -328,7 +328,9 @@ class HeaderFinder {
       if (upper.width() != line.width() || IsProse(text, separator_)) break;
       std::vector<std::string> starts = names_in(upper);
       if (AsksForAny(options_, upper.cells)) return starts;
-      for (Index col = 0; col < cols; ++col) names[col] = starts[col] + " " + names[col];
+      for (Index col = 0; col < header.width; ++col) {
+        names[col] = absl::StripAsciiWhitespace(starts[col] + " " + names[col]);
+      }
     }
     return names;
   }

@@ -103,7 +103,6 @@ absl::Status NoNumbers(const std::string& name, const Sample& sample, const Read
 absl::Status PlaceColumns(const std::string& name, const CsvHeader& header,
                           const ReadOptions& options, CsvLayout& layout) {
   layout.names = header.columns.names;
-  if (!layout.names.empty()) layout.names.insert(layout.names.begin(), header.index_cols, "");
   ASSIGN_OR_RETURN(const std::vector<Index> chosen,
                    ChooseColumns(name, header.width, layout.names, header.index_cols, options));
   if (chosen.empty()) return TextError{layout.first_line, 1, "the cell is empty"}.In(name);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -45,24 +44,31 @@ bool SplitsIntoNumbers(std::string_view line, char separator, bool named_tsv) {
   return (FilledWidth(cells) > 1 || !IsBlank(separator) || expected) && AllNumbers(cells);
 }
 
-// Whether the rows of the commonest width have numbers, and how many those rows are.
-std::pair<bool, Index> Fitness(CsvLines rows, char separator) {
-  std::map<size_t, std::pair<bool, Index>> by_width = {{0, {}}};
+// How well a separator splits a table: the larger, the better.
+struct Fitness {
+  auto operator<=>(const Fitness&) const = default;
+
+  // Of the rows that have the commonest width.
+  bool has_numbers = false;
+  Index rows = 0;
+};
+
+Fitness FitnessOf(char separator, CsvLines rows) {
+  std::map<size_t, Fitness> by_width = {{1, {}}};
   for (const CsvLine& row : rows) {
     const Cells cells = SplitCells(row.text, separator);
-    if (cells.size() < 2 || cells[0].starts_with('"')) continue;
-    auto& [numbers, count] = by_width[cells.size()];
-    numbers = numbers || any_of(cells, IsNumber);
-    ++count;
+    const bool has_numbers = any_of(cells, IsNumber);
+    // A quote is left over where another separator follows it.
+    if ((cells.size() < 2 && !has_numbers) || cells[0].starts_with('"')) continue;
+    by_width[cells.size()].has_numbers |= has_numbers;
+    ++by_width[cells.size()].rows;
   }
-  const auto count_first = [](const auto& entry) {
-    return std::pair(entry.second.second, entry.second.first);
-  };
-  std::pair<bool, Index> best = std::ranges::max_element(by_width, {}, count_first)->second;
+  auto [width, fitness] = *std::ranges::max_element(by_width, {}, [](const auto& entry) {
+    return std::pair(entry.second.rows, entry.second.has_numbers);
+  });
   // R's header leaves out the row names.
-  const size_t first = SplitCells(rows[0].text, separator).size();
-  if (first > 1 && by_width[first + 1] == best) ++best.second;
-  return best;
+  if (width > 2 && SplitCells(rows[0].text, separator).size() + 1 == width) ++fitness.rows;
+  return width > 1 ? fitness : Fitness{};
 }
 
 // The first separator that splits a line into numbers. Failing that, the one that fits most rows.
@@ -72,13 +78,9 @@ char FindSeparator(CsvLines rows, bool named_tsv) {
       if (SplitsIntoNumbers(row.text, separator, named_tsv)) return separator;
     }
   }
-  char best = ',';
-  std::pair<bool, Index> best_fitness;
-  for (const char separator : kSeparators) {
-    const std::pair<bool, Index> fitness = Fitness(rows, separator);
-    if (fitness > best_fitness) std::tie(best, best_fitness) = std::pair(separator, fitness);
-  }
-  return best;
+  const auto fitness = [&](char separator) { return FitnessOf(separator, rows); };
+  const char best = *std::ranges::max_element(kSeparators, {}, fitness);
+  return fitness(best).rows > 0 ? best : ',';
 }
 
 }  // namespace

@@ -49,6 +49,8 @@ READINGS = {
     "first row ends early": ("id,a,b\nx,7,\ny,9,6\n", FIRST | KEEP, [[7, NAN], [9, 6]]),
     "last row has only text": ("id,a,b\nx,7,8\ny,,\n", FIRST | KEEP, [[7, 8], [NAN, NAN]]),
     "first row has only a date": ("id,a\n2024-01-01,\n2024-01-02,7\n", FIRST | KEEP, [[NAN], [7]]),
+    "text in one row": ("id,a,b\nx,7,8\n,9,\n", FIRST | KEEP, [[7, 8], [9, NAN]]),
+    "an index saved twice": (",Unnamed: 0,a\n0,0,7\n", {"exclude": ["Unnamed: 0"]}, [[7]]),
     "missing where it is left out": ("id,a,b\n,7,8\nNA,9,6\n", ID, N),
 }
 
@@ -66,6 +68,7 @@ REFUSALS = {
     "cut within quotes": ('a,id\n7,x\n9,"y\nz', ID, "line 3, column 2: a quote opens"),
     "quotes that would swallow rows": ('id\ta\n"x\t7\ny\t8\n"z\t9\n', ID, "line 2, column 1"),
     "separator in bare text": ("id,a\nx,7\ny, z,8\n", ID, "line 3, column 3: the row has 3 cells"),
+    "long first row": ("id,a\ny, z,8\nx,7\nw,9\n", FIRST, "line 2"),
     "after text of several lines": ('id,a\n"x\n\ny",7\nz,\n', ID, "line 5, column 2"),
     "years or a row": ("id,2020,2021\nx,7,8\n", FIRST, "may be a row of numbers or a header"),
     "a series or a row": ("id,0\nx,1.5\n", FIRST, "may be a row of numbers or a header"),
