@@ -90,10 +90,14 @@ std::vector<std::string> Notes(const std::string& name, const CsvLayout& layout,
   return notes;
 }
 
-absl::Status NoNumbers(const std::string& name, const Sample& sample, const ReadOptions& options) {
+absl::Status NoNumbers(const std::string& name, const Sample& sample, const CsvLayout& layout,
+                       const ReadOptions& options) {
   if (sample.whole_file) {
+    const bool header =
+        sample.lines.size() == 1 &&
+        std::ranges::all_of(SplitCells(sample.lines[0].text, layout.separator), IsWord);
     return absl::InvalidArgumentError(
-        absl::StrCat(name, sample.lines.size() == 1 ? kOnlyAHeader : ": holds no numbers"));
+        absl::StrCat(name, header ? kOnlyAHeader : ": holds no numbers"));
   }
   return absl::InvalidArgumentError(absl::StrCat(
       name, ": holds no numbers in its first ", Count(sample.lines.back().number, "line"),
@@ -138,8 +142,8 @@ absl::StatusOr<CsvLayout> FindCsvLayout(TextFile& text, ReadOptions options) {
   const Index skip = options.skip_rows.value_or(0);
   ASSIGN_OR_RETURN(Sample sample, ReadSample(text, skip, std::nullopt));
   std::vector<CsvLine>& lines = sample.lines;
-  if (lines.size() == sample.skipped) return NoNumbers(name, sample, options);
   CsvLayout layout = {.keeps_missing = options.missing == MissingCells::kNan};
+  if (lines.size() == sample.skipped) return NoNumbers(name, sample, layout, options);
   ASSIGN_OR_RETURN(layout.separator,
                    ChooseSeparator(name, CsvLines(lines).subspan(sample.skipped), options));
   const auto has_quote = [](const CsvLine& line) { return absl::StrContains(line.text, '"'); };
@@ -149,7 +153,7 @@ absl::StatusOr<CsvLayout> FindCsvLayout(TextFile& text, ReadOptions options) {
   const size_t first = options.skip_rows
                            ? sample.skipped
                            : lines.size() - FindRows(lines, layout.separator, options).size();
-  if (first == lines.size()) return NoNumbers(name, sample, options);
+  if (first == lines.size()) return NoNumbers(name, sample, layout, options);
   const auto is_comment = [](const CsvLine& line) { return line.text.starts_with("# "); };
   lines.erase(std::remove_if(std::next(lines.begin(), static_cast<Index>(first) + 1), lines.end(),
                              is_comment),

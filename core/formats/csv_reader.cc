@@ -41,6 +41,12 @@ bool HasComplexNumber(std::string_view row, const CsvLayout& layout) {
   return false;
 }
 
+bool IsLabelledTotal(std::string_view row, char separator) {
+  constexpr std::string_view kLabels[] = {"total", "totals", "grand total", "sum"};
+  const std::string_view label = CellCursor(row, separator).Next().value_or("");
+  return std::ranges::any_of(kLabels, [&](auto one) { return absl::EqualsIgnoreCase(label, one); });
+}
+
 absl::Status SeekBody(TextFile& text, const CsvLayout& layout) {
   RETURN_IF_ERROR(text.Rewind());
   for (Index line = 1; line < layout.body_line; ++line) RETURN_IF_ERROR(text.NextLine().status());
@@ -75,7 +81,10 @@ class Measurer {
     }
     Note("skipped ", blank_rows_, "blank row", "");
     Note("skipped ", comments_, "comment", " below the header");
-    Note("read ", missing_lines_, "blank line", " as NaN");
+    Note("read ", missing_rows_, "empty row", " as NaN");
+    if (ends_with_total_) {
+      found_.info.notes.push_back(name_ + ": the last row seems to be a total, and was read too");
+    }
     found_.joined = rows_.joined();
     ASSIGN_OR_RETURN(found_.decimal, options_.decimal ? absl::StatusOr<char>(*options_.decimal)
                                                       : decimals_.Decimal(name_, options_));
@@ -93,7 +102,8 @@ class Measurer {
       }
     }
     blank_rows_ += std::exchange(blank_since_last_row_, 0);
-    if (row.empty()) ++missing_lines_;
+    if (layout_.keeps_missing && IsEmptyRow(row, layout_.separator)) ++missing_rows_;
+    ends_with_total_ = !layout_.reads(0) && IsLabelledTotal(row, layout_.separator);
     if (!options_.decimal) decimals_.AddRow(rows_.line_number(), row);
     if (!IsComplex(found_.info.type) && HasComplexNumber(row, layout_)) {
       found_.info.type = ScalarType::kComplex128;
@@ -139,7 +149,8 @@ class Measurer {
   Index blank_rows_ = 0;
   Index blank_since_last_row_ = 0;
   Index comments_ = 0;
-  Index missing_lines_ = 0;
+  Index missing_rows_ = 0;
+  bool ends_with_total_ = false;
 };
 
 // The second pass.

@@ -23,7 +23,9 @@ class StackedReader : public MatrixReader {
   absl::Status Append(MatrixInput input, bool last) {
     const absl::StatusOr<OpenedFile> opened = Open(input);
     // Spark writes such a part for a partition without rows.
-    if (opened.status().message().ends_with(kOnlyAHeader) && !(last && shards_.empty())) {
+    const bool empty_part = SplitPath(input.name).second.starts_with("part-") &&
+                            opened.status().message().ends_with(kOnlyAHeader);
+    if (empty_part && !(last && shards_.empty())) {
       AddNote(std::string(opened.status().message()));
       return absl::OkStatus();
     }

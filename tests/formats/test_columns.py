@@ -116,6 +116,12 @@ def test_errors_name_the_column_and_the_option(refusal, table, exclude, missing)
     assert missing in message
 
 
+def test_notes_tell_of_rows_that_may_not_be_data(formats, table):
+    _, notes = formats.read(table("id,a\nx,7\n,\nTotal,7\n"), **ID, **KEEP)
+    assert "read 1 empty row as NaN" in notes[1]
+    assert "the last row seems to be a total" in notes[2]
+
+
 @pytest.mark.parametrize("writer", ["pandas", "pandas with an index", "polars", "excel"])
 def test_what_libraries_write(formats, tmp_path, writer):
     """The rows span several of the parser's chunks."""

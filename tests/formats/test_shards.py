@@ -63,6 +63,7 @@ MISMATCHES = {
     "other names, and none": (["a,b\n1,2\n", "a,c\n3,4\n", "5,6\n"], "the same names", False),
     "two orders, and none": (["a,b\n1,2\n", "b,a\n4,3\n", "5,6\n"], "x3.csv: the order", False),
     "numbered once": (["0,1\n1.5,2.5\n", "1,0\n4.5,3.5\n"], "x1.csv: seems to start with", False),
+    "cut after the header": (["a,b\n1,2\n", "a,b\n"], "x2.csv: holds no numbers", False),
     "missing last row": (["a,b\n1,2\n,\n", "a,b\n5,6\n"], "x1.csv: line 3, column 1", False),
 }
 
