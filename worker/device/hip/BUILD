@@ -1,5 +1,18 @@
 load("//tools:hip.bzl", "ARCHITECTURES", "HIP_COPTS", "NEEDS_HIP", "hip_objects")
 
+KERNEL_DEPS = [
+    ":as_cuda",
+    "//core:base",
+    "//core:distribution",
+    "//core/expression:careful_sums",
+    "//worker/device:cyclic",
+    "//worker/device:index_math",
+    "//worker/device:interpreter_parts",
+    "//worker/device:lapack",
+    "//worker/device:probe_kernels",
+    "//worker/device:spectral_math",
+]
+
 cc_library(
     name = "as_cuda",
     hdrs = glob(["as_cuda/**"]) + ["last_error.h"],
@@ -15,18 +28,7 @@ hip_objects(
         "//worker/device/cuda:portable_kernels",
     ],
     target_compatible_with = NEEDS_HIP,
-    deps = [
-        ":as_cuda",
-        "//core:base",
-        "//core:distribution",
-        "//core/expression:careful_sums",
-        "//worker/device:cyclic",
-        "//worker/device:index_math",
-        "//worker/device:interpreter_parts",
-        "//worker/device:lapack",
-        "//worker/device:probe_kernels",
-        "//worker/device:spectral_math",
-    ],
+    deps = KERNEL_DEPS,
 )
 
 cc_library(
@@ -48,8 +50,7 @@ cc_library(
         "//worker:__pkg__",
         "//worker/comm/nccl:__pkg__",
     ],
-    deps = [
-        ":as_cuda",
+    deps = KERNEL_DEPS + [
         "//worker/device",
         "//worker/device:array_kernels",
         "//worker/device:factor_kernels",
