@@ -1,4 +1,7 @@
-"""Pools that the tests share. TILEWISE_TEST_DEVICE and TILEWISE_TEST_COMM choose their kind."""
+"""Pools that the tests share. TILEWISE_TEST_DEVICE and TILEWISE_TEST_COMM choose their kind.
+
+TILEWISE_TEST_GRID, such as 1x2, replaces the grids of the pools with small blocks.
+"""
 
 import os
 import signal
@@ -8,6 +11,8 @@ import numpy as np
 import pytest
 
 import tilewise as tw
+
+_GRID = tuple(map(int, grid.split("x"))) if (grid := os.environ.get("TILEWISE_TEST_GRID")) else None
 
 
 def _start_pool(**options):
@@ -26,7 +31,7 @@ def start_pool():
 
 @pytest.fixture(scope="session")
 def small_block_pool():
-    with _start_pool(grid=(2, 2), block_size=4) as pool:
+    with _start_pool(grid=_GRID or (2, 2), block_size=4) as pool:
         yield pool
 
 
@@ -62,7 +67,7 @@ def bulk(bulk_pool):
 
 @pytest.fixture(
     scope="session",
-    params=[(1, 1), (1, 2), (2, 1), (1, 3), (2, 2), (2, 3), (3, 2)],
+    params=[_GRID] if _GRID else [(1, 1), (1, 2), (2, 1), (1, 3), (2, 2), (2, 3), (3, 2)],
     ids=lambda grid: f"{grid[0]}x{grid[1]}",
 )
 def each_grid(request):

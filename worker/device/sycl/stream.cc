@@ -25,12 +25,9 @@ struct EmptyKernel {
 
 class SyclEvent final : public Event {
  public:
-  // `status` is its stream's, which queues nothing once it has failed.
-  SyclEvent(sycl::event event, absl::Status status)
-      : event_(std::move(event)), status_(std::move(status)) {}
+  explicit SyclEvent(sycl::event event) : event_(std::move(event)) {}
 
   const sycl::event& handle() const { return event_; }
-  const absl::Status& status() const { return status_; }
 
   absl::StatusOr<bool> Reached() const override {
     bool reached = false;
@@ -38,13 +35,11 @@ class SyclEvent final : public Event {
       reached = event_.get_info<sycl::info::event::command_execution_status>() ==
                 sycl::info::event_command_status::complete;
     }));
-    if (reached) RETURN_IF_ERROR(status_);
     return reached;
   }
 
   absl::Status Synchronize() const override {
-    RETURN_IF_ERROR(Catching("a kernel or copy", [&] { sycl::event(event_).wait(); }));
-    return status_;
+    return Catching("a kernel or copy", [&] { sycl::event(event_).wait(); });
   }
 
   absl::StatusOr<double> SecondsSince(const Event& start) const override {
@@ -63,7 +58,6 @@ class SyclEvent final : public Event {
   }
 
   const sycl::event event_;
-  const absl::Status status_;
 };
 
 }  // namespace
@@ -139,14 +133,17 @@ std::unique_ptr<Event> SyclStream::Record() {
     queue.ext_oneapi_prod();  // A driver may hold work back while nobody waits for it.
     return event;
   });
-  return std::make_unique<SyclEvent>(last_event(), status());
+  return std::make_unique<SyclEvent>(last_event());
 }
 
 void SyclStream::Wait(const Event& event) {
   const auto& point = static_cast<const SyclEvent&>(event);
   Submit("a wait for an event",
          [&](sycl::queue& queue) { return queue.single_task(point.handle(), EmptyKernel()); });
-  Fail(point.status());
+}
+
+Workspace::~Workspace() {
+  Catching("a release", [&] { sycl::free(data_, stream_.queue()); }).IgnoreError();
 }
 
 std::byte* Workspace::Reserve(int64_t bytes) {

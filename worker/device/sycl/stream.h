@@ -69,7 +69,7 @@ class Workspace {
  public:
   explicit Workspace(SyclStream& stream) : stream_(stream) {}
   Workspace(const Workspace&) = delete;
-  ~Workspace() { sycl::free(data_, stream_.queue()); }
+  ~Workspace();
 
   // Valid until the next call. If there is no memory, the stream fails.
   std::byte* Reserve(int64_t bytes);
