@@ -63,6 +63,17 @@ def test_a_pool_on_three_hosts_computes_and_outlives_the_loss_of_one(cluster):
     eventually(lambda: not any(map(is_running, ranks)))
 
 
+def test_a_sites_own_list_of_interfaces_is_obeyed(cluster):
+    folder = cluster.folder
+    (folder / ".openmpi").mkdir()
+    (folder / ".openmpi/mca-params.conf").write_text("btl = self,tcp\nbtl_tcp_if_include = lo\n")
+    flags = ["--ranks=2", "--threads=1", "--device=cpu", "--link-listen=127.0.0.1:0"]
+    flags += [f"--link-secret-file={folder}/disk/secret", "--launcher-arg=--oversubscribe"]
+    options = {"program": cluster.gateway, "env": os.environ | {"HOME": str(folder)}}
+    with Gateway(*flags, listen=f"unix:{folder}/socket", **options) as gateway:
+        assert "mutually-exclusive" not in gateway.log()
+
+
 @pytest.mark.skipif(not os.environ.get("TILEWISE_TEST_SLOW"), reason="set TILEWISE_TEST_SLOW=1")
 def test_a_rank_leaves_when_its_gateways_host_vanishes(cluster):
     link, secret = f"{ADDRESSES[0]}:7411", f"--link-secret-file={cluster.folder}/disk/secret"

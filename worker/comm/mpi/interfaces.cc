@@ -3,17 +3,23 @@
 #include <fnmatch.h>
 #include <ifaddrs.h>
 #include <mpi.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/strings/str_join.h"
 
 namespace tilewise {
 namespace {
+
+// Open MPI's default.
+constexpr std::string_view kUsuallyExcluded = "127.0.0.1/8,sppp";
 
 // Those of Docker, Podman, libvirt, LXC and Kubernetes.
 constexpr std::array kPatterns = {
@@ -48,20 +54,29 @@ std::string Setting(const char* name) {
   return text.data();
 }
 
+// A child looks the settings up, because reading them fixes their values, and Open MPI crashes if
+// it starts after its tool interface has been closed.
+bool SiteHasChosen() {
+  constexpr int kChosen = 3;
+  const pid_t child = fork();
+  if (child == 0) {
+    int provided = 0;
+    MPI_T_init_thread(MPI_THREAD_SINGLE, &provided);
+    const bool chosen =
+        !Setting("btl_tcp_if_include").empty() || Setting("btl_tcp_if_exclude") != kUsuallyExcluded;
+    _exit(chosen ? kChosen : 0);
+  }
+  int end = 0;
+  return child > 0 && waitpid(child, &end, 0) == child && WEXITSTATUS(end) == kChosen;
+}
+
 }  // namespace
 
 void AvoidContainerInterfaces() {
   std::vector<std::string> excluded = ContainerInterfaces();
-  int provided = 0;
-  if (excluded.empty() || MPI_T_init_thread(MPI_THREAD_SERIALIZED, &provided) != MPI_SUCCESS)
-    return;
-  const bool listed = !Setting("btl_tcp_if_include").empty();
-  if (std::string others = Setting("btl_tcp_if_exclude"); !others.empty()) {
-    excluded.push_back(std::move(others));
-  }
-  MPI_T_finalize();
-  // Open MPI drops TCP altogether if it is given both lists.
-  if (listed) return;
+  // Open MPI drops TCP altogether if it is given both a list to use and one to leave out.
+  if (excluded.empty() || SiteHasChosen()) return;
+  excluded.emplace_back(kUsuallyExcluded);
   setenv("OMPI_MCA_btl_tcp_if_exclude", absl::StrJoin(excluded, ",").c_str(), /*overwrite=*/1);
 }
 
