@@ -46,6 +46,22 @@ absl::StatusOr<json> ToJson(const google::protobuf::Message& message) {
   return value;
 }
 
+// An unfinished job is asked for again and again, so of its later steps only the names are copied.
+absl::StatusOr<v1::Job> DescribeBriefly(const JobTable& jobs, const User& user, uint64_t id) {
+  const std::shared_ptr<Job> unfinished = jobs.FindUnfinished(user.name, id);
+  if (!unfinished) return jobs.Describe(user.name, id);
+  const StepsAside aside(unfinished->status);
+  v1::Job job = jobs.Describe(*unfinished);
+  for (const v1::StepStatus& step : aside.steps().steps()) {
+    if (job.steps_size() < kMaxSteps) {
+      *job.add_steps() = step;
+    } else {
+      job.add_steps()->mutable_plan()->set_operation(step.plan().operation());
+    }
+  }
+  return job;
+}
+
 }  // namespace
 
 std::string TotalsJson(const Measurements& now, const CallTotals& calls) {
@@ -97,7 +113,7 @@ absl::StatusOr<std::string> OverviewJson(Gateway& gateway, User& user, uint64_t 
 }
 
 absl::StatusOr<std::string> JobJson(Gateway& gateway, const User& user, uint64_t id) {
-  ASSIGN_OR_RETURN(v1::Job job, Gateway::Access(gateway)->jobs.Describe(user.name, id));
+  ASSIGN_OR_RETURN(v1::Job job, DescribeBriefly(Gateway::Access(gateway)->jobs, user, id));
   const int steps = job.steps_size();
   if (steps > kMaxSteps) job.mutable_steps()->DeleteSubrange(kMaxSteps, steps - kMaxSteps);
   ASSIGN_OR_RETURN(json described, ToJson(job));
@@ -110,7 +126,7 @@ absl::StatusOr<std::string> TraceJson(Gateway& gateway, const User& user, uint64
   Timeline timeline;
   {
     const Gateway::Access state(gateway);
-    ASSIGN_OR_RETURN(job, state->jobs.Describe(user.name, id));
+    ASSIGN_OR_RETURN(job, DescribeBriefly(state->jobs, user, id));
     timeline = state->jobs.TimelineOf(user.name, id);
   }
   timeline.Shorten(kMaxSpans);

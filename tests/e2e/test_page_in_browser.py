@@ -109,7 +109,8 @@ def test_a_timeline_is_reached_by_keyboard(page, watched):
     page.press(TAB)
     shows(page, "#steps a:focus", ["0 multiply"])
     page.press(ENTER)
-    shows(page, ".step text", ["multiply"] * 2)
+    shows(page, ".legend a", ["Step 0 alone. Show all steps"])
+    assert page.texts(".step text") == ["multiply"] * 2
     assert len(page.texts(".track .step")) == 2
 
     beyond_a_double = 2**64 - 1
