@@ -10,22 +10,29 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
-
-from tilewise.v1.job_pb2 import Step
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/job-operations.md"
 SCHEMA = json.loads((ROOT / "deploy/workflows/job.schema.json").read_text())["$defs"]
-OPERATIONS = {
-    field.name: field
-    for field in sorted(Step.DESCRIPTOR.fields, key=lambda field: field.name)
-    if field.containing_oneof and field.name in SCHEMA["step"]["properties"]
+# The message of each operation.
+OPERATIONS: dict[str, str] = {
+    name: field["$ref"].removeprefix("#/$defs/")
+    for name, field in sorted(SCHEMA["step"]["properties"].items())
+    if name not in ("as", "precision")
 }
-# A job file has a short form for these, which jobs.md explains.
-SHORT_FORMS = {"Operand": "[matrix](jobs.md#the-file)", "Number": "number, real or complex"}
-SCALARS = {"boolean": "true or false", "integer": "integer", "number": "number", "string": "text"}
+PLAIN_TYPES = {
+    "boolean": "true or false",
+    "integer": "integer",
+    "number": "number",
+    "string": "text",
+    "Number": "number, real or complex",
+    "Operand": "[matrix](jobs.md#the-file)",
+}
+REPORT_FIELDS = {
+    "residual": "[verifying results](algorithms/verify.md)",
+    "diagnoses": "the report's [diagnoses](api.md#diagnosis)",
+}
 OPENING = """\
 # Operations of job files
 
@@ -40,29 +47,33 @@ several with a mapping such as `as: {w: energies, v: states}`.
 def page() -> str:
     """The page as it should be."""
     lines = [OPENING, "| Operation | Is |", "|---|---|"]
-    lines += [f"| [`{name}`](#{name}) | {_cell(field)} |" for name, field in OPERATIONS.items()]
+    lines += [_row(_link(message), _text("Step", name)) for name, message in OPERATIONS.items()]
     lines += ["", "## Operations"]
-    for name, field in OPERATIONS.items():
-        lines += _message(f"`{name}`", field.message_type, _results(name))
-    parts = {part.name: part for field in OPERATIONS.values() for part in _parts(field)}
-    mappings = sorted(name for name, part in parts.items() if isinstance(part, Descriptor))
+    for name, message in OPERATIONS.items():
+        lines += _message(f"`{name}`", message, _results(name))
+    parts = sorted({part for message in OPERATIONS.values() for part in _parts(message)})
     lines += ["", "## Mappings"]
-    for name in mappings:
-        lines += _message(_title(name), parts[name], [])
+    for part in parts:
+        lines += [] if "enum" in SCHEMA[part] else _message(_title(part), part, [])
     lines += ["", "## Choices"]
-    for name in sorted(parts.keys() - mappings):
-        lines += _choice(parts[name])
+    for part in parts:
+        lines += _choice(part) if "enum" in SCHEMA[part] else []
     return "\n".join(lines) + "\n"
 
 
-def _parts(field: FieldDescriptor) -> Iterator[Descriptor | EnumDescriptor]:
-    """The messages and enums inside a field's message."""
-    for inner in field.message_type.fields:
-        if inner.enum_type:
-            yield inner.enum_type
-        elif inner.message_type and inner.message_type.name not in SHORT_FORMS:
-            yield inner.message_type
-            yield from _parts(inner)
+def _fields(message: str) -> Iterator[tuple[str, str, bool]]:
+    """Each field's name, its type, and whether it is a list."""
+    for name, field in SCHEMA[message].get("properties", {}).items():
+        one = field.get("items", field)
+        yield name, one.get("type") or one["$ref"].removeprefix("#/$defs/"), "items" in field
+
+
+def _parts(message: str) -> Iterator[str]:
+    """The messages and enums inside a message that need a section."""
+    for _, kind, _ in _fields(message):
+        if kind not in PLAIN_TYPES:
+            yield kind
+            yield from _parts(kind)
 
 
 def _results(operation: str) -> list[str]:
@@ -72,32 +83,21 @@ def _results(operation: str) -> list[str]:
     return []
 
 
-def _message(title: str, message: Descriptor, results: list[str]) -> list[str]:
-    writable = SCHEMA[message.name].get("properties", {})
-    fields = [message.fields_by_name[name] for name in writable]
-    rows = [f"| `{field.name}` | {_kind(field)} | {_cell(field)} |" for field in fields]
-    table = ["", "| Field | Takes | Meaning |", "|---|---|---|", *rows] if rows else []
-    return ["", f"### {title}", "", _text(message.full_name), *results, *table]
+def _message(title: str, message: str, results: list[str]) -> list[str]:
+    lines = ["", f"### {title}", "", _text(message), *results]
+    lines += ["", "| Field | Takes | Meaning |", "|---|---|---|"]
+    for name, kind, is_list in _fields(message):
+        takes = ("list of " if is_list else "") + (PLAIN_TYPES.get(kind) or _link(kind))
+        lines.append(_row(f"`{name}`", takes, _text(message, name)))
+    return lines
 
 
-def _choice(enum: EnumDescriptor) -> list[str]:
-    default, *values = (_text(f"{enum.full_name}.{value.name}") for value in enum.values)
-    names = SCHEMA[enum.name]["enum"]
-    rows = [f"| `{name}` | {text} |" for name, text in zip(names, values, strict=True)]
-    rows += [f"| Left out | {default} |"] if default else []
-    heading = ["", f"### {_title(enum.name)}", "", _text(enum.full_name)]
-    return [*heading, "", "| Value | Meaning |", "|---|---|", *rows]
-
-
-def _kind(field: FieldDescriptor) -> str:
-    schema = SCHEMA[field.containing_type.name]["properties"][field.name]
-    one = schema.get("items", schema)
-    if "$ref" in one:
-        name = one["$ref"].rpartition("/")[2]
-        kind = SHORT_FORMS.get(name) or _link(name)
-    else:
-        kind = SCALARS[one["type"]]
-    return f"list of {kind}" if "items" in schema else kind
+def _choice(enum: str) -> list[str]:
+    lines = ["", f"### {_title(enum)}", "", _text(enum), "", "| Value | Meaning |", "|---|---|"]
+    default, *values = (_text(enum, value) for value in _comments()[enum] if value)
+    for name, text in zip(SCHEMA[enum]["enum"], values, strict=True):
+        lines.append(_row(f"`{name}`", text))
+    return [*lines, _row("Left out", default)] if default else lines
 
 
 def _title(name: str) -> str:
@@ -106,30 +106,31 @@ def _title(name: str) -> str:
 
 def _link(name: str) -> str:
     """To the section of a message or an enum."""
-    for operation, field in OPERATIONS.items():
-        if field.message_type.name == name:
+    for operation, message in OPERATIONS.items():
+        if message == name:
             return f"[`{operation}`](#{operation})"
     words = _title(name).lower()
     return f"[{words}](#{words.replace(' ', '-')})"
 
 
-def _cell(field: FieldDescriptor) -> str:
-    return _text(field.full_name).replace("|", r"\|")
+def _row(*cells: str) -> str:
+    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 
 
-def _text(full_name: str) -> str:
+def _text(name: str, member: str = "") -> str:
     """A comment in a job file's words, where an output is what the job stores."""
-    text = " ".join(_comments().get(full_name, "").split())
+    text = " ".join(_comments()[name][member].split())
     text = re.sub(r"\boutput(s?)\b", r"result\1", text)
-    text = text.replace("`StepReport.residual`", "[verifying results](algorithms/verify.md)")
+    for field, link in REPORT_FIELDS.items():
+        text = text.replace(f"`StepReport.{field}`", link)
     return re.sub(
-        r"`([A-Z]\w+)`", lambda name: _link(name[1]) if name[1] in SCHEMA else name[0], text
+        r"`([A-Z]\w+)`", lambda cited: _link(cited[1]) if cited[1] in SCHEMA else cited[0], text
     )
 
 
 @functools.cache
-def _comments() -> dict[str, str]:
-    """The comment above each message, field, enum and value, by its full name."""
+def _comments() -> dict[str, dict[str, str]]:
+    """For each message and enum, the comments of its fields or values, and its own under ""."""
     flags = ["--include_imports", "--include_source_info", "--descriptor_set_out=/dev/stdout"]
     command = ["protoc", *flags, "tilewise/v1/job.proto"]
     compiled = subprocess.run(command, cwd=ROOT / "proto", check=True, stdout=subprocess.PIPE)
@@ -137,17 +138,13 @@ def _comments() -> dict[str, str]:
     for file in FileDescriptorSet.FromString(compiled.stdout).file:
         # A location's path is a field number and a position, for each level of the file's proto.
         at = {tuple(place.path): place.leading_comments for place in file.source_code_info.location}
-        kinds = {
-            file.MESSAGE_TYPE_FIELD_NUMBER: [(each, each.field) for each in file.message_type],
-            file.ENUM_TYPE_FIELD_NUMBER: [(each, each.value) for each in file.enum_type],
-        }
+        messages = {each.name: [one.name for one in each.field] for each in file.message_type}
+        enums = {each.name: [one.name for one in each.value] for each in file.enum_type}
+        kinds = {file.MESSAGE_TYPE_FIELD_NUMBER: messages, file.ENUM_TYPE_FIELD_NUMBER: enums}
         for kind, types in kinds.items():
-            for i, (each, members) in enumerate(types):
-                name = f"{file.package}.{each.name}"
-                comments[name] = at[kind, i]
-                comments |= {
-                    f"{name}.{one.name}": at[kind, i, 2, j] for j, one in enumerate(members)
-                }
+            for i, (name, members) in enumerate(types.items()):
+                comments[name] = {member: at[kind, i, 2, j] for j, member in enumerate(members)}
+                comments[name][""] = at[kind, i]
     return comments
 
 
