@@ -25,12 +25,7 @@ QUIET = {
     "extensions.update.enabled": False,
     "media.gmp-manager.updateEnabled": False,
 }
-# The light scheme and the environment's font, whatever the host has.
-LOOKS = {
-    "layout.css.prefers-color-scheme.content-override": 1,
-    "layout.css.system-ui.enabled": False,
-    "font.name.sans-serif.x-western": "Ubuntu",
-}
+LIGHT_SCHEME = {"layout.css.prefers-color-scheme.content-override": 1}
 
 
 class Browser:
@@ -74,7 +69,7 @@ def firefox():
         options.binary_location = str(prefix / "bin/FirefoxApp/firefox")
         options.add_argument("--headless")
         options.enable_bidi = options.accept_insecure_certs = True
-        settings = QUIET | LOOKS
+        settings = QUIET | LIGHT_SCHEME
         for scheme in ("http", "ssl"):
             settings[f"network.proxy.{scheme}"] = "127.0.0.1"
             settings[f"network.proxy.{scheme}_port"] = proxy.server_address[1]

@@ -55,13 +55,15 @@ def main(path):
         (x.T @ x).persist("covariance")
         regression(s, x)
         chosen = max(gateway.client.ListJobs().jobs, key=lambda job: len(job.operations))
-        page.driver.set_window_size(1280, 1200)
+        page.driver.set_window_size(1280, 1500)
         page.open(gateway, f"#job={chosen.id}")
         works = [regression, spectrum, basis, new_batch, spectrum]
         running = [clients.submit(repeat, gateway.address, work, stop) for work in works]
         try:
             time.sleep(SECONDS)
-            eventually(lambda: page.texts("#queue a") and page.texts("#running a"))
+            # A step that lasts long enough to report its stage.
+            running.append(clients.submit(lambda: s.eigh(x[:1600] @ x[:1600].T)[0].numpy()))
+            eventually(lambda: set(page.texts("#running td:nth-child(3)")) - {"", "next"})
             picture = page.find("body").screenshot_as_png
         finally:
             stop.set()
