@@ -16,6 +16,7 @@ import scipy.sparse
 
 import tilewise as tw
 from service import copy, eventually, is_running, multiply
+from tilewise import array_api
 
 WRONG_INPUT, TOO_LARGE, TRY_AGAIN = 2, 3, 75
 MARKET_FILES = sorted(Path(os.environ.get("TILEWISE_TEST_DATA", "/nonexistent")).glob("mtx/*.mtx"))
@@ -265,7 +266,7 @@ class TestMatrices:
     )
     def test_head_shows_each_type_exactly(self, gateway, array, text, rows):
         with tw.connect(gateway.address) as session:
-            session.upload(array, "a")
+            array_api.asarray(array, device=session).persist("a")
         assert tilewise("head a").stdout == text
         assert result("head a")["rows"] == rows
 

@@ -1,4 +1,4 @@
-"""The state directories of every release open whole."""
+"""The state directories of every format open whole. make_state_format.py writes a new one."""
 
 import contextlib
 import shutil
@@ -10,17 +10,40 @@ import numpy as np
 import pytest
 from state_dir import recover
 
-from service import operand, output_of
-from tilewise.v1 import job_pb2, matrix_pb2
+from service import TIMEOUT, copy, multiply, operand, output_of, refused
+from tilewise.v1 import batch_pb2, job_pb2, matrix_pb2
 
 FORMATS = sorted(Path(__file__).parent.glob("state_format_*"))
 VALUES = np.arange(6.0).reshape(2, 3)
 equal = np.testing.assert_array_equal
 
 
-def result_of(client, request_id):
+def job_of(client, request_id):
     (job,) = client.ListJobs(request_id_prefix=request_id).jobs
-    return client.download(output_of(client.wait(job)))
+    return client.wait(job)
+
+
+def result_of(client, request_id):
+    return client.download(output_of(job_of(client, request_id)))
+
+
+def run_batch(client, request_id, session=0, fetch=True):
+    """One group of steps, with an intermediate, a kept output, a failure and a fetched output."""
+    terms = [{"operand": 0}, {"integer": 2}, {"function": "add", "arguments": [0, 1]}]
+    steps = [
+        {"evaluate": {"operands": [operand("uploaded")], "terms": terms}},
+        multiply((0, 0), 2 * np.eye(3), keep=True),
+        {"cholesky": {"a": operand(-np.eye(2))}, "outputs": [{"keep": True}]},
+        copy((0, 0)),
+    ]
+    request = batch_pb2.RunBatchesRequest(
+        session_id=session,
+        batch={"steps": steps, "request_id": request_id},
+        fetch_output={"step": 3} if fetch else None,
+    )
+    call = client.channel.stream_stream("/tilewise.v1.BatchService/RunBatches")
+    (answer,) = call(iter([request.SerializeToString()]), TIMEOUT)
+    return batch_pb2.RunBatchesResponse.FromString(answer)
 
 
 @contextlib.contextmanager
@@ -45,6 +68,21 @@ def test_each_format_is_read(service, folder):
     (service.state / "catalogue.db").unlink()
     assert "recovered 2 named matrices" in recover(service.state)
     equal(service.start().download("uploaded"), VALUES)
+
+
+def test_format_3_keeps_batches_and_eigenvectors(service):
+    shutil.copytree(FORMATS[2], service.state)
+    client = service.start("--device=cpu")
+    assert len(service.files()) == 2  # All but the named matrices must be computed again.
+    for request_id in ("batch", "unfinished batch"):
+        job = job_of(client, request_id)
+        equal(client.download(output_of(job, 1)), 2 * (VALUES + 2))
+        with refused("INVALID_ARGUMENT", "positive definite"):
+            client.download(output_of(job, 2))
+    retry = run_batch(client, "batch")
+    assert (retry.job_id, retry.fetched) == (job_of(client, "batch").id, (VALUES + 2).tobytes())
+    w, v = (client.download(output.id) for output in job_of(client, "eigh").steps[0].outputs)
+    np.testing.assert_allclose(v * w.ravel() @ v.T, VALUES @ VALUES.T, rtol=1e-14)
 
 
 LOWER, SKEWED, B = np.array([[2.0, 0], [5, 4]]), np.array([[1.0, 9], [0, 4]]), operand(VALUES)
