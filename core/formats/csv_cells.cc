@@ -52,9 +52,12 @@ std::optional<std::string_view> CellCursor::Next() {
     done_ = rest_.empty();
   }
   if (done_) return std::nullopt;
-  const char other = separator_ == ' ' ? '\t' : separator_;
   size_t end = EnclosedLength(rest_, separator_);
-  while (end < rest_.size() && rest_[end] != separator_ && rest_[end] != other) ++end;
+  if (separator_ == ' ') {
+    while (end < rest_.size() && rest_[end] != ' ' && rest_[end] != '\t') ++end;
+  } else {
+    end = std::min(rest_.find(separator_, end), rest_.size());
+  }
   const std::string_view cell = Trim(rest_.substr(0, end));
   done_ = end == rest_.size();
   rest_.remove_prefix(done_ ? end : end + 1);

@@ -89,6 +89,6 @@ def test_refuses(refusal, tmp_path, case):
 
 
 @pytest.mark.parametrize("make", [os.mkfifo, os.mkdir])
-def test_only_regular_files_are_read(refusal, tmp_path, make):
+def test_the_shards_of_a_glob_are_regular_files(refusal, tmp_path, make):
     make(tmp_path / "a.npy")
-    assert "not a regular file" in refusal(tmp_path / "a.npy")
+    assert "not a regular file" in refusal(tmp_path / "*.npy")
