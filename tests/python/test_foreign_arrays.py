@@ -46,7 +46,7 @@ def test_tables(s, make):
     table = make(COLUMNS)
     with pytest.raises(tw.ElementTypeError, match=r"column 'name' .*exclude=\['name'\]"):
         s.upload(table, missing="nan")
-    with pytest.raises(tw.InvalidArgumentError, match=r"row 2, column 'n'.*missing=\"nan\""):
+    with pytest.raises(tw.InvalidArgumentError, match=r"row 2, column 'n'.*missing='nan'"):
         s.upload(table, exclude="name")
     with pytest.raises(tw.InvalidArgumentError, match="no column named 'y'"):
         s.upload(table, columns="y")

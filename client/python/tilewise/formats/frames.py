@@ -54,7 +54,7 @@ def _not_numbers(label: str, name: str, kind: object) -> ElementTypeError:
 def _missing(label: str, name: str, row: int) -> InvalidArgumentError:
     return InvalidArgumentError(
         f"{label}: row {row + 1}, column {name!r}: the value is missing; "
-        'upload\'s missing="nan" reads it as NaN'
+        "to read missing cells as NaN, pass missing='nan' to upload"
     )
 
 
