@@ -263,7 +263,7 @@ def test_transfers_go_on_after_the_loss_of_the_pool_or_the_gateway(service, monk
 def test_only_a_service_that_still_runs_can_refuse_a_channel(monkeypatch, restarted):
     tried = []
 
-    def fail(address, _authorization):
+    def fail(address, *_):
         tried.append(address)
         raise ConnectionResetError
 
