@@ -44,9 +44,10 @@ def _hip_objects(ctx):
     objects = []
     for source in [file for file in ctx.files.srcs if file not in shared]:
         output = ctx.actions.declare_file(source.basename.removesuffix(".cu") + ".pic.o")
+        lenient = ["-Wno-pass-failed"] if source.basename in ctx.attr.missed_hints else []
         ctx.actions.run(
             executable = PREFIX + "/bin/clang++",
-            arguments = [flags, "-c", source.path, "-o", output.path],
+            arguments = [flags, "-c", source.path, "-o", output.path] + lenient,
             inputs = depset([source] + shared, transitive = [context.headers]),
             outputs = [output],
             mnemonic = "HipCompile",
@@ -60,6 +61,7 @@ hip_objects = rule(
     implementation = _hip_objects,
     attrs = {
         "deps": attr.label_list(providers = [CcInfo]),
+        "missed_hints": attr.string_list(doc = "Files whose hints for speed the compiler need not meet."),
         "srcs": attr.label_list(allow_files = True),
     },
 )

@@ -27,6 +27,16 @@ hip_objects(
         "amd.cuh",
         "//worker/device/cuda:portable_kernels",
     ],
+    # These ask for more blocks at once than fit in 64 KiB of shared memory, or for the unrolling of
+    # a loop that this compiler keeps.
+    missed_hints = [
+        "launch_cholesky.cu",
+        "launch_cyclic.cu",
+        "launch_lu_panel.cu",
+        "launch_substitution.cu",
+        "launch_sweep.cu",
+        "launch_undo_chase_mma.cu",
+    ],
     target_compatible_with = NEEDS_HIP,
     deps = KERNEL_DEPS,
 )
