@@ -502,7 +502,8 @@ TEST_F(Sdk, LoadsTheChosenColumnsOfATable) {
   const double x[] = {1, 3};
   EXPECT_TRUE(Equal(Must(Load(session, path, {}, {.exclude = {"id", -1}})), RowMajor(x, 2, 1)));
   const ReadOptions read = {.columns = {"y"}, .missing = MissingCells::kNan};
-  EXPECT_EQ(Must(Load(session, path, {.type = ScalarType::kFloat32}, read)).type(), kFloat32);
+  EXPECT_EQ(Must(Load(session, path, {.type = ScalarType::kFloat32}, read)).type(),
+            ScalarType::kFloat32);
 }
 
 std::string Contents(const fs::path& path) {
