@@ -12,7 +12,8 @@ const CHARTS = [
 ];
 
 let previous = null;
-// Each has a `start`, an `end`, and the rate of each counter between them.
+// Each has a `start`, an `end`, and the rate of each counter between them. It is `unknown` if one
+// step ran through all of it.
 let intervals = [];
 
 // A step is counted when it ends, so its work is spread back over the time that it took.
@@ -22,7 +23,9 @@ function addInterval(totals) {
   const restarted = end <= start || CHARTS.some(({ counter }) => growth(counter) < 0);
   intervals = intervals.filter((interval) => !restarted && interval.end > end - SHOWN_SECONDS);
   if (restarted) return;
-  intervals.push({ start, end, ...Object.fromEntries(CHARTS.map(({ counter }) => [counter, 0])) });
+  const unknown = totals.ready && totals.jobs_running > 0 && growth("steps") === 0;
+  const rates = Object.fromEntries(CHARTS.map(({ counter }) => [counter, 0]));
+  intervals.push({ start, end, unknown, ...rates });
   for (const { counter, perStep } of CHARTS) {
     const seconds = Math.max(end - start, perStep ? growth("step_seconds") : 0);
     for (const interval of intervals) {
@@ -32,20 +35,23 @@ function addInterval(totals) {
   }
 }
 
-function chart({ counter, title, format, limit = Infinity }) {
-  const now = intervals.at(-1)?.end;
+function chart({ counter, title, format, perStep, limit = Infinity }) {
+  // During a long step the chart waits, or it would show a busy pool as idle.
+  const last = intervals.findLastIndex(({ unknown }) => !perStep || !unknown);
+  const known = intervals.slice(0, last + 1);
+  const now = known.at(-1)?.end;
   const rate = (interval) => Math.min(interval[counter], limit);
-  const peak = Math.max(0, ...intervals.map(rate));
-  const recent = intervals.filter(({ end }) => end > now - MEAN_SECONDS);
+  const peak = Math.max(0, ...known.map(rate));
+  const recent = known.filter(({ end }) => end > now - MEAN_SECONDS);
   const mean = recent.reduce(
     (sum, each) => sum + (each[counter] * (each.end - each.start)) / (now - recent[0].start),
     0,
   );
   // The chart fills its width from the first moments on.
-  const from = Math.max(intervals[0]?.end, now - SHOWN_SECONDS);
+  const from = Math.max(known[0]?.end, now - SHOWN_SECONDS);
   const top = Number.isFinite(limit) ? limit : peak || 1;
   const x = (each) => (100 * (each.end - from)) / (now - from || 1);
-  const line = intervals.map((each) => `${x(each)},${39 - (37 * rate(each)) / top}`).join(" ");
+  const line = known.map((each) => `${x(each)},${39 - (37 * rate(each)) / top}`).join(" ");
   return html(
     "div",
     { class: "card" },
@@ -58,7 +64,7 @@ function chart({ counter, title, format, limit = Infinity }) {
     svg(
       "svg",
       { viewBox: "0 0 100 40", preserveAspectRatio: "none", "aria-hidden": true },
-      intervals.length > 1 && [
+      known.length > 1 && [
         svg("polygon", { points: `0,40 ${line} 100,40` }),
         svg("polyline", { points: line }),
       ],
