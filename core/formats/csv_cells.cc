@@ -52,12 +52,14 @@ std::optional<std::string_view> CellCursor::Next() {
     done_ = rest_.empty();
   }
   if (done_) return std::nullopt;
-  size_t end = EnclosedLength(rest_, separator_);
-  if (separator_ == ' ') {
-    while (end < rest_.size() && rest_[end] != ' ' && rest_[end] != '\t') ++end;
-  } else {
-    end = std::min(rest_.find(separator_, end), rest_.size());
-  }
+  const bool plain = rest_.empty() || absl::ascii_isdigit(rest_[0]) || rest_[0] == '-';
+  size_t end = plain ? 0 : EnclosedLength(rest_, separator_);
+  // A search through the library pays only for long cells.
+  constexpr size_t kShortCell = 6;
+  const size_t near = separator_ == ' ' ? rest_.size() : std::min(end + kShortCell, rest_.size());
+  const char other = separator_ == ' ' ? '\t' : separator_;
+  while (end < near && rest_[end] != separator_ && rest_[end] != other) ++end;
+  if (end == near) end = std::min(rest_.find(separator_, end), rest_.size());
   const std::string_view cell = Trim(rest_.substr(0, end));
   done_ = end == rest_.size();
   rest_.remove_prefix(done_ ? end : end + 1);

@@ -181,12 +181,14 @@ CsvLines FindRows(CsvLines sample, char separator, const ReadOptions& options) {
 absl::Status CheckFirstRowIsData(const std::string& name, CsvLines rows, char separator,
                                  const ReadOptions& options) {
   const Cells cells = SplitCells(rows[0].text, separator);
+  if (options.skip_rows || rows.size() < 2 || all_of(cells, IsNumber)) return absl::OkStatus();
+  const std::vector<Column> columns = ColumnsOf(rows.subspan(1), separator, cells.size());
   const bool lets_pass =
       options.selects() || (options.missing == MissingCells::kNan && cells[0].empty());
-  if (!lets_pass || options.skip_rows || rows.size() < 2 || all_of(cells, IsNumber)) {
-    return absl::OkStatus();
+  // Among numbers alone, a word is more likely a flaw, and skipping its row would lose that.
+  if (!Fits(cells, columns) && (lets_pass || any_of(columns, &Column::of_words))) {
+    return RefuseRowOrHeader(name, rows[0], options);
   }
-  const std::vector<Column> columns = ColumnsOf(rows.subspan(1), separator, cells.size());
   Cells numbers;
   bool wholes_below = false;
   for (size_t at = 0; at < cells.size(); ++at) {
@@ -197,8 +199,7 @@ absl::Status CheckFirstRowIsData(const std::string& name, CsvLines rows, char se
   const bool like_names =
       !numbers.empty() && AreRisingWholes(numbers) &&
       (!wholes_below || CountsFrom(0, numbers) || (numbers.size() > 1 && all_of(numbers, IsYear)));
-  return like_names || !Fits(cells, columns) ? RefuseRowOrHeader(name, rows[0], options)
-                                             : absl::OkStatus();
+  return lets_pass && like_names ? RefuseRowOrHeader(name, rows[0], options) : absl::OkStatus();
 }
 
 absl::Status RefuseRowOrHeader(const std::string& name, const CsvLine& line,

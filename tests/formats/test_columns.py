@@ -71,6 +71,7 @@ REFUSALS = {
     "long first row": ("id,a\ny, z,8\nx,7\nw,9\n", FIRST, "line 2"),
     "after text of several lines": ('id,a\n"x\n\ny",7\nz,\n', ID, "line 5, column 2"),
     "years or a row": ("id,2020,2021\nx,7,8\n", FIRST, "may be a row of numbers or a header"),
+    "names and a year": ("id,2020,a\nx,7,8\n", {}, "may be a row of numbers or a header"),
     "a series or a row": ("id,0\nx,1.5\n", FIRST, "may be a row of numbers or a header"),
     "an index or a missing cell": (",2020,2021\n5,7,8\n", KEEP, "or a header"),
 }

@@ -359,7 +359,7 @@ def test_a_table_goes_through_pipes_and_its_options_tell_jobs_apart():
         return subprocess.run(command, input=table, capture_output=True, text=True)
 
     assert "pass missing: nan" in run(TABLE_JOB.replace("nan", "error")).stderr
-    assert "pass exclude: ['id']" in run(TABLE_JOB.replace('columns: [x, "2020"], ', "")).stderr
+    assert "add exclude: ['id']" in run(TABLE_JOB.replace("columns", "exclude")).stderr
     assert run(TABLE_JOB).stdout == "nan,1.5\n"
     assert "attached" in run(TABLE_JOB).stderr
     assert "has changed" in run(TABLE_JOB, "id,2020,x\nann,2.5,\n").stderr
