@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <future>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -14,6 +15,7 @@ namespace {
 using Opened = absl::StatusOr<std::unique_ptr<Transport>>;
 
 constexpr auto kTick = std::chrono::milliseconds(100);
+constexpr auto kAbortGrace = std::chrono::seconds(2);
 
 // Counts in ticks, so that time for which the process is suspended does not count.
 class Countdown {
@@ -45,31 +47,34 @@ void ConfigureNccl(const MpiWorld& world, bool gpus_are_shared) {
   unsetenv("NCCL_COMM_ID");
 }
 
-// Nothing can interrupt the library while it opens, so a thread that hangs there is left behind.
-Opened OpenInTime(std::packaged_task<Opened()> open, Countdown& countdown) {
-  std::future<Opened> opened = open.get_future();
-  std::thread(std::move(open)).detach();
+// Nothing can interrupt a call of the library, so a thread that hangs in one is left behind.
+template <typename Work>
+auto Detach(Work work) {
+  std::packaged_task task(std::move(work));
+  auto result = task.get_future();
+  std::thread(std::move(task)).detach();
+  return result;
+}
+
+Opened AwaitOpening(std::future<Opened> opened, Countdown& countdown) {
   while (opened.wait_for(kTick) != std::future_status::ready) RETURN_IF_ERROR(countdown.Tick());
   return opened.get();
 }
 
-absl::Status WarmInTime(Transport& transport, Device& device, Grid grid, int rank,
+// `transport` becomes null if it is left behind too.
+absl::Status WarmInTime(std::unique_ptr<Transport>& transport, Device& device, Grid grid, int rank,
                         Countdown& countdown) {
-  std::promise<void> done;
-  std::future<absl::Status> watchdog =
-      std::async(std::launch::async, [&, ended = done.get_future()] {
-        absl::Status fault;
-        while (fault.ok() && ended.wait_for(kTick) != std::future_status::ready) {
-          fault = transport.AsyncError();
-          fault.Update(countdown.Tick());
-        }
-        if (!fault.ok()) transport.Abort();
-        return fault;
-      });
-  const absl::Status warmed = Warm(transport, device, grid, rank);
-  done.set_value();
-  RETURN_IF_ERROR(watchdog.get());
-  return warmed;
+  std::future<absl::Status> warmed = Detach(
+      [used = transport.get(), &device, grid, rank] { return Warm(*used, device, grid, rank); });
+  absl::Status fault;
+  while (fault.ok()) {
+    if (warmed.wait_for(kTick) == std::future_status::ready) return warmed.get();
+    fault = transport->AsyncError();
+    fault.Update(countdown.Tick());
+  }
+  transport->Abort();
+  if (warmed.wait_for(kAbortGrace) != std::future_status::ready) std::ignore = transport.release();
+  return fault;
 }
 
 // A rank that only waited in vain has less to tell than one that met an error.
@@ -89,16 +94,16 @@ Opened StartGpuTransport(const GpuPlugin& plugin, MpiWorld& world, Device& devic
   ASSIGN_OR_RETURN(const std::vector<std::string> tokens, world.AllGather(*mine));
 
   Countdown countdown(patience);
-  std::packaged_task<Opened()> open([&plugin, &device, grid, rank, token = tokens.front()] {
-    return plugin.OpenTransport(device, grid, rank, token);
-  });
-  Opened transport = OpenInTime(std::move(open), countdown);
+  Opened transport = AwaitOpening(Detach([&plugin, &device, grid, rank, token = tokens.front()] {
+                                    return plugin.OpenTransport(device, grid, rank, token);
+                                  }),
+                                  countdown);
   absl::Status started = AgreeOnCause(world, transport.status());
   if (started.ok()) {
-    started = AgreeOnCause(world, WarmInTime(**transport, device, grid, rank, countdown));
+    started = AgreeOnCause(world, WarmInTime(*transport, device, grid, rank, countdown));
   }
   if (started.ok()) return transport;
-  if (transport.ok()) (*transport)->Abort();
+  if (transport.ok() && *transport) (*transport)->Abort();
   return started;
 }
 

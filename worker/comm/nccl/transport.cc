@@ -104,15 +104,8 @@ class NcclTransport final : public Transport {
     const std::lock_guard lock(mutex_);
     if (std::exchange(aborted_, true)) return;
     stream_->Fail(absl::AbortedError("NCCL was stopped"));
-    // Each call waits for the GPU, where a kernel of another communicator may be stuck.
-    std::vector<std::jthread> aborts;
-    for (ncclComm_t comm : {column_, row_, world_}) {
-      if (comm == nullptr) continue;
-      aborts.emplace_back([this, comm] {
-        main_.gpu().Select();
-        ncclCommAbort(comm);
-      });
-    }
+    // NCCL would free what a call in progress is using, so `Issue` does it when that returns.
+    if (!calling_) AbortCommunicators();
   }
 
   std::string Version() const override {
@@ -146,8 +139,29 @@ class NcclTransport final : public Transport {
   template <typename Call>
   Request Issue(const char* name, Call call) {
     stream_->Wait(*main_.Record());
-    if (stream_->status().ok()) stream_->Fail(NcclStatus(name, call(stream_->Use())));
+    std::unique_lock lock(mutex_);
+    if (stream_->status().ok()) {
+      calling_ = true;
+      lock.unlock();
+      stream_->Fail(NcclStatus(name, call(stream_->Use())));
+      lock.lock();
+      calling_ = false;
+      if (aborted_) AbortCommunicators();
+    }
+    if (aborted_) return Request(stream_->status());
     return Request(std::make_unique<Queued>(*this));
+  }
+
+  void AbortCommunicators() {
+    // Each call waits for the GPU, where a kernel of another communicator may be stuck.
+    std::vector<std::jthread> aborts;
+    for (ncclComm_t comm : {column_, row_, world_}) {
+      if (comm == nullptr) continue;
+      aborts.emplace_back([this, comm] {
+        main_.gpu().Select();
+        ncclCommAbort(comm);
+      });
+    }
   }
 
   CudaStream& main_;
@@ -157,7 +171,8 @@ class NcclTransport final : public Transport {
   ncclComm_t row_ = nullptr;
   ncclComm_t column_ = nullptr;
   std::mutex mutex_;
-  bool aborted_ = false;  // the three above are then freed
+  bool calling_ = false;
+  bool aborted_ = false;  // the communicators must then not be used
 };
 
 }  // namespace
