@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/formats/column_choice.h"
 #include "core/formats/csv_cells.h"
+#include "core/formats/numbers.h"
 #include "core/formats/option_text.h"
 
 namespace tilewise {
@@ -78,12 +79,18 @@ void RowParser::Parse(std::string_view row, ParsedChunk& chunk) const {
     }
     const Index place = layout_.places[at];
     if (place == kLeftOut) continue;
-    std::optional<std::complex<double>> value = ParseCell(cell.value_or(""), decimal_, thousands);
-    if (!value && layout_.keeps_missing && MeansMissing(cell.value_or(""))) {
+    const std::string_view text = cell.value_or("");
+    // Nearly every cell ends here.
+    if (const std::optional<double> real = ParseReal(text, decimal_)) {
+      values[place * parts] = *real;
+      continue;
+    }
+    std::optional<std::complex<double>> value = ParseCell(text, decimal_, thousands);
+    if (!value && layout_.keeps_missing && MeansMissing(text)) {
       value = std::numeric_limits<double>::quiet_NaN();
     }
     if (!value) {
-      chunk.error = Explain(row, cell.value_or(""), at);
+      chunk.error = Explain(row, text, at);
       return;
     }
     values[place * parts] = value->real();
