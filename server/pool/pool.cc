@@ -19,6 +19,12 @@ namespace {
 
 constexpr auto kMaxSilence = std::chrono::seconds(8);
 
+// An error that the ranks have agreed on already names the one that met it.
+std::string Cause(int reporter, const v1::JobError& error) {
+  if (error.message().starts_with("rank ")) return error.message();
+  return absl::StrCat("rank ", reporter, ": ", error.message());
+}
+
 }  // namespace
 
 Pool::Pool(PoolOptions options, uint64_t epoch, PoolObserver& observer)
@@ -101,7 +107,7 @@ void Pool::OnControl(int rank, internal::ControlRequest message) {
   if (!member.hello) return;
   if (message.has_ready()) {
     if (message.ready().has_error()) {
-      return LoseLocked(absl::StrCat("rank ", rank, ": ", message.ready().error().message()));
+      return LoseLocked(Cause(rank, message.ready().error()));
     }
     if (!member.ready && message.ready().has_channel() && channel_memory_) OpenChannel(rank);
     member.ready = true;
@@ -114,7 +120,7 @@ void Pool::OnControl(int rank, internal::ControlRequest message) {
   } else if (message.has_heartbeat()) {
     const internal::Heartbeat& beat = message.heartbeat();
     if (beat.has_fatal_error()) {
-      return LoseLocked(absl::StrCat("rank ", rank, ": ", beat.fatal_error().message()));
+      return LoseLocked(Cause(rank, beat.fatal_error()));
     }
     member.hello->set_memory_used_bytes(beat.memory_used_bytes());
     lock.unlock();
@@ -122,7 +128,7 @@ void Pool::OnControl(int rank, internal::ControlRequest message) {
   } else if (message.has_group_done()) {
     internal::GroupDone& done = *message.mutable_group_done();
     if (done.has_fatal_error()) {
-      return LoseLocked(absl::StrCat("rank ", rank, ": ", done.fatal_error().message()));
+      return LoseLocked(Cause(rank, done.fatal_error()));
     }
     member.hello->set_memory_used_bytes(done.memory_used_bytes());
     lock.unlock();
@@ -141,7 +147,7 @@ void Pool::NoteWarnings(const google::protobuf::RepeatedPtrField<std::string>& w
 void Pool::OnHello(int rank, const internal::Hello& hello) {
   NoteWarnings(hello.warnings());
   if (hello.has_error()) {
-    return LoseLocked(absl::StrCat("rank ", rank, ": ", hello.error().message()));
+    return LoseLocked(Cause(rank, hello.error()));
   }
   const std::string who = absl::StrCat("rank ", rank, " on ", hello.rank().host());
   if (hello.version() != kVersion) {
