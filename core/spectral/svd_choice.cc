@@ -90,13 +90,21 @@ double DirectSeconds(const PoolShape& pool, const TriangleProblem& problem) {
   return PredictSeconds(pool.device.own_memory ? PoolShape() : pool, problem.type, work);
 }
 
+// The two methods give vectors of different signs, and a stored step does not say which one ran.
+// So this follows the usual crossover, and not the rates, which differ from start to start.
+EighMethod InnerEighMethod(const PoolShape& pool, Index order) {
+  const Index on_cpus = pool.grid.ranks() == 1 ? 2048 : 512;
+  return order <= (pool.device.lanes > 1 ? 3072 : on_cpus) ? EighMethod::kDirect
+                                                           : EighMethod::kTwoStage;
+}
+
 }  // namespace
 
 SvdStrategy ChooseSvdStrategy(const PoolShape& pool, const TriangleProblem& problem,
                               std::optional<SvdMethod> method) {
   const SvdStrategy direct{SvdMethod::kDirect};
   if (method == SvdMethod::kDirect || problem.order == 0) return direct;
-  const SvdStrategy polar{SvdMethod::kPolar, ChooseEighMethod(pool, EighOf(problem))};
+  const SvdStrategy polar{SvdMethod::kPolar, InnerEighMethod(pool, problem.order)};
   if (method || problem.order > kMaxDirectSvdOrder) return polar;
   return PolarSeconds(pool, problem, polar.eigh) < DirectSeconds(pool, problem) ? polar : direct;
 }

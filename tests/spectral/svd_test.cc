@@ -13,6 +13,7 @@
 #include "core/plan/plan.h"
 #include "core/plan/step_traits.h"
 #include "core/spectral/polar_schedule.h"
+#include "core/spectral/svd_choice.h"
 #include "core/wire.h"
 #include "tests/householder/oracle.h"
 #include "tests/support/test_pool.h"
@@ -481,6 +482,16 @@ TEST(PolarScheduleTest, TakesEveryValueToOne) {
         }
         EXPECT_NEAR(x, 1, 8 * Epsilon(kDouble)) << least;
       }
+    }
+  }
+}
+
+TEST(SvdChoiceTest, AReplayTakesTheSameEigensolverAtAnyRates) {
+  for (const auto& [order, expected] :
+       {std::pair(1500, EighMethod::kDirect), {6000, EighMethod::kTwoStage}}) {
+    for (const double memory_rate : {1e8, 1e13}) {
+      const PoolShape pool{.rates = {.memory_bytes_per_second = memory_rate}};
+      EXPECT_EQ(ChooseSvdStrategy(pool, {kDouble, order}, SvdMethod::kPolar).eigh, expected);
     }
   }
 }
