@@ -189,6 +189,7 @@ TEST_P(TriangularTest, ASingularMatrixIsRefusedWithItsColumn) {
     ExpectRefusal(solve(a), "numerically singular from column 7");
     a(9, 9) = 1;
     a(7, 7) = 1e-320;
+    a(2, 7) = 2;  // With 1, the lower triangle divides 0 by it, which some libraries get right.
     ExpectRefusal(solve(a, 0), "the solution has NaN or infinity");
     a(1, 4) = INFINITY;
     ExpectRefusal(solve(a), "4 (counting from 0) of A's triangle holds NaN or infinity");

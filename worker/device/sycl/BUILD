@@ -24,6 +24,7 @@ sycl_library(
         "//worker/device:memory",
         "//worker/device:probe_kernels",
         "//worker/device:spectral_kernels",
+        "//worker/device:tensor_kernels",
         "//worker/device/cpu:host",
     ],
 )

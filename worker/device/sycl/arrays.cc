@@ -1,6 +1,4 @@
 // The kernels that create, combine and reduce elements.
-#include <array>
-#include <cstring>
 #include <vector>
 
 #include "worker/device/random_numbers.h"
@@ -148,7 +146,7 @@ class SyclArrays final : public ArrayKernels {
     for (const Constant& constant : program.constants) append(constant.bytes);
     const size_t code_at = image.size();
     append(program.code);
-    const std::byte* const data = Upload(image);
+    const std::byte* const data = Upload(stream_, image, code_);
     const auto* const inputs = reinterpret_cast<const Strided*>(data);
     const auto* const constants = reinterpret_cast<const Cell*>(data + constants_at);
     const auto* const code = reinterpret_cast<const Instruction*>(data + code_at);
@@ -156,20 +154,6 @@ class SyclArrays final : public ArrayKernels {
     std::ranges::any_of(program.code, IsRare, &Instruction::function)
         ? use(Interpreter<true>{inputs, constants, code, length})
         : use(Interpreter<false>{inputs, constants, code, length});
-  }
-
-  // A program may be larger than a kernel's arguments can be. It travels in those of other kernels,
-  // because a copy from the host would have to be waited for.
-  const std::byte* Upload(std::span<const std::byte> image) {
-    std::array<std::byte, 1024> piece{};
-    std::byte* const data = code_.Reserve(std::ssize(image));
-    for (size_t done = 0; done < image.size(); done += piece.size()) {
-      const size_t count = std::min(piece.size(), image.size() - done);
-      std::memcpy(piece.data(), image.data() + done, count);
-      ForEach(stream_, {static_cast<Index>(count), 1},
-              [=](Index i, Index) { data[done + i] = piece[i]; });
-    }
-    return data;
   }
 
   SyclStream& stream_;

@@ -87,7 +87,7 @@ DeviceInfo InfoOf(const Choice& choice) {
       .id = absl::StrCat("sycl:", choice.ordinal),
       .total_bytes = total,
       .free_bytes = total,
-      .profile = {.lanes = Lanes(device), .own_memory = true, .exact_products = false},
+      .profile = {.lanes = Lanes(device), .own_memory = true},
       .driver = absl::StrCat(device.get_platform().get_info<sycl::info::platform::name>(), " ",
                              device.get_info<about::driver_version>()),
       .libraries = {absl::StrFormat("DPC++ %d.%d.%d", __INTEL_LLVM_COMPILER / 10000,

@@ -1,5 +1,6 @@
 // Copies, and the kernels that fill, scale and add.
 #include <array>
+#include <cstring>
 #include <limits>
 
 #include "worker/device/sycl/launch.h"
@@ -116,6 +117,19 @@ class SyclElements final : public ElementKernels {
 };
 
 }  // namespace
+
+// The bytes travel as the arguments of kernels, because a copy from the host must be waited for.
+const std::byte* Upload(SyclStream& stream, std::span<const std::byte> bytes, Workspace& to) {
+  std::array<std::byte, 1024> piece{};
+  std::byte* const data = to.Reserve(std::ssize(bytes));
+  for (size_t done = 0; done < bytes.size(); done += piece.size()) {
+    const size_t count = std::min(piece.size(), bytes.size() - done);
+    std::memcpy(piece.data(), bytes.data() + done, count);
+    ForEach(stream, {static_cast<Index>(count), 1},
+            [=](Index i, Index) { data[done + i] = piece[i]; });
+  }
+  return data;
+}
 
 std::unique_ptr<TransferKernels> NewTransfers(SyclStream& stream) {
   return std::make_unique<SyclTransfers>(stream);

@@ -108,7 +108,8 @@ class SyclIndexing final : public IndexKernels {
   void FindOutside(const Selection& list, View first) override {
     stream_.Memset(first.data, 0xFF, first.bytes());
     ForEach(stream_, {list.count, 1}, [=](Index i, Index) {
-      if (list(i) < 0 || list(i) >= list.size) Atomic(At<uint64_t>(first, 0)).fetch_min(i);
+      if (list(i) < 0 || list(i) >= list.size)
+        Atomic<uint64_t>(At<uint64_t>(first, 0)).fetch_min(i);
     });
   }
 

@@ -2,7 +2,7 @@
 #include "worker/device/lapack.h"
 
 #include "worker/device/sycl/cholesky.h"
-#include "worker/device/sycl/mkl.h"
+#include "worker/device/sycl/tsqr.h"
 
 namespace tilewise::on_sycl {
 namespace {
@@ -125,7 +125,7 @@ class Round {
 class SyclLapack final : public LapackKernels {
  public:
   explicit SyclLapack(SyclStream& stream)
-      : LapackKernels(stream), stream_(stream), workspace_(stream), scratchpad_(stream) {}
+      : LapackKernels(stream), stream_(stream), workspace_(stream) {}
 
   void CopyTrapezoid(Trapezoid part, const Distribution& where, int rank, double factor,
                      ConstView from, View to) override {
@@ -148,15 +148,10 @@ class SyclLapack final : public LapackKernels {
     ForEach(stream_, from.type, {step, from.cols}, [=]<typename E>(E, Index first, Index j) {
       double mine = 0;
       for (Index i = first; i < from.rows; i += step) {
-        const auto value = element::In<double>(At<E>(from, i, j));
-        const double size = std::fmax(std::fabs(RealPart(value)), std::fabs(ImagPart(value)));
-        mine = element::IsNan(value) ? INFINITY : std::fmax(mine, size);
+        const E value = At<E>(from, i, j);
+        mine = element::IsNan(value) ? INFINITY : std::fmax(mine, LargestPart(value));
       }
-      // Magnitudes are ordered like their bits.
-      const Atomic found(At<uint64_t>(largest, 0));
-      if (const auto bits = sycl::bit_cast<uint64_t>(mine); bits > found.load()) {
-        found.fetch_max(bits);
-      }
+      RaiseMagnitude(At<double>(largest, 0), mine);
     });
   }
 
@@ -182,13 +177,12 @@ class SyclLapack final : public LapackKernels {
     const Index n = leaf.cols;
     const Index tiles = stack.rows / n;
     const Index height = leaf.rows / tiles;
-    const View tau = workspace_.Reserve(leaf.type, {n, 1});
-    for (Index k = 0; k < tiles; ++k) {
-      const View tile = leaf.Rows(k * height, k + 1 < tiles ? height : leaf.rows - k * height);
-      FindReflectors(stream_, tile, tau, scratchpad_);
-      CopyTrapezoid(Trapezoid::kUpper, {{n}, {n}}, 0, 1, tile.Rows(0, n), stack.Rows(k * n, n));
-      FormQ(stream_, tile, tau, scratchpad_);
-    }
+    WithFloating(leaf.type, [&]<typename E>(E) {
+      ForEachTeam(stream_, tiles, [=](const Team& team, Index k) {
+        const Index rows = k + 1 < tiles ? height : leaf.rows - k * height;
+        TileQr<E>(team, leaf.Rows(k * height, rows)).Run(stack.Rows(k * n, n));
+      });
+    });
   }
 
   void MultiplyTiles(ConstView stack, View leaf) override {
@@ -210,7 +204,6 @@ class SyclLapack final : public LapackKernels {
  private:
   SyclStream& stream_;
   Workspace workspace_;
-  Workspace scratchpad_;
 };
 
 }  // namespace

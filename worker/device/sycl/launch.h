@@ -79,8 +79,21 @@ Part<E> SquaredMagnitude(E x) {
   return RealPart(Conj(x) * x);
 }
 
-using Atomic = sycl::atomic_ref<uint64_t, sycl::memory_order::relaxed, sycl::memory_scope::device,
+// The larger magnitude of x's parts.
+template <typename E>
+double LargestPart(E x) {
+  return std::fmax(std::fabs(RealPart(x)), std::fabs(ImagPart(x)));
+}
+
+template <typename Integer>
+using Atomic = sycl::atomic_ref<Integer, sycl::memory_order::relaxed, sycl::memory_scope::device,
                                 sycl::access::address_space::global_space>;
+
+// Raises `largest` to `size`, among many items. Magnitudes are ordered like their bits.
+inline void RaiseMagnitude(double& largest, double size) {
+  const Atomic<int64_t> found(reinterpret_cast<int64_t&>(largest));
+  if (const auto bits = sycl::bit_cast<int64_t>(size); bits > found.load()) found.fetch_max(bits);
+}
 
 // Every driver takes a launch of so many items.
 inline constexpr Index kMaxItems = Index{1} << 30;

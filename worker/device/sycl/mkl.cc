@@ -35,16 +35,6 @@ void Call(SyclStream& stream, const char* name, ScalarType type, auto routine) {
   });
 }
 
-// The same for routine(queue, scratchpad, length), with the length that `size` gives.
-void CallWith(Workspace& workspace, SyclStream& stream, const char* name, ScalarType type,
-              auto size, auto routine) {
-  Call(stream, name, type, [&]<Scalar T>(sycl::queue& queue) {
-    const Index length = size.template operator()<T>(queue);
-    const View scratchpad = workspace.Reserve(type, {length, 1});
-    return stream.status().ok() ? routine(queue, scratchpad.as<T>(), length) : stream.last_event();
-  });
-}
-
 class MklBlas final : public BlasKernels {
  public:
   explicit MklBlas(SyclStream& stream) : BlasKernels(stream), stream_(stream) {}
@@ -122,48 +112,13 @@ std::string MklVersion() {
 
 void FactorLu(SyclStream& stream, View a, View rows, Workspace& workspace) {
   const Index ld = LeadingDimension(a);
-  CallWith(
-      workspace, stream, "getrf", a.type,
-      [&]<Scalar T>(sycl::queue& queue) {
-        return lapack::getrf_scratchpad_size<T>(queue, a.rows, a.cols, ld);
-      },
-      [&]<Scalar T>(sycl::queue& queue, T* scratchpad, Index length) {
-        return lapack::getrf(queue, a.rows, a.cols, a.as<T>(), ld, rows.as<int64_t>(), scratchpad,
-                             length);
-      });
-}
-
-void FindReflectors(SyclStream& stream, View a, View tau, Workspace& workspace) {
-  const Index ld = LeadingDimension(a);
-  CallWith(
-      workspace, stream, "geqrf", a.type,
-      [&]<Scalar T>(sycl::queue& queue) {
-        return lapack::geqrf_scratchpad_size<T>(queue, a.rows, a.cols, ld);
-      },
-      [&]<Scalar T>(sycl::queue& queue, T* scratchpad, Index length) {
-        return lapack::geqrf(queue, a.rows, a.cols, a.as<T>(), ld, tau.as<T>(), scratchpad, length);
-      });
-}
-
-void FormQ(SyclStream& stream, View a, View tau, Workspace& workspace) {
-  const Index ld = LeadingDimension(a);
-  const Index n = a.cols;
-  CallWith(
-      workspace, stream, "orgqr", a.type,
-      [&]<Scalar T>(sycl::queue& queue) {
-        if constexpr (kIsComplex<T>) {
-          return lapack::ungqr_scratchpad_size<T>(queue, a.rows, n, n, ld);
-        } else {
-          return lapack::orgqr_scratchpad_size<T>(queue, a.rows, n, n, ld);
-        }
-      },
-      [&]<Scalar T>(sycl::queue& queue, T* scratchpad, Index length) {
-        if constexpr (kIsComplex<T>) {
-          return lapack::ungqr(queue, a.rows, n, n, a.as<T>(), ld, tau.as<T>(), scratchpad, length);
-        } else {
-          return lapack::orgqr(queue, a.rows, n, n, a.as<T>(), ld, tau.as<T>(), scratchpad, length);
-        }
-      });
+  Call(stream, "getrf", a.type, [&]<Scalar T>(sycl::queue& queue) {
+    const Index length = lapack::getrf_scratchpad_size<T>(queue, a.rows, a.cols, ld);
+    const View scratchpad = workspace.Reserve(a.type, {length, 1});
+    if (!stream.status().ok()) return stream.last_event();
+    return lapack::getrf(queue, a.rows, a.cols, a.as<T>(), ld, rows.as<int64_t>(),
+                         scratchpad.as<T>(), length);
+  });
 }
 
 absl::StatusOr<int64_t> EigenWorkspaceBytes(SyclStream& stream, View a, bool vectors) {

@@ -15,10 +15,6 @@ std::string MklVersion();
 // getrf. `rows` is one int64 column, which counts from 1.
 void FactorLu(SyclStream& stream, View a, View rows, Workspace& workspace);
 
-// geqrf, and then orgqr. `tau` is one column.
-void FindReflectors(SyclStream& stream, View a, View tau, Workspace& workspace);
-void FormQ(SyclStream& stream, View a, View tau, Workspace& workspace);
-
 // syevd or heevd, on the lower triangle. SyclStream::TakeBreakdown says whether it converged.
 absl::StatusOr<int64_t> EigenWorkspaceBytes(SyclStream& stream, View a, bool vectors);
 void SolveEigenproblem(SyclStream& stream, View a, bool vectors, View w, View workspace);

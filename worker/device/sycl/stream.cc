@@ -14,6 +14,7 @@
 #include "worker/device/index_kernels.h"
 #include "worker/device/lapack.h"
 #include "worker/device/spectral_kernels.h"
+#include "worker/device/tensor_kernels.h"
 
 namespace tilewise::on_sycl {
 namespace {
@@ -88,7 +89,8 @@ SyclStream::SyclStream(const sycl::context& context, const sycl::device& device)
       factors_(NewFactors(*this)),
       indexing_(NewIndexing(*this)),
       spectral_(NewSpectral(*this)),
-      cyclic_(NewCyclic(*this)) {}
+      cyclic_(NewCyclic(*this)),
+      tensor_(NewTensor(*this)) {}
 
 SyclStream::~SyclStream() { Synchronize().IgnoreError(); }
 

@@ -39,6 +39,7 @@ class SyclStream final : public Stream {
   IndexKernels& indexing() override { return *indexing_; }
   SpectralKernels& spectral() override { return *spectral_; }
   CyclicKernels& cyclic() override { return *cyclic_; }
+  TensorKernels& tensor() override { return *tensor_; }
 
  private:
   TransferKernels& transfers() override { return *transfers_; }
@@ -61,6 +62,7 @@ class SyclStream final : public Stream {
   const std::unique_ptr<IndexKernels> indexing_;
   const std::unique_ptr<SpectralKernels> spectral_;
   const std::unique_ptr<CyclicKernels> cyclic_;
+  const std::unique_ptr<TensorKernels> tensor_;
 };
 
 // A few megabytes of device memory, outside the memory limit, that the calls of one stream use in
@@ -83,6 +85,9 @@ class Workspace {
   int64_t bytes_ = 0;
 };
 
+// Queues a copy of a table that is too large for a kernel's arguments. `bytes` may go at once.
+const std::byte* Upload(SyclStream& stream, std::span<const std::byte> bytes, Workspace& to);
+
 // The families of kernels, one source file each.
 std::unique_ptr<TransferKernels> NewTransfers(SyclStream& stream);
 std::unique_ptr<ElementKernels> NewElements(SyclStream& stream);
@@ -94,5 +99,6 @@ std::unique_ptr<FactorKernels> NewFactors(SyclStream& stream);
 std::unique_ptr<IndexKernels> NewIndexing(SyclStream& stream);
 std::unique_ptr<SpectralKernels> NewSpectral(SyclStream& stream);
 std::unique_ptr<CyclicKernels> NewCyclic(SyclStream& stream);
+std::unique_ptr<TensorKernels> NewTensor(SyclStream& stream);
 
 }  // namespace tilewise::on_sycl
