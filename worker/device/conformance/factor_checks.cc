@@ -1,4 +1,4 @@
-// The kernels of QR, Cholesky, LU and the dense eigensolver.
+// The kernels of QR, Cholesky, LU and the eigensolver.
 #include "core/diagnosis/sizes.h"
 #include "worker/device/array_kernels.h"
 #include "worker/device/conformance/checks.h"
@@ -141,6 +141,21 @@ void SolveDense(Trial& trial) {
   }
 }
 
+// The eigenvalues are one cluster, which is hard to converge on, and whose order does not matter.
+void SolveLeaves(Trial& trial) {
+  constexpr Index kLeaves = 8;
+  const auto order = trial.Choose<Index>("order", {3, 38, 64});
+  const double centre = trial.Choose("centre in tenths", {10, 13, -19}) / 10.0;
+  const View diagonals =
+      trial.Matrix({kLeaves * order, 2}, [&](Index, Index j, Coefficient random) {
+        return (j == 0 ? centre : 0) + 2 * Epsilon(trial.type()) * random;
+      });
+  const View solved = trial.Workspace(trial.type(), {diagonals.rows, kLeafVectors + order});
+  trial.stream().Fill(0, solved);
+  trial.stream().spectral().SolveLeaves(diagonals, kLeaves, {}, solved);
+  trial.stream().Copy(Op::kNone, solved.Cols(kLeafValue, 1), Numbers(trial, solved.rows));
+}
+
 }  // namespace
 
 std::vector<Check> FactorChecks() {
@@ -158,7 +173,8 @@ std::vector<Check> FactorChecks() {
           {"MultiplyMagnitudes", MultiplyMagnitudes, Depth::kQuick},
           {"ScaleLines", ScaleLines, Depth::kQuick},
           {"Mirror", Mirror},
-          {"SolveDense", SolveDense}};
+          {"SolveDense", SolveDense},
+          {"SolveLeaves", SolveLeaves, Depth::kFull, {ScalarType::kFloat64}}};
 }
 
 }  // namespace tilewise::conformance

@@ -40,10 +40,11 @@ class LeafSolver {
 
   // Chases a bulge from row `end` up to row `top`.
   __device__ void Iterate(int top, int end) {
-    // Wilkinson's shift.
+    // The last entry less Wilkinson's shift. Within a cluster, the shift itself would round to
+    // the first entry, and the iteration would stall.
     const double slope = (d_[top + 1] - d_[top]) / (2 * e_[top]);
-    const double shift = d_[top] - e_[top] / (slope + copysign(sqrt(slope * slope + 1), slope));
-    double lead = d_[end] - shift;
+    double lead =
+        (d_[end] - d_[top]) + e_[top] / (slope + copysign(sqrt(slope * slope + 1), slope));
     double sine = 1;
     double cosine = 1;
     double moved = 0;  // what the last rotation took from the diagonal above it
