@@ -14,6 +14,11 @@ if [[ ${1:-} == hip ]]; then
   ./dev build hip
   exec pytest tests/hip "${@:2}"
 fi
+if [[ ${1:-} == sycl ]]; then
+  ./dev build sycl
+  ./dev stage //tests:gpu_programs "$PWD/build/bin"
+  exec tests/sycl/run.sh
+fi
 if [[ ${1:-} == browser ]]; then
   export TILEWISE_TEST_BROWSER=${TILEWISE_PREFIX%/*}/browser
   tools/environment.sh tools/environments/browser.yml "$TILEWISE_TEST_BROWSER"

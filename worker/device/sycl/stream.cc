@@ -19,6 +19,10 @@
 namespace tilewise::on_sycl {
 namespace {
 
+// The host stays at most twice so many calls ahead. Behind a task of the host, such as oneMKL
+// queues, the runtime takes time for each call in proportion to all that wait.
+constexpr int64_t kLeadOfHost = 16;
+
 // Marks a point in a queue. Unlike a barrier, it has a time on every device.
 struct EmptyKernel {
   void operator()() const {}
@@ -107,9 +111,12 @@ void SyclStream::Try(const char* what, absl::FunctionRef<void()> work) {
 void SyclStream::Submit(const char* what, absl::FunctionRef<sycl::event(sycl::queue&)> submit) {
   if (!status().ok()) return;
   Try(what, [&] {
-    sycl::event event = submit(queue_);
-    const std::lock_guard lock(last_mutex_);
-    last_ = std::move(event);
+    const sycl::event event = submit(queue_);
+    {
+      const std::lock_guard lock(last_mutex_);
+      last_ = event;
+    }
+    if (++submitted_ % kLeadOfHost == 0) std::exchange(milestone_, event).wait();
   });
 }
 

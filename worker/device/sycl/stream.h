@@ -49,6 +49,8 @@ class SyclStream final : public Stream {
   void Try(const char* what, absl::FunctionRef<void()> work);
 
   bool breakdown_ = false;
+  int64_t submitted_ = 0;
+  sycl::event milestone_;
   mutable std::mutex last_mutex_;
   sycl::event last_;
   sycl::queue queue_;
