@@ -40,12 +40,13 @@ void ForEachOwned(const DistView& view,
 void ExpectCloseBound(Communicator& communicator, const v1::StepPlan& plan,
                       const v1::StepReport& report) {
   constexpr double kFactor = 10;
-  constexpr double kSlackBytes = 128 << 10;
+  // Plans allow for the fixed workspace of cuSOLVER's eigensolver, which oneMKL's does not have.
+  const double slack_bytes = (TestDeviceOptions().kind == DeviceKind::kSycl ? 2176 : 128) << 10;
   auto peak = static_cast<double>(report.peak_workspace_bytes());
   // A test may run a rank-local step on one rank alone.
   if (!plan.rank_local()) CHECK_OK(communicator.AllReduceHost({&peak, 1}, Reduction::kMax).Wait());
   EXPECT_LE(plan.workspace_bytes_per_rank() - plan.residue_bytes_per_rank(),
-            kFactor * peak + kSlackBytes)
+            kFactor * peak + slack_bytes)
       << "the bound is far above the " << peak
       << " bytes that were used: " << plan.ShortDebugString();
 }
