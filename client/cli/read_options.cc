@@ -17,7 +17,7 @@ namespace {
 // Commas separate the columns, except within quotes.
 absl::Status AppendColumns(const std::string& key, std::string_view list,
                            std::vector<TableColumn>& columns) {
-  const absl::Status wrong = absl::InvalidArgumentError(absl::StrCat(
+  absl::Status wrong = absl::InvalidArgumentError(absl::StrCat(
       key, " is '", list, "' but must be names or positions with commas between them"));
   std::string item;
   bool quoted = false;

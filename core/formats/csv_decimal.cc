@@ -14,9 +14,10 @@ void DecimalFinder::AddRow(Index line_number, std::string_view line) {
       line.find('.') != line.npos || line.find(layout_.separator == ',' ? '"' : ',') != line.npos;
   if (!has_mark && whole_below_thousand_) return;
   CellCursor cells(line, layout_.separator);
-  Index column = 0;
+  Index cells_read = 0;
   while (const std::optional<std::string_view> cell = cells.Next()) {
-    if (++column > layout_.width() || !layout_.reads(column - 1)) continue;
+    const Index column = cells_read++;
+    if (column >= layout_.width() || !layout_.reads(column)) continue;
     const size_t at = cell->find_last_of(".,");
     if (at == cell->npos) {
       whole_below_thousand_ |= IsWhole(*cell) && absl::StripPrefix(*cell, "-").size() <= 3;
@@ -29,7 +30,7 @@ void DecimalFinder::AddRow(Index line_number, std::string_view line) {
       return;
     }
     std::optional<Doubt>& doubt = mark == ',' ? comma_ : point_;
-    if (!doubt) doubt = {line_number, column, Quoted(*cell)};
+    if (!doubt) doubt = {line_number, cells_read, Quoted(*cell)};
     zero_after_point_ |= mark == '.' && cell->ends_with('0');
   }
 }

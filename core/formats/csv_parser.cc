@@ -49,6 +49,7 @@ std::optional<TextError> FindText(std::string_view row, const CsvLayout& layout,
   }
   std::vector<TableColumn> advised;
   text.resize(std::min(text.size(), kMostAdvised));
+  advised.reserve(text.size());
   for (const Index at : text) advised.push_back(KeyOf(layout, at));
   absl::StrAppend(&error.cause, "; to leave out ",
                   text.size() == 1 ? "that column" : "the columns of text", ", ",
