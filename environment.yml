@@ -33,8 +33,6 @@ dependencies:
   - scipy=1.18
   - grpcio=1.78
   - protobuf=6.33
-  - crc32c=2.8
-  - google-crc32c=1.8
   - tqdm
   - pyarrow-core=24
   - libparquet=24
@@ -43,6 +41,8 @@ dependencies:
   - safetensors=0.8
   - ml_dtypes=0.5
   - pip
+  - pip:
+      - fastcrc==0.5.0  # conda-forge lacks it
   # Tests and checks
   - pytest=9.1
   - pytest-timeout

@@ -54,7 +54,13 @@ def test_the_git_url_runs_the_tutorial(install, tmp_path):
 
 
 def test_the_client_wheel_works_with_the_oldest_dependencies(dist, release, install, tmp_path):
-    oldest = ["protobuf==6.33.0", "grpcio==1.78.0", "numpy==2.0.0", "crc32c==2.7.*", "tqdm==4.66.0"]
+    oldest = [
+        "protobuf==6.33.0",
+        "grpcio==1.78.0",
+        "numpy==2.0.0",
+        "fastcrc==0.5",
+        "tqdm==4.66.0",
+    ]
     scripts = install(*dist.glob("*-any.whl"), *oldest)
     assert not (scripts / "tilewise").exists()
     command = [scripts / "python", "-c", MULTIPLY]

@@ -6,11 +6,11 @@ import tempfile
 import time
 from pathlib import Path
 
-import crc32c
 import grpc
 import numpy as np
 import psutil
 import pytest
+from fastcrc.crc32 import iscsi as crc32c
 from google.protobuf import message_factory
 
 from tilewise.v1 import blas_pb2, job_pb2, matrix_pb2, operand_pb2, service_pb2
@@ -253,7 +253,7 @@ def tile(array, row, col, rows, cols, order="C"):
         rect=rect(row, col, rows, cols),
         order=ORDERS[order],
         data=data,
-        crc32c=crc32c.crc32c(data),
+        crc32c=crc32c(data),
     )
 
 
@@ -268,7 +268,7 @@ def assemble(element_type, shape, tiles):
     """Also checks that the tiles pass their checksums and cover the shape exactly once."""
     array, covered = np.empty(shape, DTYPES[element_type]), np.zeros(shape, np.uint8)
     for part in tiles:
-        assert part.crc32c == crc32c.crc32c(part.data)
+        assert part.crc32c == crc32c(part.data)
         r = part.rect
         where = np.s_[r.row : r.row + r.rows, r.col : r.col + r.cols]
         order = "F" if part.order == ORDERS["F"] else "C"

@@ -5,9 +5,9 @@ import shutil
 import sqlite3
 import stat
 
-import crc32c
 import numpy as np
 import pytest
+from fastcrc.crc32 import iscsi as crc32c
 from state_dir import Durable, contents, flip_bit, recover, result
 
 import tilewise as tw
@@ -101,7 +101,7 @@ def test_after_a_restart_of_the_host_only_synced_commits_must_be_there(service):
     client.OpenSession()
     service.kill()
     mark = (service.state / "commit-mark").read_bytes()[:24] + b"another boot".ljust(36)
-    (service.state / "commit-mark").write_bytes(mark + crc32c.crc32c(mark).to_bytes(4, "little"))
+    (service.state / "commit-mark").write_bytes(mark + crc32c(mark).to_bytes(4, "little"))
     log.write_bytes(synced[:-1])
     assert "catalogue.db-wal" in service.refusal()
     log.write_bytes(synced)

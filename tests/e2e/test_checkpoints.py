@@ -4,8 +4,8 @@ import contextlib
 import sqlite3
 import time
 
-import crc32c
 import numpy as np
+from fastcrc.crc32 import iscsi as crc32c
 from state_dir import A, result
 
 from service import copy, eventually, multiply
@@ -26,7 +26,7 @@ def checksum(*columns):
     def encode(value):
         return value.to_bytes(8, "little") if isinstance(value, int) else encode(len(value)) + value
 
-    return crc32c.crc32c(b"".join(map(encode, columns)))
+    return crc32c(b"".join(map(encode, columns)))
 
 
 def test_thirty_seconds_of_replay(service):

@@ -8,10 +8,10 @@ import signal
 import sys
 import threading
 
-import crc32c
 import grpc
 import numpy as np
 import pytest
+from fastcrc.crc32 import iscsi as crc32c
 from google.protobuf import message_factory
 from google.protobuf.empty_pb2 import Empty
 
@@ -117,7 +117,7 @@ def tile(row, rows, *, cols=2, data=None, crc_error=0):
         tile={
             "rect": {"row": row, "rows": rows, "cols": cols},
             "data": data,
-            "crc32c": crc32c.crc32c(data) ^ crc_error,
+            "crc32c": crc32c(data) ^ crc_error,
         }
     )
 
@@ -133,7 +133,7 @@ def test_protobuf_reads_the_framed_tiles_and_they_never_change(random, dtype):
         assert request.tile.rect == matrix_pb2.Rect(row=2**48, col=300, rows=rows, cols=cols)
         assert request.tile.order == (1 if block.flags.c_contiguous else 2)
         assert request.tile.data == block.tobytes("A")
-        assert request.tile.crc32c == crc32c.crc32c(request.tile.data)
+        assert request.tile.crc32c == crc32c(request.tile.data)
 
 
 def test_each_job_is_settled_once_its_answer_has_arrived(service, session):

@@ -9,7 +9,7 @@ dependencies:
   # conda-forge builds JAX and PyTorch against different versions of Abseil.
   - pip:
       - jax==0.10.2
-      - crc32c
+      - fastcrc
       - grpcio
       - protobuf
       - tqdm
