@@ -226,8 +226,8 @@ absl::StatusOr<v1::StepPlan> Planner::Finish() && {
   }
   if (plan_.residue_bytes_per_rank() > 0 && !pool_.device.exact_products) {
     return absl::FailedPreconditionError(
-        "this device has no products in integers, which `reproducible` and a precision in bits "
-        "need");
+        "this device has no products in integers, which `reproducible`, a precision in bits and "
+        "int64 or bool operands need");
   }
   plan_.set_operation(OperationName(step_));
   plan_.set_rank_local(all_replicated_);
