@@ -23,7 +23,8 @@ class Countdown {
   explicit Countdown(std::chrono::seconds patience) : patience_(patience) {}
 
   absl::Status Tick() {
-    if ((waited_ += kTick) < patience_) return absl::OkStatus();
+    waited_ += kTick;
+    if (waited_ < patience_) return absl::OkStatus();
     return absl::DeadlineExceededError(absl::StrCat("it did not connect the ranks within ",
                                                     patience_.count(),
                                                     " s, which is half of --start-timeout"));

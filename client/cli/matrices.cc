@@ -44,6 +44,7 @@ absl::Status Get(const Arguments& arguments) {
 // Unnamed matrices come last, and stay in the order in which they were made.
 void SortByName(std::vector<MatrixInfo>& matrices) {
   std::vector<std::string> names;
+  names.reserve(matrices.size());
   for (const MatrixInfo& matrix : matrices) names.push_back(matrix.name);
   SortNaturally(names);
   std::map<std::string_view, size_t> places = {{"", names.size()}};
