@@ -220,7 +220,7 @@ absl::StatusOr<Accepted> Accept(Gateway::Access& state, const v1::SubmitRequest&
       room = state->jobs.HasRoom(call.owner(), session_id, weight);
       return earlier || room || Clock::now() >= deadline;
     };
-    const absl::Status waited = state.Await(call, decided);
+    absl::Status waited = state.Await(call, decided);
     // A retry finds its job even while new work is refused.
     if (!waited.ok() && (!decided() || !earlier)) return waited;
     if (earlier) {
