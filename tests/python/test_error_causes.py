@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+import tblib.pickling_support
 
 import tilewise as tw
 from tilewise._graph.steps import submit
@@ -42,6 +43,7 @@ def test_from_a_plan(session):
     for call in session.eigh, lambda a: session.plan(session.eigh, a):
         with pytest.raises(tw.LinAlgError, match="square") as caught:
             call(np.ones((2, 3)))
+        tblib.pickling_support.install(caught.value)  # as Dask does
         assert isinstance(pickle.loads(pickle.dumps(caught.value)), np.linalg.LinAlgError)
 
 

@@ -5,7 +5,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import grpc
 from google.protobuf import message_factory
@@ -100,7 +100,7 @@ class Connection:
         try:
             return shielded(lambda: call(request, timeout=timeout, metadata=self._metadata))
         except grpc.RpcError as error:
-            raise self.translate(error) from None
+            self.raise_translated(error)
         except ValueError:
             self.check_open()  # Another thread may just have closed the channel.
             raise
@@ -169,6 +169,15 @@ class Connection:
             yield
         finally:
             self._cancellers.discard(cancel)
+
+    def raise_translated(self, error: grpc.RpcError) -> NoReturn:
+        translated = self.translate(error)
+        try:
+            raise translated
+        finally:
+            # Dask pickles an exception with its context, and grpcio's hold locks.
+            translated.__context__ = None
+            del translated
 
     def translate(self, error: grpc.RpcError) -> errors.Error:
         message = error.details()

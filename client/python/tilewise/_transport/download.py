@@ -29,7 +29,7 @@ def raise_if_failed(connection: Connection, matrix_id: int) -> None:
     try:
         shielded(lambda: list(connection.start_download(0, nothing)))
     except grpc.RpcError as error:
-        raise connection.translate(error) from None
+        connection.raise_translated(error)
 
 
 @functools.cache

@@ -66,7 +66,7 @@ class Routes:
             try:
                 yield route
             except grpc.RpcError as error:
-                raise connection.translate(error) from None
+                connection.raise_translated(error)
             finally:
                 route.cancel()
 
