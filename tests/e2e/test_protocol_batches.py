@@ -7,6 +7,7 @@ import time
 
 import grpc
 import numpy as np
+import psutil
 import pytest
 from state_dir import SWAP, A
 
@@ -236,6 +237,7 @@ def test_tokens_count_for_each_request_and_a_stop_ends_a_fetch(tmp_path, connect
 
         (rank,) = (each for each in gateway.processes() if each.name() == "tilewise-rank")
         rank.suspend()
+        eventually(lambda: rank.status() == psutil.STATUS_STOPPED)
         anns.send(copy(SMALL), fetch=(0, 0))
         time.sleep(0.1)
         gateway.process.terminate()

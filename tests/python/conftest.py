@@ -3,6 +3,7 @@
 TILEWISE_TEST_GRID, such as 1x2, replaces the grids of the pools with small blocks.
 """
 
+import gc
 import os
 import signal
 import time
@@ -118,9 +119,12 @@ def assert_close():
 
 @pytest.fixture
 def interruptible():
-    """A shell starts background commands with SIGINT ignored."""
+    """A shell starts background commands with SIGINT ignored, and Python drops a
+    KeyboardInterrupt that arrives while the garbage collector runs a callback."""
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.disable()
     yield
+    gc.enable()
     signal.signal(signal.SIGINT, previous)
 
 
