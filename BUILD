@@ -1,7 +1,10 @@
 load("@cuda//:defs.bzl", "HAS_CUDA")
 load("//tools:stage.bzl", "stage")
 
-exports_files([".clang-tidy"])
+exports_files([
+    ".clang-tidy",
+    "environment.yml",
+])
 
 POOL = [
     "//server:tilewise-gateway",

@@ -14,15 +14,7 @@ if ! cmp -s "$source" "$header"; then
   wait $!
   cp "$source" "$header"
 fi
-[[ $2 == all && ! -e $header.O2.pch ]] || exit 0
-
-# The same for tests, and for clang-tidy with the flags of tidy.bzl. Clang checks its files against
-# the header.
-cp "$source" "$header.clang"
-clang=("$1/bin/clang-22" --no-default-config -x c++-header -std=c++20 -DNDEBUG "$header.clang"
-  -fpch-instantiate-templates --gcc-toolchain="$1" --target=x86_64-conda-linux-gnu
-  -isystem "$1/include" --sysroot="$1/x86_64-conda-linux-gnu/sysroot")
-"${gcc[@]}" -O0 -o "$header.gch/tests" &
-"${clang[@]}" -O0 -o "$header.O0.pch"
-wait $!
-"${clang[@]}" -O2 -o "$header.O2.pch"
+if [[ $2 == all && ! -e $header.gch/tests ]]; then
+  "${gcc[@]}" -O0 -o "$header.tests"
+  mv "$header.tests" "$header.gch/tests"
+fi
