@@ -88,3 +88,16 @@ cc_library(
         "@conda//:absl",
     ],
 )
+
+cc_library(
+    name = "user_folder",
+    srcs = [
+        "user_folder.cc",
+    ],
+    hdrs = [
+        "user_folder.h",
+    ],
+    deps = [
+        "//core:base",
+    ],
+)

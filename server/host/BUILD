@@ -25,5 +25,6 @@ cc_library(
         ":host",
         "//core/host:file",
         "//core/host:secrets",
+        "//core/host:user_folder",
     ],
 )

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
@@ -15,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/host/file.h"
 #include "core/host/secrets.h"
+#include "core/host/user_folder.h"
 #include "core/status_macros.h"
 #include "server/host/host.h"
 
@@ -26,19 +26,16 @@ namespace fs = std::filesystem;
 constexpr std::string_view kAdvice = "; give --state-dir DIR, or --scratch to keep nothing";
 
 absl::StatusOr<fs::path> StateHome() {
-  for (const auto& [variable, below] :
-       {std::pair{"XDG_STATE_HOME", "tilewise"}, {"HOME", ".local/state/tilewise"}}) {
-    const char* const value = std::getenv(variable);
-    if (value == nullptr || *value != '/') continue;
-    fs::path home = fs::path(value) / below;
-    if (MakePrivateFolders(home)) return home;
-    const std::string cause = std::generic_category().message(errno);
-    return absl::FailedPreconditionError(
-        absl::StrCat("cannot keep a state directory in ", home.string(), ": ", cause, kAdvice));
+  const std::optional<fs::path> home = UserFolder("XDG_STATE_HOME", ".local/state");
+  if (!home) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the state directory has no home, as neither XDG_STATE_HOME nor HOME is an absolute path",
+        kAdvice));
   }
-  return absl::FailedPreconditionError(absl::StrCat(
-      "the state directory has no home, as neither XDG_STATE_HOME nor HOME is an absolute path",
-      kAdvice));
+  if (MakePrivateFolders(*home)) return *home;
+  const std::string cause = std::generic_category().message(errno);
+  return absl::FailedPreconditionError(
+      absl::StrCat("cannot keep a state directory in ", home->string(), ": ", cause, kAdvice));
 }
 
 // Any other kind of file system may be shared with hosts that have the same addresses, and that do

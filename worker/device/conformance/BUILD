@@ -19,6 +19,7 @@ cc_library(
         "//core/expression",
         "//core/host:host_copy",
         "//core/host:secrets",
+        "//core/host:user_folder",
         "//core/link",
         "//worker/device:cyclic",
         "//worker/device:factor_kernels",

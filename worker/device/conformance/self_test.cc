@@ -1,7 +1,6 @@
 #include "worker/device/conformance/self_test.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <optional>
@@ -10,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/host/secrets.h"
+#include "core/host/user_folder.h"
 #include "core/link/link.h"
 #include "core/status_macros.h"
 #include "worker/device/conformance/conformance.h"
@@ -27,14 +27,9 @@ std::string Identity(const DeviceInfo& info) {
 
 // Absent if the account has no cache folder.
 std::optional<fs::path> NoteOfPass(const std::string& identity) {
-  for (const auto& [variable, below] :
-       {std::pair{"XDG_CACHE_HOME", "tilewise"}, {"HOME", ".cache/tilewise"}}) {
-    const char* const value = std::getenv(variable);
-    if (value == nullptr || *value != '/') continue;
-    return fs::path(value) / below / "self-test" /
-           absl::BytesToHexString(Digest(identity).substr(0, 12));
-  }
-  return std::nullopt;
+  const std::optional<fs::path> cache = UserFolder("XDG_CACHE_HOME", ".cache");
+  if (!cache) return std::nullopt;
+  return *cache / "self-test" / absl::BytesToHexString(Digest(identity).substr(0, 12));
 }
 
 }  // namespace
