@@ -1,6 +1,7 @@
 // Reads CSV and TSV in two passes: one for the shape, type and decimal mark, and one for the
 // numbers.
 #include <algorithm>
+#include <string>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -13,6 +14,7 @@
 #include "core/formats/csv_layout.h"
 #include "core/formats/csv_parser.h"
 #include "core/formats/csv_rows.h"
+#include "core/formats/csv_total.h"
 #include "core/formats/npy.h"
 #include "core/formats/option_text.h"
 #include "core/formats/parsed_text.h"
@@ -41,12 +43,6 @@ bool HasComplexNumber(std::string_view row, const CsvLayout& layout) {
   return false;
 }
 
-bool IsLabelledTotal(std::string_view row, char separator) {
-  constexpr std::string_view kLabels[] = {"total", "totals", "grand total", "sum"};
-  const std::string_view label = CellCursor(row, separator).Next().value_or("");
-  return std::ranges::any_of(kLabels, [&](auto one) { return absl::EqualsIgnoreCase(label, one); });
-}
-
 absl::Status SeekBody(TextFile& text, const CsvLayout& layout) {
   RETURN_IF_ERROR(text.Rewind());
   for (Index line = 1; line < layout.body_line; ++line) RETURN_IF_ERROR(text.NextLine().status());
@@ -60,13 +56,16 @@ struct Measures {
   std::optional<Index> empty_row;
   // Some row has several lines.
   bool joined = false;
+  // The row of totals that is left out.
+  std::optional<std::string> total;
 };
 
 // The first pass.
 class Measurer {
  public:
   Measurer(TextFile& text, const CsvLayout& layout, const ReadOptions& options)
-      : name_(text.name()),
+      : text_(text),
+        name_(text.name()),
         rows_(text, layout.separator),
         layout_(layout),
         options_(options),
@@ -82,18 +81,21 @@ class Measurer {
     Note("skipped ", blank_rows_, "blank row", "");
     Note("skipped ", comments_, "comment", " below the header");
     Note("read ", missing_rows_, "empty row", " as NaN");
-    if (ends_with_total_) {
-      found_.info.notes.push_back(name_ + ": the last row seems to be a total, and was read too");
-    }
     found_.joined = rows_.joined();
     ASSIGN_OR_RETURN(found_.decimal, options_.decimal ? absl::StatusOr<char>(*options_.decimal)
                                                       : decimals_.Decimal(name_, options_));
+    if (last_total_) RETURN_IF_ERROR(SettleTotal(*last_total_));
     return std::move(found_);
   }
 
  private:
   absl::Status AddRow(std::string_view row) {
-    if (found_.empty_row) return RefuseEmptyRow(*found_.empty_row);
+    const bool labelled = IsLabelledTotal(row, layout_);
+    // An empty row may set a total apart.
+    if (found_.empty_row && (!labelled || last_total_)) return RefuseEmptyRow(*found_.empty_row);
+    last_total_ = labelled ? std::optional<std::string>(row) : std::nullopt;
+    labelled_rows_ += labelled;
+    empty_row_above_ = found_.empty_row;
     // This spares a file with a column of words a pass to its end.
     if (found_.info.shape.rows++ == 0) {
       if (std::optional<TextError> error = FindText(row, layout_, options_)) {
@@ -103,7 +105,6 @@ class Measurer {
     }
     blank_rows_ += std::exchange(blank_since_last_row_, 0);
     if (layout_.keeps_missing && IsEmptyRow(row, layout_.separator)) ++missing_rows_;
-    ends_with_total_ = !layout_.reads(0) && IsLabelledTotal(row, layout_.separator);
     if (!options_.decimal) decimals_.AddRow(rows_.line_number(), row);
     if (!IsComplex(found_.info.type) && HasComplexNumber(row, layout_)) {
       found_.info.type = ScalarType::kComplex128;
@@ -127,6 +128,23 @@ class Measurer {
     return absl::OkStatus();
   }
 
+  // Only a table that ends with such a label pays for this pass.
+  absl::Status SettleTotal(const std::string& total) {
+    CsvLayout lenient = layout_;
+    lenient.keeps_missing = true;
+    const RowParser parser(lenient, found_.decimal, IsComplex(found_.info.type), options_);
+    RETURN_IF_ERROR(SeekBody(text_, layout_));
+    ASSIGN_OR_RETURN(const bool adds_up, AddsUp(total, {text_, layout_.separator}, parser));
+    if (adds_up && labelled_rows_ == 1) {
+      --found_.info.shape.rows;
+      found_.total = total;
+      found_.info.notes.push_back(name_ + ": skipped the last row, which is the others' total");
+      return absl::OkStatus();
+    }
+    found_.info.notes.push_back(name_ + ": the last row seems to be a total, and was read too");
+    return empty_row_above_ ? RefuseEmptyRow(*empty_row_above_) : absl::OkStatus();
+  }
+
   absl::Status RefuseEmptyRow(Index line) const {
     return TextError{line, 1,
                      "the cell is empty, as is the rest of the row; to read missing cells as NaN, "
@@ -140,6 +158,7 @@ class Measurer {
     found_.info.notes.push_back(absl::StrCat(name_, ": ", verb, Count(count, noun), end));
   }
 
+  TextFile& text_;
   std::string name_;
   CsvRows rows_;
   const CsvLayout& layout_;
@@ -150,7 +169,10 @@ class Measurer {
   Index blank_since_last_row_ = 0;
   Index comments_ = 0;
   Index missing_rows_ = 0;
-  bool ends_with_total_ = false;
+  // How many rows are labelled as totals, and the latest row if it is one of them.
+  Index labelled_rows_ = 0;
+  std::optional<std::string> last_total_;
+  std::optional<Index> empty_row_above_;
 };
 
 // The second pass.
@@ -158,13 +180,14 @@ ParsedText ParseRows(TextFile text, const CsvLayout& layout, const Measures& fou
                      const ReadOptions& options) {
   const auto parser =
       std::make_shared<const RowParser>(layout, found.decimal, IsComplex(found.info.type), options);
-  if (!found.joined) {
-    return {std::move(text),
-            [parser](std::string_view row, ParsedChunk& chunk) { parser->Parse(row, chunk); }};
-  }
+  const auto parse = [parser, total = found.total](std::string_view row, ParsedChunk& chunk) {
+    // A chunk's lines keep the first half of Windows' line end.
+    if (!total || absl::StripSuffix(row, "\r") != *total) parser->Parse(row, chunk);
+  };
+  if (!found.joined) return {std::move(text), parse};
   return {std::move(text),
-          [parser](std::string_view row, ParsedChunk& chunk) {
-            parser->Parse(row, chunk);
+          [parse](std::string_view row, ParsedChunk& chunk) {
+            parse(row, chunk);
             if (!chunk.error) chunk.lines += std::ranges::count(row, kInnerLineEnd);
           },
           [separator = layout.separator](TextFile& file) {

@@ -27,6 +27,13 @@ READINGS = {
     "a name of two lines": ('"a\n""m""",b,id\n7,8,x\n9,6,y\n', ID, N),
     "title and units": ("Run 7, final\n\nid,a,b\n,m,kg\nx,7,8\ny,9,6\n", ID, N),
     "facts above the header": ("Place,Oslo\nid,a\nx,7\ny,9\n", ID, [[7], [9]]),
+    "a rounded total of one column, set apart": (
+        "id;a;b\nx;7;8\ny;9;6\n;;\nSUM;;14,01\n;;\n",
+        ID,
+        N,
+    ),
+    "a total below text of two lines": ('id,a,b\n"x\nz",7,8\ny,9,6\ntotal,16,7\n', ID, N),
+    "a word that is no total": ("of 7 8\nsum 9 6\n", FIRST, N),
     "pandas' index": (",id,a,b\n0,x,7,8\n1,y,9,6\n", ID, N),
     "the index has a position": (",a,b\n7,8,1\n9,6,2\n", {"columns": [0, 1]}, N),
     "write.table": ('"a" "b" "id"\n"1" 7 8 "x y"\n"2" 9 6 "z"\n', ID, N),
@@ -63,6 +70,7 @@ REFUSALS = {
     "one name twice": ("a,a\n7,8\n", {"columns": ["a"]}, "2 columns are named 'a'"),
     "nothing left": ("a\n7\n", {"exclude": ["a"]}, "leaves no column"),
     "flaw in the first row": ("id,a\nx,n.a.\ny,7\n", FIRST | KEEP, "line 2, column 2: 'n.a.'"),
+    "a gap above what is no total": ("id,a\nx,7\n,\nTotal,9\n", ID, "line 3, column 1"),
     "a dash may be zero": ("a,b\n7,8\n-,6\n", KEEP, "'-' is not a number, in the column 'a'"),
     "cut within a row": ("id,a,b\nx,7,8\ny,9", ID | KEEP, "line 3, column 3: the row has 2 cells"),
     "cut within quotes": ('a,id\n7,x\n9,"y\nz', ID, "line 3, column 2: a quote opens"),
@@ -117,8 +125,17 @@ def test_errors_name_the_column_and_the_option(refusal, table, exclude, missing)
     assert missing in message
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\n", " \r\n"])
+def test_a_total_is_skipped_with_a_note(formats, table, end):
+    array, notes = formats.read(
+        table(end.join(["id,a,b", "x,7,8", "y,9,6", "Total,16,14", ""])), **ID
+    )
+    assert array.tolist() == N
+    assert "skipped the last row, which is the others' total" in notes[-1]
+
+
 def test_notes_tell_of_rows_that_may_not_be_data(formats, table):
-    _, notes = formats.read(table("id,a\nx,7\n,\nTotal,7\n"), **ID, **KEEP)
+    _, notes = formats.read(table("id,a\nx,7\n,\nTotal,8\n"), **ID, **KEEP)
     assert "read 1 empty row as NaN" in notes[1]
     assert "the last row seems to be a total" in notes[2]
 
