@@ -1,5 +1,7 @@
 #include "core/host/host_copy.h"
 
+#include <emmintrin.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -14,6 +16,36 @@ constexpr Index kRunBytes = 1024;
 constexpr Index kRunPitch = kRunBytes + kCacheLine;
 // Shorter runs would not repay the buffer.
 constexpr Index kFewColumns = 8;
+// A piece whose columns spread this far belongs to a matrix that the caches cannot keep.
+constexpr Index kUncachedBytes = 16 << 20;
+
+// With `bypass`, whole lines go straight to memory, and other threads see them only after a fence.
+void CopyRun(const std::byte* from, std::byte* to, Index bytes, bool bypass) {
+  const Index head = -reinterpret_cast<intptr_t>(to) & (kCacheLine - 1);
+  if (!bypass || bytes < head + kCacheLine) {
+    std::memcpy(to, from, bytes);
+    return;
+  }
+  const Index tail = bytes - (bytes - head) % kCacheLine;
+  std::memcpy(to, from, head);
+  for (Index at = head; at < tail; at += sizeof(__m128i)) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
+                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + at)));
+  }
+  std::memcpy(to + tail, from + tail, bytes - tail);
+}
+
+// The lines that `CopyRun` writes through the caches.
+void PrefetchRun(const std::byte* to, Index bytes, bool bypass) {
+  const auto fetch = [](const std::byte* at) { __builtin_prefetch(at, /*rw=*/1, /*locality=*/2); };
+  if (!bypass) {
+    for (Index at = 0; at < bytes; at += kCacheLine) fetch(to + at);
+    return;
+  }
+  for (const std::byte* const edge : {to, to + bytes}) {
+    if (reinterpret_cast<intptr_t>(edge) % kCacheLine != 0) fetch(edge);
+  }
+}
 
 // Puts `kCount` neighbouring columns side by side into `rows` runs that lie `pitch` bytes apart.
 template <Stored T, bool kConjugate, Index kCount>
@@ -34,7 +66,7 @@ void Interleave(const T* first, Index ld, Index rows, std::byte* __restrict runs
 // dimensions that are powers of two would otherwise map a whole row to one cache set. The runs are
 // too short for the processor to guess, so both sides are prefetched while the buffer fills.
 template <Stored T, bool kConjugate>
-void Transpose(ConstView from, View to) {
+void Transpose(ConstView from, View to, bool bypass) {
   constexpr Index kSize = sizeof(T);
   constexpr Index kGroup = std::min<Index>(16 / kSize, 4);
   constexpr Index kAhead = 8;
@@ -62,9 +94,7 @@ void Transpose(ConstView from, View to) {
           }
         }
         if (const Index run = j / kColumnsPerRun; run < rows && j % kColumnsPerRun == 0) {
-          for (Index byte = 0; byte < cols * kSize; byte += kCacheLine) {
-            __builtin_prefetch(target + run * to.ld * kSize + byte, /*rw=*/1, /*locality=*/2);
-          }
+          PrefetchRun(target + run * to.ld * kSize, cols * kSize, bypass);
         }
         Interleave<T, kConjugate, kGroup>(source + j * from.ld, from.ld, rows, runs + j * kSize,
                                           kRunPitch);
@@ -74,29 +104,36 @@ void Transpose(ConstView from, View to) {
                                      kRunPitch);
       }
       for (Index i = 0; i < rows; ++i) {
-        std::memcpy(target + i * to.ld * kSize, runs + i * kRunPitch, cols * kSize);
+        CopyRun(runs + i * kRunPitch, target + i * to.ld * kSize, cols * kSize, bypass);
       }
+    }
+  }
+}
+
+void Copy(Op op, ConstView from, View to, bool bypass) {
+  if (from.empty()) return;
+  if (op == Op::kAdjoint && IsComplex(from.type)) {
+    Dispatch(from.type, [&]<Scalar T>() { Transpose<T, kIsComplex<T>>(from, to, bypass); });
+  } else if (from.packed() && to.packed() &&
+             (op == Op::kNone || from.rows == 1 || from.cols == 1)) {
+    std::memcpy(to.data, from.data, from.bytes());
+  } else if (op != Op::kNone) {
+    DispatchStored(from.type, [&]<Stored T>() { Transpose<T, false>(from, to, bypass); });
+  } else {
+    const int64_t size = SizeOf(from.type);
+    for (Index j = 0; j < from.cols; ++j) {
+      CopyRun(from.data + j * from.ld * size, to.data + j * to.ld * size, from.rows * size, bypass);
     }
   }
 }
 
 }  // namespace
 
-void HostCopy(Op op, ConstView from, View to) {
-  if (from.empty()) return;
-  if (op == Op::kAdjoint && IsComplex(from.type)) {
-    Dispatch(from.type, [&]<Scalar T>() { Transpose<T, kIsComplex<T>>(from, to); });
-  } else if (from.packed() && to.packed() &&
-             (op == Op::kNone || from.rows == 1 || from.cols == 1)) {
-    std::memcpy(to.data, from.data, from.bytes());
-  } else if (op != Op::kNone) {
-    DispatchStored(from.type, [&]<Stored T>() { Transpose<T, false>(from, to); });
-  } else {
-    const int64_t size = SizeOf(from.type);
-    for (Index j = 0; j < from.cols; ++j) {
-      std::memcpy(to.data + j * to.ld * size, from.data + j * from.ld * size, from.rows * size);
-    }
-  }
+void HostCopy(Op op, ConstView from, View to) { Copy(op, from, to, /*bypass=*/false); }
+
+void HostStore(Op op, ConstView from, View to) {
+  Copy(op, from, to, /*bypass=*/to.ld * to.cols * SizeOf(to.type) >= kUncachedBytes);
+  _mm_sfence();
 }
 
 void HostConvert(ConstView from, View to) {

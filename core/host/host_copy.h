@@ -10,6 +10,10 @@ namespace tilewise {
 // column-major view of its n×m transpose, so this also changes element order.
 void HostCopy(Op op, ConstView from, View to);
 
+// The same, for a piece that arrives from outside. A large matrix is written past the caches, which
+// spares reading the memory that it overwrites.
+void HostStore(Op op, ConstView from, View to);
+
 // As NumPy's astype on x86: complex to real drops the imaginary part, and a number that int64
 // cannot hold becomes its least value.
 template <Stored To, Stored From>

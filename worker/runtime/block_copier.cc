@@ -17,7 +17,7 @@ absl::StatusOr<View> BlockCopier::Turntable(ConstView like) {
 absl::Status BlockCopier::ToDevice(const void* host, Order order, View to) {
   const ConstView from = ConstView::Packed(host, to.type, StoredShape(to.shape(), order));
   if (device_.host_accessible()) {
-    HostCopy(Turn(order), from, to);
+    HostStore(Turn(order), from, to);
   } else if (order == Order::kColumnMajor) {
     stream_.CopyToDevice(from, to);
   } else {

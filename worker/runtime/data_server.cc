@@ -135,7 +135,7 @@ absl::StatusOr<std::shared_ptr<Shard>> DataServer::NewShard(const MatrixSpec& sp
 
 absl::Status DataServer::Store(const Shard& shard, const void* host, Order order, View to) {
   if (!shard.on_host) return copier_.ToDevice(host, order, to);
-  HostCopy(Turn(order), ConstView::Packed(host, to.type, StoredShape(to.shape(), order)), to);
+  HostStore(Turn(order), ConstView::Packed(host, to.type, StoredShape(to.shape(), order)), to);
   return absl::OkStatus();
 }
 
@@ -203,7 +203,7 @@ absl::Status DataServer::PutFromClient(uint64_t id, const internal::ClientTile& 
   if (part.whole()) return Store(*shard, part.tile.data, part.order, part.local);
   if (shard->on_host || rank_.device.host_accessible()) {
     part.ForEachBlock(
-        [&](View block, Rect rect) { HostCopy(Turn(part.order), block, part.local.Sub(rect)); });
+        [&](View block, Rect rect) { HostStore(Turn(part.order), block, part.local.Sub(rect)); });
     return absl::OkStatus();
   }
   // A GPU takes one copy much faster than one for each block.
