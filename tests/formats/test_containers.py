@@ -19,7 +19,7 @@ import scipy.sparse
 import zarr
 
 import tilewise as tw
-from tilewise.formats import open_matrix, sliced
+from tilewise.formats import npy, open_matrix, sliced
 
 A = np.random.default_rng(0).standard_normal((37, 23))
 
@@ -108,7 +108,8 @@ def refused(one_rank):
 
 @pytest.fixture
 def small_slabs(monkeypatch):
-    monkeypatch.setattr(sliced, "SLAB_BYTES", 800)
+    for module in npy, sliced:
+        monkeypatch.setattr(module, "SLAB_BYTES", 800)
 
 
 @pytest.mark.usefixtures("small_slabs")
@@ -164,6 +165,16 @@ def test_a_truncated_blosc_chunk(load, refused, tmp_path, version):
     np.testing.assert_array_equal(load(path), A)
     os.truncate(path / "x" / ("1.0" if version == 2 else "c/1/0"), 2000)
     refused(path, "its chunk .* is truncated")
+
+
+@pytest.mark.usefixtures("small_slabs")
+def test_chunks_that_were_never_written_are_zero(load, tmp_path):
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        dataset = file.create_dataset("x", (256, 40), "f8", chunks=(256, 1), fill_time="never")
+        dataset[:, :20] = 7
+        expected = dataset[:]
+    assert not expected[:, 20:].any()
+    np.testing.assert_array_equal(load(path), expected)
 
 
 def test_oversized_arrays_are_refused_unread(refused, tmp_path):
@@ -381,7 +392,8 @@ def test_each_chunk_is_read_once(load, tmp_path, monkeypatch, chunks):
 
 @pytest.mark.parametrize("name", ["packed.npz", "columns.h5", "columns.zarr", "a.safetensors"])
 def test_memory_is_bounded(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(sliced, "SLAB_BYTES", 1 << 19)
+    for module in npy, sliced:
+        monkeypatch.setattr(module, "SLAB_BYTES", 1 << 19)
     arrays, path = {"x": np.ones((1 << 16, 64))}, tmp_path / name
     if name.startswith("columns"):
         (write_hdf5 if name.endswith("h5") else write_zarr)(path, arrays, chunks=(1 << 16, 1))

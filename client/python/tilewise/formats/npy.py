@@ -22,6 +22,7 @@ from tilewise.formats.base import (
     open_regular,
     quoted,
 )
+from tilewise.formats.sliced import SLAB_BYTES, cut_slabs
 
 MAGIC = b"\x93NUMPY"
 _MAX_HEADER_BYTES = 1 << 16
@@ -120,16 +121,20 @@ def open_npy_stream(
     with open_file() as (file, size):
         header = _read_header(path, file, size)
 
-    def read(max_elements: int) -> Iterator[Block]:
+    def slabs() -> Iterator[Block]:
         # Plain reads: the pages of a memory map would count towards the process's size.
         with open_file() as (file, size):
             if _read_header(path, file, size) != header:
                 raise changed(path)
-            for row, col, rows, cols in bands(header.shape, header.order, max_elements):
+            elements = SLAB_BYTES // header.dtype.itemsize
+            for row, col, rows, cols in bands(header.shape, header.order, elements):
                 data = file.read(size := rows * cols * header.stored.itemsize)
                 if len(data) != size:
                     raise changed(path)
                 values = np.frombuffer(data, header.stored).astype(header.dtype, copy=False)
                 yield row, col, values.reshape((rows, cols), order=header.order)
+
+    def read(max_elements: int) -> Iterator[Block]:
+        return cut_slabs(slabs(), max_elements)
 
     return MatrixSource(header.dtype, header.shape, read, header.vector)

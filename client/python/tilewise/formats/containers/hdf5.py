@@ -1,6 +1,7 @@
 """Reads and writes HDF5 through h5py. NetCDF-4 and MATLAB 7.3 files are HDF5 files."""
 
 import fcntl
+import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -37,6 +38,7 @@ MAGICS = (b"\x89HDF\r\n\x1a\n", *_NETCDF3_MAGICS)
 
 _HDF5 = Format("HDF5", "hdf5")
 _MAX_SOFT_LINKS = 16
+_SIEVE_BYTES = 4096
 _MATLAB_NUMBERS = {
     "double": "f8",
     "single": "f4",
@@ -52,8 +54,16 @@ def _open(path: str) -> Iterator[Any]:
         if file.read(4) in _NETCDF3_MAGICS:
             raise FileFormatError(f"{path}: is NetCDF-3; convert it with `nccopy -k nc4`")
     h5py = _HDF5.library(path, "h5py")
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
     # A chunk that does not fit in the cache is read in as many pieces as it has rows.
-    with _HDF5.errors(path), h5py.File(path, "r", rdcc_nbytes=SLAB_BYTES) as file:
+    elements, slots, _, eviction = access.get_cache()
+    access.set_cache(elements, slots, SLAB_BYTES, eviction)
+    # Each part of a row that fits in this buffer is copied once more.
+    access.set_sieve_buf_size(_SIEVE_BYTES)
+    with (
+        _HDF5.errors(path),
+        h5py.File(h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDONLY, access)) as file,
+    ):
         yield file
 
 
@@ -175,9 +185,11 @@ def open_hdf5(path: str, key: str | None) -> MatrixSource:
     def open_slicer() -> Iterator[Slicer]:
         with unchanged(path, version), _open(path) as file:
             dataset = _find(path, file, name)
+            # Without a fill value, HDF5 leaves the elements that were never written as they are.
+            allocate = np.zeros if dataset.id.get_offset() is None else np.empty
 
             def read(slices: Slices) -> Array:
-                stored = np.empty([part.stop - part.start for part in slices], dataset.dtype)
+                stored = allocate([part.stop - part.start for part in slices], dataset.dtype)
                 try:
                     dataset.read_direct(stored, slices)
                 except OSError:
