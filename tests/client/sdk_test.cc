@@ -877,19 +877,23 @@ TEST_F(Batches, ThreadsShareASession) {
 }
 
 TEST_F(Batches, AStopRequestDropsWorkThatHasNoHandle) {
-  std::stop_source stop;
-  const Session stopping = Must(Connect(
-      pool->address(), {.stop = stop.get_token(), .batch_delay = absl::InfiniteDuration()}));
-  const Matrix a = Must(Compute(stopping, FillStep(kFloat64, {1500, 1500})));
-  std::optional<Matrix> power = a;
-  for (int i = 0; i < 200; ++i) power = Must(Multiply(stopping, *power, a));
-  ASSERT_NE(power->id(), 0);
-  const Job batch = Must(session.GetJob(Must(session.ListJobs()).back().id));
-  power.reset();
-  stop.request_stop();
-  EXPECT_EQ(Copy(stopping, a).status().code(), Code::kCancelled);
-  batch.Wait().IgnoreError();
-  EXPECT_FALSE(Must(batch.Poll()).steps.back().report.has_value());
+  for (const bool handle_goes_first : {true, false}) {
+    std::stop_source stop;
+    const Session stopping = Must(Connect(
+        pool->address(), {.stop = stop.get_token(), .batch_delay = absl::InfiniteDuration()}));
+    const Matrix a = Must(Compute(stopping, FillStep(kFloat64, {1500, 1500})));
+    std::optional<Matrix> power = a;
+    for (int i = 0; i < 200; ++i) power = Must(Multiply(stopping, *power, a));
+    ASSERT_NE(power->id(), 0);
+    const Job batch = Must(session.GetJob(Must(session.ListJobs()).back().id));
+    if (handle_goes_first) power.reset();
+    stop.request_stop();
+    if (!handle_goes_first) absl::SleepFor(absl::Milliseconds(100));
+    power.reset();
+    EXPECT_EQ(Copy(stopping, a).status().code(), Code::kCancelled);
+    batch.Wait().IgnoreError();
+    EXPECT_FALSE(Must(batch.Poll()).steps.back().report.has_value()) << handle_goes_first;
+  }
 }
 
 TEST(StartLocal, SaysWhyAPoolDidNotStart) {

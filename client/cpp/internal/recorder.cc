@@ -56,7 +56,8 @@ Shape ShapeOf(const v1::Operand& operand, const Resident* matrix) {
 Recorder::Recorder(SessionState& session, const SessionOptions& options, std::stop_token stop)
     : session_(session),
       stop_(std::move(stop)),
-      timer_(&Recorder::SendWhenDue, this, options.batch_delay, options.stop) {}
+      callers_stop_(options.stop),
+      timer_(&Recorder::SendWhenDue, this, options.batch_delay) {}
 
 void Recorder::Join() {
   if (timer_.joinable()) timer_.join();
@@ -116,7 +117,7 @@ std::optional<std::string> Recorder::Fetch(const Resident& matrix) {
   return matrix.refusal.ok() ? Send(&matrix) : std::nullopt;
 }
 
-void Recorder::SendWhenDue(absl::Duration delay, const std::stop_token& callers_stop) {
+void Recorder::SendWhenDue(absl::Duration delay) {
   const auto longest = absl::ToChronoNanoseconds(std::min(delay, absl::Hours(1)));
   std::condition_variable_any clock;
   std::unique_lock lock(mutex_);
@@ -125,8 +126,12 @@ void Recorder::SendWhenDue(absl::Duration delay, const std::stop_token& callers_
     clock.wait_until(lock, stop_, first_step_time_ + longest, [] { return false; });
     if (batches_ == batch) Send();
   }
-  if (!callers_stop.stop_requested() || batches_ == 0) return;
   lock.unlock();
+  DropUnwantedIfStopped();
+}
+
+void Recorder::DropUnwantedIfStopped() {
+  if (!callers_stop_.stop_requested() || batches_ == 0) return;
   v1::RunBatchesRequest request;
   request.set_session_id(session_.id());
   *request.mutable_batch() = session_.NewJob();

@@ -1,6 +1,7 @@
 // Gathers a session's steps, and sends them as batches over one stream.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <memory>
@@ -40,17 +41,20 @@ class Recorder {
   void Flush();
   // Also asks for the elements of a small matrix, which come row after row if they are ready soon.
   std::optional<std::string> Fetch(const Resident& matrix);
+  // Once the caller has asked to stop, has the service drop the steps whose handles have gone.
+  void DropUnwantedIfStopped();
 
  private:
   using Outputs = std::vector<std::shared_ptr<Resident>>;
 
-  void SendWhenDue(absl::Duration delay, const std::stop_token& callers_stop);
+  void SendWhenDue(absl::Duration delay);
   // These need the mutex.
   std::optional<std::string> Send(const Resident* fetch = nullptr);
   absl::StatusOr<v1::RunBatchesResponse> Exchange(const v1::RunBatchesRequest& request);
 
   SessionState& session_;
   const std::stop_token stop_;
+  const std::stop_token callers_stop_;
 
   // Held for the length of an exchange, so that batches keep their order.
   std::mutex mutex_;
@@ -62,7 +66,7 @@ class Recorder {
   std::set<uint64_t> claims_;
   std::chrono::steady_clock::time_point first_step_time_;
   size_t bytes_ = 0;
-  int64_t batches_ = 0;
+  std::atomic<int64_t> batches_ = 0;
   std::unique_ptr<Stream> stream_;
 
   std::thread timer_;

@@ -211,6 +211,8 @@ v1::SubmitRequest SessionState::NewJob() {
 void SessionState::TakeBack(const v1::SubmitRequest& job) {
   for (const uint64_t id : job.release()) Release(id);
   for (const uint64_t id : job.settled_jobs()) Settle(id);
+  // The service has kept the work for these matrices, if it heard of a stop while they were away.
+  if (job.release_size() > 0) recorder_->DropUnwantedIfStopped();
 }
 
 std::vector<uint64_t> SessionState::DrainReleased() {
