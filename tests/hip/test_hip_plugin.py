@@ -15,7 +15,8 @@ STUBS = ["librocblas.so.4", "librocsolver.so.0", "librccl.so.1", "libroctx64.so.
 
 pytestmark = pytest.mark.skipif(not PLUGIN.exists(), reason="needs `./dev build hip`")
 without_rocm = pytest.mark.skipif(
-    not (TOOLCHAIN / "rocm").exists() or Path("/dev/kfd").exists(), reason="this host has ROCm"
+    not (TOOLCHAIN / "rocm").exists() or Path("/dev/kfd").exists(),
+    reason="needs `./dev build hip` on a host without ROCm",
 )
 
 
