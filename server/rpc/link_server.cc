@@ -47,7 +47,7 @@ class Stream : public grpc::ServerBidiReactor<Request, Response>, public Outlet<
       stream->listener_ = *std::move(listener);
       stream->ReadNext();
     } else {
-      stream->Finish(ToGrpc(listener.status()));
+      stream->Close(listener.status());
     }
     return stream.get();
   }
@@ -226,7 +226,11 @@ absl::StatusOr<std::unique_ptr<RpcServer>> ServeLink(const std::string& address,
   if (!link->listener) return link;
   // A peer that the kernel cannot name must still prove that it knows the secret.
   link->listener->Start([entrance = link->entrance.get()](int connection, Peer peer) {
-    if (peer == Peer::kStranger || !entrance->AcceptConnectedFd(connection).ok()) close(connection);
+    if (peer == Peer::kStranger) {
+      close(connection);
+    } else {
+      HandToGrpc(*entrance, connection);
+    }
   });
   return link;
 }

@@ -1,8 +1,9 @@
-// Settings that the gateway's gRPC servers share.
+// Settings and steps that the gateway's gRPC servers share.
 #pragma once
 
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server_builder.h>
+#include <unistd.h>
 
 #include <limits>
 #include <memory>
@@ -25,6 +26,11 @@ inline std::shared_ptr<grpc::ServerCredentials> Credentials(const ServerTls& tls
 // time limits on pings, on settings and on unacknowledged bytes.
 inline void WaitForSilentPeers(grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, std::numeric_limits<int>::max());
+}
+
+// Gives an accepted connection to the server behind `entrance`, or closes it.
+inline void HandToGrpc(grpc::experimental::PassiveListener& entrance, int connection) {
+  if (!entrance.AcceptConnectedFd(connection).ok()) close(connection);
 }
 
 }  // namespace tilewise::server

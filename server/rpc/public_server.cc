@@ -430,7 +430,7 @@ class Server : public PublicServer {
   // The account is checked once for each connection, so a call pays nothing for it.
   void Accept(int connection, Peer peer) {
     if (strangers_ && peer != Peer::kOwner) return strangers_->Accept(connection);
-    if (!entrance_->AcceptConnectedFd(connection).ok()) close(connection);
+    HandToGrpc(*entrance_, connection);
   }
 
   Users& users_;

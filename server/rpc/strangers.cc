@@ -46,9 +46,7 @@ StrangersServer::~StrangersServer() {
   if (server_) server_->Shutdown(std::chrono::system_clock::now());
 }
 
-void StrangersServer::Accept(int connection) {
-  if (!entrance_->AcceptConnectedFd(connection).ok()) close(connection);
-}
+void StrangersServer::Accept(int connection) { HandToGrpc(*entrance_, connection); }
 
 grpc::ServerGenericBidiReactor* StrangersServer::CreateReactor(
     grpc::GenericCallbackServerContext*) {
